@@ -1,0 +1,67 @@
+#ifndef HLOGPU_KERNEL_BASE
+#define HLOGPU_KERNEL_BASE
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::hlogpu::kernel";
+  let summary = "Kernels, their schedules and the cooperative steps inside them";
+  let description = [{
+    Upstream dialects say what one thread computes. This dialect adds the two things around that.
+
+    A kernel is one op of a program on tensors at every level: `kernel.fusion` holds linalg,
+    `kernel.dispatch` holds loops over blocks and threads, and `kernel.launch` names a
+    `gpu.func`. The program stays in SSA form on tensors to the end, so that liveness, and with
+    it the reuse of buffers, can be read straight from the IR.
+
+    A cooperative step, such as `kernel.reduce`, says what the threads of a block compute
+    together. Each is expanded once into shuffles, barriers and shared memory, for any warp size.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []> : Op<Kernel_Dialect, mnemonic, traits>;
+
+class Kernel_Attr<string name, string attrMnemonic> : AttrDef<Kernel_Dialect, name> {
+  let mnemonic = attrMnemonic;
+}
+
+def Kernel_SplitAttr : Kernel_Attr<"Split", "split"> {
+  let summary = "How one axis of a kernel's space is spread over the machine";
+  let description = [{
+    From the innermost level outwards: a thread takes `vector` neighbouring positions, `threads`
+    threads sit side by side, each does so `steps` times with everything in registers, and
+    `cluster` blocks work as one. That tile is repeated `blocks` times across the grid. If this
+    does not cover the axis, a serial loop does the rest. Every figure defaults to 1.
+  }];
+  let parameters = (ins
+    DefaultValuedParameter<"int64_t", "1">:$blocks,
+    DefaultValuedParameter<"int64_t", "1">:$cluster,
+    DefaultValuedParameter<"int64_t", "1">:$steps,
+    DefaultValuedParameter<"int64_t", "1">:$threads,
+    DefaultValuedParameter<"int64_t", "1">:$vector);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Kernel_ScheduleAttr : Kernel_Attr<"Schedule", "schedule"> {
+  let summary = "How one part of a fusion runs";
+  let description = [{
+    A part's space has two axes. Neighbouring threads differ along the `inner` one. With
+    `exchange`, reads that are contiguous along the `outer` axis are made by neighbouring threads
+    too, and handed over through shared memory.
+
+    ```mlir
+    #kernel.schedule<outer = <blocks = 16384>, inner = <steps = 2, threads = 256, vector = 8>>
+    ```
+  }];
+  let parameters = (ins "SplitAttr":$outer, "SplitAttr":$inner,
+                        DefaultValuedParameter<"bool", "false">:$exchange);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Kernel_ScheduleArrayAttr : TypedArrayAttrBase<Kernel_ScheduleAttr, "one schedule per part">;
+
+#endif // HLOGPU_KERNEL_BASE

@@ -1,0 +1,33 @@
+#ifndef HLOGPU_DIALECT_KERNEL_KERNELOPS_H
+#define HLOGPU_DIALECT_KERNEL_KERNELOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "HloGpu/Dialect/Kernel/KernelDialect.h.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "HloGpu/Dialect/Kernel/KernelAttrs.h.inc"
+
+#define GET_OP_CLASSES
+#include "HloGpu/Dialect/Kernel/KernelOps.h.inc"
+
+namespace hlogpu::kernel {
+
+/// On a `gpu.func`: 32 where all its `index` values fit in that many bits. Absent means 64.
+constexpr llvm::StringLiteral kIndexBitsAttr = "kernel.index_bits";
+
+/// The type in which an element lies in memory: `i8` for `i1`, `i64` for `index`, else itself.
+mlir::Type getStorageType(mlir::Type element);
+
+/// The flat buffer through which a kernel sees a tensor.
+mlir::MemRefType getBufferType(mlir::Type tensor);
+
+} // namespace hlogpu::kernel
+
+#endif // HLOGPU_DIALECT_KERNEL_KERNELOPS_H

@@ -1,0 +1,2 @@
+include "HloGpu/Dialect/Kernel/KernelProgramOps.td"
+include "HloGpu/Dialect/Kernel/KernelStepOps.td"

@@ -1,0 +1,56 @@
+#ifndef HLOGPU_KERNEL_STEP_OPS
+#define HLOGPU_KERNEL_STEP_OPS
+
+include "HloGpu/Dialect/Kernel/KernelBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+// Steps declare no effects, so no pass moves or drops one: all threads must reach it together.
+
+def Kernel_ReduceOp : Kernel_Op<"reduce", [RangedTypesMatchWith<
+    "results have the types of the inputs", "inputs", "outputs", "$_self">]> {
+  let summary = "Combines values across threads and gives each of them the result";
+  let description = [{
+    A group is `threads` threads whose numbers lie `stride` apart, in each of `cluster` blocks.
+    Both `threads` and `stride` are powers of two. The combiner takes two sets of scalars; vector
+    operands are combined element by element. The order is fixed, so results repeat.
+
+    ```mlir
+    %sum = kernel.reduce %x threads 256 stride 1 : f32 {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      kernel.yield %c : f32
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$inputs, I64Attr:$threads, I64Attr:$stride,
+                       DefaultValuedAttr<I64Attr, "1">:$cluster);
+  let results = (outs Variadic<AnyType>:$outputs);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $inputs `threads` $threads `stride` $stride attr-dict `:` type($inputs) $combiner
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_SignalOp : Kernel_Op<"signal"> {
+  let summary = "Adds one to a counter, after the writes that the thread has made or seen";
+  let description = [{
+    An atomic addition with acquire and release order across the device. The result is the
+    counter's old value.
+  }];
+  let arguments = (ins MemRefRankOf<[I32], [1]>:$counters, Index:$index);
+  let results = (outs I32:$old);
+  let assemblyFormat = "$counters `[` $index `]` attr-dict `:` type($counters)";
+}
+
+def Kernel_AwaitOp : Kernel_Op<"await"> {
+  let summary = "Waits until a counter has reached a value";
+  let description = [{
+    Afterwards the thread sees the writes that came before each `kernel.signal` on that counter.
+    A block may wait only for blocks with lower numbers that do not wait themselves.
+  }];
+  let arguments = (ins MemRefRankOf<[I32], [1]>:$counters, Index:$index, I32:$value);
+  let assemblyFormat = "$counters `[` $index `]` `reaches` $value attr-dict `:` type($counters)";
+}
+
+#endif // HLOGPU_KERNEL_STEP_OPS

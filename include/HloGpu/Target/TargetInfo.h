@@ -1,0 +1,50 @@
+#ifndef HLOGPU_TARGET_TARGETINFO_H
+#define HLOGPU_TARGET_TARGETINFO_H
+
+#include "mlir/IR/Location.h"
+#include "mlir/Support/LLVM.h"
+
+#include <cstdint>
+#include <string>
+
+namespace hlogpu {
+
+enum class Vendor : uint8_t { Nvidia, Amd, Cpu };
+
+/// Every hardware fact that a pass may rely on. A CPU is described as a machine whose blocks
+/// have one thread with wide vectors, so that one scheduler serves all targets.
+struct TargetInfo {
+  std::string name;
+  Vendor vendor = Vendor::Cpu;
+
+  // Limits, which a schedule must respect.
+  int64_t warpSize = 1;
+  int64_t maxThreads = 1;
+  /// Blocks that can read each other's shared memory; 1 where there are no clusters.
+  int64_t maxCluster = 1;
+  int64_t maxSharedBytes = 0;
+  /// The most blocks, and the most threads, along the first dimension of a grid.
+  int64_t maxGridBlocks = INT32_MAX;
+  int64_t maxGridThreads = INT64_MAX;
+  /// The widest access of one thread.
+  int64_t vectorBytes = 16;
+
+  // Figures of a typical part, which only steer the cost model.
+  int64_t processors = 1;
+  int64_t threadsPerProcessor = 1;
+  int64_t registersPerProcessor = 0;
+  int64_t cacheBytes = 0;
+  double bytesPerMicrosecond = 0;
+  double instructionsPerMicrosecond = 0;
+  double launchMicroseconds = 0;
+
+  bool isGpu() const { return vendor != Vendor::Cpu; }
+
+  /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on. An unknown name is reported
+  /// at `loc`, with the choices.
+  static mlir::FailureOr<TargetInfo> get(llvm::StringRef name, mlir::Location loc);
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_TARGET_TARGETINFO_H

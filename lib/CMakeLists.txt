@@ -1,0 +1,2 @@
+add_subdirectory(Dialect/Kernel)
+add_subdirectory(Target)

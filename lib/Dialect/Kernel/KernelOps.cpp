@@ -1,0 +1,100 @@
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::kernel;
+
+#include "HloGpu/Dialect/Kernel/KernelDialect.cpp.inc"
+
+#define GET_ATTRDEF_CLASSES
+#include "HloGpu/Dialect/Kernel/KernelAttrs.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "HloGpu/Dialect/Kernel/KernelOps.cpp.inc"
+
+void KernelDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "HloGpu/Dialect/Kernel/KernelAttrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "HloGpu/Dialect/Kernel/KernelOps.cpp.inc"
+      >();
+}
+
+Type kernel::getStorageType(Type element) {
+  if (element.isIndex())
+    return IntegerType::get(element.getContext(), 64);
+  return element.isInteger(1) ? IntegerType::get(element.getContext(), 8) : element;
+}
+
+MemRefType kernel::getBufferType(Type tensor) {
+  auto shaped = cast<ShapedType>(tensor);
+  return MemRefType::get(shaped.getNumElements(), getStorageType(shaped.getElementType()));
+}
+
+LogicalResult SplitAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t blocks,
+                                int64_t cluster, int64_t steps, int64_t threads, int64_t vector) {
+  constexpr int64_t kLargestFactor = 1024;
+  if (std::min({blocks, cluster, steps, threads, vector}) < 1)
+    return emitError() << "every figure of a split must be at least 1";
+  if (std::max({cluster, steps, threads, vector}) > kLargestFactor)
+    return emitError() << "only 'blocks' may exceed " << kLargestFactor;
+  if (!llvm::isPowerOf2_64(threads) || !llvm::isPowerOf2_64(cluster))
+    return emitError() << "'threads' and 'cluster' must be powers of two, but are " << threads
+                       << " and " << cluster;
+  return success();
+}
+
+/// Checks that the op's region takes `arguments` and yields `results`.
+static LogicalResult verifySignature(Operation *op, TypeRange arguments, TypeRange results) {
+  Block &body = op->getRegion(0).front();
+  if (!llvm::equal(body.getArgumentTypes(), arguments))
+    return op->emitOpError() << "has a region that takes (" << body.getArgumentTypes()
+                             << "), expected (" << arguments << ")";
+  auto yield = dyn_cast<YieldOp>(body.back());
+  if (!yield)
+    return op->emitOpError() << "has a region that does not end in 'kernel.yield'";
+  if (!llvm::equal(yield.getOperandTypes(), results))
+    return op->emitOpError() << "has a region that yields (" << yield.getOperandTypes()
+                             << "), expected (" << results << ")";
+  return success();
+}
+
+LogicalResult FusionOp::verifyRegions() {
+  return verifySignature(*this, getOperandTypes(), getResultTypes());
+}
+
+LogicalResult DispatchOp::verifyRegions() {
+  if (getIndexBits() != 32 && getIndexBits() != 64)
+    return emitOpError() << "has " << getIndexBits() << " index bits, expected 32 or 64";
+  auto buffers = llvm::map_to_vector(
+      llvm::concat<Value>(getInputs(), getOutputs()),
+      [](Value tensor) -> Type { return getBufferType(tensor.getType()); });
+  if (getCounters())
+    buffers.push_back(MemRefType::get(int64_t(getCounters()), IntegerType::get(getContext(), 32)));
+  return verifySignature(*this, buffers, {});
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  if (!symbols.lookupNearestSymbolFrom(*this, getKernel()))
+    return emitOpError() << "names " << getKernel() << ", which does not exist";
+  return success();
+}
+
+LogicalResult ReduceOp::verifyRegions() {
+  if (!llvm::isPowerOf2_64(getThreads()) || !llvm::isPowerOf2_64(getStride()))
+    return emitOpError() << "has " << getThreads() << " threads at stride " << getStride()
+                         << ", expected powers of two";
+  auto scalars =
+      llvm::map_to_vector(getOperandTypes(), [](Type type) { return getElementTypeOrSelf(type); });
+  SmallVector<Type> twoSets(scalars);
+  twoSets.append(scalars);
+  return verifySignature(*this, twoSets, scalars);
+}

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuTargetInfo TargetInfo.cpp)

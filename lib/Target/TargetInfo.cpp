@@ -1,0 +1,87 @@
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/TargetParser/Triple.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// What differs between the chips of one vendor.
+struct Chip {
+  llvm::StringLiteral name;
+  Vendor vendor;
+  int64_t warpSize, maxCluster, processors, threadsPerProcessor, cacheMegabytes;
+  double terabytesPerSecond;
+};
+
+constexpr Chip kChips[] = {
+    {"sm_80", Vendor::Nvidia, 32, 1, 108, 2048, 40, 1.7},
+    {"sm_86", Vendor::Nvidia, 32, 1, 82, 1536, 6, 0.8},
+    {"sm_87", Vendor::Nvidia, 32, 1, 16, 1536, 4, 0.2},
+    {"sm_89", Vendor::Nvidia, 32, 1, 128, 1536, 72, 0.9},
+    {"sm_90", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0},
+    {"sm_90a", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0},
+    {"sm_100", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_100a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_103", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_103a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_110", Vendor::Nvidia, 32, 8, 20, 1536, 32, 0.25},
+    {"sm_120", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
+    {"sm_120a", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
+    {"gfx90a", Vendor::Amd, 64, 1, 104, 2048, 8, 1.4},
+    {"gfx942", Vendor::Amd, 64, 1, 304, 2048, 256, 4.3},
+    {"gfx950", Vendor::Amd, 64, 1, 256, 2048, 256, 6.5},
+    {"gfx1100", Vendor::Amd, 32, 1, 96, 1024, 96, 0.8},
+};
+
+TargetInfo describe(const Chip &chip) {
+  bool isAmd = chip.vendor == Vendor::Amd;
+  constexpr double kLanesTimesMegahertz = 128 * 1700.0;
+  return {.name = chip.name.str(),
+          .vendor = chip.vendor,
+          .warpSize = chip.warpSize,
+          .maxThreads = 1024,
+          .maxCluster = chip.maxCluster,
+          .maxSharedBytes = (isAmd ? 64 : 48) << 10,
+          .maxGridThreads = isAmd ? UINT32_MAX : INT64_MAX,
+          .processors = chip.processors,
+          .threadsPerProcessor = chip.threadsPerProcessor,
+          .registersPerProcessor = 65536,
+          .cacheBytes = chip.cacheMegabytes << 20,
+          .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
+          .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.processors),
+          .launchMicroseconds = 2};
+}
+
+TargetInfo describeCpu(StringRef name) {
+  // Fixed figures, not those of the compiling machine: a program must give the same bits
+  // wherever it was compiled.
+  return {.name = name.str(),
+          .vectorBytes = 64,
+          .processors = 16,
+          .registersPerProcessor = 256,
+          .cacheBytes = 32 << 20,
+          .bytesPerMicrosecond = 5e4,
+          .instructionsPerMicrosecond = 4e5,
+          .launchMicroseconds = 2};
+}
+
+} // namespace
+
+FailureOr<TargetInfo> TargetInfo::get(StringRef name, Location loc) {
+  for (const Chip &chip : kChips)
+    if (chip.name == name)
+      return describe(chip);
+
+  llvm::Triple triple(name);
+  bool isCpuTriple = name.contains('-') && (triple.isX86() || triple.isARM() || triple.isAArch64());
+  if (name == "host" || isCpuTriple)
+    return describeCpu(name);
+
+  InFlightDiagnostic error = emitError(loc) << "unknown target '" << name << "'; choose from ";
+  for (const Chip &chip : kChips)
+    error << chip.name << ", ";
+  return error << "host, or an x86 or Arm triple such as x86_64-pc-linux";
+}

@@ -1,0 +1,14 @@
+#ifndef HLOGPU_CONVERSION_PASSES_H
+#define HLOGPU_CONVERSION_PASSES_H
+
+#include "mlir/Pass/Pass.h"
+
+namespace hlogpu {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "HloGpu/Conversion/Passes.h.inc"
+
+} // namespace hlogpu
+
+#endif // HLOGPU_CONVERSION_PASSES_H

@@ -1,0 +1,7 @@
+#ifndef HLOGPU_TRANSFORMS_PASSES
+#define HLOGPU_TRANSFORMS_PASSES
+
+include "HloGpu/Target/TargetOption.td"
+include "mlir/Pass/PassBase.td"
+
+#endif // HLOGPU_TRANSFORMS_PASSES

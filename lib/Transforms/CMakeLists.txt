@@ -1,0 +1,1 @@
+hlogpu_tablegen(Transforms/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuTransforms")

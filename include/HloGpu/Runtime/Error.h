@@ -1,0 +1,34 @@
+#ifndef HLOGPU_RUNTIME_ERROR_H
+#define HLOGPU_RUNTIME_ERROR_H
+
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+namespace hlogpu::runtime {
+
+/// The runtime reports every failure by throwing this. Tools and the C API catch it.
+class Error : public std::runtime_error {
+public:
+  explicit Error(const std::string &message, std::string place = {})
+      : std::runtime_error(message), place(std::move(place)) {}
+
+  /// A file or a `file:line:column`; empty where the caller knows best what is at fault.
+  std::string place;
+};
+
+template <typename... Parts>
+std::string concat(const Parts &...parts) {
+  std::ostringstream text;
+  (text << ... << parts);
+  return text.str();
+}
+
+template <typename... Parts>
+[[noreturn]] void fail(const Parts &...parts) {
+  throw Error(concat(parts...));
+}
+
+} // namespace hlogpu::runtime
+
+#endif // HLOGPU_RUNTIME_ERROR_H

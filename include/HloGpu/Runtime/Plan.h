@@ -1,0 +1,60 @@
+#ifndef HLOGPU_RUNTIME_PLAN_H
+#define HLOGPU_RUNTIME_PLAN_H
+
+// Each table X of Plan.fbs is a plain struct XT here: PlanT, TensorT, LaunchT and so on.
+#include "HloGpu/Runtime/Plan_generated.h"
+
+#include "HloGpu/Runtime/Error.h"
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace hlogpu::runtime {
+
+/// The version of the `exe` files that this build writes. It reads all earlier ones too.
+constexpr uint32_t kFormatVersion = 1;
+
+/// How deep loops and branches may nest.
+constexpr unsigned kMaxNesting = 64;
+
+/// Kernels rely on this alignment of each argument.
+constexpr uint64_t kBufferAlignment = 16;
+
+using Steps = std::vector<std::unique_ptr<StepT>>;
+
+/// Adds an entry to one of a plan's lists and returns it, to be filled in.
+template <typename Entry>
+Entry &append(std::vector<std::unique_ptr<Entry>> &list) {
+  return *list.emplace_back(std::make_unique<Entry>());
+}
+
+/// Adds a LaunchT, CopyT, WhileT or BranchT and returns it, to be filled in.
+template <typename ActionT>
+ActionT &appendStep(Steps &steps) {
+  ActionUnion &action = append(steps).action;
+  action.Set(ActionT());
+  return *static_cast<ActionT *>(action.value);
+}
+
+/// Visits the steps in order, each before those nested in it.
+void walk(const Steps &steps, const std::function<void(const StepT &)> &visit);
+
+/// Throws unless all indices, sizes and ranges in the plan agree with each other.
+void verify(const PlanT &plan);
+
+/// The `plan` form. It has every field but the machine code.
+std::string toJson(const PlanT &plan);
+
+/// The `exe` form. Throws if the plan exceeds the format's 2 GiB.
+std::string serialize(const PlanT &plan);
+
+/// Whether `bytes` starts like an `exe` file.
+bool isExecutable(std::string_view bytes);
+
+/// Reads an `exe` file. Throws if it is damaged, too new, or inconsistent.
+PlanT deserialize(std::string_view bytes);
+
+} // namespace hlogpu::runtime
+
+#endif // HLOGPU_RUNTIME_PLAN_H

@@ -1,0 +1,20 @@
+# Nothing in this folder may use MLIR or LLVM.
+
+find_package(FlatBuffers REQUIRED CONFIG)
+find_package(ZLIB REQUIRED)
+find_program(HLOGPU_FLATC flatc REQUIRED)
+
+set(schema ${PROJECT_SOURCE_DIR}/include/HloGpu/Runtime/Plan.fbs)
+set(folder ${PROJECT_BINARY_DIR}/include/HloGpu/Runtime)
+add_custom_command(OUTPUT ${folder}/Plan_generated.h
+  COMMAND ${HLOGPU_FLATC} --cpp --gen-object-api --scoped-enums --reflect-names --force-empty
+          --force-empty-vectors -o ${folder} ${schema}
+  DEPENDS ${schema})
+add_custom_target(HloGpuPlanSchema DEPENDS ${folder}/Plan_generated.h)
+add_dependencies(HloGpuGenerated HloGpuPlanSchema)
+
+add_library(HloGpuPlan STATIC Plan.cpp PlanVerifier.cpp Tensor.cpp)
+add_dependencies(HloGpuPlan HloGpuPlanSchema)
+target_include_directories(HloGpuPlan PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(HloGpuPlan SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/include)
+target_link_libraries(HloGpuPlan PRIVATE ZLIB::ZLIB)

@@ -15,3 +15,8 @@ include(cmake/HloGpu.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(test)
+endif()

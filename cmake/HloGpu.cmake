@@ -3,16 +3,25 @@
 add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections -fdata-sections)
 add_link_options(-fuse-ld=lld LINKER:--gc-sections)
 
+find_program(HLOGPU_CCACHE ccache)
+if(HLOGPU_CCACHE)
+  # What ccache needs before it caches the users of a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+    env CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros ${HLOGPU_CCACHE})
+  add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+endif()
+
 # Headers and flags only: the tools link MLIR's archives and the plugin its shared library, so
 # the compiler's own libraries name neither.
 add_library(HloGpuMlirHeaders INTERFACE)
-target_include_directories(HloGpuMlirHeaders INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(HloGpuMlirHeaders INTERFACE
+  ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/cmake)
 target_include_directories(HloGpuMlirHeaders SYSTEM INTERFACE
   ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
 
 add_library(HloGpuPrecompiled OBJECT ${PROJECT_SOURCE_DIR}/cmake/Precompiled.cpp)
 target_link_libraries(HloGpuPrecompiled PRIVATE HloGpuMlirHeaders)
-target_precompile_headers(HloGpuPrecompiled PRIVATE ${PROJECT_SOURCE_DIR}/cmake/Precompiled.h)
+target_precompile_headers(HloGpuPrecompiled PRIVATE <Precompiled.h>)
 
 add_custom_target(HloGpuGenerated)
 

@@ -1,0 +1,35 @@
+"""The lit suite. docs/testing.md lists its substitutions and features."""
+
+import os
+import shutil
+from pathlib import Path
+
+import lit.formats
+
+config.name = "HloGpu"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".hlo", ".test"]
+config.excludes = ["Inputs", "unit"]
+config.test_source_root = f"{config.source_dir}/test"
+config.test_exec_root = f"{config.build_dir}/test"
+
+path = os.pathsep.join([f"{config.build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]])
+config.environment["PATH"] = path
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+for name in ("HOME", "CUDA_HOME", "CUDA_VISIBLE_DEVICES"):
+    if name in os.environ:
+        config.environment[name] = os.environ[name]
+
+config.substitutions += [
+    ("%python", config.python),
+    ("%root", config.source_dir),
+    ("%build", config.build_dir),
+    ("%corpus", config.corpus_dir),
+]
+
+features = {
+    "gpu": Path("/dev/nvidiactl").exists(),
+    "ptxas": shutil.which("ptxas", path=path),
+    "corpus": Path(config.corpus_dir).is_dir(),
+}
+config.available_features.update(name for name, present in features.items() if present)

@@ -1,0 +1,39 @@
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/MLIRContext.h"
+
+#include <gmock/gmock.h>
+
+using namespace hlogpu;
+
+namespace {
+
+struct TargetInfoTest : testing::Test {
+  mlir::FailureOr<TargetInfo> get(llvm::StringRef name) {
+    mlir::ScopedDiagnosticHandler handler(&context,
+                                          [&](mlir::Diagnostic &found) { error = found.str(); });
+    return TargetInfo::get(name, mlir::UnknownLoc::get(&context));
+  }
+
+  mlir::MLIRContext context;
+  std::string error;
+};
+
+TEST_F(TargetInfoTest, WarpSizeFollowsTheChipNotTheVendor) {
+  EXPECT_EQ(get("sm_90a")->warpSize, 32);
+  EXPECT_EQ(get("gfx942")->warpSize, 64);
+  EXPECT_EQ(get("gfx1100")->warpSize, 32);
+}
+
+TEST_F(TargetInfoTest, CpuBlocksHaveOneThread) {
+  EXPECT_FALSE(get("aarch64-linux-gnu")->isGpu());
+  EXPECT_EQ(get("host")->maxThreads, 1);
+}
+
+TEST_F(TargetInfoTest, UnknownNameListsTheChoices) {
+  EXPECT_TRUE(mlir::failed(get("sm_10")));
+  EXPECT_THAT(error, testing::ContainsRegex("unknown target 'sm_10'.*sm_90a.*gfx942"));
+}
+
+} // namespace

@@ -1,1 +1,1 @@
-hlogpu_tool(hlogpu-opt hlogpu-opt/main.cpp LINKS HloGpuKernelDialect HloGpuTargetInfo)
+hlogpu_tool(hlogpu-opt hlogpu-opt/main.cpp LINKS HloGpuPipelines)

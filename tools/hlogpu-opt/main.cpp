@@ -1,15 +1,126 @@
-#include "HloGpu/Dialect/Kernel/KernelOps.h"
+// mlir-opt with HloGpu's dialects and passes, XLA's text as input, and --emit.
 
-#include "mlir/InitAllDialects.h"
-#include "mlir/InitAllExtensions.h"
+#include "HloGpu/Pipelines/Compiler.h"
+#include "HloGpu/Pipelines/Emit.h"
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace hlogpu;
+namespace cl = llvm::cl;
+
+namespace {
+
+/// MlirOptMain ends by printing the module. This last pass takes the stage's bytes instead, and
+/// leaves nothing to print.
+struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
+  TranslatePass(const Stage &stage, const PipelineOptions &options, std::string &output)
+      : stage(stage), options(options), output(output) {}
+
+  StringRef getName() const override { return "Translate"; }
+
+  void runOnOperation() override {
+    FailureOr<std::string> bytes = stage.translate(getOperation(), options);
+    if (failed(bytes))
+      return signalPassFailure();
+    output += *bytes;
+    getOperation().getBody()->clear();
+  }
+
+  const Stage &stage;
+  const PipelineOptions &options;
+  std::string &output;
+};
+
+/// MlirOptMain reads only MLIR, so XLA's text reaches it as bytecode. Null on failure.
+std::unique_ptr<llvm::MemoryBuffer> importHloText(std::unique_ptr<llvm::MemoryBuffer> file,
+                                                  const DialectRegistry &registry) {
+  std::string name = file->getBufferIdentifier().str();
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  MLIRContext context(registry);
+  SourceMgrDiagnosticHandler handler(sources, &context);
+  OwningOpRef<ModuleOp> program = parseProgram(sources, context);
+  std::string bytecode;
+  llvm::raw_string_ostream stream(bytecode);
+  if (!program || failed(writeBytecodeToFile(*program, stream)))
+    return nullptr;
+  // Under the file's own name, diagnostics would quote the bytecode as their source line.
+  return llvm::MemoryBuffer::getMemBufferCopy(bytecode, name + " as bytecode");
+}
+
+/// Runs the passes named by flags and then, if there is a `stage`, the pipeline down to it.
+FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, DialectRegistry &registry,
+                               const Stage *stage, const PipelineOptions &options) {
+  std::string printed, translated;
+  MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  config.setPassPipelineSetupFn([&, flags = config](PassManager &manager) {
+    // A bad flag has no place, and only a context without a handler says nothing of one.
+    MLIRContext plain(MLIRContext::Threading::DISABLED);
+    Location nowhere = UnknownLoc::get(&plain);
+    if (failed(flags.setupPassPipeline(manager)) ||
+        failed(TargetInfo::get(options.target, nowhere)) ||
+        failed(buildPipeline(manager, options, stage ? stage->level : Level::Input,
+                             [&](const Twine &message) { emitError(nowhere, message); })))
+      return failure();
+    if (stage && stage->translate)
+      manager.addPass(std::make_unique<TranslatePass>(*stage, options, translated));
+    return success();
+  });
+  llvm::raw_string_ostream stream(printed);
+  if (failed(MlirOptMain(stream, std::move(file), registry, config)))
+    return failure();
+  return std::move(stage && stage->translate ? translated : printed);
+}
+
+int fail(const Twine &message) {
+  llvm::WithColor::error() << message << "\n";
+  return EXIT_FAILURE;
+}
+
+} // namespace
 
 int main(int argc, char **argv) {
-  mlir::DialectRegistry registry;
-  mlir::registerAllDialects(registry);
-  mlir::registerAllExtensions(registry);
-  mlir::registerAllPasses();
-  registry.insert<hlogpu::kernel::KernelDialect>();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(argc, argv, "HloGpu compiler\n", registry));
+  cl::OptionCategory category("HloGpu options");
+  PipelineOptions options;
+  options.registerAsFlags(category);
+  cl::opt<const Stage *> emit("emit", cl::desc("Compile down to this stage"), cl::cat(category));
+  for (const Stage &stage : getStages())
+    emit.getParser().addLiteralOption(stage.name, &stage, stage.description);
+
+  DialectRegistry registry;
+  registerDialects(registry);
+  registerAllPasses();
+  registerPasses();
+  auto [inputPath, outputPath] = registerAndParseCLIOptions(argc, argv, "HloGpu\n", registry);
+  MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
+  if (flags.shouldShowDialects() || flags.shouldListPasses())
+    return asMainReturnCode(MlirOptMain(argc, argv, inputPath, outputPath, registry));
+
+  llvm::InitLLVM init(argc, argv);
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(inputPath, &error);
+  if (!file)
+    return fail(error);
+  if (isHloText(*file))
+    file = importHloText(std::move(file), registry);
+  if (!file)
+    return EXIT_FAILURE;
+
+  FailureOr<std::string> output = process(std::move(file), registry, emit, options);
+  if (failed(output))
+    return EXIT_FAILURE;
+  if (llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &stream) {
+        stream << *output;
+        return llvm::Error::success();
+      }))
+    return fail(llvm::toString(std::move(error)));
+  return EXIT_SUCCESS;
 }

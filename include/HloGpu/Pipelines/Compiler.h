@@ -1,0 +1,30 @@
+// The compiler as a library. Every failure is reported through the context's diagnostics.
+
+#ifndef HLOGPU_PIPELINES_COMPILER_H
+#define HLOGPU_PIPELINES_COMPILER_H
+
+#include "HloGpu/Pipelines/Pipeline.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace hlogpu {
+
+/// Whether `file` is XLA's text rather than MLIR: by its extension, else by its first word.
+bool isHloText(llvm::MemoryBufferRef file);
+
+/// Reads the main file of `sources`: XLA's text, or MLIR at any level. Null on failure.
+mlir::OwningOpRef<mlir::ModuleOp> parseProgram(llvm::SourceMgr &sources,
+                                               mlir::MLIRContext &context);
+
+/// Opens `path` ("-" is the standard input) as the main file of `sources`, and reads it.
+mlir::OwningOpRef<mlir::ModuleOp> loadProgram(llvm::StringRef path, llvm::SourceMgr &sources,
+                                              mlir::MLIRContext &context);
+
+/// Takes `program` from the level that it is at down to `last`.
+mlir::LogicalResult lower(mlir::ModuleOp program, const PipelineOptions &options, Level last);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_PIPELINES_COMPILER_H

@@ -1,0 +1,35 @@
+#ifndef HLOGPU_PIPELINES_PIPELINE_H
+#define HLOGPU_PIPELINES_PIPELINE_H
+
+#include "HloGpu/Pipelines/Options.h"
+
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace hlogpu {
+
+/// The forms of a program, from the top down.
+enum class Level : uint8_t { Input, Hlo, Fused, Linalg, Scf, Gpu, Llvm };
+
+/// The spellings of the levels, for an option of that type.
+llvm::cl::ValuesClass getLevelNames();
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "HloGpu/Pipelines/Passes.h.inc"
+
+/// Adds the passes that take a program from whichever level it is at down to `last`. Fails with
+/// a message if the options are wrong.
+mlir::LogicalResult buildPipeline(mlir::OpPassManager &manager, const PipelineOptions &options,
+                                  Level last,
+                                  llvm::function_ref<void(const llvm::Twine &)> reportError);
+
+/// Adds every dialect that a program may hold or the compiler may produce.
+void registerDialects(mlir::DialectRegistry &registry);
+
+/// Makes HloGpu's passes and `hlogpu-pipeline` known by name. Upstream's are left to the tool.
+void registerPasses();
+
+} // namespace hlogpu
+
+#endif // HLOGPU_PIPELINES_PIPELINE_H

@@ -1,0 +1,44 @@
+#include "HloGpu/Pipelines/Compiler.h"
+
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/Parser/Parser.h"
+#include "mlir/Support/FileUtilities.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+
+bool hlogpu::isHloText(llvm::MemoryBufferRef file) {
+  StringRef extension = llvm::sys::path::extension(file.getBufferIdentifier());
+  if (extension == ".hlo" || extension == ".txt")
+    return true;
+  StringRef text = file.getBuffer().ltrim();
+  while (text.starts_with("//"))
+    text = text.split('\n').second.ltrim();
+  return text.starts_with("HloModule") || text.starts_with("ENTRY") || text.starts_with("/*");
+}
+
+OwningOpRef<ModuleOp> hlogpu::parseProgram(llvm::SourceMgr &sources, MLIRContext &context) {
+  return parseSourceFile<ModuleOp>(sources, &context);
+}
+
+OwningOpRef<ModuleOp> hlogpu::loadProgram(StringRef path, llvm::SourceMgr &sources,
+                                          MLIRContext &context) {
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(path, &error);
+  if (!file) {
+    emitError(UnknownLoc::get(&context), error);
+    return nullptr;
+  }
+  sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  return parseProgram(sources, context);
+}
+
+LogicalResult hlogpu::lower(ModuleOp program, const PipelineOptions &options, Level last) {
+  PassManager manager(program->getName());
+  auto reportError = [&](const Twine &message) { emitError(program.getLoc(), message); };
+  if (failed(TargetInfo::get(options.target, program.getLoc())) ||
+      failed(buildPipeline(manager, options, last, reportError)))
+    return failure();
+  return manager.run(program);
+}

@@ -1,0 +1,70 @@
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Pipelines/Pipeline.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+
+using namespace mlir;
+
+namespace hlogpu {
+
+#define GEN_PASS_DEF_LOWERTOLEVEL
+#include "HloGpu/Pipelines/Passes.h.inc"
+
+namespace {
+
+/// The level that an op is the mark of. Control flow, constants and the like mark none.
+std::optional<Level> getLevel(Operation *op) {
+  if (llvm::is_contained({"hlo", "stablehlo", "chlo"}, op->getName().getDialectNamespace()))
+    return Level::Input;
+  if (isa<kernel::FusionOp, linalg::LinalgOp>(op))
+    return Level::Linalg;
+  if (isa<kernel::DispatchOp>(op))
+    return Level::Scf;
+  if (auto kernels = dyn_cast<gpu::GPUModuleOp>(op))
+    return kernels.getOps<LLVM::LLVMFuncOp>().empty() ? Level::Gpu : Level::Llvm;
+  return std::nullopt;
+}
+
+Level findLevel(ModuleOp program) {
+  std::optional<Level> highest;
+  program.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    std::optional<Level> level = getLevel(op);
+    if (!level)
+      return WalkResult::advance();
+    highest = std::min(*level, highest.value_or(*level));
+    return WalkResult::skip();
+  });
+  return highest.value_or(Level::Input);
+}
+
+struct LowerToLevel : impl::LowerToLevelBase<LowerToLevel> {
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    for (const OpPassManager &pipeline : pipelines)
+      pipeline.getDependentDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (findLevel(getOperation()) >= level)
+      return;
+    for (OpPassManager &pipeline : pipelines)
+      if (failed(runPipeline(pipeline, getOperation())))
+        return signalPassFailure();
+  }
+};
+
+} // namespace
+
+llvm::cl::ValuesClass getLevelNames() {
+  return llvm::cl::values(clEnumValN(Level::Hlo, "hlo", "Simplified, in physical order"),
+                          clEnumValN(Level::Fused, "fused", "One hlo.fusion per kernel"),
+                          clEnumValN(Level::Linalg, "linalg", "Linalg on tensors"),
+                          clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),
+                          clEnumValN(Level::Gpu, "gpu", "Kernels and their launches"),
+                          clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
+}
+
+} // namespace hlogpu

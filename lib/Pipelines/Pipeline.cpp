@@ -1,0 +1,108 @@
+// The order of all passes.
+
+#include "HloGpu/Pipelines/Pipeline.h"
+
+#include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/SetVector.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// Results are right with or without an optional pass.
+enum Need : uint8_t { Required, Optional };
+
+struct Entry {
+  /// The level that the pass helps to reach.
+  Level level;
+  Need need;
+  std::unique_ptr<Pass> pass;
+};
+
+/// A pass on `func.func` or `gpu.module` is nested as needed.
+std::vector<Entry> listPasses(const PipelineOptions &options) {
+  std::vector<Entry> list;
+  auto add = [&](Level level, Need need, std::unique_ptr<Pass> pass) {
+    list.push_back({level, need, std::move(pass)});
+  };
+  using enum Level;
+
+  // To hlo.
+  add(Hlo, Optional, createCSEPass());
+
+  // To fused.
+
+  // To linalg.
+
+  // To scf.
+
+  // To gpu.
+
+  // To llvm.
+
+  return list;
+}
+
+StringRef translateXlaName(StringRef name) {
+  return llvm::StringSwitch<StringRef>(name)
+      .Case("constant_folding", "hlo-constant-folding")
+      .Case("layout-assignment", "hlo-layout-assignment")
+      .Default(name);
+}
+
+/// Removes the passes that `names` turn off.
+LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> names,
+                            function_ref<void(const Twine &)> reportError) {
+  llvm::SetVector<StringRef> optional, required, disabled;
+  for (const Entry &entry : list)
+    (entry.need == Optional ? optional : required).insert(entry.pass->getArgument());
+
+  for (StringRef name : llvm::map_range(names, translateXlaName)) {
+    if (name == "all") {
+      disabled.insert_range(optional);
+    } else if (optional.contains(name)) {
+      disabled.insert(name);
+    } else {
+      reportError("cannot disable the " + Twine(required.contains(name) ? "required" : "unknown") +
+                  " pass '" + name + "'; choose from " + llvm::join(optional, ", ") + ", or all");
+      return failure();
+    }
+  }
+  std::erase_if(list, [&](const Entry &entry) {
+    return entry.need == Optional && disabled.contains(entry.pass->getArgument());
+  });
+  return success();
+}
+
+} // namespace
+
+LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOptions &options,
+                                    Level last, function_ref<void(const Twine &)> reportError) {
+  std::vector<Entry> list = listPasses(options);
+  if (failed(disablePasses(list, options.disablePasses, reportError)))
+    return failure();
+
+  for (auto entry = list.begin(); entry != list.end() && entry->level <= last;) {
+    Level level = entry->level;
+    OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
+    for (; entry != list.end() && entry->level == level; ++entry)
+      passes.addPass(std::move(entry->pass));
+    manager.addPass(createLowerToLevel({level, {std::move(passes)}}));
+  }
+  return success();
+}
+
+void PipelineOptions::registerAsFlags(llvm::cl::OptionCategory &category) {
+  // An option that belongs to no subcommand is a flag of the process.
+  for (llvm::cl::Option *option : llvm::make_second_range(OptionsMap)) {
+    option->Subs.clear();
+    option->addCategory(category);
+    option->addArgument();
+  }
+}

@@ -1,0 +1,34 @@
+#include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Pipelines/Pipeline.h"
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/InitAllDialects.h"
+#include "mlir/InitAllExtensions.h"
+#include "mlir/Target/LLVMIR/Dialect/All.h"
+
+using namespace mlir;
+
+void hlogpu::registerDialects(DialectRegistry &registry) {
+  registerAllDialects(registry);
+  registerAllExtensions(registry);
+  registerAllGPUToLLVMIRTranslations(registry);
+  registry.insert<kernel::KernelDialect>();
+}
+
+void hlogpu::registerPasses() {
+  registerHloGpuTransformsPasses();
+  registerHloGpuConversionPasses();
+  registerHloGpuPipelinesPasses();
+  // PassPipelineRegistration would do, but its builder has no way to fail.
+  registerPassPipeline(
+      "hlogpu-pipeline", "Lowers a program from any level to the LLVM dialect",
+      [](OpPassManager &manager, StringRef text, auto reportError) {
+        PipelineOptions options;
+        if (failed(options.parseFromString(text)))
+          return failure();
+        return buildPipeline(manager, options, Level::Llvm,
+                             [&](const Twine &message) { (void)reportError(message); });
+      },
+      [](auto visit) { visit(PipelineOptions()); });
+}

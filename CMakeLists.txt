@@ -11,6 +11,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+find_path(HLOGPU_CUDA_DIR nvvm/libdevice/libdevice.10.bc REQUIRED
+  HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda ENV CUDA_HOME PATHS /usr/local/cuda DOC "Holds libdevice and bin/ptxas")
 include(cmake/HloGpu.cmake)
 
 add_subdirectory(lib)

@@ -13,7 +13,8 @@ config.excludes = ["Inputs", "unit"]
 config.test_source_root = f"{config.source_dir}/test"
 config.test_exec_root = f"{config.build_dir}/test"
 
-path = os.pathsep.join([f"{config.build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]])
+folders = [f"{config.build_dir}/bin", config.llvm_tools_dir, f"{config.cuda_dir}/bin"]
+path = os.pathsep.join([*folders, os.environ["PATH"]])
 config.environment["PATH"] = path
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 for name in ("HOME", "CUDA_HOME", "CUDA_VISIBLE_DEVICES"):

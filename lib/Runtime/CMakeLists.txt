@@ -1,5 +1,6 @@
 # Nothing in this folder may use MLIR or LLVM.
 
+find_package(Eigen3 REQUIRED CONFIG)
 find_package(FlatBuffers REQUIRED CONFIG)
 find_package(ZLIB REQUIRED)
 find_program(HLOGPU_FLATC flatc REQUIRED)
@@ -18,3 +19,6 @@ add_dependencies(HloGpuPlan HloGpuPlanSchema)
 target_include_directories(HloGpuPlan PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(HloGpuPlan SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(HloGpuPlan PRIVATE ZLIB::ZLIB)
+
+add_library(HloGpuRuntimeCore STATIC Cpu.cpp Executable.cpp HostCode.cpp)
+target_link_libraries(HloGpuRuntimeCore PUBLIC HloGpuPlan PRIVATE Eigen3::Eigen)

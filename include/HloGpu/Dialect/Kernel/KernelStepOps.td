@@ -53,4 +53,31 @@ def Kernel_AwaitOp : Kernel_Op<"await"> {
   let assemblyFormat = "$counters `[` $index `]` `reaches` $value attr-dict `:` type($counters)";
 }
 
+def Kernel_ClusterBarrierOp : Kernel_Op<"cluster_barrier"> {
+  let summary = "A barrier for all threads of all blocks in a cluster";
+  let description = [{
+    Afterwards each thread sees what the others wrote before it, in any block's shared memory.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_ClusterLoadOp : Kernel_Op<"cluster_load", [TypesMatchWith<
+    "the result has the buffer's element type", "buffer", "value",
+    "::llvm::cast<::mlir::MemRefType>($_self).getElementType()">]> {
+  let summary = "Reads from the shared memory of a block in the same cluster";
+  let description = [{
+    `buffer` is a workgroup attribution, and `rank` is the other block's number modulo the size of
+    the cluster. One `kernel.cluster_barrier` must separate this read from the write, and another
+    from that block's exit.
+
+    ```mlir
+    %x = kernel.cluster_load %partial[%i] from %rank : memref<8xf32, #gpu.address_space<workgroup>>
+    ```
+  }];
+  let arguments = (ins MemRefRankOf<[AnySignlessInteger, AnyFloat], [1]>:$buffer,
+                       Index:$index, Index:$rank);
+  let results = (outs AnyType:$value);
+  let assemblyFormat = "$buffer `[` $index `]` `from` $rank attr-dict `:` type($buffer)";
+}
+
 #endif // HLOGPU_KERNEL_STEP_OPS

@@ -1,0 +1,86 @@
+#ifndef HLOGPU_RUNTIME_EXECUTABLE_H
+#define HLOGPU_RUNTIME_EXECUTABLE_H
+
+#include "HloGpu/Runtime/Device.h"
+#include "HloGpu/Runtime/Plan.h"
+
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+namespace hlogpu::runtime {
+
+struct StepTime {
+  uint64_t calls = 0;
+  double microseconds = 0;
+};
+
+/// The time taken by each launch and copy that ran.
+using Profile = std::unordered_map<const StepT *, StepTime>;
+
+/// A plan that is ready to run on a device, with its own constants, arena and counters. A subclass
+/// says how a kernel is launched. Runs share the arena, so they take turns.
+class Executable {
+public:
+  using Pointers = std::span<void *const>;
+
+  virtual ~Executable() = default;
+
+  const PlanT &getPlan() const { return plan; }
+  Device &getDevice() const { return *device; }
+
+  /// Queues one run on buffers in the device's memory, laid out as the plan says. It waits for the
+  /// device only if the plan has assertions, or if `profile` is given. Thread-safe.
+  void run(Pointers parameters, Pointers results, Stream stream = nullptr,
+           Profile *profile = nullptr);
+
+protected:
+  Executable(PlanT plan, std::shared_ptr<Device> device);
+
+  /// Surrounds all the work of one run, which `queue` puts on the stream.
+  virtual void takeTurn(Stream stream, const std::function<void()> &queue) { queue(); }
+  /// Queues the plan's steps. By default the host follows the loops and branches.
+  virtual void runPlan(Stream stream) { interpret(plan.steps, stream, nullptr); }
+  virtual void launch(const LaunchT &launch, Stream stream) = 0;
+
+  /// Where one of the plan's buffers lies in the current run.
+  std::byte *getAddress(uint32_t buffer) const;
+  std::vector<void *> getArguments(const LaunchT &launch) const;
+
+private:
+  Memory upload(std::span<const uint8_t> pattern, uint64_t bytes);
+  void bind(Pointers parameters, Pointers results, Stream stream);
+  void interpret(const Steps &steps, Stream stream, Profile *profile);
+  /// The value of a predicate or selector, once the stream has computed it.
+  uint32_t read(uint32_t buffer, Stream stream);
+
+  PlanT plan;
+  std::shared_ptr<Device> device;
+  std::vector<Memory> constants;
+  Memory arena, counters;
+
+  std::mutex turn;
+  std::vector<void *> boundParameters, boundResults;
+};
+
+/// The function that a CPU kernel compiles to; see `Kernel` in Plan.fbs.
+using HostKernel = void (*)(void *const *arguments, int64_t firstBlock, int64_t endBlock,
+                            int64_t gridX);
+
+/// The shared libraries in a plan, loaded into this process.
+class HostCode {
+public:
+  explicit HostCode(const PlanT &plan);
+  HostKernel getKernel(uint32_t index) const { return kernels[index]; }
+
+private:
+  std::vector<std::shared_ptr<void>> libraries;
+  std::vector<HostKernel> kernels;
+};
+
+/// Runs the blocks of each launch on all cores.
+std::unique_ptr<Executable> loadOnCpu(PlanT plan);
+
+} // namespace hlogpu::runtime
+
+#endif // HLOGPU_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,111 @@
+// The host as a device, and kernels spread over its cores.
+
+#include "HloGpu/Runtime/Executable.h"
+
+#include <unsupported/Eigen/CXX11/ThreadPool>
+
+#include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <cstring>
+#include <thread>
+
+namespace hlogpu::runtime {
+namespace {
+
+class HostDevice final : public Device {
+public:
+  Memory allocate(uint64_t bytes) override {
+    constexpr size_t kCacheLine = 64, kHugePage = 2 << 20;
+    // Linux grants more than it has, and kills the process when that is used.
+    uint64_t installed = uint64_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    bool isLarge = bytes >= 2 * kHugePage;
+    void *address = nullptr;
+    if (bytes > installed || posix_memalign(&address, isLarge ? kHugePage : kCacheLine, bytes))
+      fail("out of memory: ", bytes, " bytes are needed on a host that has ", installed);
+    if (isLarge)
+      madvise(address, bytes, MADV_HUGEPAGE);
+    return {static_cast<std::byte *>(address), std::free};
+  }
+
+  void copy(void *target, const void *source, uint64_t bytes, Stream) override {
+    if (bytes)
+      std::memmove(target, source, bytes);
+  }
+
+  void wait(Stream) override {}
+
+  double time(const std::function<void()> &queue, Stream) override {
+    auto start = std::chrono::steady_clock::now();
+    queue();
+    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+        .count();
+  }
+
+  bool isHost() const override { return true; }
+};
+
+/// One launch, which the caller and the pool work on together. Blocks are handed out in rising
+/// order, so a block that waits for a lower one waits for a thread that is running.
+struct Job {
+  HostKernel kernel;
+  std::vector<void *> arguments;
+  int64_t blocks, gridX, chunk;
+  std::atomic<int64_t> next = 0, done = 0;
+
+  void work() {
+    for (int64_t first; (first = next.fetch_add(chunk)) < blocks;) {
+      int64_t end = std::min(first + chunk, blocks);
+      kernel(arguments.data(), first, end, gridX);
+      done += end - first;
+    }
+  }
+};
+
+/// The cores that this process may use, which can be fewer than the machine has.
+int countCores() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
+}
+
+class CpuExecutable final : public Executable {
+public:
+  explicit CpuExecutable(PlanT plan)
+      : Executable(std::move(plan), getHostDevice()), code(getPlan()) {}
+
+private:
+  void launch(const LaunchT &launch, Stream) override {
+    static const int64_t cores = countCores();
+    HostKernel kernel = code.getKernel(launch.kernel);
+    int64_t blocks = int64_t(launch.grid_x) * launch.grid_y;
+    int64_t helpers = std::min(cores, blocks) - 1;
+    if (!helpers)
+      return kernel(getArguments(launch).data(), 0, blocks, launch.grid_x);
+
+    constexpr int64_t kChunksPerCore = 16;
+    static Eigen::ThreadPool pool(int(cores - 1));
+    // A helper that wakes after the work is done still looks at the job, so it shares ownership.
+    std::shared_ptr<Job> job(new Job{kernel, getArguments(launch), blocks, launch.grid_x,
+                                     1 + blocks / (cores * kChunksPerCore)});
+    for (int64_t i = 0; i < helpers; ++i)
+      pool.Schedule([job] { job->work(); });
+    job->work();
+    while (job->done < blocks)
+      std::this_thread::yield();
+  }
+
+  HostCode code;
+};
+
+} // namespace
+
+std::shared_ptr<Device> getHostDevice() { return std::make_shared<HostDevice>(); }
+
+std::unique_ptr<Executable> loadOnCpu(PlanT plan) {
+  return std::make_unique<CpuExecutable>(std::move(plan));
+}
+
+} // namespace hlogpu::runtime

@@ -1,0 +1,130 @@
+#include "HloGpu/Runtime/Executable.h"
+
+#include "HloGpu/Runtime/Tensor.h"
+
+#include <algorithm>
+#include <array>
+
+namespace hlogpu::runtime {
+
+Executable::Executable(PlanT unverified, std::shared_ptr<Device> device)
+    : plan(std::move(unverified)), device(std::move(device)) {
+  verify(plan);
+  arena = this->device->allocate(plan.arena_bytes);
+  counters = upload(std::array<uint8_t, 1>{0}, plan.counter_bytes);
+  for (const auto &constant : plan.constants)
+    constants.push_back(upload(constant->data, constant->bytes));
+  this->device->wait(nullptr);
+}
+
+Memory Executable::upload(std::span<const uint8_t> pattern, uint64_t bytes) {
+  Memory memory = device->allocate(bytes);
+  if (!bytes)
+    return memory;
+  device->copy(memory.get(), pattern.data(), pattern.size(), nullptr);
+  for (uint64_t filled = pattern.size(); filled < bytes; filled *= 2)
+    device->copy(memory.get() + filled, memory.get(), std::min(filled, bytes - filled), nullptr);
+  return memory;
+}
+
+static void checkPointers(const std::vector<std::unique_ptr<TensorT>> &tensors,
+                          Executable::Pointers pointers, const char *role) {
+  if (pointers.size() != tensors.size())
+    fail("got ", pointers.size(), " ", role, "s, expected ", tensors.size());
+  for (size_t i = 0; i < tensors.size(); ++i)
+    if (tensors[i]->bytes && (!pointers[i] || uintptr_t(pointers[i]) % kBufferAlignment))
+      fail(role, " ", i, " (", toString(*tensors[i]), ") has the address ", pointers[i],
+           ", expected a non-zero multiple of ", kBufferAlignment);
+}
+
+void Executable::run(Pointers parameters, Pointers results, Stream stream, Profile *profile) {
+  checkPointers(plan.parameters, parameters, "parameter");
+  checkPointers(plan.results, results, "result");
+  std::scoped_lock lock(turn);
+  takeTurn(stream, [&] {
+    bind(parameters, results, stream);
+    if (profile)
+      interpret(plan.steps, stream, profile);
+    else
+      runPlan(stream);
+    for (const auto &assertion : plan.assertions)
+      if (!read(assertion->predicate, stream))
+        throw Error(assertion->message, assertion->source);
+  });
+}
+
+void Executable::bind(Pointers parameters, Pointers results, Stream stream) {
+  boundParameters.assign(parameters.begin(), parameters.end());
+  boundResults.assign(results.begin(), results.end());
+  for (size_t i = 0; i < results.size(); ++i) {
+    const TensorT &result = *plan.results[i];
+    if (result.aliased_parameter < 0)
+      continue;
+    void *&parameter = boundParameters[result.aliased_parameter];
+    if (parameter != results[i])
+      device->copy(results[i], parameter, result.bytes, stream);
+    parameter = results[i];
+  }
+}
+
+std::byte *Executable::getAddress(uint32_t index) const {
+  const BufferT &buffer = *plan.buffers[index];
+  auto at = [&](void *base) { return static_cast<std::byte *>(base) + buffer.offset; };
+  switch (buffer.space) {
+  case Space::Parameter:
+    return at(boundParameters[buffer.index]);
+  case Space::Result:
+    return at(boundResults[buffer.index]);
+  case Space::Constant:
+    return at(constants[buffer.index].get());
+  case Space::Arena:
+    return at(arena.get());
+  case Space::Counters:
+    return at(counters.get());
+  }
+  __builtin_unreachable();
+}
+
+std::vector<void *> Executable::getArguments(const LaunchT &launch) const {
+  std::vector<void *> arguments(launch.arguments.size());
+  std::ranges::transform(launch.arguments, arguments.begin(),
+                         [&](uint32_t buffer) { return getAddress(buffer); });
+  return arguments;
+}
+
+uint32_t Executable::read(uint32_t buffer, Stream stream) {
+  uint32_t value = 0;
+  device->copy(&value, getAddress(buffer), plan.buffers[buffer]->bytes, stream);
+  device->wait(stream);
+  return value;
+}
+
+void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) {
+  for (const auto &step : steps) {
+    auto perform = [&](const auto &queue) {
+      if (!profile)
+        return queue();
+      StepTime &total = (*profile)[step.get()];
+      total.microseconds += device->time(queue, stream);
+      ++total.calls;
+    };
+    if (const LaunchT *kernel = step->action.AsLaunch()) {
+      perform([&] { launch(*kernel, stream); });
+    } else if (const CopyT *copy = step->action.AsCopy()) {
+      perform([&] {
+        device->copy(getAddress(copy->target), getAddress(copy->source),
+                     plan.buffers[copy->source]->bytes, stream);
+      });
+    } else if (const WhileT *loop = step->action.AsWhile()) {
+      while (interpret(loop->condition, stream, profile), read(loop->predicate, stream))
+        interpret(loop->body, stream, profile);
+    } else if (const BranchT *branch = step->action.AsBranch()) {
+      size_t selector = read(branch->selector, stream);
+      bool isPredicate = plan.buffers[branch->selector]->bytes == 1;
+      size_t taken = isPredicate ? !selector : std::min(selector, branch->cases.size() - 1);
+      interpret(branch->cases[taken]->steps, stream, profile);
+    }
+  }
+}
+
+} // namespace hlogpu::runtime

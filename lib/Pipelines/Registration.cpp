@@ -1,4 +1,5 @@
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
 #include "HloGpu/Transforms/Passes.h"
@@ -13,7 +14,7 @@ void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registerAllGPUToLLVMIRTranslations(registry);
-  registry.insert<kernel::KernelDialect>();
+  registry.insert<hlo::HloDialect, kernel::KernelDialect>();
 }
 
 void hlogpu::registerPasses() {

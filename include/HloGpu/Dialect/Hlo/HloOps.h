@@ -1,0 +1,69 @@
+#ifndef HLOGPU_DIALECT_HLO_HLOOPS_H
+#define HLOGPU_DIALECT_HLO_HLOOPS_H
+
+#include "HloGpu/Dialect/Hlo/HloTypes.h"
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/Interfaces/ControlFlowInterfaces.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+namespace hlogpu::hlo {
+
+class Checker;
+
+namespace detail {
+mlir::LogicalResult verifyInferred(mlir::Operation *op, llvm::function_ref<bool(Checker &)> infer);
+} // namespace detail
+
+/// Verifies an op by the function that infers its result types.
+template <typename Op>
+struct Inferred : mlir::OpTrait::TraitBase<Op, Inferred> {
+  static mlir::LogicalResult verifyRegionTrait(mlir::Operation *op) {
+    return detail::verifyInferred(
+        op, [op](Checker &check) { return Op::infer(check, mlir::cast<Op>(op)); });
+  }
+};
+
+/// Each element of the result depends only on the operands' elements at the same index. The
+/// predicate of `select` and the limits of `clamp` may be scalars.
+template <typename Op>
+struct Elementwise : mlir::OpTrait::TraitBase<Op, Elementwise> {};
+
+/// Result `i` comes from operand `i` of the devices in a group.
+template <typename Op>
+struct Collective : mlir::OpTrait::TraitBase<Op, Collective> {};
+
+} // namespace hlogpu::hlo
+
+#include "HloGpu/Dialect/Hlo/HloInterfaces.h.inc"
+
+#define GET_OP_CLASSES
+#include "HloGpu/Dialect/Hlo/HloOps.h.inc"
+
+namespace hlogpu::hlo {
+
+/// On a module, an op or an argument: a dictionary of the XLA attributes that mean nothing to
+/// this compiler (`sharding`, `frontend_attributes`, ...), each as its text.
+constexpr llvm::StringLiteral kTextAttrs = "hlo.attributes";
+
+/// On the entry function: a `tensor<Nx2xi64>` of pairs (result, parameter) that may share a
+/// buffer. Both count the leaves of tuples, from left to right.
+constexpr llvm::StringLiteral kAliasesAttr = "hlo.aliases";
+
+/// Whether `op` has the `Elementwise` trait, or is a `bitcast_convert` that keeps the width.
+bool isElementwise(mlir::Operation *op);
+
+/// The op of a body that only applies one binary op to its two arguments, in order; else null.
+mlir::Operation *getSoleCombiner(mlir::Region &body);
+
+/// Fills an empty region with the binary op named `combiner`, applied to scalars of `element`.
+void buildCombiner(mlir::Region &body, mlir::Location loc, llvm::StringRef combiner,
+                   mlir::Type element);
+
+/// Copies into `region` the constants that it uses from outside, as an isolated region needs.
+void sinkConstants(mlir::Region &region);
+
+} // namespace hlogpu::hlo
+
+#endif // HLOGPU_DIALECT_HLO_HLOOPS_H

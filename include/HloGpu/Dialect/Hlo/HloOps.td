@@ -1,0 +1,7 @@
+include "HloGpu/Dialect/Hlo/HloAlgebraOps.td"
+include "HloGpu/Dialect/Hlo/HloCollectiveOps.td"
+include "HloGpu/Dialect/Hlo/HloControlOps.td"
+include "HloGpu/Dialect/Hlo/HloElementwiseOps.td"
+include "HloGpu/Dialect/Hlo/HloIndexingOps.td"
+include "HloGpu/Dialect/Hlo/HloReductionOps.td"
+include "HloGpu/Dialect/Hlo/HloShapeOps.td"

@@ -1,0 +1,154 @@
+// The rules of contractions, transforms, factorisations and random numbers.
+
+#include "Checker.h"
+
+using namespace mlir;
+using namespace hlogpu::hlo;
+
+static SmallVector<int64_t> getSizes(const Shape &shape, Dims dims) {
+  return llvm::map_to_vector(dims, [&](int64_t dim) { return shape[dim].size; });
+}
+
+bool DotGeneralOp::infer(Checker &check, Adaptor op) {
+  Shape lhs = getShape(op.getLhs());
+  Shape rhs = getShape(op.getRhs());
+  DotDimensionNumbersAttr dims = op.getDotDimensionNumbers();
+  Dims lhsBatch = dims.getLhsBatchingDimensions();
+  Dims rhsBatch = dims.getRhsBatchingDimensions();
+  SmallVector<int64_t> lhsUsed = join(lhsBatch, dims.getLhsContractingDimensions());
+  SmallVector<int64_t> rhsUsed = join(rhsBatch, dims.getRhsContractingDimensions());
+  if (!(check.dimensions("batch and contracting dimensions of lhs", lhsUsed, lhs.size()) &&
+        check.dimensions("batch and contracting dimensions of rhs", rhsUsed, rhs.size()) &&
+        check.equal("the batch shape of rhs", getSizes(rhs, rhsBatch), getSizes(lhs, lhsBatch)) &&
+        check.equal("the contracted shape of rhs",
+                    getSizes(rhs, dims.getRhsContractingDimensions()),
+                    getSizes(lhs, dims.getLhsContractingDimensions()))))
+    return false;
+  Shape shape;
+  for (auto [left, right] : llvm::zip_equal(lhsBatch, rhsBatch))
+    shape.push_back({lhs[left].size, lhs[left].dynamic || rhs[right].dynamic});
+  shape.append(dropDims(lhs, lhsUsed));
+  shape.append(dropDims(rhs, rhsUsed));
+  return check.yields(shape, check.getChosenElement(getElement(op.getLhs())));
+}
+
+static Window getWindowOf(ConvolutionOp::Adaptor op) {
+  SmallVector<int64_t> sizes =
+      getSizes(getShape(op.getRhs()), op.getDimensionNumbers().getKernelSpatialDimensions());
+  Window window = makeWindow(sizes.size(), sizes, op.getWindowStridesAttr(), op.getPaddingAttr(),
+                             op.getLhsDilationAttr(), op.getRhsDilationAttr());
+  for (auto [dim, reversed] : llvm::zip(window, op.getWindowReversal().value_or(ArrayRef<bool>())))
+    dim.reversed = reversed;
+  return window;
+}
+
+Window ConvolutionOp::getWindow() { return getWindowOf(*this); }
+
+bool ConvolutionOp::infer(Checker &check, Adaptor op) {
+  Shape lhs = getShape(op.getLhs());
+  Shape rhs = getShape(op.getRhs());
+  ConvDimensionNumbersAttr dims = op.getDimensionNumbers();
+  int64_t rank = std::ssize(dims.getInput());
+  auto featureGroups = static_cast<int64_t>(op.getFeatureGroupCount());
+  auto batchGroups = static_cast<int64_t>(op.getBatchGroupCount());
+  if (!(check.equal("the rank of lhs", std::ssize(lhs), rank) &&
+        check.equal("the rank of rhs", std::ssize(rhs), rank) &&
+        check.atLeast("feature_group_count", featureGroups, 1) &&
+        check.atLeast("batch_group_count", batchGroups, 1) &&
+        check.equal("the smaller group count", std::min(featureGroups, batchGroups), 1) &&
+        check.windowAttributes(rank - 2,
+                               {op.getWindowStridesAttr(), op.getLhsDilationAttr(),
+                                op.getRhsDilationAttr(), op.getWindowReversalAttr()},
+                               op.getPaddingAttr())))
+    return false;
+
+  auto divides = [&](int64_t groups, const char *what, int64_t size) {
+    return size % groups == 0 ||
+           check.fail(what, " is ", size, ", expected a multiple of ", groups);
+  };
+  Dim batch = lhs[dims.getInputBatchDimension()];
+  int64_t inputs = lhs[dims.getInputFeatureDimension()].size;
+  Dim outputs = rhs[dims.getKernelOutputFeatureDimension()];
+  if (!(divides(batchGroups, "the batch size", batch.size) &&
+        divides(featureGroups, "the number of input features", inputs) &&
+        divides(featureGroups * batchGroups, "the number of output features", outputs.size) &&
+        check.equal("the kernel's number of input features",
+                    rhs[dims.getKernelInputFeatureDimension()].size, inputs / featureGroups)))
+    return false;
+
+  Shape shape(rank);
+  shape[dims.getOutputBatchDimension()] = {batch.size / batchGroups, batch.dynamic};
+  shape[dims.getOutputFeatureDimension()] = outputs;
+  for (auto [from, to, window] : llvm::zip_equal(
+           dims.getInputSpatialDimensions(), dims.getOutputSpatialDimensions(), getWindowOf(op))) {
+    shape[to] = lhs[from];
+    if (!check.slide(shape[to], window))
+      return false;
+  }
+  return check.yields(shape, check.getChosenElement(getElement(op.getLhs())));
+}
+
+bool FftOp::infer(Checker &check, Adaptor op) {
+  Shape shape = getShape(op.getOperand());
+  Dims lengths = op.getFftLength();
+  if (!check.within("the number of lengths", std::ssize(lengths), 1,
+                    std::min<int64_t>(std::ssize(shape), 3)) ||
+      !check.atLeast("the shortest length", *llvm::min_element(lengths), 0))
+    return false;
+  Type real = getRealType(getElement(op.getOperand()));
+  if (!real.isF32() && !real.isF64())
+    return check.fail("the element type is ", real, ", expected f32, f64 or a complex type");
+
+  // A real signal of length n has n / 2 + 1 independent frequencies.
+  for (auto [dim, length] : llvm::zip(llvm::reverse(shape), llvm::reverse(lengths)))
+    dim.size = length;
+  Type full = getTensorType(shape, getComplexType(real));
+  Type signal = getTensorType(shape, real);
+  shape.back().size = lengths.back() == 0 ? 0 : lengths.back() / 2 + 1;
+  Type half = getTensorType(shape, getComplexType(real));
+  bool isForward = op.getFftType() == FftType::RFFT;
+  bool isInverse = op.getFftType() == FftType::IRFFT;
+  return check.type("the operand", op.getOperand().getType(),
+                    isForward ? signal : (isInverse ? half : full)) &&
+         check.yields(isForward ? half : (isInverse ? signal : full));
+}
+
+static bool checkSquare(Checker &check, const Shape &shape) {
+  return check.atLeast("the rank of a", std::ssize(shape), 2) &&
+         check.equal("the number of columns of a", shape.back().size, shape.end()[-2].size);
+}
+
+bool CholeskyOp::infer(Checker &check, Adaptor op) {
+  Shape shape = getShape(op.getA());
+  return checkSquare(check, shape) && check.yields(shape, getElement(op.getA()));
+}
+
+bool TriangularSolveOp::infer(Checker &check, Adaptor op) {
+  Shape shape = getShape(op.getA());
+  Shape b = getShape(op.getB());
+  if (!checkSquare(check, shape) || !check.equal("the rank of b", std::ssize(b), std::ssize(shape)))
+    return false;
+  size_t free = b.size() - (op.getLeftSide() ? 1 : 2);
+  shape[free] = b[free];
+  Type element = getElement(op.getA());
+  return check.type("b", op.getB().getType(), getTensorType(shape, element)) &&
+         check.yields(b, element);
+}
+
+LogicalResult RngOp::verify() {
+  Checker check(*this);
+  Type element = getType().getElementType();
+  bool isNormal = getRngDistribution() == RngDistribution::NORMAL;
+  if (!isTensorOf(getType(), isNormal ? kFloat : ~kComplex))
+    return emitOpError() << "cannot draw " << element << " from this distribution";
+  return success(check.scalar("a", getA(), element) && check.scalar("b", getB(), element));
+}
+
+LogicalResult RngBitGeneratorOp::verify() {
+  return success(Checker(*this).type("the new state", getOutputState().getType(),
+                                     getInitialState().getType()));
+}
+
+bool RngGetAndUpdateStateOp::infer(Checker &check, Adaptor) {
+  return check.yields(Dim{2}, IntegerType::get(check.getContext(), 64, IntegerType::Unsigned));
+}

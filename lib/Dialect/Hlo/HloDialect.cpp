@@ -1,0 +1,58 @@
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
+#include "Assembly.h"
+#include "Checker.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Interfaces/FoldInterfaces.h"
+#include "mlir/Transforms/InliningUtils.h"
+
+using namespace mlir;
+using namespace hlogpu::hlo;
+
+#include "HloGpu/Dialect/Hlo/HloDialect.cpp.inc"
+#include "HloGpu/Dialect/Hlo/HloInterfaces.cpp.inc"
+
+#define GET_OP_CLASSES
+#include "HloGpu/Dialect/Hlo/HloOps.cpp.inc"
+
+namespace {
+
+struct Inliner : DialectInlinerInterface {
+  using DialectInlinerInterface::DialectInlinerInterface;
+  using DialectInlinerInterface::handleTerminator;
+
+  bool isLegalToInline(Operation *, Region *, bool, IRMapping &) const override { return true; }
+  bool isLegalToInline(Region *, Region *, bool, IRMapping &) const override { return true; }
+
+  void handleTerminator(Operation *terminator, ValueRange replaced) const override {
+    for (auto [value, result] : llvm::zip_equal(replaced, terminator->getOperands()))
+      value.replaceAllUsesWith(result);
+  }
+};
+
+/// Leaves a constant in the loop or branch that uses it, as XLA's text has it.
+struct ConstantPlacement : DialectFoldInterface {
+  using DialectFoldInterface::DialectFoldInterface;
+
+  bool shouldMaterializeInto(Region *) const override { return true; }
+};
+
+} // namespace
+
+void HloDialect::initialize() {
+  registerAttributesAndTypes();
+  addOperations<
+#define GET_OP_LIST
+#include "HloGpu/Dialect/Hlo/HloOps.cpp.inc"
+      >();
+  addInterfaces<Inliner, ConstantPlacement>();
+}
+
+Operation *HloDialect::materializeConstant(OpBuilder &builder, Attribute value, Type type,
+                                           Location loc) {
+  auto elements = dyn_cast<ElementsAttr>(value);
+  if (!elements || elements.getType() != type)
+    return nullptr;
+  return ConstantOp::create(builder, loc, elements);
+}

@@ -1,0 +1,268 @@
+"""Checks and times programs beside XLA on one card, and prints a Markdown table."""
+
+import argparse
+import contextlib
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import compare
+import numpy as np
+import sweep
+from compare import Array
+from xla_peer import XlaProgram, plain_copy
+
+COLUMNS = {
+    "name": "Program",
+    "xla_us": "XLA, µs",
+    "run_us": "Ours, µs",
+    "speedup": "Speed-up",
+    "copy_us": "Copy, µs",
+    "xla_kernels": "XLA's kernels",
+    "kernels": "Ours",
+    "compile_s": "Compile, s",
+    "check": "Check",
+}
+
+# Held for all work on the card once timing has begun.
+CARD = threading.Lock()
+
+
+@dataclass
+class Case:
+    """One program, with a folder for its inputs and for both sides' results."""
+
+    name: str
+    text: str
+    folder: Path
+    row: dict[str, Any] = field(default_factory=dict)
+    peers: dict[str, XlaProgram] = field(default_factory=dict)
+
+    def files(self, kind: str) -> list[Path]:
+        return sorted((self.folder / kind).glob("*.npy"), key=lambda path: int(path.stem))
+
+    def save(self, kind: str, arrays: Iterable[Array]) -> None:
+        (self.folder / kind).mkdir(exist_ok=True)
+        types = []
+        for index, array in enumerate(arrays):
+            np.save(self.folder / kind / f"{index}.npy", array)
+            types.append(array.dtype.name)  # .npy cannot name bf16
+        (self.folder / kind / "types").write_text(" ".join(types))
+
+    def load(self, kind: str, types_of: str | None = None) -> list[Array]:
+        types = (self.folder / (types_of or kind) / "types").read_text().split()
+        pairs = zip(self.files(kind), types, strict=True)
+        return [np.asarray(np.load(path, mmap_mode="r")).view(name) for path, name in pairs]
+
+    def inputs_of(self, peer: str) -> list[Array]:
+        if peer == "xla":
+            return self.load("inputs")
+        return [np.zeros(dims, dtype) for dims, dtype in self.peers[peer].parameters]
+
+
+def row_major(text: str) -> str:
+    """Drops all layouts. JAX's dumps choose result layouts that turn transpositions into copies."""
+    return re.sub(r"\]\{[\d,]*(:[^}]*)?\}", "]", text)
+
+
+def select_programs(options: argparse.Namespace) -> dict[str, str]:
+    files = [Path(name) for name in options.filters if name.endswith(".hlo")]
+    patterns = [name for name in options.filters if not name.endswith(".hlo")]
+
+    def wanted(name: str) -> bool:
+        return not options.filters or any(re.search(pattern, name) for pattern in patterns)
+
+    def name_of(path: Path) -> str:
+        return f"{path.resolve().parent.name}/{path.stem}"
+
+    if options.sweep:
+        drawn = sweep.sweep(options.seed, options.sweep, int(options.elements))
+        return {name: workload.hlo() for name, workload in drawn if wanted(name)}
+    known = sorted(Path(__file__).parent.glob("hlo/*/*.hlo"))
+    files += [path for path in known if wanted(name_of(path))]
+    return {name_of(path): path.read_text() for path in files}
+
+
+def attempt(step: Callable[[Case], None], case: Case) -> None:
+    """A failure ends this program's run and no other's."""
+    if "error" not in case.row:
+        try:
+            step(case)
+        except Exception as error:
+            case.row["error"] = f"{type(error).__name__}: {error}"
+
+
+def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
+    """Leaves XLA's results in each folder and its figures in each row."""
+
+    def compile_program(case: Case) -> None:
+        case.peers["xla"] = XlaProgram(case.text)
+        case.save("inputs", case.peers["xla"].random_inputs())
+
+    def run_once(case: Case) -> None:
+        inputs = case.load("inputs")
+        with CARD:  # also bounds the device memory in use
+            results = case.peers["xla"](inputs)
+        case.save("xla", results)
+        case.peers["copy"] = plain_copy(sum(array.nbytes for array in inputs + results) // 2)
+
+    def time_calls(case: Case) -> None:
+        for peer, batch_s in ("xla", 0.03), ("copy", 0.004):
+            case.row[f"{peer}_us"] = case.peers[peer].wall_us(case.inputs_of(peer), batch_s)
+
+    def time_kernels(case: Case) -> None:
+        for peer, program in case.peers.items():
+            if times := program.kernels_us(case.inputs_of(peer)):
+                case.row[f"{peer}_us"] = min(case.row[f"{peer}_us"], sum(times))
+                case.row[f"{peer}_kernels"] = len(times)
+        (case.folder / "xla.json").write_text(json.dumps([case.text, case.row]))
+
+    # Each step ends before the next begins, so that XLA autotunes and is timed on an idle card.
+    steps: list[tuple[Callable[[Case], None], Callable[..., Iterable[None]]]] = [
+        (compile_program, pool.map),
+        (run_once, pool.map),
+        (time_calls, map),
+        (time_kernels, map),
+    ]
+    for step, each in steps:
+        start = time.perf_counter()
+        list(each(attempt, [step] * len(cases), cases))
+        print(f"XLA: {step.__name__} took {time.perf_counter() - start:.1f} s", file=sys.stderr)
+
+
+def open_case(name: str, text: str, root: Path) -> Case:
+    """Takes over XLA's figures where `--keep` has left them for this very program."""
+    case = Case(name, row_major(text), root / name, {"name": name})
+    with contextlib.suppress(FileNotFoundError):
+        kept_text, row = json.loads((case.folder / "xla.json").read_text())
+        case.row = row if kept_text == case.text else case.row
+    for stale in case.files("ours") + (
+        [] if "xla_us" in case.row else case.files("inputs") + case.files("xla")
+    ):
+        stale.unlink()
+    case.folder.mkdir(parents=True, exist_ok=True)
+    (case.folder / "program.hlo").write_text(case.text)
+    return case
+
+
+@dataclass
+class Ours:
+    options: argparse.Namespace
+
+    def call(self, *command: str | Path) -> str:
+        command += tuple(shlex.split(self.options.flags))
+        try:
+            done = subprocess.run(
+                command, capture_output=True, text=True, timeout=self.options.timeout
+            )
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"no answer in {self.options.timeout} s") from None
+        if done.returncode:
+            raise RuntimeError(f"exit {done.returncode}: {done.stderr.strip()[:2000]}")
+        return done.stdout
+
+    def measure(self, case: Case) -> None:
+        program, figures = case.folder / "program.hlo", {}
+        if self.options.compiler:
+            start, source, program = time.perf_counter(), program, program.with_suffix(".exe")
+            self.call(self.options.compiler, source, "--emit=exe", "-o", program)
+            figures["compile_s"] = time.perf_counter() - start
+        arguments = [f"--device={self.options.device}", "--benchmark", "--json"]
+        arguments += [f"--input={path}" for path in case.files("inputs")]
+        arguments += [f"--output={case.folder}/ours"] * self.options.check
+        with CARD:
+            report = json.loads(self.call(self.options.runner, program, *arguments))
+        case.row |= report | figures
+
+        def wide() -> list[Array]:
+            with CARD:
+                return XlaProgram(compare.widened(case.text))(case.load("inputs"))
+
+        if self.options.check:
+            results = case.load("ours", types_of="xla"), case.load("xla")
+            case.row["check"] = compare.judge(case.text, *results, wide)
+        case.row["speedup"] = case.row["xla_us"] / case.row["run_us"]
+
+
+def print_row(row: dict[str, Any]) -> None:
+    if "error" in row:
+        row = row | {"check": "FAILED: " + row["error"].splitlines()[0].replace("|", "/")[:300]}
+    cells = []
+    for key in COLUMNS:
+        value, digits = row.get(key, ""), 1 if key.endswith("_us") else 2
+        cells.append(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def summarize(rows: list[dict[str, Any]]) -> dict[str, float]:
+    """Prints and returns the geometric mean of each family's programs that did not fail."""
+    families = {row["name"].split("/")[0]: row["name"].split("/")[0] + "/" for row in rows}
+    means = {}
+    for family, prefix in (families | {"all": ""}).items():
+        members = [row for row in rows if row["name"].startswith(prefix)]
+        if speedups := [row["speedup"] for row in members if "speedup" in row]:
+            means[family] = statistics.geometric_mean(speedups)
+            counted = f"{len(speedups)} of {len(members)}"
+            print_row({"name": f"**{family}**", "speedup": means[family], "check": counted})
+    return means
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("runner", help="the path of hlogpu-run")
+    add("filters", nargs="*", help="regular expressions for family/name, or .hlo files")
+    add("--compiler", help="the path of hlogpu-opt, to compile in parallel ahead of the timing")
+    add("--flags", default="", help="more flags for our tools, as in --flags='--ftz'")
+    add("--device", default="cuda", help="ours; JAX_PLATFORMS chooses XLA's")
+    add("--no-check", dest="check", action="store_false", help="only time")
+    add("--timeout", type=float, default=20, help="seconds for one run of our tools")
+    add("--json", type=Path, help="write the figures here too")
+    add("--keep", type=Path, help="work in this folder, and reuse what XLA left there before")
+    add("--sweep", type=int, metavar="N", help="N fresh programs of each family instead")
+    add("--seed", type=int, default=0, help="of the sweep")
+    add("--elements", type=float, default=2**27, help="bounds the sweep's sizes")
+    return parser.parse_intermixed_args()
+
+
+def main() -> int:
+    # Our process needs room on the card too. JAX reads this when it first uses the device.
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    options = parse_options()
+    programs = select_programs(options)
+    if not programs:
+        sys.exit("error: no program matches")
+    workers = len(os.sched_getaffinity(0))
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as scratch,
+        ThreadPoolExecutor(workers) as pool,
+    ):
+        cases = [open_case(*program, options.keep or Path(scratch)) for program in programs.items()]
+        measure_xla([case for case in cases if "xla_us" not in case.row], pool)
+        print_row(COLUMNS)
+        print("|---|" + "--:|" * (len(COLUMNS) - 2) + "---|")
+        runs = [pool.submit(attempt, Ours(options).measure, case) for case in cases]
+        for case, run in zip(cases, runs, strict=True):
+            run.result()
+            print_row(case.row)
+    rows = [case.row for case in cases]
+    means = summarize(rows)
+    if options.json:
+        options.json.write_text(json.dumps({"programs": rows, "means": means}, indent=1))
+    return int(any("error" in row for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,246 @@
+"""Fresh programs of each family, at sizes and types drawn from a seed."""
+
+import math
+import random
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import functions as fn
+import jax
+import jax.numpy as jnp
+from jax import lax
+from workloads import Workload, bf16, f16, f32, s8, s32
+
+# What a family offers for one draw: named functions with the types of their arguments.
+Menu = dict[str, tuple[Any, ...]]
+
+
+class Draw(random.Random):
+    """Sizes spread evenly over the orders of magnitude: round, odd and arbitrary ones."""
+
+    def __init__(self, seed: str, elements: int) -> None:
+        super().__init__(seed)
+        # The larger of two draws: times of small programs say little beyond the cost of a launch.
+        self.elements = max(self.size(min(2**10, elements), elements) for _ in range(2))
+        self.real = self.choice([f32, f32, bf16, bf16, f16])
+
+    def size(self, low: int, high: int) -> int:
+        size = round(math.exp(self.uniform(math.log(low), math.log(max(low, high)))))
+        power = 1 << size.bit_length() - 1
+        return max(low, self.choice([size, size | 1, power, size - size % max(1, power // 8)]))
+
+    def shape(self, rank: int, least: int = 1, longest: int = 2**24) -> list[int]:
+        """A shape of about `elements` elements."""
+        sizes, left = [], self.elements
+        for rest in range(rank, 1, -1):
+            sizes.append(self.size(least, min(longest, int(left ** (2 / rest)) // least)))
+            left //= sizes[-1]
+        return [max(least, left), *self.sample(sizes, len(sizes))]
+
+    def matrix(self, longest_row: int = 2**20) -> list[int]:
+        return self.shape(2, 2, longest_row)
+
+
+def loop(d: Draw) -> Menu:
+    rows, width = d.matrix()
+    x, row = d.real(rows, width), d.real(width)
+    count = d.size(2, min(100, d.elements))
+    tensors = [f32(d.size(1, d.elements // count)) for _ in range(count)]
+    heads, half = d.size(1, 32), d.size(4, 128)
+    tokens = max(1, d.elements // (4 * heads * half))
+    return {
+        "bias_gelu": (fn.bias_gelu, x, row),
+        "swiglu": (lambda x: jax.nn.silu(x[:, : width // 2]) * x[:, -(width // 2) :], x),
+        "scale_rows": (lambda x, s, b: x * s[:, None] + b, x, d.real(rows), row),
+        "difference": (lambda x: x[:, 1:] - x[:, :-1], x),
+        "pad_and_flip": (lambda x: jnp.pad(x[::-1], ((1, 2), (3, 0))), x),
+        "join_columns": (lambda x, y: jnp.concatenate([x, y * y], 1), x, d.real(rows, 3)),
+        "every_other": (lambda x: x[:, ::2] * 2, x),
+        "dequantize": (lambda q, s: q.astype(s.dtype) * s, s8(rows, width), row),
+        "slices": (fn.slices, x, x),
+        "dropout": (fn.dropout, x, x, s32()),
+        "rope": (fn.rope, d.real(2, tokens, heads, 2 * half), f32(tokens, half)),
+        "adam": (fn.adam, *[tensors] * 4),
+    }
+
+
+def transpose(d: Draw) -> Menu:
+    rows, width = d.matrix()
+    x, side = d.real(rows, width), math.isqrt(d.elements)
+    shape = d.shape(d.randint(3, 5), 2)
+    order = d.sample(range(len(shape)), len(shape))
+    order = order[::-1] if order == sorted(order) else order
+    label = "".join(map(str, order))
+    return {
+        "matrix": (lambda x: x.T, d.choice([x, s8(rows, width)])),
+        f"permute_{label}": (lambda x: x.transpose(order), d.real(*shape)),
+        f"permute_{label}_and_widen": (lambda x: x.transpose(order) / 127, s8(*shape)),
+        "swap_heads": (lambda x: x.transpose(0, 2, 1, 3), d.real(*d.shape(4, 2))),
+        "add_transposed": (lambda x, y: x.T + y, x, d.real(width, rows)),
+        "both_ways": (lambda x: (jnp.abs(x), jnp.abs(x).T), x),
+        "antisymmetrize": (lambda x: x - x.T, d.real(side, side)),
+    }
+
+
+def reduce(d: Draw) -> Menu:
+    x, cube = d.real(*d.shape(2)), d.real(*d.shape(3, 2))
+    axis, axes = d.randrange(2), d.choice([(1,), (0, 2), (0, 1), (1, 2)])
+    features, centers = d.size(2, 32), d.size(2, 256)
+    points = f32(max(1, d.elements // (8 * features)), features)
+    return {
+        f"sum_{axis}": (lambda x: x.sum(axis, jnp.float32), x),
+        f"max_{axis}": (lambda x: x.max(axis), x),
+        f"argmax_{axis}": (lambda x: x.argmax(axis), x),
+        f"variance_{axis}": (fn.in_f32(lambda x: x.var(axis)), x),
+        f"count_{axis}": (lambda x: (x > 0).sum(axis), x),
+        f"mean_{''.join(map(str, axes))}": (lambda x: x.mean(axes), cube),
+        "range": (lambda x: (x.min(), x.max()), x),
+        "distance": (fn.in_f32(lambda x, y: jnp.linalg.norm(x - y)), x, x),
+        "margins": (lambda x: (x.sum(0, jnp.float32), x.sum(1, jnp.float32)), x),
+        "nearest_center": (fn.nearest_center, points, f32(centers, features)),
+    }
+
+
+def norm(d: Draw) -> Menu:
+    rows, width = d.matrix()
+    x, w, axis = d.real(rows, width), f32(width), d.randrange(3)
+    cube, image = d.real(*d.shape(3, 2)), d.real(*d.shape(4, 2))
+    channel = f32(image.shape[-1])
+    return {
+        "softmax": (fn.softmax, x),
+        f"softmax_{axis}": (fn.in_f32(lambda x: jax.nn.softmax(x, axis)), cube),
+        "log_softmax": (fn.in_f32(jax.nn.log_softmax), x),
+        "softmax_backward": (fn.backward(fn.softmax), x, x),
+        "layer_norm": (fn.layer_norm, x, w, w),
+        "layer_norm_backward": (fn.backward(fn.layer_norm), x, x, w, w),
+        "residual_rms_norm": (lambda x, y, w: (x + y, fn.rms_norm(x + y, w)), x, x, w),
+        "rms_norm_backward": (fn.backward(fn.rms_norm), x, x, w),
+        "batch_norm": (fn.batch_norm, image, channel, channel),
+        "batch_norm_backward": (fn.backward(fn.batch_norm), image, image, channel, channel),
+        "group_norm": (fn.group_norm, image),
+        "cross_entropy_grad": (jax.value_and_grad(fn.cross_entropy), x, s32(rows)),
+        "quantize": (fn.quantize, x),
+    }
+
+
+def order(d: Draw) -> Menu:
+    rows, width = d.matrix(2**17)
+    x, axis, k = d.real(rows, width), d.randrange(2), min(width, d.size(1, 128))
+    fewer, cube = max(1, rows // 4), f32(*d.shape(3, 2))
+    return {
+        f"cumsum_{axis}": (lambda x: x.cumsum(axis), d.choice([f32, s32])(rows, width)),
+        f"cummin_{axis}": (lambda x: lax.cummin(x, axis), x),
+        "cumsum_reversed": (lambda x: lax.cumsum(x, reverse=True), f32(d.elements)),
+        "linear_recurrence": (fn.linear_recurrence, cube, cube),
+        f"sort_{axis}": (lambda x: jnp.sort(x, axis), d.real(fewer, width)),
+        "argsort": (jnp.argsort, d.real(fewer, width)),
+        "median": (lambda x: jnp.sort(x)[:, width // 2], f32(fewer, width)),
+        f"top_{k}": (lambda x: lax.top_k(x, k), x),
+        "top_p": (fn.top_p, f32(fewer, width)),
+    }
+
+
+def index(d: Draw) -> Menu:
+    rows, width = d.matrix(2**12)
+    x, ids = d.real(rows, width), s32(rows)
+    entries, bag, bins = d.size(2, 2 * rows), d.size(2, 64), d.size(2, 2**20)
+    flat = s32(max(1, d.elements // 4))
+    return {
+        "embedding": (lambda t, i: t[i % entries], d.real(entries, width), ids),
+        "embedding_bag": (fn.embedding_bag, f32(entries, width), s32(max(1, rows // bag), bag)),
+        f"embedding_grad_{entries}": (fn.embedding_grad(entries), f32(rows, width), ids),
+        "take_along_rows": (lambda x, i: jnp.take_along_axis(x, i % width, 1), x, s32(rows, width)),
+        f"histogram_{bins}": (fn.histogram(bins), flat),
+        f"skewed_histogram_{bins}": (lambda i: fn.histogram(bins)(2**30 // (i + 1)), flat),
+        f"segment_max_{entries}": (
+            lambda x, i: jax.ops.segment_max(x, i % entries, entries),
+            x,
+            ids,
+        ),
+        "graph_messages": (fn.graph_messages, f32(entries, width), ids, ids),
+        "compact": (fn.compact, f32(max(4, d.elements // 4))),
+    }
+
+
+def window(d: Draw) -> Menu:
+    rows, width = d.matrix()
+    length, size, stride = min(width, d.size(2, 512)), d.randint(2, 5), d.randint(1, 2)
+    batch, side, channels = d.shape(3, 3, 512)
+    image = f32(max(1, batch // side), side, side, channels)
+
+    def pool(x: jax.Array) -> Any:
+        return fn.max_pool(x, size, stride)
+
+    def blur(x: jax.Array) -> Any:
+        return lax.reduce_window(x, 0.0, lax.add, (size, size), (1, 1), "SAME") / size**2
+
+    return {
+        f"max_pool_{size}_{stride}": (pool, image),
+        f"max_pool_{size}_{stride}_backward": (
+            fn.backward(pool),
+            jax.eval_shape(pool, image),
+            image,
+        ),
+        f"moving_average_{length}": (fn.moving_average(length), f32(rows, width)),
+        f"box_blur_{size}": (blur, f32(rows, width)),
+        "stencil": (fn.diffuse, f32(*d.shape(d.randint(1, 3), 3))),
+    }
+
+
+def control(d: Draw) -> Menu:
+    steps = d.size(8, 1024)
+    width = max(1, d.elements // steps)
+    side = max(3, math.isqrt(width))
+
+    def recurrent(x: jax.Array) -> Any:
+        return lax.scan(lambda h, x: (jnp.tanh(0.5 * h + x),) * 2, x[0], x)
+
+    return {
+        f"ode_{steps}_steps": (lambda s: fn.lorenz(s, steps), f32(3, width)),
+        "discounted_returns": (fn.returns, f32(steps, width)),
+        "recurrent_cell": (recurrent, f32(steps, width)),
+        f"heat_{steps}_steps": (fn.heat(steps), f32(side, side)),
+        "newton": (fn.newton, f32(width)),
+    }
+
+
+def dot(d: Draw) -> Menu:
+    (n, k), small, head = d.matrix(2**13), d.size(2, 16), d.choice([32, 64, 128])
+    m = d.size(1, min(k, 4096))
+    matrices = f32(max(1, d.elements // (2 * small**2)), small, small)
+    tokens = d.size(2, min(4096, d.elements // head))
+    heads = max(1, d.elements // (head * tokens))
+    cache = bf16(heads, tokens, 1, head)
+    return {
+        "gemm_bias_gelu": (fn.gemm_bias_gelu, bf16(m, k), bf16(k, n), bf16(n)),
+        "gemv": (jnp.matmul, bf16(n, k), bf16(k)),
+        "int8_weights": (fn.int8_weights, bf16(1, k), s8(k, n), bf16(n)),
+        "batched": (jnp.matmul, matrices, matrices),
+        "causal_attention": (fn.attention, *[bf16(1, tokens, max(1, heads // 8), head)] * 3),
+        "decode_attention": (fn.decode_attention, bf16(heads, 1, 4, head), cache, cache),
+    }
+
+
+FAMILIES: list[Callable[[Draw], Menu]] = [
+    loop,
+    transpose,
+    reduce,
+    norm,
+    order,
+    index,
+    window,
+    control,
+    dot,
+]
+
+
+def sweep(seed: int, count: int, elements: int) -> Iterator[tuple[str, Workload]]:
+    """`count` programs of each family, whose largest array has up to about `elements` elements."""
+    for family in FAMILIES:
+        first = random.Random(seed).randrange(2**16)
+        for number in range(count):
+            menu = family(Draw(f"{seed} {family.__name__} {number}", elements))
+            name, (function, *args) = list(menu.items())[(first + number) % len(menu)]
+            largest = max(jax.tree.leaves(args), key=lambda array: array.size)
+            label = f"{name}.{largest.dtype}_{'x'.join(map(str, largest.shape))}"
+            yield f"{family.__name__}/{label}", Workload(function, *args)

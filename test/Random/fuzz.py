@@ -1,0 +1,112 @@
+"""Runs random programs through `hlogpu-run --check`, and shrinks those that fail."""
+
+import argparse
+import os
+import random
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import dense_ops
+import structured_ops
+from builder import Builder
+from program import Computation, shrink
+
+FAMILIES = dense_ops.FAMILIES | structured_ops.FAMILIES
+
+
+def generate(seed: int, families: list[str], elements: int, most_ops: int) -> Computation:
+    rng = random.Random(seed)
+    # Each program leaves some families out, which makes long runs of the others likely.
+    chosen = [name for name in families if rng.random() < 0.6] or families
+    steps = [step for name in chosen for step in FAMILIES[name]]
+    size = max(16, elements // rng.choice([1, 1, 8, 64, 1024]))
+    builder = Builder(rng, steps, size, layouts="layout" in chosen)
+    builder.pick()
+    builder.grow(rng.randint(1, most_ops))
+    return builder.finish()
+
+
+def fault(program: Computation, command: list[str], timeout: float) -> tuple[int | None, str]:
+    """The exit status, None for a hang, and what was printed."""
+    with tempfile.NamedTemporaryFile("w", suffix=".hlo") as file:
+        file.write(program.text())
+        file.flush()
+        try:
+            done = subprocess.run(
+                [*command, file.name], capture_output=True, text=True, timeout=timeout
+            )
+        except subprocess.TimeoutExpired:
+            return None, f"no answer in {timeout} s"
+        return done.returncode, (done.stderr + done.stdout).replace(file.name, "FILE")
+
+
+def kind_of(status: int | None, output: str) -> tuple[int | None, list[str]]:
+    """What must stay the same while a program shrinks: the status and the error's first word."""
+    return status, re.findall(r"error: ([a-z]+)", output)[:1]
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--count", type=int, default=100)
+    add("--seed", type=int, default=0, help="of the first program; the others follow it")
+    add("--only", default=",".join(FAMILIES), help="families of ops (default: %(default)s)")
+    add("--skip", default="", help="families to leave out")
+    add("--elements", type=int, default=100_000, help="about the size of the largest arrays")
+    add("--ops", type=int, default=10, help="the most steps in a program")
+    add("--shrink", type=int, default=3, metavar="N", help="shrink the first N failures")
+    add("--save", type=Path, help="write each failing program to SAVE/SEED.hlo")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    add("--timeout", type=float, default=60, help="seconds for one run")
+    add("command", nargs=argparse.REMAINDER, help="such as: hlogpu-run --check --device=sim")
+    options = parser.parse_args()
+    only, skip = options.only.split(","), options.skip.split(",")
+    if unknown := {*only, *skip} - {*FAMILIES, ""}:
+        parser.error(f"unknown family {', '.join(unknown)}; choose from {', '.join(FAMILIES)}")
+    options.families = [name for name in FAMILIES if name in only and name not in skip]
+    if not options.command or not options.families:
+        parser.error("expected a command and at least one family")
+    return options
+
+
+def main() -> int:
+    options = parse_options()
+
+    def program_of(seed: int) -> Computation:
+        return generate(seed, options.families, options.elements, options.ops)
+
+    def run(program: Computation) -> tuple[int | None, str]:
+        return fault(program, options.command, options.timeout)
+
+    def report(seed: int, status: int | None, output: str, shrinks: bool) -> None:
+        program, kind = program_of(seed), kind_of(status, output)
+        if shrinks:
+            program = shrink(program, lambda smaller: kind_of(*run(smaller)) == kind)
+            status, output = run(program)
+        lines = output.splitlines()[: 12 if shrinks else 1]
+        print(
+            f"seed {seed}: exit {status}:", *(line[:300] for line in lines), flush=True, sep="\n  "
+        )
+        if shrinks:
+            print(program.text(), flush=True)
+        if options.save:
+            options.save.mkdir(parents=True, exist_ok=True)
+            (options.save / f"{seed}.hlo").write_text(program.text())
+
+    seeds, failures = range(options.seed, options.seed + options.count), 0
+    with ThreadPoolExecutor(options.jobs) as pool:
+        outcomes = pool.map(lambda seed: run(program_of(seed)), seeds)
+        for seed, (status, output) in zip(seeds, outcomes, strict=True):
+            if status != 0:
+                report(seed, status, output, status is not None and failures < options.shrink)
+                failures += 1
+    print(f"{options.count - failures} passed, {failures} failed")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,1 +1,2 @@
 hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuConversion")
+add_subdirectory(HloToLinalg)

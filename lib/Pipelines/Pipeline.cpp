@@ -39,6 +39,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options) {
   // To fused.
 
   // To linalg.
+  add(Linalg, Required, createConvertHloToLinalg());
 
   // To scf.
 

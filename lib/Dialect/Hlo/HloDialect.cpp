@@ -56,3 +56,13 @@ Operation *HloDialect::materializeConstant(OpBuilder &builder, Attribute value, 
     return nullptr;
   return ConstantOp::create(builder, loc, elements);
 }
+
+bool hlogpu::hlo::isHloFunction(Operation *function) {
+  Region &body = function->getRegion(0);
+  if (!body.hasOneBlock())
+    return false;
+  auto isHlo = [](Operation &op) { return isa_and_nonnull<HloDialect>(op.getDialect()); };
+  return llvm::any_of(body.front(), isHlo) ||
+         (llvm::all_of(body.front(), llvm::IsaPred<func::CallOp, func::ReturnOp>) &&
+          llvm::all_of(body.getArgumentTypes(), isValueType));
+}

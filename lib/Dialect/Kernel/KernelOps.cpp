@@ -98,3 +98,60 @@ LogicalResult ReduceOp::verifyRegions() {
   twoSets.append(scalars);
   return verifySignature(*this, twoSets, scalars);
 }
+
+static ArrayRef<int64_t> getSizes(Value tensor) {
+  return cast<ShapedType>(tensor.getType()).getShape();
+}
+
+static SmallVector<Type> getElementTypes(ValueRange tensors) {
+  return llvm::map_to_vector(tensors, [](Value tensor) { return getElementTypeOrSelf(tensor); });
+}
+
+/// Checks what the structured ops share: one result for each of `tensors`, one shape on each side,
+/// and a region that takes two sets of elements and yields `yielded`.
+static LogicalResult verifyStructured(Operation *op, ValueRange tensors, TypeRange yielded) {
+  SmallVector<Type> elements = getElementTypes(tensors);
+  if (tensors.empty() || getElementTypes(op->getResults()) != elements)
+    return op->emitOpError() << "has results (" << op->getResultTypes()
+                             << "), expected one or more, with elements (" << elements << ")";
+  if (failed(verifyCompatibleShapes(tensors.getTypes())) ||
+      failed(verifyCompatibleShapes(op->getResultTypes())))
+    return op->emitOpError() << "takes (" << tensors.getTypes() << ") to (" << op->getResultTypes()
+                             << "), expected one shape on each side";
+  return verifySignature(op, llvm::to_vector(llvm::concat<Type>(elements, elements)), yielded);
+}
+
+LogicalResult ScatterOp::verifyRegions() {
+  if (!llvm::equal(getInits().getTypes(), getResultTypes()))
+    return emitOpError() << "has results (" << getResultTypes() << "), expected ("
+                         << getInits().getTypes() << ")";
+  if (failed(verifyStructured(*this, getUpdates(), getElementTypes(getUpdates()))))
+    return failure();
+  for (Value tensor : {getOffsets(), getValid()})
+    if (getSizes(tensor) != getSizes(getUpdates()[0]))
+      return emitOpError() << "has an operand " << tensor.getType() << ", expected the shape of "
+                           << getUpdates()[0].getType();
+  return success();
+}
+
+LogicalResult ScanOp::verifyRegions() {
+  if (!llvm::equal(getOperandTypes(), getResultTypes()))
+    return emitOpError() << "has results (" << getResultTypes() << "), expected ("
+                         << getOperandTypes() << ")";
+  if (failed(verifyStructured(*this, getInputs(), getElementTypes(getInputs()))))
+    return failure();
+  if (size_t rank = getSizes(getResult(0)).size(); getDimension() >= rank)
+    return emitOpError() << "scans dimension " << getDimension() << ", expected one below " << rank;
+  return success();
+}
+
+LogicalResult SortOp::verifyRegions() {
+  if (failed(verifyStructured(*this, getInputs(), IntegerType::get(getContext(), 1))))
+    return failure();
+  ArrayRef<int64_t> all = getSizes(getOperand(0)), kept = getSizes(getResult(0));
+  if (all.empty() || kept.empty() || all.drop_back() != kept.drop_back() ||
+      kept.back() > all.back())
+    return emitOpError() << "has a result " << getResult(0).getType() << ", expected the rows of "
+                         << getOperand(0).getType() << " or their beginnings";
+  return success();
+}

@@ -51,6 +51,13 @@ constexpr llvm::StringLiteral kTextAttrs = "hlo.attributes";
 /// buffer. Both count the leaves of tuples, from left to right.
 constexpr llvm::StringLiteral kAliasesAttr = "hlo.aliases";
 
+/// On the entry's arguments and results once they are in physical order: the type as written.
+constexpr llvm::StringLiteral kLogicalAttr = "hlogpu.logical";
+
+/// Whether the passes on hlo work on `function`: it is one block that holds hlo ops, or that only
+/// hands tensors on. Other functions belong to other compilers.
+bool isHloFunction(mlir::Operation *function);
+
 /// Whether `op` has the `Elementwise` trait, or is a `bitcast_convert` that keeps the width.
 bool isElementwise(mlir::Operation *op);
 

@@ -1,2 +1,3 @@
 include "HloGpu/Dialect/Kernel/KernelProgramOps.td"
 include "HloGpu/Dialect/Kernel/KernelStepOps.td"
+include "HloGpu/Dialect/Kernel/KernelStructuredOps.td"

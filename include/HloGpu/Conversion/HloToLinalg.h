@@ -1,0 +1,30 @@
+// The meaning of each hlo op, stated once, as linalg on tensors.
+
+#ifndef HLOGPU_CONVERSION_HLOTOLINALG_H
+#define HLOGPU_CONVERSION_HLOTOLINALG_H
+
+#include "mlir/IR/Builders.h"
+
+namespace hlogpu {
+
+/// The signless form of a tensor or element type, without its encoding.
+mlir::Type lowerType(mlir::Type type);
+
+/// Registers the dialects whose ops `lowerToLinalg` creates.
+void insertLinalgLevelDialects(mlir::DialectRegistry &registry);
+
+/// Builds at `b` the ops that compute the results of `hloOp` from `loweredOperands`, and leaves
+/// `hloOp` as it is. A result may be one of the operands. Fails silently, and creates nothing, for
+/// fusions, control flow, and ops or types that earlier passes remove.
+///
+/// A reduction that may run in any order is a generic whose body ends in one op on the accumulator,
+/// or a `linalg.reduce`. An input that is a `tensor.empty` only gives loops their ranges.
+mlir::FailureOr<llvm::SmallVector<mlir::Value>>
+lowerToLinalg(mlir::OpBuilder &b, mlir::Operation *hloOp, mlir::ValueRange loweredOperands);
+
+/// Whether `lowerToLinalg` succeeds on `hloOp`.
+bool hasLinalgForm(mlir::Operation *hloOp);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_CONVERSION_HLOTOLINALG_H

@@ -1,0 +1,9 @@
+hlogpu_library(HloGpuHloToLinalg
+  HloToLinalg.cpp
+  Indexing.cpp
+  Order.cpp
+  Reduction.cpp
+  Scalar.cpp
+  Shape.cpp
+  TensorBuilder.cpp
+  LINKS HloGpuHloDialect HloGpuKernelDialect)

@@ -1,0 +1,234 @@
+// Finds the lowering of each op, and applies them to a program.
+
+#include "HloGpu/Conversion/HloToLinalg.h"
+
+#include "TensorBuilder.h"
+
+#include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_CONVERTHLOTOLINALG
+#include "HloGpu/Conversion/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+Type hlogpu::lowerType(Type type) {
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    return RankedTensorType::get(tensor.getShape(), lowerType(tensor.getElementType()));
+  return type.isInteger() ? IntegerType::get(type.getContext(), type.getIntOrFloatBitWidth())
+                          : type;
+}
+
+void hlogpu::insertLinalgLevelDialects(DialectRegistry &registry) {
+  registry
+      .insert<affine::AffineDialect, arith::ArithDialect, kernel::KernelDialect,
+              linalg::LinalgDialect, math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+}
+
+static Values lowerElementwise(TensorBuilder &b, Operation *op, ValueRange operands) {
+  return b.tabulate(getSizes(op->getResult(0)), b.readInPlace(operands),
+                    [&](ValueRange x) { return Values{b.apply(op, x)}; });
+}
+
+static Lowering findLowering(Operation *op) {
+  static const Lowerings table = [] {
+    Lowerings all;
+    addShapeLowerings(all);
+    addReductionLowerings(all);
+    addIndexingLowerings(all);
+    addOrderLowerings(all);
+    return all;
+  }();
+  return hasScalarForm(op) ? lowerElementwise : table.lookup(op->getName().getTypeID());
+}
+
+/// Whether `type` is a static row-major tensor of elements that machines compute with.
+static bool isPlainTensor(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  if (!tensor || !tensor.hasStaticShape() || tensor.getEncoding())
+    return false;
+  Type element = tensor.getElementType();
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
+         element.isInteger(1) || (element.isInteger() && element.getIntOrFloatBitWidth() >= 8);
+}
+
+static bool hasPlainTypes(Operation *op) {
+  return llvm::all_of(op->getOperandTypes(), isPlainTensor) &&
+         llvm::all_of(op->getResultTypes(), isPlainTensor);
+}
+
+bool hlogpu::hasLinalgForm(Operation *hloOp) {
+  if (!findLowering(hloOp) || !hasPlainTypes(hloOp))
+    return false;
+  for (Region &region : hloOp->getRegions())
+    if (!llvm::all_of(llvm::make_pointer_range(region.front()), hasPlainTypes) ||
+        !hasScalarForm(region))
+      return false;
+  if (auto constant = dyn_cast<hlo::ConstantOp>(hloOp))
+    return isa<DenseElementsAttr>(constant.getValue());
+  return !isa<hlo::ScanOp>(hloOp) || isPlainScan(cast<hlo::ScanOp>(hloOp));
+}
+
+FailureOr<SmallVector<Value>> hlogpu::lowerToLinalg(OpBuilder &b, Operation *hloOp,
+                                                    ValueRange loweredOperands) {
+  if (!hasLinalgForm(hloOp))
+    return failure();
+  TensorBuilder builder(hloOp->getLoc(), b);
+  if (!llvm::is_contained(getSizes(hloOp->getResult(0)), 0))
+    return findLowering(hloOp)(builder, hloOp, loweredOperands);
+  return Values(llvm::map_range(hloOp->getResults(), [&](Value result) {
+    return builder.empty(getSizes(result), lowerType(getElementTypeOrSelf(result)));
+  }));
+}
+
+namespace {
+
+LogicalResult explainMissingForm(Operation *op) {
+  if (auto call = dyn_cast<hlo::CustomCallOp>(op))
+    return emitError(op->getLoc()) << "cannot compile a call of the unknown custom target '"
+                                   << call.getCallTargetName() << "'";
+  if (auto opaque = dyn_cast<hlo::OpaqueOp>(op))
+    return emitError(op->getLoc())
+           << "cannot compile the instruction '" << opaque.getOpcode() << "'";
+  if (isa<hlo::ElidedConstantOp>(op))
+    return emitError(op->getLoc(), "cannot compile a constant whose values the dump left out");
+  InFlightDiagnostic error = emitError(op->getLoc()) << "cannot compile '" << op->getName() << "'";
+  if (!hasPlainTypes(op))
+    return error << " from (" << op->getOperandTypes() << ") to (" << op->getResultTypes()
+                 << "), expected static row-major tensors of real numbers, 8 bits or wider";
+  if (llvm::any_of(op->getRegions(), [](Region &region) { return !hasScalarForm(region); }))
+    error << ": its computation must hold element-wise ops only";
+  return error;
+}
+
+/// Builds the lowered program beside the original, whose types the lowerings read.
+class Converter {
+public:
+  LogicalResult convert(func::FuncOp function) {
+    Region lowered;
+    if (failed(convertInto<func::ReturnOp>(function.getBody(), lowered)))
+      return failure();
+    function.getBody().takeBody(lowered);
+    function.setType(FunctionType::get(function.getContext(), function.front().getArgumentTypes(),
+                                       function.front().back().getOperandTypes()));
+    // A lowering makes all results of its op, used or not.
+    function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+      if (isOpTriviallyDead(op))
+        op->erase();
+    });
+    return success();
+  }
+
+private:
+  Values getOperands(Operation *op) {
+    return llvm::map_to_vector(op->getOperands(), [&](Value x) { return values.lookup(x); });
+  }
+
+  /// Fills `target` with all but the terminator of `source`.
+  LogicalResult convertBody(Region &source, Region &target) {
+    target.getBlocks().clear();
+    Block &block = target.emplaceBlock();
+    for (BlockArgument argument : source.getArguments())
+      values.map(argument, block.addArgument(lowerType(argument.getType()), argument.getLoc()));
+    auto b = OpBuilder(source.getContext());
+    b.setInsertionPointToEnd(&block);
+    for (Operation &op : source.front().without_terminator()) {
+      FailureOr<Values> results = convertOp(b, &op);
+      if (failed(results))
+        return failure();
+      values.map(op.getResults(), *results);
+    }
+    return success();
+  }
+
+  template <typename Terminator>
+  LogicalResult convertInto(Region &source, Region &target) {
+    if (failed(convertBody(source, target)))
+      return failure();
+    Operation *end = source.front().getTerminator();
+    OpBuilder b(end->getContext());
+    b.setInsertionPointToEnd(&target.front());
+    Terminator::create(b, end->getLoc(), getOperands(end));
+    return success();
+  }
+
+  static Value read(OpBuilder &b, Value tensor) {
+    return tensor::ExtractOp::create(b, tensor.getLoc(), tensor, ValueRange());
+  }
+
+  LogicalResult convertWhile(hlo::WhileOp op, scf::WhileOp loop) {
+    if (failed(convertBody(op.getCond(), loop.getBefore())))
+      return failure();
+    auto b = OpBuilder::atBlockEnd(loop.getBeforeBody());
+    scf::ConditionOp::create(b, op.getLoc(), read(b, getOperands(&op.getCond().front().back())[0]),
+                             loop.getBeforeArguments());
+    return convertInto<scf::YieldOp>(op.getBody(), loop.getAfter());
+  }
+
+  FailureOr<Values> convertOp(OpBuilder &b, Operation *op) {
+    Location loc = op->getLoc();
+    Values operands = getOperands(op);
+    if (!isa_and_nonnull<hlo::HloDialect>(op->getDialect()))
+      return Values(b.clone(*op, values)->getResults());
+    if (FailureOr<Values> results = lowerToLinalg(b, op, operands); succeeded(results))
+      return results;
+    if (!isa<hlo::FusionOp, hlo::WhileOp, hlo::IfOp, hlo::CaseOp>(op) || !hasPlainTypes(op))
+      return explainMissingForm(op);
+
+    auto types = llvm::map_to_vector(op->getResultTypes(), lowerType);
+    Operation *lowered = nullptr;
+    bool converted = true;
+    if (auto fusion = dyn_cast<hlo::FusionOp>(op)) {
+      lowered = kernel::FusionOp::create(b, loc, types, fusion.getName(), operands, nullptr);
+      converted = succeeded(convertInto<kernel::YieldOp>(fusion.getBody(), lowered->getRegion(0)));
+    } else if (auto loop = dyn_cast<hlo::WhileOp>(op)) {
+      lowered = scf::WhileOp::create(b, loc, types, operands);
+      converted = succeeded(convertWhile(loop, cast<scf::WhileOp>(lowered)));
+    } else {
+      Value selector = read(b, operands[0]);
+      auto branches = llvm::to_vector(llvm::make_pointer_range(op->getRegions()));
+      if (isa<hlo::IfOp>(op)) {
+        lowered = scf::IfOp::create(b, loc, types, selector, /*withElseRegion=*/true);
+      } else {
+        // The last branch is the default, which is the first region of an index_switch.
+        std::rotate(branches.begin(), branches.end() - 1, branches.end());
+        auto cases = llvm::to_vector(llvm::seq<int64_t>(branches.size() - 1));
+        selector = arith::IndexCastOp::create(b, loc, b.getIndexType(), selector);
+        lowered = scf::IndexSwitchOp::create(b, loc, types, selector, cases, cases.size());
+      }
+      for (auto [source, target] : llvm::zip_equal(branches, lowered->getRegions()))
+        converted = converted && succeeded(convertInto<scf::YieldOp>(*source, target));
+    }
+    if (!converted)
+      return failure();
+    return Values(lowered->getResults());
+  }
+
+  IRMapping values;
+};
+
+struct ConvertHloToLinalg : hlogpu::impl::ConvertHloToLinalgBase<ConvertHloToLinalg> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    insertLinalgLevelDialects(registry);
+  }
+
+  void runOnOperation() override {
+    func::FuncOp function = getOperation();
+    if (hlo::isHloFunction(function) && failed(Converter().convert(function)))
+      signalPassFailure();
+  }
+};
+
+} // namespace

@@ -17,6 +17,7 @@ include(cmake/HloGpu.cmake)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
+include(cmake/Package.cmake)
 
 include(CTest)
 if(BUILD_TESTING)

@@ -51,7 +51,7 @@ endfunction()
 
 # Gives a target MLIR's headers, the generated ones and the shared precompiled header.
 function(hlogpu_use_mlir target)
-  target_link_libraries(${target} PUBLIC HloGpuMlirHeaders)
+  target_link_libraries(${target} PUBLIC $<BUILD_INTERFACE:HloGpuMlirHeaders>)
   target_precompile_headers(${target} REUSE_FROM HloGpuPrecompiled)
   add_dependencies(${target} HloGpuGenerated)
 endfunction()

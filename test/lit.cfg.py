@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import lit.formats
@@ -32,5 +33,7 @@ features = {
     "gpu": Path("/dev/nvidiactl").exists(),
     "ptxas": shutil.which("ptxas", path=path),
     "corpus": Path(config.corpus_dir).is_dir(),
+    "jax": subprocess.run([config.python, "-c", "import jaxlib"], capture_output=True).returncode == 0,
+    "sanitizers": "-fsanitize" in config.flags,
 }
 config.available_features.update(name for name, present in features.items() if present)

@@ -7,7 +7,7 @@ include "mlir/Interfaces/ControlFlowInterfaces.td"
 def Hlo_ReturnOp : Hlo_Op<"return", [Pure, ReturnLike, Terminator]> {
   let summary = "Ends a region of an `hlo` op";
   let arguments = (ins Variadic<Hlo_Value>:$results);
-  let builders = [OpBuilder<(ins), "">];
+  let builders = [OpBuilder<(ins), "/* no operands */">];
   let assemblyFormat = "$results attr-dict (`:` type($results)^)?";
 }
 

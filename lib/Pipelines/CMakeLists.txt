@@ -1,4 +1,12 @@
 hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPipelines")
 
 hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.cpp Registration.cpp
-  LINKS HloGpuHloDialect HloGpuHloToLinalg HloGpuKernelDialect HloGpuTargetInfo)
+  LINKS
+  HloGpuCodeGen
+  HloGpuHloDialect
+  HloGpuHloToLinalg
+  HloGpuKernelDialect
+  HloGpuKernelToLLVM
+  HloGpuPlanExport
+  HloGpuTargetInfo
+)

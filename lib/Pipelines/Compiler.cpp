@@ -1,7 +1,6 @@
 #include "HloGpu/Pipelines/Compiler.h"
 
-#include "HloGpu/Target/TargetInfo.h"
-
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
 #include "llvm/Support/Path.h"
@@ -37,8 +36,20 @@ OwningOpRef<ModuleOp> hlogpu::loadProgram(StringRef path, llvm::SourceMgr &sourc
 LogicalResult hlogpu::lower(ModuleOp program, const PipelineOptions &options, Level last) {
   PassManager manager(program->getName());
   auto reportError = [&](const Twine &message) { emitError(program.getLoc(), message); };
-  if (failed(TargetInfo::get(options.target, program.getLoc())) ||
-      failed(buildPipeline(manager, options, last, reportError)))
+  if (failed(buildPipeline(manager, options, last, reportError)))
     return failure();
   return manager.run(program);
+}
+
+Operation *hlogpu::findKernels(ModuleOp program) {
+  auto modules = program.getOps<gpu::GPUModuleOp>();
+  return modules.empty() ? nullptr : *modules.begin();
+}
+
+FailureOr<hlogpu::CodeGenOptions> hlogpu::getCodeGenOptions(const PipelineOptions &options,
+                                                            Location loc) {
+  FailureOr<TargetInfo> target = TargetInfo::get(options.target, loc);
+  if (failed(target))
+    return failure();
+  return CodeGenOptions{.target = *target};
 }

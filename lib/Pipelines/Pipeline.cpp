@@ -3,6 +3,7 @@
 #include "HloGpu/Pipelines/Pipeline.h"
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Target/TargetInfo.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -26,7 +27,7 @@ struct Entry {
 };
 
 /// A pass on `func.func` or `gpu.module` is nested as needed.
-std::vector<Entry> listPasses(const PipelineOptions &options) {
+std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   std::vector<Entry> list;
   auto add = [&](Level level, Need need, std::unique_ptr<Pass> pass) {
     list.push_back({level, need, std::move(pass)});
@@ -46,6 +47,11 @@ std::vector<Entry> listPasses(const PipelineOptions &options) {
   // To gpu.
 
   // To llvm.
+  add(Llvm, Required, createLegalizeKernelNames({vendor == Vendor::Cpu ? "kernel_" : ""}));
+  if (vendor == Vendor::Nvidia)
+    add(Llvm, Required, createConvertKernelsToNVVM({options.ftz}));
+  if (vendor == Vendor::Amd)
+    add(Llvm, Required, createConvertKernelsToROCDL({options.target, options.ftz}));
 
   return list;
 }
@@ -85,7 +91,14 @@ LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> name
 
 LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOptions &options,
                                     Level last, function_ref<void(const Twine &)> reportError) {
-  std::vector<Entry> list = listPasses(options);
+  // Pipelines are built without a context, and looking a target up reports to one.
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &error) { reportError(error.str()); });
+  FailureOr<TargetInfo> target = TargetInfo::get(options.target, UnknownLoc::get(&context));
+  if (failed(target))
+    return failure();
+
+  std::vector<Entry> list = listPasses(options, target->vendor);
   if (failed(disablePasses(list, options.disablePasses, reportError)))
     return failure();
 

@@ -13,8 +13,8 @@ using namespace mlir;
 void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registerAllGPUToLLVMIRTranslations(registry);
   registry.insert<hlo::HloDialect, kernel::KernelDialect>();
+  registerAllToLLVMIRTranslations(registry);
 }
 
 void hlogpu::registerPasses() {

@@ -1,1 +1,2 @@
 hlogpu_library(HloGpuTargetInfo TargetInfo.cpp)
+add_subdirectory(CodeGen)

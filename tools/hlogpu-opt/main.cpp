@@ -2,7 +2,6 @@
 
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Emit.h"
-#include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/InitAllPasses.h"
@@ -18,6 +17,11 @@ namespace cl = llvm::cl;
 
 namespace {
 
+int fail(const Twine &message) {
+  llvm::WithColor::error() << message << "\n";
+  return EXIT_FAILURE;
+}
+
 /// MlirOptMain ends by printing the module. This last pass takes the stage's bytes instead, and
 /// leaves nothing to print.
 struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
@@ -27,7 +31,7 @@ struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
   StringRef getName() const override { return "Translate"; }
 
   void runOnOperation() override {
-    FailureOr<std::string> bytes = stage.translate(getOperation(), options);
+    FailureOr<std::string> bytes = emit(getOperation(), options, stage);
     if (failed(bytes))
       return signalPassFailure();
     output += *bytes;
@@ -62,13 +66,9 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
   std::string printed, translated;
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
   config.setPassPipelineSetupFn([&, flags = config](PassManager &manager) {
-    // A bad flag has no place, and only a context without a handler says nothing of one.
-    MLIRContext plain(MLIRContext::Threading::DISABLED);
-    Location nowhere = UnknownLoc::get(&plain);
+    Level last = stage ? stage->level : Level::Input;
     if (failed(flags.setupPassPipeline(manager)) ||
-        failed(TargetInfo::get(options.target, nowhere)) ||
-        failed(buildPipeline(manager, options, stage ? stage->level : Level::Input,
-                             [&](const Twine &message) { emitError(nowhere, message); })))
+        failed(buildPipeline(manager, options, last, fail)))
       return failure();
     if (stage && stage->translate)
       manager.addPass(std::make_unique<TranslatePass>(*stage, options, translated));
@@ -80,20 +80,15 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
   return std::move(stage && stage->translate ? translated : printed);
 }
 
-int fail(const Twine &message) {
-  llvm::WithColor::error() << message << "\n";
-  return EXIT_FAILURE;
-}
-
 } // namespace
 
 int main(int argc, char **argv) {
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;
   options.registerAsFlags(category);
-  cl::opt<const Stage *> emit("emit", cl::desc("Compile down to this stage"), cl::cat(category));
-  for (const Stage &stage : getStages())
-    emit.getParser().addLiteralOption(stage.name, &stage, stage.description);
+  cl::opt<const Stage *> stage("emit", cl::desc("Compile down to this stage"), cl::cat(category));
+  for (const Stage &choice : getStages())
+    stage.getParser().addLiteralOption(choice.name, &choice, choice.description);
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -114,7 +109,7 @@ int main(int argc, char **argv) {
   if (!file)
     return EXIT_FAILURE;
 
-  FailureOr<std::string> output = process(std::move(file), registry, emit, options);
+  FailureOr<std::string> output = process(std::move(file), registry, stage, options);
   if (failed(output))
     return EXIT_FAILURE;
   if (llvm::Error error = llvm::writeToOutput(outputPath, [&](raw_ostream &stream) {

@@ -1,6 +1,7 @@
 #ifndef HLOGPU_CONVERSION_PASSES_H
 #define HLOGPU_CONVERSION_PASSES_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/Pass.h"
 
 namespace hlogpu {

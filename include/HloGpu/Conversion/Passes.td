@@ -15,4 +15,39 @@ def ConvertHloToLinalg : Pass<"convert-hlo-to-linalg", "mlir::func::FuncOp"> {
   }];
 }
 
+def LegalizeKernelNames : Pass<"hlogpu-legalize-kernel-names", "mlir::ModuleOp"> {
+  let summary = "Gives each kernel a name that every assembler and linker takes";
+  let description = [{
+    A `gpu.func` keeps the letters and digits of its name, and anything else becomes an
+    underscore: `fusion.1` is `fusion_1`. Names stay distinct, and launches follow them.
+  }];
+  let options = [Option<"prefix", "prefix", "std::string", "",
+                        "Starts every name, where kernels must not hide the C library's symbols">];
+}
+
+def FtzOption : Option<"ftz", "ftz", "bool", "false", "Flush f32 subnormals to zero">;
+
+def ConvertKernelsToNVVM : Pass<"convert-kernels-to-nvvm", "mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers kernels to the LLVM and NVVM dialects";
+  let description = [{
+    Needs kernels at the gpu level. Each memref argument becomes one pointer, and `index` becomes
+    `i32` without signed wrap where `kernel.index_bits` is 32, else `i64`. Division and square
+    root are correctly rounded; math without an instruction calls libdevice. The function that
+    launches the kernels is left alone.
+  }];
+  let options = [FtzOption];
+  let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::NVVM::NVVMDialect"];
+}
+
+def ConvertKernelsToROCDL : Pass<"convert-kernels-to-rocdl", "mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers kernels to the LLVM and ROCDL dialects";
+  let description = [{
+    As `convert-kernels-to-nvvm`, for an AMD target and with ROCm's device library.
+  }];
+  let options = [TargetOption, FtzOption];
+  let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::ROCDL::ROCDLDialect"];
+}
+
 #endif // HLOGPU_CONVERSION_PASSES

@@ -4,6 +4,7 @@
 #define HLOGPU_PIPELINES_COMPILER_H
 
 #include "HloGpu/Pipelines/Pipeline.h"
+#include "HloGpu/Target/CodeGen.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
@@ -24,6 +25,12 @@ mlir::OwningOpRef<mlir::ModuleOp> loadProgram(llvm::StringRef path, llvm::Source
 
 /// Takes `program` from the level that it is at down to `last`.
 mlir::LogicalResult lower(mlir::ModuleOp program, const PipelineOptions &options, Level last);
+
+/// The `gpu.module` of a program, or null if it has no kernels.
+mlir::Operation *findKernels(mlir::ModuleOp program);
+
+mlir::FailureOr<CodeGenOptions> getCodeGenOptions(const PipelineOptions &options,
+                                                  mlir::Location loc);
 
 } // namespace hlogpu
 

@@ -2,6 +2,7 @@
 #define HLOGPU_PIPELINES_EMIT_H
 
 #include "HloGpu/Pipelines/Pipeline.h"
+#include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
@@ -15,9 +16,15 @@ struct Stage {
   Level level;
   /// Turns such a program into the stage's bytes. Null where the stage is the program itself.
   mlir::FailureOr<std::string> (*translate)(mlir::ModuleOp, const PipelineOptions &) = nullptr;
+  /// Set where only one vendor has this stage.
+  std::optional<Vendor> vendor = std::nullopt;
 };
 
 llvm::ArrayRef<Stage> getStages();
+
+/// The bytes of a stage that has a translation, from a program at that stage's level.
+mlir::FailureOr<std::string> emit(mlir::ModuleOp program, const PipelineOptions &options,
+                                  const Stage &stage);
 
 } // namespace hlogpu
 

@@ -1,0 +1,29 @@
+#ifndef HLOGPU_CONVERSION_KERNELTOLLVM_H
+#define HLOGPU_CONVERSION_KERNELTOLLVM_H
+
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace hlogpu {
+
+/// Adds what only one target knows: patterns for the `gpu` ops and for math beyond LLVM's
+/// intrinsics, address spaces, and its own legal dialects.
+using ConfigureTarget = llvm::function_ref<void(
+    mlir::LLVMTypeConverter &, mlir::RewritePatternSet &, mlir::ConversionTarget &)>;
+
+/// Converts every function in `kernels` to the LLVM dialect, with a bare pointer for each memref
+/// and `index` as wide as the function's `kernel.index_bits`. Atomics and fences get
+/// `deviceScope`, the LLVM sync scope that spans all blocks.
+mlir::LogicalResult convertKernelsToLLVM(mlir::gpu::GPUModuleOp kernels,
+                                         llvm::StringRef deviceScope, ConfigureTarget configure);
+
+/// Lowers `kernel.signal`, `kernel.await` and `memref.generic_atomic_rmw`.
+void populateAtomicsToLLVMPatterns(const mlir::LLVMTypeConverter &converter,
+                                   mlir::RewritePatternSet &patterns);
+
+/// Makes the f32 instructions of every function in `kernels` flush subnormals.
+void setFlushToZero(mlir::gpu::GPUModuleOp kernels);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_CONVERSION_KERNELTOLLVM_H

@@ -1,0 +1,41 @@
+// From the LLVM dialect to machine code. Every failure is reported as a diagnostic.
+
+#ifndef HLOGPU_TARGET_CODEGEN_H
+#define HLOGPU_TARGET_CODEGEN_H
+
+#include "HloGpu/Runtime/Plan.h"
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/IR/Operation.h"
+
+namespace hlogpu {
+
+struct CodeGenOptions {
+  TargetInfo target;
+  /// For a CPU target. Where they are empty, `host` takes this machine's, and a triple its
+  /// baseline.
+  std::string cpu = {}, features = {};
+  bool positionIndependent = true;
+};
+
+enum class CodeForm : uint8_t {
+  /// Optimised, with the device library linked in.
+  LlvmIr,
+  /// PTX, for NVIDIA.
+  Assembly,
+  Object,
+  /// What the device loads: a cubin, an HSACO or a shared library.
+  Binary,
+};
+
+/// Compiles all of `module`, a `gpu.module` or `builtin.module` in the LLVM dialect, as one piece.
+mlir::FailureOr<std::string> generateCode(mlir::Operation *module, const CodeGenOptions &options,
+                                          CodeForm form);
+
+/// Compiles the kernels that `plan` names, in parallel pieces, and adds the binaries to it.
+mlir::LogicalResult generateModules(mlir::Operation *module, const CodeGenOptions &options,
+                                    runtime::PlanT &plan);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_TARGET_CODEGEN_H

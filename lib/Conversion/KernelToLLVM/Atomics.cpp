@@ -1,0 +1,111 @@
+// Counters, and atomic updates that no single instruction makes.
+
+#include "HloGpu/Conversion/KernelToLLVM.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using LLVM::AtomicOrdering;
+
+namespace {
+
+Value loadAtomically(OpBuilder &builder, Location loc, Type type, Value address,
+                     AtomicOrdering ordering) {
+  auto load = LLVM::LoadOp::create(builder, loc, type, address, type.getIntOrFloatBitWidth() / 8);
+  load.setOrdering(ordering);
+  return load;
+}
+
+/// Splits the block at the insertion point and puts an empty one in between, where building goes
+/// on. Returns it and the block after it.
+std::pair<Block *, Block *> openLoop(RewriterBase &rewriter, Location loc, ValueRange initial) {
+  Block *before = rewriter.getInsertionBlock();
+  Block *after = rewriter.splitBlock(before, rewriter.getInsertionPoint());
+  Block *loop = rewriter.createBlock(after, initial.getTypes(), SmallVector(initial.size(), loc));
+  rewriter.setInsertionPointToEnd(before);
+  LLVM::BrOp::create(rewriter, loc, initial, loop);
+  rewriter.setInsertionPointToStart(loop);
+  return {loop, after};
+}
+
+struct LowerSignal : ConvertOpToLLVMPattern<kernel::SignalOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(kernel::SignalOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Location loc = op.getLoc();
+    Value counter = getStridedElementPtr(rewriter, loc, op.getCounters().getType(),
+                                         adaptor.getCounters(), adaptor.getIndex());
+    Value one = LLVM::ConstantOp::create(rewriter, loc, op.getType(), 1);
+    // NVPTX drops the ordering of an atomicrmw, so fences say it.
+    LLVM::FenceOp::create(rewriter, loc, AtomicOrdering::acq_rel);
+    Value old = LLVM::AtomicRMWOp::create(rewriter, loc, LLVM::AtomicBinOp::add, counter, one,
+                                          AtomicOrdering::monotonic);
+    LLVM::FenceOp::create(rewriter, loc, AtomicOrdering::acq_rel);
+    rewriter.replaceOp(op, old);
+    return success();
+  }
+};
+
+struct LowerAwait : ConvertOpToLLVMPattern<kernel::AwaitOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(kernel::AwaitOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Location loc = op.getLoc();
+    Value counter = getStridedElementPtr(rewriter, loc, op.getCounters().getType(),
+                                         adaptor.getCounters(), adaptor.getIndex());
+    auto [loop, after] = openLoop(rewriter, loc, {});
+    Value count =
+        loadAtomically(rewriter, loc, rewriter.getI32Type(), counter, AtomicOrdering::acquire);
+    Value reached =
+        LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::sge, count, adaptor.getValue());
+    LLVM::CondBrOp::create(rewriter, loc, reached, after, loop);
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
+/// A compare-and-swap loop on the element's bits. Upstream's takes only integers.
+struct LowerGenericAtomic : ConvertOpToLLVMPattern<memref::GenericAtomicRMWOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(memref::GenericAtomicRMWOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Location loc = op.getLoc();
+    Type bits = rewriter.getIntegerType(op.getType().getIntOrFloatBitWidth());
+    Value address = getStridedElementPtr(rewriter, loc, op.getMemref().getType(),
+                                         adaptor.getMemref(), adaptor.getIndices());
+    auto [loop, after] = openLoop(
+        rewriter, loc, loadAtomically(rewriter, loc, bits, address, AtomicOrdering::monotonic));
+    Value expected = loop->getArgument(0);
+
+    IRMapping mapping;
+    mapping.map(op.getCurrentValue(),
+                arith::BitcastOp::create(rewriter, loc, op.getType(), expected));
+    Block &body = op.body().front();
+    for (Operation &step : body.without_terminator())
+      rewriter.clone(step, mapping);
+    Value updated = mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
+
+    Value swap = LLVM::AtomicCmpXchgOp::create(
+        rewriter, loc, address, expected, arith::BitcastOp::create(rewriter, loc, bits, updated),
+        AtomicOrdering::monotonic, AtomicOrdering::monotonic);
+    Value found = LLVM::ExtractValueOp::create(rewriter, loc, swap, 0);
+    Value swapped = LLVM::ExtractValueOp::create(rewriter, loc, swap, 1);
+    LLVM::CondBrOp::create(rewriter, loc, swapped, after, ValueRange(), loop, found);
+    rewriter.replaceOp(op, mapping.lookup(op.getCurrentValue()));
+    return success();
+  }
+};
+
+} // namespace
+
+void hlogpu::populateAtomicsToLLVMPatterns(const LLVMTypeConverter &converter,
+                                           RewritePatternSet &patterns) {
+  patterns.add<LowerSignal, LowerAwait, LowerGenericAtomic>(converter, /*benefit=*/2);
+}

@@ -1,0 +1,3 @@
+hlogpu_library(HloGpuKernelToLLVM
+  Atomics.cpp KernelToLLVM.cpp KernelsToNVVM.cpp KernelsToROCDL.cpp LegalizeKernelNames.cpp
+  LINKS HloGpuKernelDialect)

@@ -1,0 +1,190 @@
+#include "Backend.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::Expected;
+
+namespace {
+
+std::unique_ptr<Backend> createBackend(const CodeGenOptions &options) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+  switch (options.target.vendor) {
+  case Vendor::Nvidia:
+    return createNvidiaBackend(options);
+  case Vendor::Amd:
+    return createAmdBackend(options);
+  case Vendor::Cpu:
+    return createCpuBackend(options);
+  }
+  llvm_unreachable("unknown vendor");
+}
+
+Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Backend &backend) {
+  Backend::Machine machine = backend.getMachine();
+  llvm::Triple triple(machine.triple);
+  std::string error;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
+  if (!target)
+    return llvm::createStringError(error);
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, machine.cpu, machine.features, llvm::TargetOptions(),
+      backend.options.positionIndependent ? llvm::Reloc::PIC_ : llvm::Reloc::Static));
+}
+
+void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager calls;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(calls);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, calls, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
+}
+
+Expected<std::string> compile(llvm::Module &module, const Backend &backend, CodeForm form) {
+  Expected<std::unique_ptr<llvm::TargetMachine>> created = createMachine(backend);
+  if (!created)
+    return created.takeError();
+  llvm::TargetMachine &machine = **created;
+  module.setTargetTriple(machine.getTargetTriple());
+  module.setDataLayout(machine.createDataLayout());
+  if (llvm::Error error = backend.linkDeviceLibrary(module))
+    return error;
+  optimize(module, machine, backend.getPasses());
+
+  switch (form) {
+  case CodeForm::LlvmIr:
+    return llvm::formatv("{0}", module).str();
+  case CodeForm::Assembly:
+    return backend.emitAssembly(module, machine);
+  case CodeForm::Object:
+    return emitFile(module, machine, llvm::CodeGenFileType::ObjectFile);
+  case CodeForm::Binary:
+    return backend.emitBinary(module, machine);
+  }
+  llvm_unreachable("unknown form");
+}
+
+/// Keeps LLVM's errors, which would otherwise end the process.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  bool handleDiagnostics(const llvm::DiagnosticInfo &info) override {
+    llvm::raw_string_ostream stream(first);
+    llvm::DiagnosticPrinterRawOStream printer(stream);
+    if (info.getSeverity() == llvm::DS_Error && first.empty())
+      info.print(printer);
+    return true;
+  }
+  std::string first;
+};
+
+Expected<std::string> translateAndCompile(Operation *module, const Backend &backend,
+                                          CodeForm form) {
+  llvm::LLVMContext context;
+  auto collector = std::make_unique<ErrorCollector>();
+  const std::string &error = collector->first;
+  context.setDiagnosticHandler(std::move(collector));
+  std::unique_ptr<llvm::Module> translated = translateModuleToLLVMIR(module, context, "hlogpu");
+  if (!translated)
+    return llvm::createStringError("cannot translate the kernels to LLVM IR");
+  Expected<std::string> code = compile(*translated, backend, form);
+  if (error.empty())
+    return code;
+  llvm::consumeError(code.takeError());
+  return llvm::createStringError(error);
+}
+
+/// Deals the kernels out to pieces of about equal size, and returns each piece's kernels. The
+/// pieces do not depend on the number of cores, so neither does the output.
+SmallVector<SmallVector<Operation *>> dealKernels(const SymbolTable &symbols,
+                                                  runtime::PlanT &plan) {
+  // Starting ptxas takes as long as compiling a few hundred ops.
+  constexpr size_t kMinOps = 600, kMaxPieces = 48;
+  SmallVector<size_t> sizes;
+  for (const auto &kernel : plan.kernels)
+    symbols.lookup(kernel->symbol)->walk([&size = sizes.emplace_back()](Operation *) { ++size; });
+  size_t limit = std::max(kMinOps, llvm::sum_of(sizes) / kMaxPieces), filled = limit;
+
+  SmallVector<SmallVector<Operation *>> pieces;
+  for (auto [kernel, size] : llvm::zip_equal(plan.kernels, sizes)) {
+    if (filled >= limit) {
+      pieces.emplace_back();
+      filled = 0;
+    }
+    filled += size;
+    pieces.back().push_back(symbols.lookup(kernel->symbol));
+    kernel->module_index = pieces.size() - 1;
+  }
+  return pieces;
+}
+
+/// A module with copies of `kernels` and of all that they refer to.
+OwningOpRef<ModuleOp> extract(ArrayRef<Operation *> kernels, const SymbolTable &symbols) {
+  OwningOpRef<ModuleOp> piece = ModuleOp::create(symbols.getOp()->getLoc());
+  SetVector<Operation *> needed(llvm::from_range, kernels);
+  for (size_t i = 0; i < needed.size(); ++i) {
+    piece->push_back(needed[i]->clone());
+    if (auto uses = SymbolTable::getSymbolUses(needed[i]))
+      for (const SymbolTable::SymbolUse &use : *uses)
+        needed.insert(symbols.lookup(use.getSymbolRef().getRootReference()));
+  }
+  return piece;
+}
+
+} // namespace
+
+FailureOr<std::string> hlogpu::generateCode(Operation *module, const CodeGenOptions &options,
+                                            CodeForm form) {
+  Expected<std::string> code = translateAndCompile(module, *createBackend(options), form);
+  if (!code)
+    return emitError(module->getLoc(), llvm::toString(code.takeError()));
+  return std::move(*code);
+}
+
+LogicalResult hlogpu::generateModules(Operation *module, const CodeGenOptions &options,
+                                      runtime::PlanT &plan) {
+  std::unique_ptr<Backend> backend = createBackend(options);
+  SymbolTable symbols(module);
+  SmallVector<SmallVector<Operation *>> pieces = dealKernels(symbols, plan);
+  plan.modules.resize(pieces.size());
+  std::vector<std::string> errors(pieces.size());
+
+  auto compilePiece = [&](size_t index) {
+    Expected<std::string> binary =
+        translateAndCompile(*extract(pieces[index], symbols), *backend, CodeForm::Binary);
+    if (!binary) {
+      errors[index] = llvm::toString(binary.takeError());
+      return failure();
+    }
+    plan.modules[index] = std::make_unique<runtime::ModuleT>();
+    plan.modules[index]->format = backend->getFormat();
+    plan.modules[index]->image.assign(binary->begin(), binary->end());
+    return success();
+  };
+  if (succeeded(failableParallelForEachN(module->getContext(), 0, pieces.size(), compilePiece)))
+    return success();
+  // Pieces tend to fail for one reason, such as a missing ptxas.
+  return emitError(module->getLoc(), *llvm::max_element(errors));
+}

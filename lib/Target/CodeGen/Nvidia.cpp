@@ -1,0 +1,95 @@
+#include "Backend.h"
+
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+using namespace hlogpu;
+using llvm::Error;
+using llvm::Expected;
+using llvm::StringRef;
+
+namespace {
+
+// Embedded, so that the tools can be copied to a machine without the toolkit's files.
+constexpr unsigned char kLibdevice[] = {
+#embed HLOGPU_LIBDEVICE
+};
+
+Expected<std::string> findPtxas() {
+  llvm::SmallVector<StringRef> folders;
+  std::optional<std::string> home = llvm::sys::Process::GetEnv("CUDA_HOME");
+  std::string list = home ? *home + "/bin"
+                          : HLOGPU_CUDA_DIR "/bin:/usr/local/cuda/bin:" +
+                                llvm::sys::Process::GetEnv("PATH").value_or("");
+  StringRef(list).split(folders, ':');
+  if (llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName("ptxas", folders))
+    return *path;
+  return llvm::createStringError("cannot find ptxas in " + list +
+                                 "; set CUDA_HOME to a CUDA toolkit, or use --emit=ptx");
+}
+
+/// LLVM flushes f16 along with f32. This takes `.ftz` off the f16 instructions again; on a
+/// conversion it concerns only the f32 side.
+std::string keepHalfSubnormals(StringRef ptx) {
+  std::string kept;
+  for (StringRef line : llvm::split(ptx, '\n')) {
+    StringRef opcode = llvm::getToken(line).first;
+    if (opcode.contains(".ftz") && !opcode.starts_with("cvt") &&
+        (opcode.ends_with(".f16") || opcode.ends_with(".f16x2"))) {
+      auto [before, after] = line.split(".ftz");
+      kept += before;
+      line = after;
+    }
+    kept.append(line).push_back('\n');
+  }
+  return kept;
+}
+
+struct NvidiaBackend : Backend {
+  using Backend::Backend;
+
+  Machine getMachine() const override { return {"nvptx64-nvidia-cuda", options.target.name, ""}; }
+
+  runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }
+
+  Error linkDeviceLibrary(llvm::Module &module) const override {
+    module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-ftz", flushesToZero(module));
+    return linkLibrary(module, kLibdevice);
+  }
+
+  // Kernels arrive tiled, unrolled and vectorised, and ptxas optimises them again. What is left
+  // is to inline libdevice and to tidy up.
+  StringRef getPasses() const override {
+    return "nvvm-reflect,always-inline,cgscc(inline),globaldce,"
+           "function(nvvm-intr-range,sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+           "loop-mssa(loop-rotate,licm),loop-unroll<O2>,early-cse<memssa>,"
+           "instcombine<no-verify-fixpoint>,simplifycfg)";
+  }
+
+  std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const override {
+    std::string ptx = Backend::emitAssembly(module, machine);
+    return flushesToZero(module) ? keepHalfSubnormals(ptx) : ptx;
+  }
+
+  Expected<std::string> emitBinary(llvm::Module &module,
+                                   llvm::TargetMachine &machine) const override {
+    Expected<std::string> ptxas = findPtxas();
+    if (!ptxas)
+      return ptxas.takeError();
+    return runOnFiles(
+        emitAssembly(module, machine), [&](const char *from, const char *to) -> Error {
+          std::string reason = "its messages are above";
+          if (llvm::sys::ExecuteAndWait(*ptxas,
+                                        {*ptxas, "-arch", options.target.name, from, "-o", to},
+                                        std::nullopt, {}, 0, 0, &reason))
+            return llvm::createStringError(*ptxas + " failed: " + reason);
+          return Error::success();
+        });
+  }
+};
+
+} // namespace
+
+std::unique_ptr<Backend> hlogpu::createNvidiaBackend(const CodeGenOptions &options) {
+  return std::make_unique<NvidiaBackend>(options);
+}

@@ -1,5 +1,7 @@
 #include "HloGpu/Pipelines/Compiler.h"
 
+#include "HloGpu/Target/PlanExport.h"
+
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Support/FileUtilities.h"
@@ -39,6 +41,25 @@ LogicalResult hlogpu::lower(ModuleOp program, const PipelineOptions &options, Le
   if (failed(buildPipeline(manager, options, last, reportError)))
     return failure();
   return manager.run(program);
+}
+
+FailureOr<hlogpu::runtime::PlanT> hlogpu::compile(ModuleOp program,
+                                                  const PipelineOptions &options) {
+  if (failed(lower(program, options, Level::Llvm)))
+    return failure();
+  return buildExecutable(program, options);
+}
+
+FailureOr<hlogpu::runtime::PlanT> hlogpu::buildExecutable(ModuleOp program,
+                                                          const PipelineOptions &options) {
+  FailureOr<CodeGenOptions> codeGen = getCodeGenOptions(options, program.getLoc());
+  if (failed(codeGen))
+    return failure();
+  FailureOr<runtime::PlanT> plan = exportPlan(program, options.target);
+  if (failed(plan) ||
+      (!plan->kernels.empty() && failed(generateModules(findKernels(program), *codeGen, *plan))))
+    return failure();
+  return plan;
 }
 
 Operation *hlogpu::findKernels(ModuleOp program) {

@@ -2,6 +2,7 @@
 
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Target/CodeGen.h"
+#include "HloGpu/Target/PlanExport.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -18,6 +19,20 @@ FailureOr<std::string> emitCode(ModuleOp program, const PipelineOptions &options
   return generateCode(kernels ? kernels : *none, *codeGen, form);
 }
 
+FailureOr<std::string> emitPlan(ModuleOp program, const PipelineOptions &options) {
+  FailureOr<runtime::PlanT> plan = exportPlan(program, options.target);
+  if (failed(plan))
+    return failure();
+  return runtime::toJson(*plan);
+}
+
+FailureOr<std::string> emitExecutable(ModuleOp program, const PipelineOptions &options) {
+  FailureOr<runtime::PlanT> plan = buildExecutable(program, options);
+  if (failed(plan))
+    return failure();
+  return runtime::serialize(*plan);
+}
+
 constexpr Stage kStages[] = {
     {"hlo", "MLIR: simplified, in physical order", Level::Hlo},
     {"fused", "MLIR: one hlo.fusion per kernel", Level::Fused},
@@ -29,6 +44,8 @@ constexpr Stage kStages[] = {
     {"ptx", "NVIDIA's assembly", Level::Llvm, emitCode<CodeForm::Assembly>, Vendor::Nvidia},
     {"cubin", "NVIDIA's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Nvidia},
     {"hsaco", "AMD's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Amd},
+    {"plan", "JSON that says how to launch the kernels", Level::Llvm, emitPlan},
+    {"exe", "The plan with its machine code", Level::Llvm, emitExecutable},
 };
 
 } // namespace
@@ -44,7 +61,11 @@ FailureOr<std::string> hlogpu::emit(ModuleOp program, const PipelineOptions &opt
            << "cannot emit " << stage.name << " for the target " << target->name
            << "; expected one like " << kExamples[llvm::to_underlying(*stage.vendor)];
   }
-  return stage.translate(program, options);
+  try {
+    return stage.translate(program, options);
+  } catch (const runtime::Error &error) {
+    return emitError(program.getLoc(), error.what());
+  }
 }
 
 ArrayRef<Stage> hlogpu::getStages() { return kStages; }

@@ -26,6 +26,13 @@ mlir::OwningOpRef<mlir::ModuleOp> loadProgram(llvm::StringRef path, llvm::Source
 /// Takes `program` from the level that it is at down to `last`.
 mlir::LogicalResult lower(mlir::ModuleOp program, const PipelineOptions &options, Level last);
 
+/// Takes `program` from the level that it is at to a plan with machine code: an executable.
+mlir::FailureOr<runtime::PlanT> compile(mlir::ModuleOp program, const PipelineOptions &options);
+
+/// The last step of `compile`, for a program at the llvm level.
+mlir::FailureOr<runtime::PlanT> buildExecutable(mlir::ModuleOp program,
+                                                const PipelineOptions &options);
+
 /// The `gpu.module` of a program, or null if it has no kernels.
 mlir::Operation *findKernels(mlir::ModuleOp program);
 

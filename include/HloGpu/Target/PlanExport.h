@@ -1,0 +1,31 @@
+#ifndef HLOGPU_TARGET_PLANEXPORT_H
+#define HLOGPU_TARGET_PLANEXPORT_H
+
+#include "HloGpu/Runtime/Plan.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace hlogpu {
+
+/// `@main`, else the only public function.
+mlir::FailureOr<mlir::func::FuncOp> findEntry(mlir::ModuleOp program);
+
+/// The size of the buffer that holds a static tensor.
+uint64_t getBufferBytes(mlir::Type tensor);
+
+/// The message of a result that is an assertion, which no caller sees; null for other results.
+mlir::StringAttr getAssertion(mlir::func::FuncOp entry, unsigned result);
+
+/// `file:line:column`, or nothing if `loc` has none.
+std::string getSource(mlir::Location loc);
+
+/// Fills in the plan's name, parameters and results from an entry function on static tensors.
+mlir::LogicalResult describeSignature(mlir::func::FuncOp entry, runtime::PlanT &plan);
+
+/// The plan of a program at the gpu or llvm level, with buffers assigned and no machine code.
+mlir::FailureOr<runtime::PlanT> exportPlan(mlir::ModuleOp program, llvm::StringRef target);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_TARGET_PLANEXPORT_H

@@ -12,3 +12,4 @@ target_link_libraries(HloGpuPlugin
   PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,HloGpuPipelines> z zstd PUBLIC MLIR LLVM)
 # A symbol that the shared libraries lack shows on loading, not in the middle of a pass.
 target_link_options(HloGpuPlugin PRIVATE LINKER:-z,now)
+hlogpu_tool(hlogpu-run hlogpu-run/main.cpp LINKS HloGpuRunner)

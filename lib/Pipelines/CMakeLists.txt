@@ -2,7 +2,7 @@ hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPi
 
 hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.cpp Registration.cpp
   LINKS
-  HloGpuCodeGen
+  HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect
   HloGpuHloToLinalg
   HloGpuKernelDialect

@@ -52,6 +52,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
     add(Llvm, Required, createConvertKernelsToNVVM({options.ftz}));
   if (vendor == Vendor::Amd)
     add(Llvm, Required, createConvertKernelsToROCDL({options.target, options.ftz}));
+  if (vendor == Vendor::Cpu)
+    add(Llvm, Required, createConvertGPUToHost());
 
   return list;
 }

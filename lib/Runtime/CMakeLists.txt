@@ -20,5 +20,7 @@ target_include_directories(HloGpuPlan PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(HloGpuPlan SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/include)
 target_link_libraries(HloGpuPlan PRIVATE ZLIB::ZLIB)
 
-add_library(HloGpuRuntimeCore STATIC Cpu.cpp Executable.cpp HostCode.cpp)
+add_library(HloGpuRuntimeCore STATIC
+  Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp Dependences.cpp Executable.cpp HostCode.cpp)
+target_include_directories(HloGpuRuntimeCore SYSTEM PRIVATE ${HLOGPU_CUDA_DIR}/include)
 target_link_libraries(HloGpuRuntimeCore PUBLIC HloGpuPlan PRIVATE Eigen3::Eigen)

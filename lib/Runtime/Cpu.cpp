@@ -44,8 +44,6 @@ public:
     return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
         .count();
   }
-
-  bool isHost() const override { return true; }
 };
 
 /// One launch, which the caller and the pool work on together. Blocks are handed out in rising
@@ -74,7 +72,12 @@ int countCores() {
 class CpuExecutable final : public Executable {
 public:
   explicit CpuExecutable(PlanT plan)
-      : Executable(std::move(plan), getHostDevice()), code(getPlan()) {}
+      : Executable(std::move(plan), getHostDevice()), code(getPlan()) {
+    for (const auto &kernel : getPlan().kernels)
+      if (kernel->threads != 1)
+        fail("kernel '", kernel->symbol, "' has blocks of ", kernel->threads,
+             " threads, expected 1 on a CPU");
+  }
 
 private:
   void launch(const LaunchT &launch, Stream) override {
@@ -83,12 +86,12 @@ private:
     int64_t blocks = int64_t(launch.grid_x) * launch.grid_y;
     int64_t helpers = std::min(cores, blocks) - 1;
     if (!helpers)
-      return kernel(getArguments(launch).data(), 0, blocks, launch.grid_x);
+      return kernel(getAddresses(launch.arguments).data(), 0, blocks, launch.grid_x);
 
     constexpr int64_t kChunksPerCore = 16;
     static Eigen::ThreadPool pool(int(cores - 1));
     // A helper that wakes after the work is done still looks at the job, so it shares ownership.
-    std::shared_ptr<Job> job(new Job{kernel, getArguments(launch), blocks, launch.grid_x,
+    std::shared_ptr<Job> job(new Job{kernel, getAddresses(launch.arguments), blocks, launch.grid_x,
                                      1 + blocks / (cores * kChunksPerCore)});
     for (int64_t i = 0; i < helpers; ++i)
       pool.Schedule([job] { job->work(); });

@@ -1,5 +1,6 @@
 #include "HloGpu/Runtime/Executable.h"
 
+#include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Runtime/Tensor.h"
 
 #include <algorithm>
@@ -7,24 +8,24 @@
 
 namespace hlogpu::runtime {
 
-Executable::Executable(PlanT unverified, std::shared_ptr<Device> device)
-    : plan(std::move(unverified)), device(std::move(device)) {
-  verify(plan);
-  arena = this->device->allocate(plan.arena_bytes);
-  counters = upload(std::array<uint8_t, 1>{0}, plan.counter_bytes);
-  for (const auto &constant : plan.constants)
-    constants.push_back(upload(constant->data, constant->bytes));
-  this->device->wait(nullptr);
-}
-
-Memory Executable::upload(std::span<const uint8_t> pattern, uint64_t bytes) {
-  Memory memory = device->allocate(bytes);
+Memory Device::allocateFilled(uint64_t bytes, std::span<const uint8_t> pattern) {
+  Memory memory = allocate(bytes);
   if (!bytes)
     return memory;
-  device->copy(memory.get(), pattern.data(), pattern.size(), nullptr);
+  copy(memory.get(), pattern.data(), pattern.size(), nullptr);
   for (uint64_t filled = pattern.size(); filled < bytes; filled *= 2)
-    device->copy(memory.get() + filled, memory.get(), std::min(filled, bytes - filled), nullptr);
+    copy(memory.get() + filled, memory.get(), std::min(filled, bytes - filled), nullptr);
+  wait(nullptr);
   return memory;
+}
+
+Executable::Executable(PlanT unverified, std::shared_ptr<Device> owner)
+    : plan(std::move(unverified)), device(std::move(owner)) {
+  verify(plan);
+  arena = device->allocate(plan.arena_bytes);
+  counters = device->allocateFilled(plan.counter_bytes, std::array<uint8_t, 1>{0});
+  for (const auto &constant : plan.constants)
+    constants.push_back(device->allocateFilled(constant->bytes, constant->data));
 }
 
 static void checkPointers(const std::vector<std::unique_ptr<TensorT>> &tensors,
@@ -37,18 +38,19 @@ static void checkPointers(const std::vector<std::unique_ptr<TensorT>> &tensors,
            ", expected a non-zero multiple of ", kBufferAlignment);
 }
 
-void Executable::run(Pointers parameters, Pointers results, Stream stream, Profile *profile) {
+void Executable::run(Pointers parameters, Pointers results, const RunOptions &options) {
+  Stream stream = options.stream;
   checkPointers(plan.parameters, parameters, "parameter");
   checkPointers(plan.results, results, "result");
   std::scoped_lock lock(turn);
   takeTurn(stream, [&] {
     bind(parameters, results, stream);
-    if (profile)
-      interpret(plan.steps, stream, profile);
+    if (options.profile)
+      interpret(plan.steps, stream, options.profile);
     else
       runPlan(stream);
     for (const auto &assertion : plan.assertions)
-      if (!read(assertion->predicate, stream))
+      if (options.checksAssertions && !read(assertion->predicate, stream))
         throw Error(assertion->message, assertion->source);
   });
 }
@@ -85,11 +87,11 @@ std::byte *Executable::getAddress(uint32_t index) const {
   __builtin_unreachable();
 }
 
-std::vector<void *> Executable::getArguments(const LaunchT &launch) const {
-  std::vector<void *> arguments(launch.arguments.size());
-  std::ranges::transform(launch.arguments, arguments.begin(),
+std::vector<void *> Executable::getAddresses(std::span<const uint32_t> buffers) const {
+  std::vector<void *> addresses(buffers.size());
+  std::ranges::transform(buffers, addresses.begin(),
                          [&](uint32_t buffer) { return getAddress(buffer); });
-  return arguments;
+  return addresses;
 }
 
 uint32_t Executable::read(uint32_t buffer, Stream stream) {
@@ -125,6 +127,14 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
       interpret(branch->cases[taken]->steps, stream, profile);
     }
   }
+}
+
+std::unique_ptr<Executable> load(PlanT plan, int gpu) {
+  if (plan.target.starts_with("gfx"))
+    fail("the executable is compiled for ", plan.target,
+         ", but this runtime drives only NVIDIA GPUs and CPUs");
+  return plan.target.starts_with("sm_") ? loadOnCuda(std::move(plan), gpu)
+                                        : loadOnCpu(std::move(plan));
 }
 
 } // namespace hlogpu::runtime

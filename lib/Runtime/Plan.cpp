@@ -48,16 +48,21 @@ flatbuffers::DetachedBuffer pack(const PlanT &plan) {
 
 } // namespace
 
+std::vector<const Steps *> getNestedSteps(const StepT &step) {
+  if (const WhileT *loop = step.action.AsWhile())
+    return {&loop->condition, &loop->body};
+  std::vector<const Steps *> cases;
+  if (const BranchT *branch = step.action.AsBranch())
+    for (const auto &option : branch->cases)
+      cases.push_back(&option->steps);
+  return cases;
+}
+
 void walk(const Steps &steps, const std::function<void(const StepT &)> &visit) {
   for (const auto &step : steps) {
     visit(*step);
-    if (const WhileT *loop = step->action.AsWhile()) {
-      walk(loop->condition, visit);
-      walk(loop->body, visit);
-    } else if (const BranchT *branch = step->action.AsBranch()) {
-      for (const auto &option : branch->cases)
-        walk(option->steps, visit);
-    }
+    for (const Steps *nested : getNestedSteps(*step))
+      walk(*nested, visit);
   }
 }
 

@@ -6,4 +6,4 @@ target_link_libraries(HloGpuSimulatedMachine PUBLIC HloGpuRuntimeCore PRIVATE Bo
 # It runs once per access of every thread, so even a debug build needs it fast.
 target_compile_options(HloGpuSimulatedMachine PRIVATE -O2)
 
-hlogpu_library(HloGpuSimulator Instrument.cpp LINKS HloGpuKernelDialect HloGpuSimulatedMachine)
+hlogpu_library(HloGpuSimulator Instrument.cpp LINKS HloGpuPlanExport HloGpuSimulatedMachine)

@@ -1,6 +1,7 @@
 #include "HloGpu/Simulator/Instrument.h"
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/PlanExport.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -97,9 +98,7 @@ Value Instrumenter::fromWord(Value word, Type type) {
 
 Value Instrumenter::call(Request request, ValueRange operands, Site site) {
   site.request = request;
-  if (auto place = b.getLoc()->findInstanceOf<FileLineColLoc>())
-    site.place =
-        runtime::concat(place.getFilename().str(), ":", place.getLine(), ":", place.getColumn());
+  site.place = getSource(b.getLoc());
   if (auto name = b.getLoc()->findInstanceOf<NameLoc>())
     site.instruction = name.getName().str();
 

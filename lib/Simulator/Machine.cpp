@@ -26,7 +26,7 @@ private:
   void launch(const LaunchT &launch, Stream) override {
     const KernelT &kernel = *getPlan().kernels[launch.kernel];
     simulate({kernel, launch, kernels.at(kernel.symbol), code.getKernel(launch.kernel),
-              getArguments(launch), warpSize});
+              getAddresses(launch.arguments), warpSize});
 
     for (uint32_t index : launch.arguments) {
       const BufferT &buffer = *getPlan().buffers[index];

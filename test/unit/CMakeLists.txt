@@ -9,3 +9,11 @@ function(hlogpu_unit_test name)
 endfunction()
 
 hlogpu_unit_test(TargetInfoTest Target/TargetInfoTest.cpp LINKS HloGpuTargetInfo)
+
+# Under the driver's name, so that the runtime finds it in any process that has it on its path.
+add_library(MockCuda SHARED Runtime/MockCuda.cpp)
+target_include_directories(MockCuda SYSTEM PRIVATE ${HLOGPU_CUDA_DIR}/include)
+set_target_properties(MockCuda PROPERTIES
+  OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-cuda)
+hlogpu_unit_test(RuntimeTest Runner/CheckTest.cpp Runtime/CudaTest.cpp Runtime/PlanTest.cpp
+  LINKS HloGpuArrays MockCuda)

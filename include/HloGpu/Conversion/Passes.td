@@ -50,4 +50,20 @@ def ConvertKernelsToROCDL : Pass<"convert-kernels-to-rocdl", "mlir::gpu::GPUModu
                            "mlir::ROCDL::ROCDLDialect"];
 }
 
+def ConvertGPUToHost : Pass<"convert-gpu-to-host", "mlir::gpu::GPUModuleOp"> {
+  let summary = "Lowers kernels to functions in the LLVM dialect that a CPU runs";
+  let description = [{
+    Needs kernels at the gpu level whose blocks have one thread, so no barriers or shuffles. Each
+    becomes `void name(void **arguments, i64 firstBlock, i64 endBlock, i64 gridX)`, which runs
+    that range of blocks in order. Shared memory moves to the stack, and math without an
+    instruction calls the C library. The function that launches the kernels is left alone.
+  }];
+  let options = [Option<"vectorMath", "vector-math", "bool", "true",
+                        "Compute exp, log, tanh and erf of f32 by polynomials, which vectorise">];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::cf::ControlFlowDialect",
+                           "mlir::func::FuncDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::math::MathDialect", "mlir::memref::MemRefDialect",
+                           "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
+}
+
 #endif // HLOGPU_CONVERSION_PASSES

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <span>
 
 namespace hlogpu::runtime {
 
@@ -25,6 +26,9 @@ public:
   /// Aligned for any kernel. Throws if the device lacks the memory.
   virtual Memory allocate(uint64_t bytes) = 0;
 
+  /// Returns once the memory holds `pattern`, which is no longer than it, again and again.
+  Memory allocateFilled(uint64_t bytes, std::span<const uint8_t> pattern);
+
   /// Queues a copy. Either side may be ordinary host memory, which must last until `wait`.
   virtual void copy(void *target, const void *source, uint64_t bytes, Stream stream) = 0;
 
@@ -33,8 +37,6 @@ public:
 
   /// The microseconds that the device spends on what `queue` puts on the stream.
   virtual double time(const std::function<void()> &queue, Stream stream) = 0;
-
-  virtual bool isHost() const = 0;
 };
 
 std::shared_ptr<Device> getHostDevice();

@@ -18,6 +18,14 @@ struct StepTime {
 /// The time taken by each launch and copy that ran.
 using Profile = std::unordered_map<const StepT *, StepTime>;
 
+struct RunOptions {
+  Stream stream = nullptr;
+  /// If given, the steps run one at a time, and their times are added to it.
+  Profile *profile = nullptr;
+  /// Reading an assertion waits for the device. A run that fails one still stays in its buffers.
+  bool checksAssertions = true;
+};
+
 /// A plan that is ready to run on a device, with its own constants, arena and counters. A subclass
 /// says how a kernel is launched. Runs share the arena, so they take turns.
 class Executable {
@@ -29,10 +37,12 @@ public:
   const PlanT &getPlan() const { return plan; }
   Device &getDevice() const { return *device; }
 
-  /// Queues one run on buffers in the device's memory, laid out as the plan says. It waits for the
-  /// device only if the plan has assertions, or if `profile` is given. Thread-safe.
-  void run(Pointers parameters, Pointers results, Stream stream = nullptr,
-           Profile *profile = nullptr);
+  /// Queues one run on buffers in the device's memory, laid out as the plan says. Thread-safe.
+  void run(Pointers parameters, Pointers results, const RunOptions &options = {});
+
+  /// Where the plan's buffers lie. It holds only during a run.
+  std::byte *getAddress(uint32_t buffer) const;
+  std::vector<void *> getAddresses(std::span<const uint32_t> buffers) const;
 
 protected:
   Executable(PlanT plan, std::shared_ptr<Device> device);
@@ -43,12 +53,7 @@ protected:
   virtual void runPlan(Stream stream) { interpret(plan.steps, stream, nullptr); }
   virtual void launch(const LaunchT &launch, Stream stream) = 0;
 
-  /// Where one of the plan's buffers lies in the current run.
-  std::byte *getAddress(uint32_t buffer) const;
-  std::vector<void *> getArguments(const LaunchT &launch) const;
-
 private:
-  Memory upload(std::span<const uint8_t> pattern, uint64_t bytes);
   void bind(Pointers parameters, Pointers results, Stream stream);
   void interpret(const Steps &steps, Stream stream, Profile *profile);
   /// The value of a predicate or selector, once the stream has computed it.
@@ -80,6 +85,9 @@ private:
 
 /// Runs the blocks of each launch on all cores.
 std::unique_ptr<Executable> loadOnCpu(PlanT plan);
+
+/// On the CPU or on the CUDA device `gpu`, whichever the plan's target is for.
+std::unique_ptr<Executable> load(PlanT plan, int gpu);
 
 } // namespace hlogpu::runtime
 

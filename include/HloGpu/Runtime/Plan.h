@@ -37,6 +37,9 @@ ActionT &appendStep(Steps &steps) {
   return *static_cast<ActionT *>(action.value);
 }
 
+/// The condition and body of a loop, or the cases of a branch.
+std::vector<const Steps *> getNestedSteps(const StepT &step);
+
 /// Visits the steps in order, each before those nested in it.
 void walk(const Steps &steps, const std::function<void(const StepT &)> &visit);
 

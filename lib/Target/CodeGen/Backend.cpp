@@ -44,8 +44,8 @@ Expected<std::string> Backend::emitBinary(llvm::Module &module,
     std::scoped_lock lock(mutex);
     std::string log;
     llvm::raw_string_ostream stream(log);
-    if (lld::lldMain({"ld.lld", "--threads=1", "-shared", from, "-o", to}, stream, stream,
-                     {{lld::Gnu, &lld::elf::link}})
+    if (lld::lldMain({"ld.lld", "--threads=1", "-shared", "--eh-frame-hdr", from, "-o", to}, stream,
+                     stream, {{lld::Gnu, &lld::elf::link}})
             .retCode)
       return llvm::createStringError(log);
     return Error::success();

@@ -1,0 +1,26 @@
+#ifndef HLOGPU_RUNNER_RUN_H
+#define HLOGPU_RUNNER_RUN_H
+
+#include "HloGpu/Runner/Load.h"
+
+namespace hlogpu::runner {
+
+/// What docs/hlogpu-run.md describes.
+struct RunRequest {
+  std::string file;
+  std::optional<DeviceKind> device;
+  /// A parameter whose path is empty or missing gets random values.
+  std::vector<std::string> inputs;
+  std::string output;
+  uint64_t seed = 0;
+  bool check = false, benchmark = false, json = false, profile = false;
+};
+
+/// Does all that `hlogpu-run` does. Reports go to `out`, and errors to `errors`. Fills in the
+/// target where `options` names none.
+mlir::LogicalResult run(const RunRequest &request, PipelineOptions &options, llvm::raw_ostream &out,
+                        llvm::raw_ostream &errors);
+
+} // namespace hlogpu::runner
+
+#endif // HLOGPU_RUNNER_RUN_H

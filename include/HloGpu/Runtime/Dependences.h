@@ -1,0 +1,15 @@
+#ifndef HLOGPU_RUNTIME_DEPENDENCES_H
+#define HLOGPU_RUNTIME_DEPENDENCES_H
+
+#include "HloGpu/Runtime/Plan.h"
+
+namespace hlogpu::runtime {
+
+/// For each of `steps`, the earlier ones that it must wait for, in rising order: those that write
+/// bytes that it touches, or read bytes that it writes. A loop or branch touches whatever its
+/// nested steps do. Steps that no chain of dependences joins may run side by side.
+std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps);
+
+} // namespace hlogpu::runtime
+
+#endif // HLOGPU_RUNTIME_DEPENDENCES_H

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuGPUToHost GPUToHost.cpp LINKS HloGpuKernelToLLVM)

@@ -1,0 +1,164 @@
+// Follows rounding errors through a program, from its types and the lengths of its sums.
+
+#include "HloGpu/Runner/Load.h"
+
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/TypeUtilities.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace hlogpu::runner {
+namespace {
+
+constexpr double kSingleSpacing = 0x1p-23;
+/// What a math function may be off by, in units in the last place.
+constexpr double kFunctionUlps = 2;
+/// Errors add like a random walk. No schedule adds more terms than this in a row.
+constexpr double kLongestChain = 4096;
+/// The trip count assumed for a `while` loop.
+constexpr double kTripCount = 256;
+
+/// The distance from 1 to the next number, or 0 for a type that does not round.
+double getSpacing(Type type) {
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  return real ? std::ldexp(1.0, 1 - int(real.getFPMantissaWidth())) : 0;
+}
+
+Accuracy worst(Accuracy one, Accuracy other) {
+  return {std::max(one.inherited, other.inherited), std::max(one.rounding, other.rounding)};
+}
+
+/// The error that a value hands on to an operation that computes with it.
+double getError(Accuracy value) { return std::hypot(value.inherited, value.rounding / 2); }
+
+Accuracy roundScalar(Operation *op, Accuracy operands) {
+  double spacing = getSpacing(op->getResult(0).getType());
+  // These have one right result. In f32 and f64 they may contract or be rearranged all the same.
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp, math::FmaOp, math::SqrtOp>(
+          op))
+    return operands.isExact() && spacing > kSingleSpacing ? operands
+                                                          : Accuracy{getError(operands), spacing};
+  if (isa<arith::TruncFOp, arith::RemFOp>(op))
+    return operands.isExact() ? operands : Accuracy{getError(operands), spacing};
+  if (!spacing)
+    return {getError(operands), 0};
+  if (!isa<math::MathDialect>(op->getDialect()) ||
+      isa<math::AbsFOp, math::CopySignOp, math::CeilOp, math::FloorOp, math::RoundOp,
+          math::RoundEvenOp, math::TruncOp>(op))
+    return operands;
+  return {std::hypot(getError(operands), kFunctionUlps * std::min(spacing, kSingleSpacing)),
+          spacing};
+}
+
+/// How many values `op` combines in an order of its own choice; 1 if it does not.
+double countTerms(Operation *op) {
+  double terms = 1;
+  if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+    for (auto [size, type] :
+         llvm::zip_equal(structured.getStaticLoopRanges(), structured.getIteratorTypesArray()))
+      terms *= type == utils::IteratorType::reduction ? double(size) : 1;
+  } else if (isa<kernel::ScanOp, kernel::ScatterOp>(op)) {
+    for (Type type : op->getOperandTypes())
+      if (auto tensor = dyn_cast<RankedTensorType>(type))
+        terms = std::max(terms, double(tensor.getNumElements()));
+  }
+  return terms;
+}
+
+bool hasFloatSum(Operation *op) {
+  return op
+      ->walk([](Operation *inner) {
+        return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(inner) ? WalkResult::interrupt()
+                                                                       : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
+
+class Propagation {
+public:
+  void visit(Region &region, Accuracy unknown, ValueRange arguments = {});
+  Accuracy get(ValueRange values) const;
+
+private:
+  void visit(Operation *op);
+  void visitNested(Operation *op, Accuracy operands);
+
+  DenseMap<Value, Accuracy> known;
+};
+
+Accuracy Propagation::get(ValueRange values) const {
+  Accuracy all;
+  for (Value value : values)
+    all = worst(all, known.lookup(value));
+  return all;
+}
+
+/// Block arguments are like `arguments` where those match them one by one, else like `unknown`.
+void Propagation::visit(Region &region, Accuracy unknown, ValueRange arguments) {
+  for (Block &block : region) {
+    bool match = arguments.size() == block.getNumArguments();
+    for (BlockArgument argument : block.getArguments())
+      known[argument] = match ? get(arguments[argument.getArgNumber()]) : unknown;
+    for (Operation &op : block)
+      visit(&op);
+  }
+}
+
+void Propagation::visit(Operation *op) {
+  Accuracy accuracy = get(op->getOperands());
+  if (op->getNumRegions())
+    return visitNested(op, accuracy);
+  if (isa<arith::ArithDialect, math::MathDialect>(op->getDialect()))
+    accuracy = roundScalar(op, accuracy);
+  for (Value result : op->getResults())
+    known[result] = accuracy;
+}
+
+void Propagation::visitNested(Operation *op, Accuracy operands) {
+  // In a loop, a reduction or a sort, each value can steer the others.
+  double terms = countTerms(op);
+  bool isMixing = terms > 1 || isa<scf::WhileOp, scf::ForOp, kernel::SortOp>(op);
+  Accuracy all = operands;
+  for (Region &region : op->getRegions()) {
+    visit(region, all, isMixing ? ValueRange() : ValueRange(op->getOperands()));
+    for (Block &block : region)
+      all = worst(all, get(block.back().getOperands()));
+  }
+
+  for (OpResult result : op->getResults()) {
+    Accuracy accuracy = all;
+    if (!isMixing && isa<linalg::LinalgOp, kernel::FusionOp>(op))
+      accuracy = get(op->getRegion(0).front().back().getOperand(result.getResultNumber()));
+    if (isa<scf::WhileOp, scf::ForOp>(op) && !all.isExact())
+      accuracy.inherited = std::max(accuracy.inherited, all.rounding / 2) * std::sqrt(kTripCount);
+    if (double spacing = getSpacing(result.getType()); spacing && terms > 1 && hasFloatSum(op)) {
+      // Narrow types are summed in f32, except by a scatter, whose memory has that type.
+      double own =
+          std::min(spacing, kSingleSpacing) * std::sqrt(std::min(terms, kLongestChain)) / 2;
+      if (isa<kernel::ScatterOp>(op))
+        own = std::max(own, spacing);
+      accuracy = {std::hypot(accuracy.inherited, own), spacing};
+    }
+    known[result] = accuracy;
+  }
+}
+
+} // namespace
+
+std::vector<Accuracy> estimateAccuracy(func::FuncOp entry) {
+  Propagation propagation;
+  propagation.visit(entry.getBody(), {});
+  std::vector<Accuracy> results;
+  for (Value result : entry.front().back().getOperands())
+    results.push_back(propagation.get(result));
+  return results;
+}
+
+} // namespace hlogpu::runner

@@ -1,0 +1,223 @@
+#include "HloGpu/Runner/Run.h"
+
+#include "HloGpu/Pipelines/Compiler.h"
+#include "HloGpu/Runner/Session.h"
+#include "HloGpu/Runtime/Cuda.h"
+
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/JSON.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace mlir;
+using namespace hlogpu::runtime;
+namespace fs = llvm::sys::fs;
+
+namespace hlogpu::runner {
+namespace {
+
+std::unique_ptr<llvm::MemoryBuffer> readFile(const std::string &path) {
+  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
+  if (!file)
+    throw Error("cannot open the file: " + file.getError().message(), path);
+  return std::move(*file);
+}
+
+Arrays readInputs(const RunRequest &request, const PlanT &plan) {
+  if (request.inputs.size() > plan.parameters.size())
+    fail("got ", request.inputs.size(), " inputs, expected at most ", plan.parameters.size());
+  Arrays inputs;
+  for (auto [i, tensor] : llvm::enumerate(plan.parameters)) {
+    const ElementType &type = ElementType::get(tensor->element_type);
+    if (i >= request.inputs.size() || request.inputs[i].empty()) {
+      inputs.push_back(makeRandomArray(type, tensor->dims, request.seed << 32 | i));
+      continue;
+    }
+    try {
+      inputs.push_back(parseNpy(readFile(request.inputs[i])->getBuffer(), type));
+      checkFit(inputs.back(), *tensor);
+    } catch (const Error &error) {
+      throw Error(concat("parameter ", i, ": ", error.what()), request.inputs[i]);
+    }
+  }
+  return inputs;
+}
+
+/// The files get their names only once all of them are complete.
+void writeResults(const Arrays &results, const std::string &folder) {
+  auto require = [&](std::error_code error) {
+    if (error)
+      throw Error("cannot write the results: " + error.message(), folder);
+  };
+  auto getPath = [](StringRef in, size_t index) { return concat(in.str(), "/", index, ".npy"); };
+  SmallString<128> staging(folder);
+  require(fs::create_directories(folder));
+  require(fs::make_absolute(staging));
+  require(fs::createUniqueDirectory(staging.str().str() + "/.partial", staging));
+  llvm::scope_exit cleanUp([&] { (void)fs::remove_directories(staging); });
+
+  for (auto [i, result] : llvm::enumerate(results)) {
+    require(llvm::errorToErrorCode(
+        llvm::writeToOutput(getPath(staging, i), [&array = result](raw_ostream &stream) {
+          writeNpy(array, stream);
+          stream.flush();
+          auto &file = static_cast<llvm::raw_fd_ostream &>(stream);
+          std::error_code error = file.error();
+          file.clear_error();
+          return llvm::errorCodeToError(error);
+        })));
+    if (fs::is_directory(getPath(folder, i)))
+      require(std::make_error_code(std::errc::is_a_directory));
+  }
+  for (size_t i = 0; i < results.size(); ++i)
+    require(fs::rename(getPath(staging, i), getPath(folder, i)));
+}
+
+class Run {
+public:
+  Run(const RunRequest &request, PipelineOptions &options, raw_ostream &out, raw_ostream &errors)
+      : request(request), options(options), out(out), errors(errors),
+        diagnostics(sources, &context, errors) {}
+
+  LogicalResult perform();
+  void report(StringRef place, StringRef message) const;
+
+private:
+  LogicalResult load();
+  void loadExecutable(PlanT plan);
+  LogicalResult check(const Arrays &inputs, const Arrays &results);
+  void benchmark(Session &session);
+
+  const RunRequest &request;
+  PipelineOptions &options;
+  raw_ostream &out, &errors;
+  llvm::SourceMgr sources;
+  MLIRContext context;
+  SourceMgrDiagnosticHandler diagnostics;
+
+  std::unique_ptr<Executable> executable;
+  std::optional<Reference> reference;
+  double compileMicroseconds = 0;
+};
+
+void Run::report(StringRef place, StringRef message) const {
+  StringRef file = request.file == "-" ? "<stdin>" : StringRef(request.file);
+  llvm::WithColor::error(errors, place.empty() ? file : place) << message << "\n";
+}
+
+void Run::loadExecutable(PlanT plan) {
+  if (request.check || request.device == DeviceKind::Sim || request.device == DeviceKind::Reference)
+    fail("an executable holds only machine code; --check, --device=sim and --device=reference "
+         "need the program");
+  if (options.target.hasValue() && options.target != plan.target)
+    fail("the executable is compiled for ", plan.target, ", not for ", options.target.getValue());
+  executable = !request.device                     ? runtime::load(std::move(plan), 0)
+               : request.device == DeviceKind::Cpu ? loadOnCpu(std::move(plan))
+                                                   : loadOnCuda(std::move(plan), 0);
+}
+
+LogicalResult Run::load() {
+  std::unique_ptr<llvm::MemoryBuffer> file = readFile(request.file);
+  if (isExecutable(file->getBuffer())) {
+    loadExecutable(deserialize(file->getBuffer()));
+    return success();
+  }
+
+  DeviceKind device = request.device    ? *request.device
+                      : hasCudaDevice() ? DeviceKind::Cuda
+                                        : DeviceKind::Cpu;
+  // Without a GPU this fails before the time is spent on compiling.
+  std::string native = device == DeviceKind::Cuda ? getCudaTarget(0) : "host";
+  if (!options.target.hasValue() && device != DeviceKind::Sim)
+    options.target = native;
+
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.printOpOnDiagnostic(false);
+  sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  OwningOpRef<ModuleOp> program, original;
+  compileMicroseconds = getHostDevice()->time(
+      [&] {
+        program = parseProgram(sources, context);
+        if (program && request.check)
+          original = program->clone();
+        if (program)
+          executable = compileAndLoad(*program, options, device);
+      },
+      nullptr);
+  if (executable && request.check)
+    reference = loadReference(*original);
+  return success(executable && request.check == reference.has_value());
+}
+
+LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
+  auto evaluate = [&](const Arrays &values) {
+    return Session(*reference->executable, values).run();
+  };
+  std::vector<std::string> differences =
+      findDifferences(results, inputs, evaluate, reference->accuracies);
+  for (const std::string &difference : differences)
+    report({}, difference);
+  if (differences.empty() && !request.json)
+    out << "check passed: " << results.size() << " result(s) agree with the reference\n";
+  return success(differences.empty());
+}
+
+void Run::benchmark(Session &session) {
+  const PlanT &plan = executable->getPlan();
+  int64_t kernels = 0;
+  walk(plan.steps, [&](const StepT &step) { kernels += step.action.type == Action::Launch; });
+  double microseconds = session.benchmark(), seconds = compileMicroseconds / 1e6;
+  if (request.json)
+    out << llvm::json::Value(llvm::json::Object{{"run_us", microseconds},
+                                                {"compile_s", seconds},
+                                                {"kernels", kernels},
+                                                {"arena_bytes", plan.arena_bytes}})
+        << "\n";
+  else
+    out << llvm::formatv("{0:f1} us per run for {1}; {2} kernel(s), {3} bytes of arena, compiled "
+                         "in {4:f2} s\n",
+                         microseconds, plan.target, kernels, plan.arena_bytes, seconds);
+}
+
+LogicalResult Run::perform() {
+  if (failed(load()))
+    return failure();
+  Arrays inputs = readInputs(request, executable->getPlan());
+  Session session(*executable, inputs);
+  if (!request.check)
+    inputs.clear();
+  Arrays results = session.run();
+
+  if (!request.output.empty())
+    writeResults(results, request.output);
+  if (request.check && failed(check(inputs, results)))
+    return failure();
+  if (request.benchmark)
+    benchmark(session);
+  if (request.profile)
+    session.profile(request.json ? errors : out);
+  if (request.output.empty() && !request.check && !request.benchmark && !request.profile)
+    for (auto [i, result] : llvm::enumerate(results))
+      out << "result " << i << ": " << summarize(result) << "\n";
+  return success();
+}
+
+} // namespace
+
+LogicalResult run(const RunRequest &request, PipelineOptions &options, raw_ostream &out,
+                  raw_ostream &errors) {
+  Run run(request, options, out, errors);
+  try {
+    return run.perform();
+  } catch (const Error &error) {
+    run.report(error.place, error.what());
+  } catch (const std::bad_alloc &) {
+    run.report({}, "out of memory");
+  }
+  return failure();
+}
+
+} // namespace hlogpu::runner

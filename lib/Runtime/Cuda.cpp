@@ -1,0 +1,118 @@
+#include "HloGpu/Runtime/Cuda.h"
+
+#include "CudaGraph.h"
+
+#include <algorithm>
+#include <optional>
+
+namespace hlogpu::runtime {
+namespace cuda {
+namespace {
+
+/// Up to this many launches and copies are queued one by one rather than as a graph.
+constexpr size_t kMaxDirectSteps = 1;
+
+class CudaExecutable final : public Executable {
+public:
+  CudaExecutable(PlanT plan, const std::shared_ptr<Gpu> &gpu)
+      : Executable(std::move(plan), gpu), gpu(*gpu) {
+    Scope scope(gpu->context);
+    for (const auto &module : getPlan().modules)
+      modules.push_back(load(*module));
+    for (const auto &kernel : getPlan().kernels) {
+      if (modules.empty())
+        fail("the executable has no code for kernel '", kernel->symbol, "'");
+      CUDA_CALL(cuModuleGetFunction, &functions.emplace_back(), modules[kernel->module_index].get(),
+                kernel->symbol.c_str());
+    }
+  }
+
+  ~CudaExecutable() override {
+    Scope scope(gpu.context);
+    // Queued runs still need the code and the arena.
+    if (lastStream)
+      CUDA_FUNCTION(cuCtxSynchronize)();
+    graph.reset();
+    modules.clear();
+  }
+
+private:
+  Owned<CUmodule> load(const ModuleT &module) const {
+    // PTX must end in a null character.
+    std::string image(module.image.begin(), module.image.end());
+    CUmodule loaded = nullptr;
+    CUresult result = module.format == CodeFormat::Ptx || module.format == CodeFormat::Cubin
+                          ? CUDA_FUNCTION(cuModuleLoadData)(&loaded, image.c_str())
+                          : CUDA_ERROR_NO_BINARY_FOR_GPU;
+    if (result == CUDA_ERROR_NO_BINARY_FOR_GPU)
+      fail("the executable is compiled for ", getPlan().target, ", but the GPU is ",
+           getTarget(gpu.device));
+    check(result, "cuModuleLoadData");
+    return {loaded, CUDA_FUNCTION(cuModuleUnload)};
+  }
+
+  /// A run must not use the arena while one on another stream does. An event after each run sees
+  /// to that, but callers who keep to one stream should not pay for it.
+  void takeTurn(Stream stream, const std::function<void()> &queue) override {
+    Scope scope(gpu.context);
+    unsigned long long id = 0;
+    if (getPlan().arena_bytes || getPlan().counter_bytes)
+      CUDA_CALL(cuStreamGetId, CUstream(stream), &id);
+    if (lastStream && id != *lastStream) {
+      if (lastRun) {
+        CUDA_CALL(cuStreamWaitEvent, CUstream(stream), lastRun.get(), CU_EVENT_WAIT_DEFAULT);
+      } else {
+        check(CUDA_FUNCTION(cuCtxSynchronize)(), "cuCtxSynchronize");
+        lastRun = createEvent(CU_EVENT_DISABLE_TIMING);
+      }
+    }
+    lastStream = id;
+    queue();
+    if (lastRun)
+      CUDA_CALL(cuEventRecord, lastRun.get(), CUstream(stream));
+  }
+
+  void runPlan(Stream stream) override {
+    const Steps &steps = getPlan().steps;
+    auto isPlain = [](const auto &step) { return getNestedSteps(*step).empty(); };
+    if (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain))
+      return Executable::runPlan(stream);
+    if (!graph)
+      graph.emplace(*this, functions, gpu.context);
+    graph->launch(CUstream(stream));
+  }
+
+  void launch(const LaunchT &launch, Stream stream) override {
+    CUlaunchAttribute cluster = getClusterAttribute(launch);
+    CUlaunchConfig config{.gridDimX = launch.grid_x,
+                          .gridDimY = launch.grid_y,
+                          .gridDimZ = 1,
+                          .blockDimX = getPlan().kernels[launch.kernel]->threads,
+                          .blockDimY = 1,
+                          .blockDimZ = 1,
+                          .sharedMemBytes = 0,
+                          .hStream = CUstream(stream),
+                          .attrs = &cluster,
+                          .numAttrs = launch.cluster > 1};
+    std::vector<void *> arguments = getAddresses(launch.arguments);
+    CUDA_CALL(cuLaunchKernelEx, &config, functions[launch.kernel], pointAt(arguments).data(),
+              nullptr);
+  }
+
+  Gpu &gpu;
+  std::vector<Owned<CUmodule>> modules;
+  std::vector<CUfunction> functions;
+  std::optional<Graph> graph;
+  std::optional<unsigned long long> lastStream;
+  Owned<CUevent> lastRun{nullptr, nullptr};
+};
+
+} // namespace
+} // namespace cuda
+
+std::unique_ptr<Executable> loadOnCuda(PlanT plan, int ordinal) {
+  return std::make_unique<cuda::CudaExecutable>(std::move(plan),
+                                                std::make_shared<cuda::Gpu>(ordinal));
+}
+
+} // namespace hlogpu::runtime

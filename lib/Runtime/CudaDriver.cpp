@@ -1,0 +1,125 @@
+#include "CudaDriver.h"
+
+#include "HloGpu/Runtime/Cuda.h"
+
+#include <dlfcn.h>
+
+namespace hlogpu::runtime {
+namespace cuda {
+
+static void *openDriver() {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!library)
+    fail("no NVIDIA GPU: its driver cannot be loaded (", dlerror(), ")");
+  auto *start = reinterpret_cast<decltype(&cuInit)>(dlsym(library, "cuInit"));
+  CUresult result = start ? start(0) : CUDA_ERROR_STUB_LIBRARY;
+  if (result == CUDA_ERROR_NO_DEVICE)
+    fail("no NVIDIA GPU: the driver finds none");
+  if (result != CUDA_SUCCESS)
+    fail("no NVIDIA GPU: its driver does not start (CUDA error ", result, ")");
+  return library;
+}
+
+void *findFunction(const char *symbol) {
+  static void *const library = openDriver();
+  void *address = dlsym(library, symbol);
+  if (!address)
+    fail("the NVIDIA driver lacks ", symbol, "; it must support CUDA 12.8 or later");
+  return address;
+}
+
+void check(CUresult result, const char *call) {
+  if (result == CUDA_SUCCESS)
+    return;
+  const char *text = nullptr;
+  CUDA_FUNCTION(cuGetErrorString)(result, &text);
+  fail(call, " failed: ", text ? text : "unknown error", " (CUDA error ", result, ")");
+}
+
+static CUdevice findDevice(int ordinal) {
+  int count = 0;
+  CUDA_CALL(cuDeviceGetCount, &count);
+  if (ordinal < 0 || ordinal >= count)
+    fail("no NVIDIA GPU has the number ", ordinal, "; the driver finds ", count);
+  CUdevice device = 0;
+  CUDA_CALL(cuDeviceGet, &device, ordinal);
+  return device;
+}
+
+std::string getTarget(CUdevice device) {
+  int major = 0, minor = 0;
+  CUDA_CALL(cuDeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device);
+  CUDA_CALL(cuDeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device);
+  // Hopper's tensor cores are only in reach of code for that very chip.
+  return concat("sm_", major, minor, major == 9 ? "a" : "");
+}
+
+Owned<CUevent> createEvent(unsigned flags) {
+  CUevent event = nullptr;
+  CUDA_CALL(cuEventCreate, &event, flags);
+  return {event, CUDA_FUNCTION(cuEventDestroy)};
+}
+
+Gpu::Gpu(int ordinal) : device(findDevice(ordinal)) {
+  CUDA_CALL(cuDevicePrimaryCtxRetain, &context, device);
+}
+
+Gpu::~Gpu() { CUDA_FUNCTION(cuDevicePrimaryCtxRelease)(device); }
+
+Memory Gpu::allocate(uint64_t bytes) {
+  if (!bytes)
+    return {};
+  Scope scope(context);
+  CUdeviceptr address = 0;
+  CUresult result = CUDA_FUNCTION(cuMemAlloc)(&address, bytes);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY) {
+    size_t available = 0, total = 0;
+    CUDA_CALL(cuMemGetInfo, &available, &total);
+    fail("out of memory: ", bytes, " bytes are needed on a GPU that has ", available, " of ", total,
+         " free");
+  }
+  check(result, "cuMemAlloc");
+  return {reinterpret_cast<std::byte *>(address), [context = context](std::byte *address) {
+            Scope scope(context);
+            CUDA_FUNCTION(cuMemFree)(CUdeviceptr(address));
+          }};
+}
+
+void Gpu::copy(void *target, const void *source, uint64_t bytes, Stream stream) {
+  Scope scope(context);
+  // With unified addressing, the driver knows each side from its address.
+  if (bytes)
+    CUDA_CALL(cuMemcpyAsync, CUdeviceptr(target), CUdeviceptr(source), bytes, CUstream(stream));
+}
+
+void Gpu::wait(Stream stream) {
+  Scope scope(context);
+  CUDA_CALL(cuStreamSynchronize, CUstream(stream));
+}
+
+double Gpu::time(const std::function<void()> &queue, Stream stream) {
+  Scope scope(context);
+  Owned<CUevent> start = createEvent(CU_EVENT_DEFAULT), stop = createEvent(CU_EVENT_DEFAULT);
+  CUDA_CALL(cuEventRecord, start.get(), CUstream(stream));
+  queue();
+  CUDA_CALL(cuEventRecord, stop.get(), CUstream(stream));
+  wait(stream);
+  float milliseconds = 0;
+  CUDA_CALL(cuEventElapsedTime, &milliseconds, start.get(), stop.get());
+  return milliseconds * 1e3;
+}
+
+} // namespace cuda
+
+bool hasCudaDevice() {
+  try {
+    cuda::findDevice(0);
+    return true;
+  } catch (const Error &) {
+    return false;
+  }
+}
+
+std::string getCudaTarget(int ordinal) { return cuda::getTarget(cuda::findDevice(ordinal)); }
+
+} // namespace hlogpu::runtime

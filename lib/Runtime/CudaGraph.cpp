@@ -1,0 +1,226 @@
+#include "CudaGraph.h"
+
+#include "HloGpu/Runtime/Dependences.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace hlogpu::runtime::cuda {
+namespace {
+
+/// Sets a graph's condition from a selector: to `min(selector, last)` if that has four bytes, and
+/// to `(selector != 0) ^ last` if it has one. The driver supplies the external function.
+constexpr char kSetConditionPtx[] = R"(
+.version 7.0
+.target sm_80
+.address_size 64
+
+.extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);
+
+.visible .entry set_condition(.param .u64 selector, .param .u64 condition, .param .u32 bytes,
+                              .param .u32 last) {
+  .reg .pred %narrow;
+  .reg .b32 %bytes, %last, %value;
+  .reg .b64 %selector, %condition;
+  ld.param.u64 %selector, [selector];
+  ld.param.u64 %condition, [condition];
+  ld.param.u32 %bytes, [bytes];
+  ld.param.u32 %last, [last];
+  setp.eq.u32 %narrow, %bytes, 1;
+  @%narrow ld.u8 %value, [%selector];
+  @%narrow min.u32 %value, %value, 1;
+  @%narrow xor.b32 %value, %value, %last;
+  @!%narrow ld.u32 %value, [%selector];
+  @!%narrow min.u32 %value, %value, %last;
+  {
+    .param .b64 first;
+    .param .b32 second;
+    st.param.b64 [first], %condition;
+    st.param.b32 [second], %value;
+    call.uni cudaGraphSetConditional, (first, second);
+  }
+  ret;
+}
+)";
+
+/// The driver insists that unused bytes are zero.
+CUgraphNodeParams makeParameters(CUgraphNodeType type) {
+  CUgraphNodeParams parameters;
+  std::memset(&parameters, 0, sizeof parameters);
+  parameters.type = type;
+  return parameters;
+}
+
+CUgraphNode addNode(CUgraph parent, CUgraphNodeParams &parameters,
+                    const std::vector<CUgraphNode> &after) {
+  CUgraphNode node = nullptr;
+  CUDA_CALL(cuGraphAddNode_v2, &node, parent, after.data(), nullptr, after.size(), &parameters);
+  return node;
+}
+
+CUgraphNode addEmpty(CUgraph parent, const std::vector<CUgraphNode> &after) {
+  CUgraphNode node = nullptr;
+  CUDA_CALL(cuGraphAddEmptyNode, &node, parent, after.data(), after.size());
+  return node;
+}
+
+CUgraphNodeParams describeKernel(CUfunction function, unsigned gridX, unsigned gridY,
+                                 unsigned threads, void **arguments) {
+  CUgraphNodeParams parameters = makeParameters(CU_GRAPH_NODE_TYPE_KERNEL);
+  CUDA_KERNEL_NODE_PARAMS_v3 &kernel = parameters.kernel;
+  kernel.func = function;
+  kernel.gridDimX = gridX;
+  kernel.gridDimY = gridY;
+  kernel.blockDimX = threads;
+  kernel.gridDimZ = kernel.blockDimY = kernel.blockDimZ = 1;
+  kernel.kernelParams = arguments;
+  return parameters;
+}
+
+CUgraphNodeParams describeCopy(void *source, void *target, uint64_t bytes, CUcontext context) {
+  CUgraphNodeParams parameters = makeParameters(CU_GRAPH_NODE_TYPE_MEMCPY);
+  parameters.memcpy.copyCtx = context;
+  CUDA_MEMCPY3D &copy = parameters.memcpy.copyParams;
+  copy.srcMemoryType = copy.dstMemoryType = CU_MEMORYTYPE_DEVICE;
+  copy.srcDevice = CUdeviceptr(source);
+  copy.dstDevice = CUdeviceptr(target);
+  copy.WidthInBytes = bytes;
+  copy.Height = copy.Depth = 1;
+  return parameters;
+}
+
+} // namespace
+
+CUlaunchAttribute getClusterAttribute(const LaunchT &launch) {
+  CUlaunchAttribute attribute{};
+  attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+  attribute.value.clusterDim = {launch.cluster, 1, 1};
+  return attribute;
+}
+
+std::vector<void *> pointAt(std::vector<void *> &arguments) {
+  std::vector<void *> pointers(arguments.size());
+  std::ranges::transform(arguments, pointers.begin(), [](void *&argument) { return &argument; });
+  return pointers;
+}
+
+Graph::Graph(const Executable &executable, std::span<const CUfunction> functions, CUcontext context)
+    : executable(executable), functions(functions), context(context) {
+  CUgraph created = nullptr;
+  CUDA_CALL(cuGraphCreate, &created, 0);
+  graph = {created, CUDA_FUNCTION(cuGraphDestroy)};
+  addSteps(created, executable.getPlan().steps, {});
+  CUgraphExec instantiated = nullptr;
+  CUDA_CALL(cuGraphInstantiateWithFlags, &instantiated, created, 0);
+  instance = {instantiated, CUDA_FUNCTION(cuGraphExecDestroy)};
+}
+
+void Graph::launch(CUstream stream) {
+  auto getAddress = [&](uint32_t buffer) -> void * { return executable.getAddress(buffer); };
+  for (Binding &binding : bindings)
+    if (!std::ranges::equal(binding.buffers, binding.addresses, {}, getAddress))
+      describe(binding, [&](CUgraphNodeParams &parameters) {
+        CUDA_CALL(cuGraphExecNodeSetParams, instance.get(), binding.node, &parameters);
+      });
+  CUDA_CALL(cuGraphLaunch, instance.get(), stream);
+}
+
+Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &after) {
+  if (steps.empty())
+    return after.empty() ? Nodes{addEmpty(parent, after)} : after;
+  Nodes nodes, last;
+  for (const std::vector<uint32_t> &dependences : findDependences(executable.getPlan(), steps)) {
+    Nodes before;
+    for (uint32_t earlier : dependences) {
+      before.push_back(nodes[earlier]);
+      last[earlier] = nullptr;
+    }
+    nodes.push_back(addStep(parent, *steps[nodes.size()], before.empty() ? after : before));
+    last.push_back(nodes.back());
+  }
+  std::erase(last, nullptr);
+  return last;
+}
+
+CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after) {
+  if (const LaunchT *launch = step.action.AsLaunch()) {
+    CUgraphNode node = addBound(parent, {&step, launch->arguments}, after);
+    if (CUlaunchAttribute cluster = getClusterAttribute(*launch); launch->cluster > 1)
+      CUDA_CALL(cuGraphKernelNodeSetAttribute, node, cluster.id, &cluster.value);
+    return node;
+  }
+  if (const CopyT *copy = step.action.AsCopy())
+    return executable.getPlan().buffers[copy->source]->bytes
+               ? addBound(parent, {&step, {copy->source, copy->target}}, after)
+               : addEmpty(parent, after);
+
+  CUgraphNodeParams parameters = makeParameters(CU_GRAPH_NODE_TYPE_CONDITIONAL);
+  CUDA_CONDITIONAL_NODE_PARAMS &control = parameters.conditional;
+  control.ctx = context;
+  CUDA_CALL(cuGraphConditionalHandleCreate, &control.handle, parent, context, 0, 0);
+
+  if (const WhileT *loop = step.action.AsWhile()) {
+    // The node tests its condition before each iteration but cannot compute it, so the steps that
+    // do are added twice: before the node, and at the end of its body.
+    auto addTest = [&](CUgraph into, const Nodes &before) {
+      return addBound(into, {&step, {loop->predicate}, control.handle},
+                      addSteps(into, loop->condition, before));
+    };
+    control.type = CU_GRAPH_COND_TYPE_WHILE;
+    control.size = 1;
+    CUgraphNode node = addNode(parent, parameters, {addTest(parent, after)});
+    addTest(control.phGraph_out[0], addSteps(control.phGraph_out[0], loop->body, {}));
+    return node;
+  }
+
+  const BranchT &branch = *step.action.AsBranch();
+  control.type = CU_GRAPH_COND_TYPE_SWITCH;
+  control.size = branch.cases.size();
+  CUgraphNode select = addBound(parent, {&step, {branch.selector}, control.handle}, after);
+  CUgraphNode node = addNode(parent, parameters, {select});
+  for (size_t i = 0; i < branch.cases.size(); ++i)
+    addSteps(control.phGraph_out[i], branch.cases[i]->steps, {});
+  return node;
+}
+
+CUgraphNode Graph::addBound(CUgraph parent, Binding binding, const Nodes &after) {
+  describe(binding, [&](CUgraphNodeParams &parameters) {
+    binding.node = addNode(parent, parameters, after);
+  });
+  return bindings.emplace_back(std::move(binding)).node;
+}
+
+void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParams &)> &use) {
+  const PlanT &plan = executable.getPlan();
+  std::vector<void *> addresses = executable.getAddresses(binding.buffers);
+  std::vector<void *> arguments = pointAt(addresses);
+  uint32_t selectorBytes = 0, last = 0;
+  CUgraphNodeParams parameters;
+  if (const LaunchT *launch = binding.step->action.AsLaunch()) {
+    parameters = describeKernel(functions[launch->kernel], launch->grid_x, launch->grid_y,
+                                plan.kernels[launch->kernel]->threads, arguments.data());
+  } else if (const CopyT *copy = binding.step->action.AsCopy()) {
+    parameters =
+        describeCopy(addresses[0], addresses[1], plan.buffers[copy->source]->bytes, context);
+  } else {
+    selectorBytes = plan.buffers[binding.buffers[0]]->bytes;
+    if (const BranchT *branch = binding.step->action.AsBranch())
+      last = branch->cases.size() - 1;
+    arguments.insert(arguments.end(), {&binding.condition, &selectorBytes, &last});
+    parameters = describeKernel(getConditionSetter(), 1, 1, 1, arguments.data());
+  }
+  use(parameters);
+  binding.addresses = std::move(addresses);
+}
+
+CUfunction Graph::getConditionSetter() {
+  if (!setter) {
+    CUmodule module = nullptr;
+    CUDA_CALL(cuModuleLoadData, &module, kSetConditionPtx);
+    setterModule = {module, CUDA_FUNCTION(cuModuleUnload)};
+    CUDA_CALL(cuModuleGetFunction, &setter, module, "set_condition");
+  }
+  return setter;
+}
+
+} // namespace hlogpu::runtime::cuda

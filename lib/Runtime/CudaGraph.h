@@ -1,0 +1,60 @@
+#ifndef HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
+#define HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
+
+#include "CudaDriver.h"
+
+#include "HloGpu/Runtime/Executable.h"
+
+namespace hlogpu::runtime::cuda {
+
+/// A plan's steps as one CUDA graph. Independent steps lie on parallel branches, and the device
+/// itself follows loops and branches. Every method needs the context to be current.
+class Graph {
+public:
+  /// `functions` has one entry for each of the plan's kernels.
+  Graph(const Executable &executable, std::span<const CUfunction> functions, CUcontext context);
+
+  /// Points the nodes at the buffers of the current run where those have moved, and queues it.
+  void launch(CUstream stream);
+
+private:
+  using Nodes = std::vector<CUgraphNode>;
+
+  /// A node, what it does, and the addresses that it was last given.
+  struct Binding {
+    /// A launch, a copy, or a loop or branch whose condition the node sets.
+    const StepT *step;
+    std::vector<uint32_t> buffers;
+    CUgraphConditionalHandle condition = 0;
+    CUgraphNode node = nullptr;
+    std::vector<void *> addresses = {};
+  };
+
+  /// Each adds nodes that start after `after`, and returns those that end them.
+  Nodes addSteps(CUgraph parent, const Steps &steps, const Nodes &after);
+  CUgraphNode addStep(CUgraph parent, const StepT &step, const Nodes &after);
+  CUgraphNode addBound(CUgraph parent, Binding binding, const Nodes &after);
+
+  /// Calls `use` with the parameters of the binding's node.
+  void describe(Binding &binding, const std::function<void(CUgraphNodeParams &)> &use);
+  CUfunction getConditionSetter();
+
+  const Executable &executable;
+  std::span<const CUfunction> functions;
+  CUcontext context;
+  std::vector<Binding> bindings;
+  Owned<CUmodule> setterModule{nullptr, nullptr};
+  CUfunction setter = nullptr;
+  Owned<CUgraph> graph{nullptr, nullptr};
+  Owned<CUgraphExec> instance{nullptr, nullptr};
+};
+
+/// The launch attribute that gives a kernel its clusters.
+CUlaunchAttribute getClusterAttribute(const LaunchT &launch);
+
+/// Kernels are given the address of each argument.
+std::vector<void *> pointAt(std::vector<void *> &arguments);
+
+} // namespace hlogpu::runtime::cuda
+
+#endif // HLOGPU_LIB_RUNTIME_CUDAGRAPH_H

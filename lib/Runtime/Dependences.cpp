@@ -1,0 +1,93 @@
+#include "HloGpu/Runtime/Dependences.h"
+
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+namespace hlogpu::runtime {
+namespace {
+
+/// Who last used each byte of a plan's memory.
+class History {
+public:
+  explicit History(const PlanT &plan) : plan(plan) {}
+
+  /// Notes what `step` and the steps inside it touch, and returns those that came before.
+  std::vector<uint32_t> add(const StepT &step, uint32_t number) {
+    current = number;
+    earlier.clear();
+    touchAll(step);
+    earlier.erase(number);
+    return {earlier.begin(), earlier.end()};
+  }
+
+private:
+  using Address = std::tuple<Space, uint32_t, uint64_t>;
+  struct Users {
+    std::optional<uint32_t> writer;
+    std::vector<uint32_t> readers;
+  };
+
+  void touchAll(const StepT &step) {
+    if (const LaunchT *launch = step.action.AsLaunch()) {
+      for (size_t i = 0; i < launch->arguments.size(); ++i)
+        touch(launch->arguments[i], i >= launch->inputs);
+    } else if (const CopyT *copy = step.action.AsCopy()) {
+      touch(copy->source, false);
+      touch(copy->target, true);
+    } else if (const WhileT *loop = step.action.AsWhile()) {
+      touch(loop->predicate, false);
+    } else if (const BranchT *branch = step.action.AsBranch()) {
+      touch(branch->selector, false);
+    }
+    for (const Steps *nested : getNestedSteps(step))
+      for (const auto &inner : *nested)
+        touchAll(*inner);
+  }
+
+  void touch(uint32_t index, bool isWrite) {
+    BufferT buffer = *plan.buffers[index];
+    if (buffer.space == Space::Result && plan.results[buffer.index]->aliased_parameter >= 0) {
+      buffer.space = Space::Parameter;
+      buffer.index = plan.results[buffer.index]->aliased_parameter;
+    }
+    auto first = splitAt({buffer.space, buffer.index, buffer.offset});
+    auto end = splitAt({buffer.space, buffer.index, buffer.offset + buffer.bytes});
+    for (auto range = first; range != end; ++range) {
+      Users &users = range->second;
+      if (users.writer)
+        earlier.insert(*users.writer);
+      if (isWrite)
+        earlier.insert(users.readers.begin(), users.readers.end());
+      else
+        users.readers.push_back(current);
+    }
+    if (isWrite && first != end) {
+      first->second = {current, {}};
+      ranges.erase(std::next(first), end);
+    }
+  }
+
+  std::map<Address, Users>::iterator splitAt(const Address &address) {
+    return ranges.try_emplace(address, std::prev(ranges.upper_bound(address))->second).first;
+  }
+
+  const PlanT &plan;
+  /// Each entry covers the bytes up to the next one.
+  std::map<Address, Users> ranges{{Address(), Users()}};
+  uint32_t current = 0;
+  std::set<uint32_t> earlier;
+};
+
+} // namespace
+
+std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps) {
+  History history(plan);
+  std::vector<std::vector<uint32_t>> dependences;
+  for (const auto &step : steps)
+    dependences.push_back(history.add(*step, dependences.size()));
+  return dependences;
+}
+
+} // namespace hlogpu::runtime

@@ -1,0 +1,158 @@
+#include "HloGpu/Runtime/Cuda.h"
+
+#include "MockCuda.h"
+#include "TestPlan.h"
+
+using namespace hlogpu::runtime;
+
+namespace {
+
+/// The mock's device memory is the host's.
+struct alignas(kBufferAlignment) Cell {
+  int32_t value = -1;
+};
+
+struct CudaTest : testing::Test, TestPlan {
+  void SetUp() override { counts = {}; }
+  void TearDown() override {
+    executable.reset();
+    EXPECT_EQ(counts.liveObjects, 0);
+  }
+
+  int32_t run(int32_t input, RunOptions options = {}) {
+    if (!executable)
+      executable = loadOnCuda(std::move(plan), 0);
+    in->value = input;
+    executable->run(std::array<void *, 1>{in}, std::array<void *, 1>{out}, options);
+    return out->value;
+  }
+
+  mock::Counts &counts = mock::getCounts();
+  uint32_t x = tensor(Space::Parameter), y = tensor(Space::Result);
+  Cell cells[3], *in = &cells[0], *out = &cells[1];
+  std::unique_ptr<Executable> executable;
+};
+
+TEST_F(CudaTest, LaunchesOneKernelDirectly) {
+  LaunchT &only = launch(plan.steps, "add", {x, x, y});
+  only.grid_x = only.cluster = 4;
+  EXPECT_EQ(run(21), 42);
+  EXPECT_EQ(counts.lastCluster, 4);
+  EXPECT_EQ(counts.calls["cuGraphLaunch"], 0);
+  EXPECT_EQ(counts.calls["cuStreamSynchronize"], 0);
+}
+
+TEST_F(CudaTest, RunsIndependentStepsSideBySide) {
+  uint32_t a = scratch(), b = scratch();
+  launch(plan.steps, "add", {x, x, a});
+  copy(plan.steps, x, b);
+  launch(plan.steps, "add", {a, b, y});
+  // This one overwrites what the one before reads.
+  LaunchT &last = launch(plan.steps, "increment", {a});
+  last.grid_x = last.cluster = 2;
+  EXPECT_EQ(run(5), 15);
+  EXPECT_EQ(counts.lastRoots, 2);
+  EXPECT_EQ(counts.lastCluster, 2);
+}
+
+TEST_F(CudaTest, UpdatesOnlyNodesWhoseBuffersMoved) {
+  uint32_t a = scratch();
+  launch(plan.steps, "add", {x, x, a});
+  copy(plan.steps, a, y);
+  EXPECT_EQ(run(1), 2);
+  EXPECT_EQ(run(2), 4);
+  EXPECT_EQ(counts.calls["cuGraphExecNodeSetParams"], 0);
+  out = &cells[2];
+  EXPECT_EQ(run(3), 6);
+  EXPECT_EQ(cells[1].value, 4);
+  EXPECT_EQ(counts.calls["cuGraphExecNodeSetParams"], 1);
+  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 1);
+}
+
+TEST_F(CudaTest, LoopsWithoutTheHost) {
+  copy(plan.steps, x, y);
+  auto &loop = appendStep<WhileT>(plan.steps);
+  loop.predicate = scratch(1);
+  launch(loop.condition, "is_below_five", {y, loop.predicate});
+  launch(loop.body, "increment", {y});
+  launch(plan.steps, "increment", {y});
+  EXPECT_EQ(run(-3), 6);
+  EXPECT_EQ(run(9), 10);
+  EXPECT_EQ(counts.calls["cuStreamSynchronize"], 0);
+
+  Profile profile;
+  EXPECT_EQ(run(2, {.profile = &profile}), 6);
+  EXPECT_EQ(profile[loop.body[0].get()].calls, 3U);
+  EXPECT_EQ(profile[loop.body[0].get()].microseconds, 750);
+}
+
+TEST_F(CudaTest, TakesTheLastCaseForAnIndexOutOfRange) {
+  copy(plan.steps, x, y);
+  auto &branch = appendStep<BranchT>(plan.steps);
+  branch.selector = x;
+  append(branch.cases);
+  launch(append(branch.cases).steps, "increment", {y});
+  launch(append(branch.cases).steps, "add", {x, x, y});
+  EXPECT_THAT((std::array{run(0), run(1), run(2), run(7), run(-1)}),
+              testing::ElementsAre(0, 2, 4, 14, -2));
+}
+
+TEST_F(CudaTest, TakesTheFirstCaseForATruePredicate) {
+  uint32_t predicate = scratch(1);
+  launch(plan.steps, "is_below_five", {x, predicate});
+  auto &branch = appendStep<BranchT>(plan.steps);
+  branch.selector = predicate;
+  launch(append(branch.cases).steps, "add", {x, x, y});
+  copy(append(branch.cases).steps, x, y);
+  EXPECT_EQ(run(4), 8);
+  EXPECT_EQ(run(5), 5);
+}
+
+TEST_F(CudaTest, KeepsAnAliasedParameterThatIsPassedApart) {
+  plan.results[0]->aliased_parameter = 0;
+  launch(plan.steps, "increment", {y});
+  launch(plan.steps, "add", {x, x, y});
+  EXPECT_EQ(run(1), 4);
+  EXPECT_EQ(in->value, 1);
+  out = in;
+  EXPECT_EQ(run(2), 6);
+}
+
+TEST_F(CudaTest, OrdersRunsOnDifferentStreams) {
+  launch(plan.steps, "add", {x, x, scratch()});
+  int first = 0, second = 0;
+  run(0, {.stream = &first});
+  run(0, {.stream = &first});
+  EXPECT_EQ(counts.calls["cuEventRecord"], 0);
+  run(0, {.stream = &second});
+  EXPECT_EQ(counts.calls["cuCtxSynchronize"], 1);
+  run(0, {.stream = &first});
+  EXPECT_EQ(counts.calls["cuCtxSynchronize"], 1);
+  EXPECT_EQ(counts.calls["cuStreamWaitEvent"], 1);
+}
+
+TEST_F(CudaTest, ReportsAFailedAssertion) {
+  AssertionT &assertion = append(plan.assertions);
+  assertion.predicate = scratch(1);
+  assertion.message = "too large";
+  launch(plan.steps, "is_below_five", {x, assertion.predicate});
+  EXPECT_NO_THROW(run(4));
+  EXPECT_ERROR(run(5), "too large");
+}
+
+TEST_F(CudaTest, RefusesCodeForAnotherGpu) {
+  plan.target = "sm_80";
+  plan.modules[0]->image.assign(plan.target.begin(), plan.target.end());
+  EXPECT_ERROR(run(0), "compiled for sm_80, but the GPU is sm_90a");
+}
+
+TEST_F(CudaTest, ReportsMissingMemory) {
+  plan.arena_bytes = 1 << 30;
+  EXPECT_ERROR(run(0), "out of memory: 1073741824 bytes are needed on a GPU that has 67108864");
+}
+
+TEST_F(CudaTest, ReportsAMissingGpu) {
+  EXPECT_ERROR(loadOnCuda(std::move(plan), 1), "no NVIDIA GPU has the number 1");
+}
+
+} // namespace

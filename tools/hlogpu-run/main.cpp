@@ -1,0 +1,47 @@
+// Compiles a program, or loads an executable, and runs it.
+
+#include "HloGpu/Runner/Run.h"
+
+#include "llvm/Support/InitLLVM.h"
+
+using namespace hlogpu;
+using runner::DeviceKind;
+namespace cl = llvm::cl;
+
+int main(int argc, char **argv) {
+  llvm::InitLLVM init(argc, argv);
+  cl::OptionCategory category("HloGpu options");
+  PipelineOptions options;
+  options.registerAsFlags(category);
+  cl::cat listed(category);
+  cl::opt<std::string> file(cl::Positional, cl::Required, cl::desc("FILE"), listed);
+  cl::opt<DeviceKind> device(
+      "device", cl::desc("Where to run; by default cuda if there is a GPU, else cpu"), listed,
+      cl::values(clEnumValN(DeviceKind::Cuda, "cuda", "The first NVIDIA GPU"),
+                 clEnumValN(DeviceKind::Cpu, "cpu", "All cores of this machine"),
+                 clEnumValN(DeviceKind::Sim, "sim", "The target's kernels, simulated and checked"),
+                 clEnumValN(DeviceKind::Reference, "reference", "Plain loops, not optimised")));
+  cl::list<std::string> inputs("input", cl::value_desc("A.npy"), listed,
+                               cl::desc("The next parameter; random where absent or empty"));
+  cl::opt<std::string> output("output", cl::value_desc("DIR"), listed,
+                              cl::desc("Write the results to DIR/0.npy, DIR/1.npy, ..."));
+  cl::opt<uint64_t> seed("seed", cl::desc("Selects the random inputs"), listed);
+  cl::opt<bool> check("check", cl::desc("Compare the results with the reference's"), listed);
+  cl::opt<bool> benchmark("benchmark", cl::desc("Time runs queued back to back"), listed);
+  cl::opt<bool> json("json", cl::desc("Print the benchmark as one JSON object"), listed);
+  cl::opt<bool> profile("profile", cl::desc("Print the time of each kernel"), listed);
+  cl::HideUnrelatedOptions(category);
+  cl::ParseCommandLineOptions(argc, argv, "Runs an HLO program\n");
+
+  runner::RunRequest request{.file = file,
+                             .device = device.getNumOccurrences() ? std::optional(device.getValue())
+                                                                  : std::nullopt,
+                             .inputs = {inputs.begin(), inputs.end()},
+                             .output = output,
+                             .seed = seed,
+                             .check = check,
+                             .benchmark = benchmark || json,
+                             .json = json,
+                             .profile = profile};
+  return failed(runner::run(request, options, llvm::outs(), llvm::errs()));
+}

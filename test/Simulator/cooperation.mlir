@@ -76,6 +76,15 @@ func.func @main() -> tensor<4xi32> {
 
 // Each block reads the number of the other one in its cluster.
 // CLUSTER: f32[4] {1, 0, 3, 2}
+
+// RUN: hlogpu-opt %t/cluster.mlir --emit=ptx | FileCheck %s --check-prefix=PTX
+// RUN: %if ptxas %{ hlogpu-opt %t/cluster.mlir --emit=cubin -o %t/cluster.cubin %}
+// PTX: st.shared
+// PTX: barrier.cluster.arrive;
+// PTX-NEXT: barrier.cluster.wait;
+// PTX: mapa.shared::cluster
+// PTX: ld.shared::cluster
+// PTX: barrier.cluster.arrive;
 //--- cluster.mlir
 !shared = memref<1xf32, #gpu.address_space<workgroup>>
 module attributes {gpu.container_module} {

@@ -1,5 +1,6 @@
 add_subdirectory(Dialect/Hlo)
 add_subdirectory(Dialect/Kernel)
+add_subdirectory(HloText)
 add_subdirectory(Target)
 add_subdirectory(Transforms)
 add_subdirectory(Conversion)

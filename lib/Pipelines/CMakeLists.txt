@@ -4,6 +4,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   LINKS
   HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect
+  HloGpuHloText
   HloGpuHloToLinalg
   HloGpuKernelDialect
   HloGpuKernelToLLVM

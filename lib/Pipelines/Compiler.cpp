@@ -1,5 +1,6 @@
 #include "HloGpu/Pipelines/Compiler.h"
 
+#include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Target/PlanExport.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -20,6 +21,8 @@ bool hlogpu::isHloText(llvm::MemoryBufferRef file) {
 }
 
 OwningOpRef<ModuleOp> hlogpu::parseProgram(llvm::SourceMgr &sources, MLIRContext &context) {
+  if (isHloText(*sources.getMemoryBuffer(sources.getMainFileID())))
+    return readHloText(sources, context);
   return parseSourceFile<ModuleOp>(sources, &context);
 }
 

@@ -1,5 +1,6 @@
 #include "HloGpu/Pipelines/Emit.h"
 
+#include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Target/CodeGen.h"
 #include "HloGpu/Target/PlanExport.h"
@@ -34,6 +35,8 @@ FailureOr<std::string> emitExecutable(ModuleOp program, const PipelineOptions &o
 }
 
 constexpr Stage kStages[] = {
+    {"hlo-text", "XLA's text format, before any pass of the pipeline", Level::Input,
+     [](ModuleOp program, const PipelineOptions &) { return printHloText(program); }},
     {"hlo", "MLIR: simplified, in physical order", Level::Hlo},
     {"fused", "MLIR: one hlo.fusion per kernel", Level::Fused},
     {"linalg", "MLIR: linalg on tensors", Level::Linalg},

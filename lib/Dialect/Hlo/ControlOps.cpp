@@ -161,8 +161,9 @@ bool AsyncUpdateOp::infer(Checker &check, Adaptor op) {
   return check.yields(op.getHandle().getType());
 }
 
-AsyncStartOp AsyncDoneOp::getStart() {
-  Value handle = getHandle();
+AsyncStartOp AsyncDoneOp::getStart() { return getAsyncStart(getHandle()); }
+
+AsyncStartOp hlogpu::hlo::getAsyncStart(Value handle) {
   while (auto update = handle.getDefiningOp<AsyncUpdateOp>())
     handle = update.getHandle();
   return handle.getDefiningOp<AsyncStartOp>();

@@ -79,10 +79,7 @@ def Hlo_AsyncDoneOp : Hlo_Op<"async_done"> {
   let results = (outs Variadic<Hlo_Value>:$results);
   let assemblyFormat = Hlo_Format<"operands">.text;
   let hasVerifier = 1;
-  let extraClassDeclaration = [{
-    /// The op that made the handle; null if it came through a tuple or an argument.
-    AsyncStartOp getStart();
-  }];
+  let extraClassDeclaration = [{ AsyncStartOp getStart(); }];
 }
 
 #endif // HLOGPU_HLO_COLLECTIVE_OPS

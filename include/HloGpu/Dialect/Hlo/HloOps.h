@@ -68,6 +68,9 @@ mlir::Operation *getSoleCombiner(mlir::Region &body);
 void buildCombiner(mlir::Region &body, mlir::Location loc, llvm::StringRef combiner,
                    mlir::Type element);
 
+/// The op that made a handle; null if the handle came through a tuple or an argument.
+AsyncStartOp getAsyncStart(mlir::Value handle);
+
 /// Copies into `region` the constants that it uses from outside, as an isolated region needs.
 void sinkConstants(mlir::Region &region);
 

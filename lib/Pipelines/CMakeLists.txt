@@ -6,6 +6,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuHloDialect
   HloGpuHloText
   HloGpuHloToLinalg
+  HloGpuHloTransforms
   HloGpuKernelDialect
   HloGpuKernelToLLVM
   HloGpuPlanExport

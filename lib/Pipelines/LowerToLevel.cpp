@@ -59,7 +59,7 @@ struct LowerToLevel : impl::LowerToLevelBase<LowerToLevel> {
 } // namespace
 
 llvm::cl::ValuesClass getLevelNames() {
-  return llvm::cl::values(clEnumValN(Level::Hlo, "hlo", "Simplified, in physical order"),
+  return llvm::cl::values(clEnumValN(Level::Hlo, "hlo", "Flat and simplified, with layouts"),
                           clEnumValN(Level::Fused, "fused", "One hlo.fusion per kernel"),
                           clEnumValN(Level::Linalg, "linalg", "Linalg on tensors"),
                           clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),

@@ -6,7 +6,6 @@
 #include "HloGpu/Target/TargetInfo.h"
 #include "HloGpu/Transforms/Passes.h"
 
-#include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -35,9 +34,18 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   using enum Level;
 
   // To hlo.
-  add(Hlo, Optional, createCSEPass());
+  add(Hlo, Required, createHloInline());
+  add(Hlo, Required, createHloRemoveTuples());
+  add(Hlo, Required, createHloExpand());
+  add(Hlo, Optional, createHloLayoutAssignment());
+  add(Hlo, Optional, createHloSimplify());
+  add(Hlo, Optional, createHloConstantFolding());
 
   // To fused.
+  add(Fused, Required, createHloNormalizeLayouts());
+  add(Fused, Required, createHloScanToWhile());
+  add(Fused, Optional, createHloConstantFolding());
+  add(Fused, Optional, createHloSimplify());
 
   // To linalg.
   add(Linalg, Required, createConvertHloToLinalg());

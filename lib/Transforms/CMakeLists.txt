@@ -1,1 +1,2 @@
 hlogpu_tablegen(Transforms/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuTransforms")
+add_subdirectory(Hlo)

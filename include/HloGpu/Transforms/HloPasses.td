@@ -1,0 +1,85 @@
+#ifndef HLOGPU_TRANSFORMS_HLO_PASSES
+#define HLOGPU_TRANSFORMS_HLO_PASSES
+
+include "mlir/Pass/PassBase.td"
+
+// Each of these leaves alone the functions that hold no hlo ops.
+class HloPass<string name> : Pass<name, "mlir::func::FuncOp">;
+
+def HloInline : Pass<"hlo-inline", "mlir::ModuleOp"> {
+  let summary = "Inlines calls, asynchronous computations and nested fusions";
+  let description = [{
+    Afterwards no hlo function calls another, and the private ones are gone unless a function of
+    another dialect uses them. A fusion stays, with its name, unless it lies in another or in a
+    computation on scalars. Recursion is an error, as is a result of over 4,000,000 ops.
+  }];
+}
+
+def HloRemoveTuples : HloPass<"hlo-remove-tuples"> {
+  let summary = "Replaces each tuple by its leaves";
+  let description = [{
+    Needs inlined calls. Functions, fusions, control flow and custom calls take and return the
+    leaves from left to right. A token becomes an empty tensor, since ops keep their order anyway.
+  }];
+}
+
+def HloExpand : HloPass<"hlo-expand"> {
+  let summary = "Expands barriers, collectives of one device and the known custom calls";
+  let description = [{
+    Needs a function without tuples. Barriers, domains, sharding annotations and collectives become
+    their operands; a collective that takes several devices is an error. `TopK` becomes
+    `hlo.top_k`. Each `check.expect_eq`, `check.expect_close` (3 ULP) and `check.expect_almost_eq`
+    (0.001) becomes one more result, a `tensor<i1>` marked `hlogpu.assertion`. Other custom calls
+    stay.
+  }];
+}
+
+def HloScanToWhile : HloPass<"hlo-scan-to-while"> {
+  let summary = "Turns each scan that cannot run in parallel into a loop";
+  let description = [{
+    Needs static row-major tensors. A scan stays if it is marked associative, its body is
+    element-wise and its outputs are its carries.
+  }];
+}
+
+def HloSimplify : HloPass<"hlo-simplify"> {
+  let summary = "Algebraic simplification";
+  let description = [{
+    Merges chains of reshapes, broadcasts, transpositions and slices; moves element-wise ops ahead
+    of broadcasts; drops neutral operands, exact conversions, unchanged loop state and common
+    subexpressions; replaces small powers and division by a power of two. Results keep their bits,
+    signed zeros and NaN included, except that a power may become more accurate. It computes
+    nothing on constants, and skips ops on tensors with layouts or bounds.
+  }];
+}
+
+def HloConstantFolding : HloPass<"hlo-constant-folding"> {
+  let summary = "Evaluates small ops on constants";
+  let description = [{
+    Interprets the op's linalg form, so folding cannot change its meaning. Iotas and broadcasts
+    stay, as do sorts, scans, scatters, fusions and ops on tensors with layouts or bounds.
+  }];
+  let options = [Option<"maxElements", "max-elements", "int64_t", "256",
+                        "The most elements or loop iterations of a folded op">];
+  let statistics = [Statistic<"foldedOps", "folded", "Ops replaced by constants">];
+}
+
+def HloLayoutAssignment : HloPass<"hlo-layout-assignment"> {
+  let summary = "Chooses the layouts of values inside a function";
+  let description = [{
+    An op that keeps its operand's dimensions in place takes that operand's layout, so that it
+    moves no data across; any other is row-major. Layouts stay as written on the function's
+    arguments and results and around bitcasts and custom calls, with an `hlo.copy` where needed.
+  }];
+}
+
+def HloNormalizeLayouts : HloPass<"hlo-normalize-layouts"> {
+  let summary = "Rewrites each tensor to its physical order";
+  let description = [{
+    Needs static tensors and no tuples. Afterwards no type has a layout: a copy is a transposition
+    and a bitcast is a reshape. Each argument and result keeps the type that it had as the
+    attribute `hlogpu.logical`.
+  }];
+}
+
+#endif // HLOGPU_TRANSFORMS_HLO_PASSES

@@ -1,0 +1,171 @@
+#include "HloGpu/Transforms/ArrayBuilder.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace hlogpu::hlo;
+
+namespace hlogpu::array {
+
+static Array repeatScalar(Builder &b, Ints sizes, DenseElementsAttr scalar) {
+  return Array(b, ConstantOp::create(b, scalar)).broadcast(sizes);
+}
+
+static Array fullOfBits(Builder &b, Ints sizes, Type element, uint64_t bits) {
+  APInt value = APInt(64, bits).trunc(getBitWidth(element));
+  auto scalar = DenseElementsAttr::get(getScalarType(b.getIntegerType(value.getBitWidth())), value);
+  return repeatScalar(b, sizes, scalar.bitcast(element));
+}
+
+Array full(Builder &b, Ints sizes, Type element, double number) {
+  if (element.isInteger())
+    return fullOfBits(b, sizes, element, static_cast<int64_t>(number));
+  auto get = [&](double part) { return b.getFloatAttr(getRealType(element), part).getValue(); };
+  RankedTensorType type = getScalarType(element);
+  return repeatScalar(b, sizes,
+                      isa<ComplexType>(element)
+                          ? DenseElementsAttr::get(type, std::complex<APFloat>(get(number), get(0)))
+                          : DenseElementsAttr::get(type, get(number)));
+}
+
+Array Array::like(double number) const { return full(*b, getSizes(), getElement(), number); }
+Array Array::likeBits(uint64_t bits) const {
+  return fullOfBits(*b, getSizes(), getElement(), bits);
+}
+
+Array Array::convert(Type element) const {
+  return element == getElement() ? *this : make<ConvertOp>(value, element);
+}
+
+Array Array::bitcast(Type element) const {
+  if (element == getElement())
+    return *this;
+  auto getWidth = [](Type type) { return type.isInteger(1) ? 8 : getBitWidth(type); };
+  unsigned from = getWidth(getElement()), to = getWidth(element);
+  SmallVector<int64_t> sizes(getSizes().drop_back(from < to));
+  if (from > to)
+    sizes.push_back(from / to);
+  return make<BitcastConvertOp>(RankedTensorType::get(sizes, element), value);
+}
+
+Array Array::reshape(Ints sizes) const {
+  return sizes == getSizes() ? *this
+                             : make<ReshapeOp>(RankedTensorType::get(sizes, getElement()), value);
+}
+
+Array Array::broadcast(Ints sizes, Ints dims) const {
+  if (sizes == getSizes() && isIdentityPermutation(dims))
+    return *this;
+  return make<BroadcastInDimOp>(RankedTensorType::get(sizes, getElement()), value, dims);
+}
+
+Array Array::transpose(Ints permutation) const {
+  return isIdentityPermutation(permutation) ? *this : make<TransposeOp>(value, permutation);
+}
+
+Array Array::slice(int64_t dim, int64_t start, int64_t limit, int64_t stride) const {
+  if (start == 0 && limit == getSizes()[dim] && stride == 1)
+    return *this;
+  SmallVector<int64_t> starts(getRank(), 0), limits(getSizes()), strides(getRank(), 1);
+  starts[dim] = start;
+  limits[dim] = limit;
+  strides[dim] = stride;
+  return make<SliceOp>(value, starts, limits, strides);
+}
+
+Array Array::at(int64_t dim, int64_t index) const {
+  SmallVector<int64_t> sizes(getSizes());
+  sizes.erase(sizes.begin() + dim);
+  return slice(dim, index, index + 1).reshape(sizes);
+}
+
+Array Array::reduce(StringRef combiner, Array init, Ints dims) const {
+  SmallVector<int64_t> sizes;
+  for (int64_t dim : llvm::seq(getRank()))
+    if (!llvm::is_contained(dims, dim))
+      sizes.push_back(getSizes()[dim]);
+  auto op =
+      ReduceOp::create(*b, RankedTensorType::get(sizes, getElement()), value, Value(init), dims);
+  buildCombiner(op.getBody(), b->getLoc(), combiner, getElement());
+  return {*b, op.getResult(0)};
+}
+
+Array iota(Builder &b, Ints sizes, Type element, int64_t dim) {
+  return {b, IotaOp::create(b, RankedTensorType::get(sizes, element), dim)};
+}
+
+Array concatenate(ArrayRef<Array> pieces, int64_t dim) {
+  return pieces[0].make<ConcatenateOp>(llvm::to_vector_of<Value>(pieces), dim);
+}
+
+Array stack(ArrayRef<Array> pieces) {
+  SmallVector<int64_t> sizes(pieces[0].getSizes());
+  sizes.push_back(1);
+  return concatenate(llvm::map_to_vector(pieces, [&](Array x) { return x.reshape(sizes); }),
+                     pieces[0].getRank());
+}
+
+Array operator-(Array x) { return apply<NegOp>(x); }
+Array operator~(Array x) { return apply<NotOp>(x); }
+Array operator+(const Operand &x, const Operand &y) { return apply<AddOp>(x, y); }
+Array operator-(const Operand &x, const Operand &y) { return apply<SubtractOp>(x, y); }
+Array operator*(const Operand &x, const Operand &y) { return apply<MulOp>(x, y); }
+Array operator/(const Operand &x, const Operand &y) { return apply<DivOp>(x, y); }
+Array operator&(const Operand &x, const Operand &y) { return apply<AndOp>(x, y); }
+Array operator|(const Operand &x, const Operand &y) { return apply<OrOp>(x, y); }
+Array operator^(const Operand &x, const Operand &y) { return apply<XorOp>(x, y); }
+Array operator<<(const Operand &x, const Operand &y) { return apply<ShiftLeftOp>(x, y); }
+Array operator>>(const Operand &x, const Operand &y) { return apply<ShiftRightLogicalOp>(x, y); }
+
+using enum ComparisonDirection;
+Array operator<(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, LT); }
+Array operator<=(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, LE); }
+Array operator>(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, GT); }
+Array operator>=(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, GE); }
+Array eq(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, EQ); }
+Array ne(const Operand &x, const Operand &y) { return apply<CompareOp>(x, y, NE); }
+Array max(const Operand &x, const Operand &y) { return apply<MaxOp>(x, y); }
+Array min(const Operand &x, const Operand &y) { return apply<MinOp>(x, y); }
+Array abs(Array x) { return apply<AbsOp>(x); }
+
+Array select(Array condition, const Operand &yes, const Operand &no) {
+  Value onTrue = yes.beside(no), onFalse = no.beside(yes);
+  return condition.make<SelectOp>(Value(condition), onTrue, onFalse);
+}
+
+Array toBits(Array x) {
+  return x.bitcast(x.getBuilder().getIntegerType(getBitWidth(x.getElement()), /*isSigned=*/false));
+}
+
+Array signBit(Array x) {
+  return x.bitcast(x.getBuilder().getIntegerType(getBitWidth(x.getElement()))) < 0;
+}
+
+Array copySign(Array magnitude, Array sign) {
+  Array positive = abs(magnitude);
+  return select(signBit(sign), -positive, positive);
+}
+
+SmallVector<Array> repeat(Builder &b, int64_t count, ArrayRef<Array> state,
+                          function_ref<SmallVector<Array>(Array, ArrayRef<Array>)> body) {
+  SmallVector<Value> inits{full(b, {}, b.getI32Type(), 0)};
+  llvm::append_range(inits, state);
+  auto loop = WhileOp::create(b, TypeRange(ValueRange(inits)), inits);
+  auto wrap = [&](ValueRange values) -> SmallVector<Array> {
+    return llvm::map_to_vector(values, [&](Value value) { return Array(b, value); });
+  };
+  auto enter = [&](Region &region) {
+    SmallVector<Location> locations(inits.size(), b.getLoc());
+    return wrap(b.createBlock(&region, {}, loop.getResultTypes(), locations)->getArguments());
+  };
+
+  OpBuilder::InsertionGuard restore(b);
+  ReturnOp::create(b, Value(enter(loop.getCond())[0] < static_cast<double>(count)));
+  SmallVector<Array> arguments = enter(loop.getBody());
+  auto next = llvm::to_vector_of<Value>(body(arguments[0], ArrayRef(arguments).drop_front()));
+  next.insert(next.begin(), arguments[0] + 1);
+  ReturnOp::create(b, next);
+  return wrap(loop.getResults().drop_front());
+}
+
+} // namespace hlogpu::array

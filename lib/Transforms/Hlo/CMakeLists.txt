@@ -1,0 +1,9 @@
+hlogpu_library(HloGpuHloTransforms
+  ArrayBuilder.cpp
+  ConstantFolding.cpp
+  Expand.cpp
+  Inline.cpp
+  Layouts.cpp
+  Retyper.cpp
+  Simplify.cpp
+  LINKS HloGpuHloDialect HloGpuHloToLinalg)

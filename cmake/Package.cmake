@@ -2,8 +2,9 @@
 
 include(CMakePackageConfigHelpers)
 
-install(TARGETS hlogpu-opt hlogpu-lsp-server)
-install(TARGETS HloGpuPlugin EXPORT HloGpuTargets LIBRARY DESTINATION lib INCLUDES DESTINATION include)
+install(TARGETS hlogpu-opt hlogpu-run hlogpu-lsp-server)
+install(TARGETS HloGpuPlugin HloGpuRuntime EXPORT HloGpuTargets
+  LIBRARY DESTINATION lib INCLUDES DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include DESTINATION .
   PATTERN *.d EXCLUDE PATTERN *.cpp.inc EXCLUDE)
 

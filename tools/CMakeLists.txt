@@ -1,9 +1,10 @@
 hlogpu_tool(hlogpu-opt hlogpu-opt/main.cpp LINKS HloGpuPipelines)
+hlogpu_tool(hlogpu-run hlogpu-run/main.cpp LINKS HloGpuRunner)
 hlogpu_tool(hlogpu-lsp-server hlogpu-lsp-server/main.cpp LINKS HloGpuPipelines)
 
 # The whole compiler on MLIR's shared library. Stock mlir-opt loads it, and other projects link it
 # as HloGpu::Compiler, so that their own plugins and this one agree on every type's identity.
-add_library(HloGpuPlugin SHARED plugin/Plugin.cpp)
+add_library(HloGpuPlugin SHARED plugin/Plugin.cpp ${PROJECT_SOURCE_DIR}/lib/CApi/Compiler.cpp)
 set_target_properties(HloGpuPlugin PROPERTIES PREFIX "" DEFINE_SYMBOL "" EXPORT_NAME Compiler)
 hlogpu_use_mlir(HloGpuPlugin)
 target_compile_definitions(HloGpuPlugin PRIVATE HLOGPU_VERSION="${PROJECT_VERSION}")
@@ -12,4 +13,3 @@ target_link_libraries(HloGpuPlugin
   PRIVATE $<LINK_LIBRARY:WHOLE_ARCHIVE,HloGpuPipelines> z zstd PUBLIC MLIR LLVM)
 # A symbol that the shared libraries lack shows on loading, not in the middle of a pass.
 target_link_options(HloGpuPlugin PRIVATE LINKER:-z,now)
-hlogpu_tool(hlogpu-run hlogpu-run/main.cpp LINKS HloGpuRunner)

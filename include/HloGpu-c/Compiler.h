@@ -1,4 +1,4 @@
-/* Compiles a program. Link libHloGpuCompiler. Calls may run side by side. */
+/* Compiles a program. Link HloGpu::Compiler. Calls may run side by side. */
 
 #ifndef HLOGPU_C_COMPILER_H
 #define HLOGPU_C_COMPILER_H

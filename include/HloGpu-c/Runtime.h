@@ -1,4 +1,4 @@
-/* Loads and runs an `exe` file. Link libHloGpuRuntime, which needs neither LLVM nor, until a GPU
+/* Loads and runs an `exe` file. Link HloGpu::Runtime, which needs neither LLVM nor, until a GPU
  * is used, NVIDIA's driver. All functions are thread-safe, and none aborts. */
 
 #ifndef HLOGPU_C_RUNTIME_H

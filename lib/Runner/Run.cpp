@@ -44,6 +44,19 @@ Arrays readInputs(const RunRequest &request, const PlanT &plan) {
   return inputs;
 }
 
+std::error_code writeFile(const Array &array, StringRef path) {
+  std::error_code error;
+  llvm::raw_fd_ostream file(path, error);
+  if (error)
+    return error;
+  writeNpy(array, file);
+  file.close();
+  error = file.error();
+  // The stream would otherwise end the process.
+  file.clear_error();
+  return error;
+}
+
 /// The files get their names only once all of them are complete.
 void writeResults(const Arrays &results, const std::string &folder) {
   auto require = [&](std::error_code error) {
@@ -58,15 +71,7 @@ void writeResults(const Arrays &results, const std::string &folder) {
   llvm::scope_exit cleanUp([&] { (void)fs::remove_directories(staging); });
 
   for (auto [i, result] : llvm::enumerate(results)) {
-    require(llvm::errorToErrorCode(
-        llvm::writeToOutput(getPath(staging, i), [&array = result](raw_ostream &stream) {
-          writeNpy(array, stream);
-          stream.flush();
-          auto &file = static_cast<llvm::raw_fd_ostream &>(stream);
-          std::error_code error = file.error();
-          file.clear_error();
-          return llvm::errorCodeToError(error);
-        })));
+    require(writeFile(result, getPath(staging, i)));
     if (fs::is_directory(getPath(folder, i)))
       require(std::make_error_code(std::errc::is_a_directory));
   }

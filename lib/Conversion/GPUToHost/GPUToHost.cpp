@@ -96,32 +96,46 @@ void addEntryPoint(StringRef name, func::FuncOp block) {
   LLVM::CallOp::create(b, TypeRange(), block.getName(), operands);
 }
 
-/// MLIR's polynomials for `exp` and `log` know no subnormals, so those take a detour through the
-/// normal range: exp(x) = exp(x / 2)^2, and log(x) = log(x * 2^32) - 32 log 2.
-void keepSubnormals(Operation *op) {
+/// MLIR's polynomials for `exp` and `log` hold only well inside the normal range, so other inputs
+/// take a detour: exp(x) = exp(x / 2)^2, and log(x) = log(x * 2^32) - 32 log 2.
+void widenRange(Operation *op) {
   ImplicitLocOpBuilder b(op->getLoc(), op);
   Value x = op->getOperand(0), y = op->getResult(0);
   auto number = [&](double value) {
     return createScalarOrSplatConstant(b, b.getLoc(), x.getType(), APFloat(float(value)));
   };
+  auto less = [&](Value lhs, Value rhs) -> Value {
+    return arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, lhs, rhs);
+  };
   bool isExp = isa<math::ExpOp>(op);
-  Value isTiny = arith::CmpFOp::create(b, arith::CmpFPredicate::OLT, x,
-                                       number(isExp ? -87 : std::numeric_limits<float>::min()));
+  Value isOutside = isExp ? less(number(87), math::AbsFOp::create(b, x))
+                          : less(x, number(std::numeric_limits<float>::min()));
   Value scaled = arith::MulFOp::create(b, x, number(isExp ? 0.5 : 0x1p32));
-  op->setOperand(0, arith::SelectOp::create(b, isTiny, scaled, x));
+  op->setOperand(0, arith::SelectOp::create(b, isOutside, scaled, x));
 
   b.setInsertionPointAfter(op);
   Operation *undone = isExp ? arith::MulFOp::create(b, y, y).getOperation()
                             : arith::SubFOp::create(b, y, number(32 * std::numbers::ln2));
-  auto chosen = arith::SelectOp::create(b, isTiny, undone->getResult(0), y);
+  auto chosen = arith::SelectOp::create(b, isOutside, undone->getResult(0), y);
   y.replaceAllUsesExcept(chosen, SmallPtrSet<Operation *, 2>{undone, chosen});
+}
+
+/// The polynomial for `erf` loses the sign of zero, and turns NaN into 1.
+void keepSignAndNan(math::ErfOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op->getNextNode());
+  Value x = op.getOperand();
+  auto withSign = math::CopySignOp::create(b, op, x);
+  Value isNan = arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, x, x);
+  op.getResult().replaceAllUsesExcept(arith::SelectOp::create(b, isNan, x, withSign), withSign);
 }
 
 /// Only these polynomials are accurate for all inputs.
 void approximateMath(gpu::GPUModuleOp kernels) {
   kernels.walk([](Operation *op) {
     if (isa<math::ExpOp, math::LogOp>(op) && getElementTypeOrSelf(op->getResult(0)).isF32())
-      keepSubnormals(op);
+      widenRange(op);
+    else if (auto erf = dyn_cast<math::ErfOp>(op))
+      keepSignAndNan(erf);
   });
   RewritePatternSet patterns(kernels.getContext());
   populateMathPolynomialApproximationPatterns(patterns, [](StringRef name) {

@@ -1,0 +1,15 @@
+# hlogpu_fuzzer(<name> <source below lib/>...)
+# A libFuzzer target for <name>.cpp, built only on request. It compiles the sources under test
+# again, for their coverage and sanitizers, and takes the rest from the libraries.
+function(hlogpu_fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/lib/)
+  add_executable(${name} EXCLUDE_FROM_ALL ${name}.cpp ${ARGN})
+  set(flags -O1 -fsanitize=fuzzer,address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  target_compile_options(${name} PRIVATE ${flags})
+  target_link_options(${name} PRIVATE ${flags})
+  target_link_libraries(${name} PRIVATE HloGpuArrays ${HLOGPU_UPSTREAM_ARCHIVES} z zstd)
+endfunction()
+
+hlogpu_fuzzer(ExeFuzzer
+  Runtime/Dependences.cpp Runtime/Plan.cpp Runtime/PlanVerifier.cpp Runtime/Tensor.cpp)
+hlogpu_fuzzer(NpyFuzzer Runner/Array.cpp Runner/Npy.cpp Runner/Numbers.cpp Runtime/Tensor.cpp)

@@ -9,6 +9,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuHloTransforms
   HloGpuKernelDialect
   HloGpuKernelToLLVM
+  HloGpuMathTransforms
   HloGpuPlanExport
   HloGpuTargetInfo
 )

@@ -64,7 +64,8 @@ llvm::cl::ValuesClass getLevelNames() {
                           clEnumValN(Level::Linalg, "linalg", "Linalg on tensors"),
                           clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),
                           clEnumValN(Level::Gpu, "gpu", "Kernels and their launches"),
-                          clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
+                          clEnumValN(Level::Math, "math", "Kernels with their math expanded"),
+clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
 }
 
 } // namespace hlogpu

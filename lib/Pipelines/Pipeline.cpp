@@ -55,6 +55,9 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   // To gpu.
 
   // To llvm.
+  add(Math, Required, createWidenNarrowMath());
+  if (vendor != Vendor::Cpu)
+    add(Math, Optional, createExpandMath());
   add(Llvm, Required, createLegalizeKernelNames({vendor == Vendor::Cpu ? "kernel_" : ""}));
   if (vendor == Vendor::Nvidia)
     add(Llvm, Required, createConvertKernelsToNVVM({options.ftz}));

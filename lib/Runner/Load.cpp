@@ -28,7 +28,7 @@ LogicalResult generateHostModules(Operation *module, PlanT &plan) {
 
 std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &options,
                                      const TargetInfo &target) {
-  if (failed(lower(program, options, Level::Gpu)) ||
+  if (failed(lower(program, options, Level::Math)) ||
       failed(runPasses(program, [](OpPassManager &manager) {
         manager.addPass(createLegalizeKernelNames({"kernel_"}));
       })))

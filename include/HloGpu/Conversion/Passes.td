@@ -37,7 +37,7 @@ def ConvertKernelsToNVVM : Pass<"convert-kernels-to-nvvm", "mlir::gpu::GPUModule
   }];
   let options = [FtzOption];
   let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::NVVM::NVVMDialect"];
+                           "mlir::NVVM::NVVMDialect", "mlir::vector::VectorDialect"];
 }
 
 def ConvertKernelsToROCDL : Pass<"convert-kernels-to-rocdl", "mlir::gpu::GPUModuleOp"> {
@@ -47,7 +47,7 @@ def ConvertKernelsToROCDL : Pass<"convert-kernels-to-rocdl", "mlir::gpu::GPUModu
   }];
   let options = [TargetOption, FtzOption];
   let dependentDialects = ["mlir::cf::ControlFlowDialect", "mlir::LLVM::LLVMDialect",
-                           "mlir::ROCDL::ROCDLDialect"];
+                           "mlir::ROCDL::ROCDLDialect", "mlir::vector::VectorDialect"];
 }
 
 def ConvertGPUToHost : Pass<"convert-gpu-to-host", "mlir::gpu::GPUModuleOp"> {

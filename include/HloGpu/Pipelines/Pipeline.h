@@ -8,8 +8,9 @@
 
 namespace hlogpu {
 
-/// The forms of a program, from the top down.
-enum class Level : uint8_t { Input, Hlo, Fused, Linalg, Scf, Gpu, Llvm };
+/// The forms of a program, from the top down. `Math` is `Gpu` with its math expanded: what the
+/// simulator runs.
+enum class Level : uint8_t { Input, Hlo, Fused, Linalg, Scf, Gpu, Math, Llvm };
 
 /// The spellings of the levels, for an option of that type.
 llvm::cl::ValuesClass getLevelNames();

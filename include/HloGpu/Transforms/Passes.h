@@ -1,6 +1,7 @@
 #ifndef HLOGPU_TRANSFORMS_PASSES_H
 #define HLOGPU_TRANSFORMS_PASSES_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Pass/Pass.h"
 
 namespace hlogpu {

@@ -1,12 +1,16 @@
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Transforms/MapElements.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -16,6 +20,96 @@ namespace hlogpu {
 #include "HloGpu/Conversion/Passes.h.inc"
 
 namespace {
+
+Value callIntrinsic(OpBuilder &builder, Location loc, StringRef name, Type result,
+                    ValueRange operands) {
+  return LLVM::CallIntrinsicOp::create(builder, loc, result, builder.getStringAttr(name), operands)
+      .getResult(0);
+}
+
+/// The number of pairs in a conversion between vectors of f32 and of 16-bit floats, else 0.
+int64_t countPairs(Type wide, Type narrow) {
+  auto type = dyn_cast<VectorType>(narrow);
+  bool isPacked = type && type.getRank() == 1 && type.getNumElements() % 2 == 0 &&
+                  isa<Float16Type, BFloat16Type>(type.getElementType()) &&
+                  getElementTypeOrSelf(wide).isF32();
+  return isPacked ? type.getNumElements() / 2 : 0;
+}
+
+/// Rounds two elements with one instruction. LLVM would find that too, but only after moving a
+/// plain truncation into the selects and sign operations before it, at three times their cost.
+struct LowerPackedTruncation : ConvertOpToLLVMPattern<arith::TruncFOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(arith::TruncFOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    int64_t pairs = countPairs(op.getIn().getType(), op.getType());
+    if (!pairs || op.getRoundingmode())
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Type element = getElementTypeOrSelf(op.getType());
+    StringRef intrinsic = element.isF16() ? "llvm.nvvm.ff2f16x2.rn" : "llvm.nvvm.ff2bf16x2.rn";
+    ValueRange wide = vector::ToElementsOp::create(b, adaptor.getIn()).getResults();
+    SmallVector<Value> words;
+    for (int64_t i : llvm::seq(pairs)) {
+      Value pair = callIntrinsic(b, b.getLoc(), intrinsic, VectorType::get(2, element),
+                                 {wide[2 * i + 1], wide[2 * i]});
+      words.push_back(LLVM::BitcastOp::create(b, b.getI32Type(), pair));
+    }
+    Value packed = vector::FromElementsOp::create(b, VectorType::get(pairs, b.getI32Type()), words);
+    rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(op, op.getType(), packed);
+    return success();
+  }
+};
+
+/// A shift and a mask take a pair of bf16 apart. PTX's conversions come to three instructions.
+struct LowerPackedExtension : ConvertOpToLLVMPattern<arith::ExtFOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(arith::ExtFOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    int64_t pairs = countPairs(op.getType(), op.getIn().getType());
+    if (!pairs || !getElementTypeOrSelf(op.getIn()).isBF16() ||
+        isa_and_nonnull<vector::BroadcastOp, vector::FromElementsOp>(op.getIn().getDefiningOp()))
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    Type word = b.getI32Type();
+    Value packed = LLVM::BitcastOp::create(b, VectorType::get(pairs, word), adaptor.getIn());
+    Value shift = LLVM::ConstantOp::create(b, word, 16);
+    Value mask = LLVM::ConstantOp::create(b, word, -(1 << 16));
+    SmallVector<Value> elements;
+    for (Value pair : vector::ToElementsOp::create(b, packed).getResults()) {
+      Value low = LLVM::ShlOp::create(b, pair, shift), high = LLVM::AndOp::create(b, pair, mask);
+      for (Value bits : {low, high})
+        elements.push_back(LLVM::BitcastOp::create(b, b.getF32Type(), bits));
+    }
+    rewriter.replaceOpWithNewOp<vector::FromElementsOp>(op, op.getType(), elements);
+    return success();
+  }
+};
+
+/// Lowers an f32 op marked `afn` to one instruction of the special function unit.
+template <typename Op>
+struct LowerApproximate : ConvertOpToLLVMPattern<Op> {
+  LowerApproximate(const LLVMTypeConverter &converter, StringRef intrinsic)
+      : ConvertOpToLLVMPattern<Op>(converter, /*benefit=*/3), intrinsic(intrinsic) {}
+
+  LogicalResult matchAndRewrite(Op op, typename Op::Adaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    if (!bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn) ||
+        !getElementTypeOrSelf(op.getType()).isF32() ||
+        (isa<arith::DivFOp>(op) && !matchPattern(op->getOperand(0), m_OneFloat())))
+      return failure();
+    Location loc = op.getLoc();
+    auto call = [&](ValueRange x) {
+      return callIntrinsic(rewriter, loc, intrinsic, rewriter.getF32Type(), x);
+    };
+    rewriter.replaceOp(op, mapElements(rewriter, loc, adaptor.getOperands().back(), call));
+    return success();
+  }
+
+  StringRef intrinsic;
+};
 
 /// The two halves release and acquire by default.
 struct LowerClusterBarrier : ConvertOpToLLVMPattern<kernel::ClusterBarrierOp> {
@@ -51,6 +145,10 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
+  patterns.add<LowerPackedExtension, LowerPackedTruncation>(converter, /*benefit=*/2);
+  patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
+  patterns.add<LowerApproximate<math::Log2Op>>(converter, "llvm.nvvm.lg2.approx.ftz.f");
+  patterns.add<LowerApproximate<arith::DivFOp>>(converter, "llvm.nvvm.rcp.approx.ftz.f");
   populateMathToLLVMConversionPatterns(converter, patterns);
 }
 

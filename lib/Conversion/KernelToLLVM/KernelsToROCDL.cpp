@@ -1,11 +1,14 @@
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Transforms/MapElements.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Dialect/AMDGPU/Utils/Chipset.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/FunctionCallUtils.h"
 #include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 
 using namespace mlir;
@@ -16,6 +19,28 @@ namespace hlogpu {
 #include "HloGpu/Conversion/Passes.h.inc"
 
 namespace {
+
+/// LLVM narrows a `frem` of extended bf16 values to one that its back end cannot compile.
+struct LowerRemainder : ConvertOpToLLVMPattern<arith::RemFOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(arith::RemFOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Type element = getElementTypeOrSelf(op.getType());
+    if (!element.isF32())
+      return failure();
+    FailureOr<LLVM::LLVMFuncOp> fmod =
+        LLVM::lookupOrCreateFn(rewriter, op->getParentOfType<gpu::GPUModuleOp>(), "__ocml_fmod_f32",
+                               {element, element}, element);
+    if (failed(fmod))
+      return failure();
+    auto call = [&](ValueRange operands) {
+      return LLVM::CallOp::create(rewriter, op.getLoc(), *fmod, operands).getResult();
+    };
+    rewriter.replaceOp(op, mapElements(rewriter, op.getLoc(), adaptor.getOperands(), call));
+    return success();
+  }
+};
 
 struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToROCDL> {
   using Base::Base;
@@ -32,6 +57,7 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
       legal.addLegalDialect<ROCDL::ROCDLDialect>();
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
+      patterns.add<LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };
     if (failed(convertKernelsToLLVM(kernels, "agent", configure)))

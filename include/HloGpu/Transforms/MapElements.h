@@ -1,0 +1,25 @@
+#ifndef HLOGPU_TRANSFORMS_MAPELEMENTS_H
+#define HLOGPU_TRANSFORMS_MAPELEMENTS_H
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace hlogpu {
+
+/// Applies `scalar` to scalars, or element by element to vectors. All are of one type.
+inline mlir::Value mapElements(mlir::OpBuilder &builder, mlir::Location loc,
+                               mlir::ValueRange operands,
+                               llvm::function_ref<mlir::Value(mlir::ValueRange)> scalar) {
+  auto type = mlir::dyn_cast<mlir::VectorType>(operands.front().getType());
+  if (!type)
+    return scalar(operands);
+  llvm::SmallVector<mlir::Value> results;
+  for (int64_t index : llvm::seq(type.getNumElements()))
+    results.push_back(scalar(llvm::map_to_vector(operands, [&](mlir::Value vector) -> mlir::Value {
+      return mlir::vector::ExtractOp::create(builder, loc, vector, index);
+    })));
+  return mlir::vector::FromElementsOp::create(builder, loc, type, results);
+}
+
+} // namespace hlogpu
+
+#endif // HLOGPU_TRANSFORMS_MAPELEMENTS_H

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuMathTransforms Division.cpp ExpandMath.cpp)

@@ -2,3 +2,4 @@ hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuC
 add_subdirectory(HloToLinalg)
 add_subdirectory(KernelToLLVM)
 add_subdirectory(GPUToHost)
+add_subdirectory(Reference)

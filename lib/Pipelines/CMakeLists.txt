@@ -11,5 +11,6 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuKernelToLLVM
   HloGpuMathTransforms
   HloGpuPlanExport
+  HloGpuReference
   HloGpuTargetInfo
 )

@@ -100,7 +100,25 @@ LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> name
   return success();
 }
 
+void addPasses(OpPassManager &manager, std::vector<Entry> list, Level last) {
+  for (auto entry = list.begin(); entry != list.end() && entry->level <= last;) {
+    Level level = entry->level;
+    OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
+    for (; entry != list.end() && entry->level == level; ++entry)
+      passes.addPass(std::move(entry->pass));
+    manager.addPass(createLowerToLevel({level, {std::move(passes)}}));
+  }
+}
+
 } // namespace
+
+void hlogpu::buildUnfusedPipeline(OpPassManager &manager) {
+  std::vector<Entry> list = listPasses(PipelineOptions(), Vendor::Cpu);
+  std::erase_if(list, [](const Entry &entry) {
+    return entry.need == Optional || entry.pass->getArgument() == "hlo-fusion";
+  });
+  addPasses(manager, std::move(list), Level::Linalg);
+}
 
 LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOptions &options,
                                     Level last, function_ref<void(const Twine &)> reportError) {
@@ -114,14 +132,7 @@ LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOption
   std::vector<Entry> list = listPasses(options, target->vendor);
   if (failed(disablePasses(list, options.disablePasses, reportError)))
     return failure();
-
-  for (auto entry = list.begin(); entry != list.end() && entry->level <= last;) {
-    Level level = entry->level;
-    OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
-    for (; entry != list.end() && entry->level == level; ++entry)
-      passes.addPass(std::move(entry->pass));
-    manager.addPass(createLowerToLevel({level, {std::move(passes)}}));
-  }
+  addPasses(manager, std::move(list), last);
   return success();
 }
 

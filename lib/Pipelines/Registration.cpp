@@ -1,4 +1,5 @@
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
@@ -21,6 +22,11 @@ void hlogpu::registerPasses() {
   registerHloGpuTransformsPasses();
   registerHloGpuConversionPasses();
   registerHloGpuPipelinesPasses();
+  PassPipelineRegistration<>("hlogpu-reference", "Lowers a program to plain loops for a CPU",
+                             [](OpPassManager &manager) {
+                               buildUnfusedPipeline(manager);
+                               buildReferencePipeline(manager);
+                             });
   // PassPipelineRegistration would do, but its builder has no way to fail.
   registerPassPipeline(
       "hlogpu-pipeline", "Lowers a program from any level to the LLVM dialect",

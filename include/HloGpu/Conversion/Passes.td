@@ -66,4 +66,44 @@ def ConvertGPUToHost : Pass<"convert-gpu-to-host", "mlir::gpu::GPUModuleOp"> {
                            "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
 }
 
+def WidenReference : Pass<"hlogpu-widen-reference", "mlir::func::FuncOp"> {
+  let summary = "Carries float sums and math functions in f64";
+  let description = [{
+    Needs the linalg level. The sums of reductions, contractions, scans and scatters, and each
+    `math` function, are computed in f64 and rounded once. No op may contract to FMA afterwards.
+    Other arithmetic rounds as written.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
+                           "mlir::tensor::TensorDialect"];
+}
+
+def ConvertKernelToLoops : Pass<"convert-kernel-to-loops", "mlir::func::FuncOp"> {
+  let summary = "Turns scatters, scans and sorts into serial loops, for the reference";
+  let description = [{
+    Needs the linalg level, and leaves upstream ops only: fusions are inlined. A function on
+    tensors then takes a buffer for each argument and for each result. Linalg ops stay.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::bufferization::BufferizationDialect",
+                           "mlir::linalg::LinalgDialect", "mlir::memref::MemRefDialect",
+                           "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect"];
+}
+
+def CallLibm : Pass<"hlogpu-call-libm", "mlir::ModuleOp"> {
+  let summary = "Calls the C library for each math function that it has";
+  let description = [{
+    Unlike `convert-math-to-libm`, it leaves the other `math` ops, such as `copysign`, alone.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::func::FuncDialect"];
+}
+
+def BufferizeReference : Pass<"hlogpu-bufferize-reference", "mlir::ModuleOp"> {
+  let summary = "Gives each tensor of the reference a buffer, and frees it after its last use";
+  let description = [{
+    Upstream's one-shot bufferization, with copies as linalg ops. Buffers that pass through control
+    flow are left to upstream's ownership-based deallocation.
+  }];
+  let dependentDialects = ["mlir::bufferization::BufferizationDialect",
+                           "mlir::linalg::LinalgDialect", "mlir::memref::MemRefDialect"];
+}
+
 #endif // HLOGPU_CONVERSION_PASSES

@@ -25,6 +25,10 @@ mlir::LogicalResult buildPipeline(mlir::OpPassManager &manager, const PipelineOp
                                   Level last,
                                   llvm::function_ref<void(const llvm::Twine &)> reportError);
 
+/// Adds the passes that take a program to the linalg level as it is written: none that is optional,
+/// and no fusion. `buildReferencePipeline` goes on from there.
+void buildUnfusedPipeline(mlir::OpPassManager &manager);
+
 /// Adds every dialect that a program may hold or the compiler may produce.
 void registerDialects(mlir::DialectRegistry &registry);
 

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuReference KernelToLoops.cpp Reference.cpp Widen.cpp LINKS HloGpuKernelDialect)

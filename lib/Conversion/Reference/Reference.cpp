@@ -1,0 +1,103 @@
+// The reference's way from tensors to the LLVM dialect.
+
+#include "HloGpu/Conversion/Reference.h"
+
+#include "HloGpu/Conversion/Passes.h"
+
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
+#include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
+#include "mlir/Dialect/Bufferization/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/DialectConversion.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_CALLLIBM
+#define GEN_PASS_DEF_BUFFERIZEREFERENCE
+#include "HloGpu/Conversion/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// The last op in the block of `alloc` that uses it or a view of it. Null if the buffer passes
+/// through control flow, where its owner is known only at run time.
+Operation *findLastUse(memref::AllocOp alloc) {
+  Operation *last = alloc;
+  SmallVector<Value> views{alloc};
+  while (!views.empty())
+    for (Operation *user : views.pop_back_val().getUsers()) {
+      if (user->hasTrait<OpTrait::IsTerminator>() || isa<RegionBranchOpInterface>(user))
+        return nullptr;
+      llvm::copy_if(user->getResults(), std::back_inserter(views),
+                    [](Value result) { return isa<BaseMemRefType>(result.getType()); });
+      Operation *ancestor = alloc->getBlock()->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(ancestor))
+        last = ancestor;
+    }
+  return last;
+}
+
+struct BufferizeReference : hlogpu::impl::BufferizeReferenceBase<BufferizeReference> {
+  void runOnOperation() override {
+    bufferization::OneShotBufferizationOptions options;
+    options.allowReturnAllocsFromLoops = true;
+    // A strided memref.copy would call MLIR's runtime library.
+    options.memCpyFn = [](OpBuilder &b, Location loc, Value from, Value to) {
+      linalg::CopyOp::create(b, loc, from, to);
+      return success();
+    };
+    bufferization::BufferizationState state;
+    if (failed(bufferization::runOneShotBufferize(getOperation(), options, state)))
+      return signalPassFailure();
+
+    // Upstream frees at the end of the block, in time that grows with the square of the buffers.
+    SmallVector<std::pair<memref::AllocOp, Operation *>> lives;
+    getOperation().walk([&](memref::AllocOp alloc) {
+      if (Operation *last = findLastUse(alloc))
+        lives.emplace_back(alloc, last);
+    });
+    OpBuilder b(&getContext());
+    for (auto [alloc, last] : lives) {
+      b.setInsertionPointAfter(last);
+      Operation *dealloc = memref::DeallocOp::create(b, alloc.getLoc(), alloc);
+      for (Operation *op : {alloc.getOperation(), dealloc})
+        op->setAttr(bufferization::BufferizationDialect::kManualDeallocation, b.getUnitAttr());
+    }
+  }
+};
+
+struct CallLibm : hlogpu::impl::CallLibmBase<CallLibm> {
+  void runOnOperation() override {
+    RewritePatternSet patterns(&getContext());
+    populateMathToLibmConversionPatterns(patterns);
+    ConversionTarget target(getContext());
+    target.addLegalDialect<arith::ArithDialect, func::FuncDialect>();
+    if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+void hlogpu::buildReferencePipeline(OpPassManager &manager) {
+  manager.addNestedPass<func::FuncOp>(createWidenReference());
+  manager.addNestedPass<func::FuncOp>(createConvertKernelToLoops());
+  manager.addPass(createBufferizeReference());
+  manager.addPass(createConvertLinalgToLoopsPass());
+  bufferization::buildBufferDeallocationPipeline(manager, {});
+  manager.addPass(memref::createExpandStridedMetadataPass());
+  manager.addPass(createLowerAffinePass());
+  manager.addPass(createSCFToControlFlowPass());
+  manager.addPass(createCallLibm());
+  manager.addPass(createConvertFuncToLLVMPass({.useBarePtrCallConv = true}));
+  manager.addPass(createConvertToLLVMPass());
+  manager.addPass(createReconcileUnrealizedCastsPass());
+}

@@ -3,6 +3,7 @@
 #include "HloGpu/Runner/Load.h"
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/PlanExport.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -156,8 +157,9 @@ std::vector<Accuracy> estimateAccuracy(func::FuncOp entry) {
   Propagation propagation;
   propagation.visit(entry.getBody(), {});
   std::vector<Accuracy> results;
-  for (Value result : entry.front().back().getOperands())
-    results.push_back(propagation.get(result));
+  for (auto [index, result] : llvm::enumerate(entry.front().back().getOperands()))
+    if (!getAssertion(entry, index))
+      results.push_back(propagation.get(result));
   return results;
 }
 

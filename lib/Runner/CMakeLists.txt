@@ -7,4 +7,4 @@ target_link_libraries(HloGpuArrays PUBLIC HloGpuMlirHeaders HloGpuRuntimeCore PR
 target_compile_options(HloGpuArrays PRIVATE -O2)
 
 hlogpu_library(HloGpuRunner Accuracy.cpp Load.cpp Run.cpp
-  LINKS HloGpuArrays HloGpuPipelines HloGpuSimulator)
+  LINKS HloGpuArrays HloGpuPipelines HloGpuReference HloGpuSimulator)

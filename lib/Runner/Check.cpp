@@ -62,6 +62,9 @@ Comparison::Comparison(const Array &result, const Array &reference, Accuracy acc
     return;
   if (const llvm::fltSemantics *format = found.format) {
     typical = getTypical(expected.size(), [&](uint64_t i) { return expected[i]; });
+    // The narrowest types are rounded by integer arithmetic, which no estimate sees through.
+    if (!accuracy.isExact())
+      this->accuracy.rounding = std::max(accuracy.rounding, getSpacing(*format));
     // Atomic additions and --ftz may flush the subnormals of f32.
     smallest = std::max(APFloat::getSmallest(*format).convertToDouble(),
                         found.bytes == 8 ? 0.0 : double(std::numeric_limits<float>::min()));

@@ -2,8 +2,9 @@
 
 #include "HloGpu/Conversion/GPUToHost.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Conversion/Reference.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Compiler.h"
-#include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Simulator/Instrument.h"
 #include "HloGpu/Target/PlanExport.h"
 
@@ -52,9 +53,75 @@ std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &op
   return sim::loadOnSimulator(std::move(*plan), std::move(*kernels), target.warpSize);
 }
 
+/// One launch of `symbol`, which takes a buffer for each parameter and result of `entry`.
+FailureOr<PlanT> planReference(func::FuncOp entry, StringRef symbol) {
+  PlanT plan;
+  plan.target = "host";
+  if (failed(describeSignature(entry, plan)))
+    return failure();
+  append(plan.kernels).symbol = symbol;
+  auto &launch = appendStep<LaunchT>(plan.steps);
+  launch.inputs = entry.getNumArguments();
+  auto pass = [&](Space space, uint32_t index, uint64_t offset, uint64_t bytes) {
+    append(plan.buffers) = {.space = space, .index = index, .offset = offset, .bytes = bytes};
+    return launch.arguments.emplace_back(plan.buffers.size() - 1);
+  };
+
+  for (auto [index, parameter] : llvm::enumerate(plan.parameters))
+    pass(Space::Parameter, index, 0, parameter->bytes);
+  for (unsigned index = 0, visible = 0; index < entry.getNumResults(); ++index) {
+    if (StringAttr message = getAssertion(entry, index)) {
+      append(plan.assertions) = {.predicate = pass(Space::Arena, 0, plan.arena_bytes++, 1),
+                                 .message = message.str(),
+                                 .source = getAssertionSource(entry, index)};
+    } else {
+      pass(Space::Result, visible, 0, plan.results[visible]->bytes);
+      ++visible;
+    }
+  }
+  return plan;
+}
+
+/// Adds `symbol`, which has the signature of a CPU kernel and calls `body`.
+void wrapAsKernel(LLVM::LLVMFuncOp body, StringRef symbol) {
+  // Exported, a name such as `main` could bind to the one in this process.
+  body.setLinkage(LLVM::Linkage::Internal);
+  ImplicitLocOpBuilder b(body.getLoc(), body);
+  Type word = b.getI64Type();
+  auto type = LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(),
+                                          {b.getType<LLVM::LLVMPointerType>(), word, word, word});
+  Block *block = LLVM::LLVMFuncOp::create(b, symbol, type).addEntryBlock(b);
+  b.setInsertionPointToStart(block);
+  LLVM::CallOp::create(b, body,
+                       loadKernelArguments(b, block->getArgument(0), body.getNumArguments()));
+  LLVM::ReturnOp::create(b, ValueRange());
+}
+
 } // namespace
 
-std::optional<Reference> loadReference(ModuleOp program) { fail("the reference has not landed"); }
+std::optional<Reference> loadReference(ModuleOp program) {
+  constexpr StringLiteral symbol = "hlogpu.reference";
+  if (findKernels(program) ||
+      program.walk([](kernel::DispatchOp) { return WalkResult::interrupt(); }).wasInterrupted())
+    fail("the reference needs a program at the linalg level or above");
+  if (failed(runPasses(program, buildUnfusedPipeline)))
+    return std::nullopt;
+  FailureOr<func::FuncOp> entry = findEntry(program);
+  if (failed(entry))
+    return std::nullopt;
+  FailureOr<PlanT> plan = planReference(*entry, symbol);
+  std::vector<Accuracy> accuracies = estimateAccuracy(*entry);
+
+  // The function must not share its name with one of the C library that it calls.
+  entry->setName("hlogpu.main");
+  StringAttr name = entry->getSymNameAttr();
+  if (failed(plan) || failed(runPasses(program, buildReferencePipeline)))
+    return std::nullopt;
+  wrapAsKernel(program.lookupSymbol<LLVM::LLVMFuncOp>(name), symbol);
+  if (failed(generateHostModules(program, *plan)))
+    return std::nullopt;
+  return Reference{loadOnCpu(std::move(*plan)), std::move(accuracies)};
+}
 
 std::unique_ptr<Executable> compileAndLoad(ModuleOp program, const PipelineOptions &options,
                                            DeviceKind device) {

@@ -14,6 +14,9 @@ static std::shared_ptr<void> openLibrary(const std::vector<uint8_t> &image) {
                              [](FILE *file) { (void)(file && std::fclose(file)); });
   if (!file || !std::fwrite(image.data(), image.size(), 1, file.get()) || std::fflush(file.get()))
     fail("cannot hold the kernels' code in memory: ", std::strerror(errno));
+  // Kernels call these without naming them, and a host such as Python keeps them local.
+  for (const char *support : {"libm.so.6", "libgcc_s.so.1"})
+    dlopen(support, RTLD_LAZY | RTLD_GLOBAL);
   void *library = dlopen(concat("/proc/self/fd/", fileno(file.get())).c_str(), RTLD_NOW);
   if (!library)
     fail("cannot load the kernels on this machine: ", dlerror());

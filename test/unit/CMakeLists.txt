@@ -15,5 +15,6 @@ add_library(MockCuda SHARED Runtime/MockCuda.cpp)
 target_include_directories(MockCuda SYSTEM PRIVATE ${HLOGPU_CUDA_DIR}/include)
 set_target_properties(MockCuda PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-cuda)
-hlogpu_unit_test(RuntimeTest Runner/CheckTest.cpp Runtime/CudaTest.cpp Runtime/PlanTest.cpp
-  LINKS HloGpuArrays MockCuda)
+hlogpu_unit_test(RuntimeTest Runtime/CudaTest.cpp Runtime/PlanTest.cpp
+  LINKS HloGpuRuntimeCore MockCuda)
+hlogpu_unit_test(RunnerTest Runner/AccuracyTest.cpp Runner/CheckTest.cpp LINKS HloGpuRunner)

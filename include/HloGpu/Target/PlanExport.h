@@ -17,6 +17,9 @@ uint64_t getBufferBytes(mlir::Type tensor);
 /// The message of a result that is an assertion, which no caller sees; null for other results.
 mlir::StringAttr getAssertion(mlir::func::FuncOp entry, unsigned result);
 
+/// The `file:line:column` of such an assertion.
+std::string getAssertionSource(mlir::func::FuncOp entry, unsigned result);
+
 /// `file:line:column`, or nothing if `loc` has none.
 std::string getSource(mlir::Location loc);
 

@@ -367,10 +367,9 @@ private:
         continue;
       }
       targets.push_back(buffers.addSlot(getSize(value)));
-      auto loc = entry.getResultAttrOfType<LocationAttr>(index, "hlogpu.source");
       append(plan.assertions) = {.predicate = targets.back(),
                                  .message = message.str(),
-                                 .source = getSource(loc ? Location(loc) : value.getLoc())};
+                                 .source = getAssertionSource(entry, index)};
     }
     copyAll(values, targets, plan.steps);
   }

@@ -83,6 +83,11 @@ StringAttr hlogpu::getAssertion(func::FuncOp entry, unsigned result) {
   return entry.getResultAttrOfType<StringAttr>(result, "hlogpu.assertion");
 }
 
+std::string hlogpu::getAssertionSource(func::FuncOp entry, unsigned result) {
+  auto loc = entry.getResultAttrOfType<LocationAttr>(result, "hlogpu.source");
+  return getSource(loc ? Location(loc) : entry.front().back().getOperand(result).getLoc());
+}
+
 std::string hlogpu::getSource(Location loc) {
   auto place = loc->findInstanceOf<FileLineColRange>();
   if (!place)

@@ -43,6 +43,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
 
   // To fused.
   add(Fused, Required, createHloNormalizeLayouts());
+  add(Fused, Required, createHloSplitComplex());
+  add(Fused, Required, createHloEmulateNarrowTypes());
   add(Fused, Required, createHloScanToWhile());
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloSimplify());

@@ -46,6 +46,8 @@ public:
   Array transpose(Ints permutation) const;
   Array slice(int64_t dim, int64_t start, int64_t limit, int64_t stride = 1) const;
 
+  /// The same bytes, in row-major order, under another shape and element type.
+  Array reinterpret(mlir::RankedTensorType type) const;
   /// Element `index` of dimension `dim`, without that dimension.
   Array at(int64_t dim, int64_t index) const;
   /// Reduces by the binary op named `combiner`, from the rank-0 `init`.

@@ -82,4 +82,22 @@ def HloNormalizeLayouts : HloPass<"hlo-normalize-layouts"> {
   }];
 }
 
+def HloSplitComplex : HloPass<"hlo-split-complex"> {
+  let summary = "Replaces each complex tensor by two real ones";
+  let description = [{
+    Needs static row-major tensors and expanded transforms and factorisations. Arguments and results
+    keep their bytes: they get one more dimension, of size 2. Quotients and functions of
+    `complex<f32>` are computed in f64.
+  }];
+}
+
+def HloEmulateNarrowTypes : HloPass<"hlo-emulate-narrow-types"> {
+  let summary = "Keeps floats below 16 bits and integers below 8 in bytes";
+  let description = [{
+    Needs static row-major tensors of real numbers. Each op decodes its operands, computes in f32
+    or on bytes, and rounds or wraps its result. Arguments and results keep their bytes, so those
+    of 2 or 4 bits become flat packed tensors of `ui8`, with the first element in the low bits.
+  }];
+}
+
 #endif // HLOGPU_TRANSFORMS_HLO_PASSES

@@ -169,9 +169,8 @@ Values lowerScatter(TensorBuilder &b, ScatterOp op, ScatterOp::Adaptor in) {
                llvm::is_contained(roles.indicesBatch, position);
       });
   Region &body = op.getUpdateComputation();
-  Values inits = b.promote(in.getInputs(), op.getInputs(), body);
-  return scatter(b, inits, b.promote(in.getUpdates(), op.getUpdates(), body), addressing,
-                 Outside::Drop, op.getUniqueIndices() || oneWindowEach,
+  return scatter(b, in.getInputs(), in.getUpdates(), addressing, Outside::Drop,
+                 op.getUniqueIndices() || oneWindowEach,
                  [&](ValueRange x) { return b.apply(body, x); });
 }
 

@@ -66,8 +66,8 @@ Values reduce(TensorBuilder &b, const Terms &terms, Value result, ValueRange ini
 
 Values lowerReduce(TensorBuilder &b, ReduceOp op, ReduceOp::Adaptor in) {
   Region &body = op.getBody();
-  Values inputs = b.promote(in.getInputs(), op.getInputs(), body);
-  Values inits = b.promote(in.getInitValues(), op.getInitValues(), body);
+  Values inputs = in.getInputs();
+  Values inits = in.getInitValues();
   Terms terms{Sizes(getSizes(inputs[0])), {}, b.readInPlace(inputs)};
   Sizes reduced;
   for (int64_t dim : llvm::seq<int64_t>(terms.sizes.size())) {
@@ -108,8 +108,8 @@ Indices locate(const Window &window, const Indices &places, const Indices &offse
 }
 
 Values lowerReduceWindow(TensorBuilder &b, ReduceWindowOp op, ReduceWindowOp::Adaptor in) {
-  Values inputs = b.promote(in.getInputs(), op.getInputs(), op.getBody());
-  Values inits = b.promote(in.getInitValues(), op.getInitValues(), op.getBody());
+  Values inputs = in.getInputs();
+  Values inits = in.getInitValues();
   if (std::optional<Values> scanned = lowerCumulative(b, op, inputs, inits))
     return *scanned;
   Window window = op.getWindow();
@@ -154,8 +154,8 @@ Value getNeutral(TensorBuilder &b, Region &body, Type element) {
 /// position 5 is element 1 of window 2, element 3 of window 1, and so on.
 Values lowerSelectAndScatter(TensorBuilder &b, SelectAndScatterOp op,
                              SelectAndScatterOp::Adaptor in) {
-  Value init = b.promote(in.getInitValue(), op.getInitValue(), op.getScatter())[0];
-  Value source = b.promote(in.getSource(), op.getSource(), op.getScatter())[0];
+  Value init = in.getInitValue();
+  Value source = in.getSource();
   if (llvm::is_contained(getSizes(source), 0))
     return {b.broadcast(getSizes(op), init)};
   Value picked = pickInWindows(b, op, in.getOperand());

@@ -92,14 +92,6 @@ Value TensorBuilder::convertAll(Value tensor, Type from, Type to) {
                   [&](ValueRange x) { return Values{convert(x[0], from, to)}; })[0];
 }
 
-Values TensorBuilder::promote(ValueRange tensors, ValueRange originals, Region &body) {
-  Values promoted;
-  for (auto [tensor, original, argument] : llvm::zip(tensors, originals, body.getArguments()))
-    promoted.push_back(
-        convertAll(tensor, getElementTypeOrSelf(original), getElementTypeOrSelf(argument)));
-  return promoted;
-}
-
 /// The generic around a body that is built first, since its results decide the outputs' types.
 /// `getOutputs` takes what the body yields.
 static Values buildGeneric(TensorBuilder &b, size_t rank, ArrayRef<Read> reads, const Indices &kept,

@@ -46,8 +46,6 @@ public:
   Value slice(Value tensor, llvm::ArrayRef<int64_t> starts, llvm::ArrayRef<int64_t> sizes,
               llvm::ArrayRef<int64_t> strides);
   Value convertAll(Value tensor, Type from, Type to);
-  /// Converts the lowered form of `originals` to the types that `body` takes, which may be wider.
-  Values promote(ValueRange tensors, ValueRange originals, mlir::Region &body);
 
   /// Tensors whose elements `body` computes from those of `reads`.
   Values tabulate(llvm::ArrayRef<int64_t> sizes, llvm::ArrayRef<Read> reads, Body body);

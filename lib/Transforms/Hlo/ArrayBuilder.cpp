@@ -48,6 +48,15 @@ Array Array::bitcast(Type element) const {
   return make<BitcastConvertOp>(RankedTensorType::get(sizes, element), value);
 }
 
+Array Array::reinterpret(RankedTensorType type) const {
+  int64_t from = getType().getNumElements(), to = type.getNumElements();
+  if (to == 0)
+    return full(*b, type.getShape(), type.getElementType(), 0);
+  // Groups of the narrower elements that fill one of the wider.
+  Array grouped = from > to ? reshape({to, from / to}) : *this;
+  return grouped.bitcast(type.getElementType()).reshape(type.getShape());
+}
+
 Array Array::reshape(Ints sizes) const {
   return sizes == getSizes() ? *this
                              : make<ReshapeOp>(RankedTensorType::get(sizes, getElement()), value);

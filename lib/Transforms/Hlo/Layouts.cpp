@@ -101,17 +101,6 @@ RankedTensorType getPhysicalType(Type type, const Order &order) {
                                getElementTypeOrSelf(type));
 }
 
-/// The bytes of `x`, in row-major order, as a tensor of `type`.
-Array reinterpret(Array x, RankedTensorType type) {
-  if (type.getNumElements() == 0)
-    return array::full(x.getBuilder(), type.getShape(), type.getElementType(), 0);
-  // Groups of the narrower elements that fill one of the wider.
-  int64_t from = x.getType().getNumElements(), to = type.getNumElements();
-  if (from > to)
-    x = x.reshape({to, from / to});
-  return x.bitcast(type.getElementType()).reshape(type.getShape());
-}
-
 /// Each value with a layout is replaced by its transposition to physical order, so f32[2,3]{0,1}
 /// becomes f32[3,2]. An element-wise op works in the order of its result. Any other works in
 /// logical order, between transpositions that later fuse with it.
@@ -183,8 +172,8 @@ private:
       Value operand = op->getOperand(0), result = op->getResult(0);
       Order order = getOrder(result.getType());
       Value physical = isa<CopyOp>(op) ? view(operand, order)
-                                       : reinterpret({b, lookup(operand).physical},
-                                                     getPhysicalType(result.getType(), order));
+                                       : Array(b, lookup(operand).physical)
+                                             .reinterpret(getPhysicalType(result.getType(), order));
       stored[result] = {physical, order};
       replaced.push_back(op);
       return;

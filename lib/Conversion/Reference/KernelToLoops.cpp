@@ -190,22 +190,29 @@ std::optional<Values> fillSplat(LoopBuilder &b, arith::ConstantOp op) {
 
 /// The function takes a buffer for each argument and then for each result.
 void passBuffers(func::FuncOp function) {
-  auto getBuffer = [](Value tensor) {
-    return MemRefType::get(getSizes(tensor), getElementTypeOrSelf(tensor));
+  // An empty memref has dynamic strides, so it cannot be a bare pointer. Its stand-in is not used.
+  auto isEmpty = [](Value tensor) { return llvm::is_contained(getSizes(tensor), 0); };
+  auto getBuffer = [&](Value tensor) {
+    return MemRefType::get(isEmpty(tensor) ? ArrayRef<int64_t>() : getSizes(tensor),
+                           getElementTypeOrSelf(tensor));
   };
   Block &body = function.front();
   LoopBuilder b(&body.front());
   for (BlockArgument argument : body.getArguments()) {
-    auto tensor = bufferization::ToTensorOp::create(b, argument.getType(), argument,
-                                                    /*restrict=*/true, /*writeable=*/false);
-    argument.replaceAllUsesExcept(tensor, tensor);
+    Value tensor = isEmpty(argument)
+                       ? b.make<tensor::EmptyOp>(getSizes(argument), getElementTypeOrSelf(argument))
+                       : b.make<bufferization::ToTensorOp>(argument.getType(), argument,
+                                                           /*restrict=*/true, /*writable=*/false);
+    argument.replaceAllUsesExcept(tensor, tensor.getDefiningOp());
     argument.setType(getBuffer(argument));
   }
   b.setInsertionPoint(&body.back());
-  for (Value result : body.back().getOperands())
-    bufferization::MaterializeInDestinationOp::create(
-        b, Type(), result, body.addArgument(getBuffer(result), result.getLoc()), /*restrict=*/true,
-        /*writable=*/true);
+  for (Value result : body.back().getOperands()) {
+    Value buffer = body.addArgument(getBuffer(result), result.getLoc());
+    if (!isEmpty(result))
+      bufferization::MaterializeInDestinationOp::create(b, Type(), result, buffer,
+                                                        /*restrict=*/true, /*writable=*/true);
+  }
   body.back().setOperands({});
   function.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
   function.removeArgAttrsAttr();

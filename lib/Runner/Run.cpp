@@ -132,10 +132,10 @@ LogicalResult Run::load() {
   DeviceKind device = request.device    ? *request.device
                       : hasCudaDevice() ? DeviceKind::Cuda
                                         : DeviceKind::Cpu;
-  // Without a GPU this fails before the time is spent on compiling.
-  std::string native = device == DeviceKind::Cuda ? getCudaTarget(0) : "host";
+  // Starting the GPU is no part of compiling, and fails before any time is spent on that.
+  std::shared_ptr<Device> gpu = device == DeviceKind::Cuda ? getCudaDevice(0) : nullptr;
   if (!options.target.hasValue() && device != DeviceKind::Sim)
-    options.target = native;
+    options.target = gpu ? getCudaTarget(0) : "host";
 
   DialectRegistry registry;
   registerDialects(registry);

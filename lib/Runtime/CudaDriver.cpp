@@ -120,6 +120,8 @@ bool hasCudaDevice() {
   }
 }
 
+std::shared_ptr<Device> getCudaDevice(int ordinal) { return std::make_shared<cuda::Gpu>(ordinal); }
+
 std::string getCudaTarget(int ordinal) { return cuda::getTarget(cuda::findDevice(ordinal)); }
 
 } // namespace hlogpu::runtime

@@ -18,8 +18,33 @@ namespace {
 
 namespace context = boost::context;
 
-constexpr size_t kStackBytes = 256 << 10;
 constexpr int64_t kValidShuffle = int64_t(1) << 32;
+
+/// Mapping a stack with a guard page takes longer than most threads run, so launches share them.
+class RecycledStack {
+public:
+  static context::stack_context allocate() {
+    if (idle.stacks.empty())
+      return idle.source.allocate();
+    context::stack_context stack = idle.stacks.back();
+    idle.stacks.pop_back();
+    return stack;
+  }
+  static void deallocate(context::stack_context &stack) { idle.stacks.push_back(stack); }
+
+private:
+  struct Idle {
+    ~Idle() {
+      for (context::stack_context &stack : stacks)
+        source.deallocate(stack);
+    }
+    context::protected_fixedsize_stack source{256 << 10};
+    std::vector<context::stack_context> stacks;
+  };
+  static thread_local Idle idle;
+};
+
+thread_local RecycledStack::Idle RecycledStack::idle;
 
 enum class State : uint8_t { Ready, AtShuffle, AtBarrier, AtClusterBarrier, Exited };
 
@@ -72,6 +97,7 @@ private:
   void runBlock(Block &block);
   void runWarp(std::span<Thread> warp);
   void resume(Thread &thread);
+  void play(Thread &thread);
   void callKernel(const Thread &thread) const;
   void exchange(std::span<Thread> warp) const;
   void requireSameStop(std::span<Thread> group, const char *what) const;
@@ -89,6 +115,7 @@ private:
   std::vector<Block> blocks;
   std::vector<Thread> threads;
   uint64_t clock = 0, clusterTime = 0;
+  bool isFinished = false;
   std::exception_ptr failure;
 };
 
@@ -147,6 +174,11 @@ void Machine::run() {
   int64_t count = int64_t(grid.launch.grid_x) * grid.launch.grid_y;
   for (int64_t first = 0; first < count; first += grid.launch.cluster)
     runCluster(first);
+  // Destroying a fiber that has not ended would unwind it by an exception, which is slow.
+  isFinished = true;
+  for (Thread &thread : threads)
+    if (thread.fiber)
+      resume(thread);
 }
 
 void Machine::runCluster(int64_t firstBlock) {
@@ -205,27 +237,30 @@ void Machine::callKernel(const Thread &thread) const {
   grid.code(block.arguments.data(), block.number, block.number + 1, grid.launch.grid_x);
 }
 
+/// One fiber plays this thread in every cluster.
+void Machine::play(Thread &thread) {
+  try {
+    while (!isFinished) {
+      callKernel(thread);
+      waitAt(State::Exited, -1);
+    }
+  } catch (const Error &) {
+    failure = std::current_exception();
+  }
+}
+
 void Machine::resume(Thread &thread) {
   current = &thread;
   if (!grid.info.isCooperative) {
     thread.state = State::Exited;
     return callKernel(thread);
   }
-  // One fiber plays this thread in every cluster; destroying the fiber ends the loop.
   if (!thread.fiber)
-    thread.fiber =
-        context::fiber(std::allocator_arg, context::protected_fixedsize_stack(kStackBytes),
-                       [this, &thread](context::fiber &&scheduler) -> context::fiber {
-                         thread.scheduler = std::move(scheduler);
-                         while (true) {
-                           try {
-                             callKernel(thread);
-                           } catch (const Error &) {
-                             failure = std::current_exception();
-                           }
-                           waitAt(State::Exited, -1);
-                         }
-                       });
+    thread.fiber = {std::allocator_arg, RecycledStack(), [&](context::fiber &&scheduler) {
+                      thread.scheduler = std::move(scheduler);
+                      play(thread);
+                      return std::move(thread.scheduler);
+                    }};
   thread.fiber = std::move(thread.fiber).resume();
   if (failure)
     std::rethrow_exception(failure);

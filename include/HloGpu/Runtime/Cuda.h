@@ -11,7 +11,9 @@ bool hasCudaDevice();
 /// The best target for a GPU, such as `sm_90a`. Throws if there is no such GPU.
 std::string getCudaTarget(int ordinal);
 
-/// Uses the GPU's primary context, as the CUDA runtime and the frameworks built on it do.
+/// Holds the GPU's primary context, which the CUDA runtime and the frameworks built on it use too.
+std::shared_ptr<Device> getCudaDevice(int ordinal);
+
 std::unique_ptr<Executable> loadOnCuda(PlanT plan, int ordinal);
 
 } // namespace hlogpu::runtime

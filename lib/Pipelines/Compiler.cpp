@@ -75,5 +75,7 @@ FailureOr<hlogpu::CodeGenOptions> hlogpu::getCodeGenOptions(const PipelineOption
   FailureOr<TargetInfo> target = TargetInfo::get(options.target, loc);
   if (failed(target))
     return failure();
-  return CodeGenOptions{.target = *target};
+  if (target->isGpu() && !(options.cpu.empty() && options.features.empty()))
+    return emitError(loc) << "--cpu and --features need a CPU target, found " << target->name;
+  return CodeGenOptions{.target = *target, .cpu = options.cpu, .features = options.features};
 }

@@ -5,19 +5,49 @@
 #include "HloGpu/Target/CodeGen.h"
 #include "HloGpu/Target/PlanExport.h"
 
+#include "llvm/Support/Regex.h"
+
 using namespace mlir;
 using namespace hlogpu;
 
 namespace {
+
+/// Exports the plan into `plan`, which the result refers to.
+FailureOr<EntryPoint> getEntryPoint(ModuleOp program, const PipelineOptions &options,
+                                    runtime::PlanT &plan) {
+  if (!llvm::Regex("^[A-Za-z_][A-Za-z0-9_]*$").match(options.entryPoint))
+    return emitError(program.getLoc()) << "expected a C identifier as the entry point, found '"
+                                       << options.entryPoint.getValue() << "'";
+  FailureOr<runtime::PlanT> exported = exportPlan(program, options.target);
+  if (failed(exported))
+    return failure();
+  plan = std::move(*exported);
+  return EntryPoint{options.entryPoint, &plan, options.profile};
+}
 
 template <CodeForm form>
 FailureOr<std::string> emitCode(ModuleOp program, const PipelineOptions &options) {
   FailureOr<CodeGenOptions> codeGen = getCodeGenOptions(options, program.getLoc());
   if (failed(codeGen))
     return failure();
+  runtime::PlanT plan;
+  if (!codeGen->target.isGpu()) {
+    codeGen->positionIndependent = options.relocationModel == llvm::Reloc::PIC_;
+    codeGen->entryPoint = getEntryPoint(program, options, plan);
+    if (!codeGen->entryPoint)
+      return failure();
+  }
   OwningOpRef<ModuleOp> none = ModuleOp::create(program.getLoc());
   Operation *kernels = findKernels(program);
   return generateCode(kernels ? kernels : *none, *codeGen, form);
+}
+
+FailureOr<std::string> emitHeader(ModuleOp program, const PipelineOptions &options) {
+  runtime::PlanT plan;
+  FailureOr<EntryPoint> entry = getEntryPoint(program, options, plan);
+  if (failed(entry))
+    return failure();
+  return generateHeader(*entry);
 }
 
 FailureOr<std::string> emitPlan(ModuleOp program, const PipelineOptions &options) {
@@ -47,6 +77,9 @@ constexpr Stage kStages[] = {
     {"ptx", "NVIDIA's assembly", Level::Llvm, emitCode<CodeForm::Assembly>, Vendor::Nvidia},
     {"cubin", "NVIDIA's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Nvidia},
     {"hsaco", "AMD's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Amd},
+    {"obj", "An object file with one C function", Level::Llvm, emitCode<CodeForm::Object>,
+     Vendor::Cpu},
+    {"header", "The C header for that object file", Level::Llvm, emitHeader, Vendor::Cpu},
     {"plan", "JSON that says how to launch the kernels", Level::Llvm, emitPlan},
     {"exe", "The plan with its machine code", Level::Llvm, emitExecutable},
 };

@@ -10,6 +10,7 @@ using namespace mlir;
 namespace hlogpu {
 
 #define GEN_PASS_DEF_LOWERTOLEVEL
+#define GEN_PASS_DEF_PINTARGET
 #include "HloGpu/Pipelines/Passes.h.inc"
 
 namespace {
@@ -56,6 +57,22 @@ struct LowerToLevel : impl::LowerToLevelBase<LowerToLevel> {
   }
 };
 
+struct PinTarget : impl::PinTargetBase<PinTarget> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    constexpr StringLiteral name = "hlogpu.target";
+    ModuleOp program = getOperation();
+    auto pinned = program->getAttrOfType<StringAttr>(name);
+    if (pinned && pinned.getValue() != target) {
+      emitError(program.getLoc()) << "the program was lowered for " << pinned.getValue()
+                                  << ", but the target is " << target.getValue();
+      return signalPassFailure();
+    }
+    program->setAttr(name, StringAttr::get(&getContext(), target.getValue()));
+  }
+};
+
 } // namespace
 
 llvm::cl::ValuesClass getLevelNames() {
@@ -65,7 +82,7 @@ llvm::cl::ValuesClass getLevelNames() {
                           clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),
                           clEnumValN(Level::Gpu, "gpu", "Kernels and their launches"),
                           clEnumValN(Level::Math, "math", "Kernels with their math expanded"),
-clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
+                          clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
 }
 
 } // namespace hlogpu

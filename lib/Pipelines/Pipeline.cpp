@@ -134,15 +134,21 @@ LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOption
   std::vector<Entry> list = listPasses(options, target->vendor);
   if (failed(disablePasses(list, options.disablePasses, reportError)))
     return failure();
+  if (last >= Level::Scf)
+    manager.addPass(createPinTarget({options.target}));
   addPasses(manager, std::move(list), last);
   return success();
 }
 
-void PipelineOptions::registerAsFlags(llvm::cl::OptionCategory &category) {
+void PipelineOptions::parseAsFlags(llvm::cl::OptionCategory &category, function_ref<void()> parse) {
   // An option that belongs to no subcommand is a flag of the process.
   for (llvm::cl::Option *option : llvm::make_second_range(OptionsMap)) {
     option->Subs.clear();
     option->addCategory(category);
     option->addArgument();
   }
+  parse();
+  // lld resets all flags when it runs, and adds a `relocation-model` of its own.
+  for (llvm::cl::Option *option : llvm::make_second_range(OptionsMap))
+    option->removeArgument();
 }

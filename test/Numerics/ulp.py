@@ -25,6 +25,8 @@ TYPES: dict[str, Any] = {
     "f32": np.float32,
     "f64": np.float64,
 }
+# The cpu device uses MLIR's polynomials.
+CPU_BOUNDS = {"tanh": 5, "erf": 5}
 NARROW_BOUND = 0.52
 ROW = 64
 
@@ -62,13 +64,13 @@ def draw(dtype: Any, count: int, random: np.random.Generator) -> Array:
     """Any bit pattern, special values, and the ranges in which functions change their formula."""
     bits = get_bits(dtype)
     if bits.itemsize == 2:
-        return random.permutation(1 << 16).astype(bits).view(dtype)
+        return random.permutation(np.arange(1 << 16, dtype=bits).view(dtype))
     info = np.finfo(dtype)
     special = np.array([0, 1, np.inf, np.nan, info.max, info.tiny, info.smallest_subnormal])
     parts = [special, -special, *(random.uniform(-a, a, count // 5) for a in (1.5, 5, 20, 110))]
     typical = np.concatenate(parts).astype(dtype)
     rest = random.integers(0, np.iinfo(bits).max, count - typical.size, bits).view(dtype)
-    return np.concatenate([typical, rest])
+    return np.append(typical, rest)
 
 
 def run(command: list[str], body: list[str], inputs: list[Array]) -> list[Array]:
@@ -86,7 +88,7 @@ def run(command: list[str], body: list[str], inputs: list[Array]) -> list[Array]
 
 def measure(found: Array, exact: Array) -> Array:
     """Errors in units of the last place. A wrong NaN or sign of zero counts as infinite."""
-    info = ml_dtypes.finfo(found.dtype)
+    info = ml_dtypes.finfo(found.dtype)  # type: ignore[no-untyped-call]
     # An infinity stands for the power of two that follows the largest number.
     limit = np.ldexp(np.longdouble(1), info.maxexp)
     value = np.clip(found.astype(np.float64).astype(np.longdouble), -limit, limit)
@@ -116,7 +118,9 @@ def check_functions(command: list[str], name: str, count: int) -> bool:
             # The formula gives 0 once exp(-x) overflows.
             largest = np.finfo(np.float64 if name == "f64" else np.float32).max
             errors[(wide[0] < -np.log(largest) + 1e-4) & (found == 0)] = 0
-        bound = min(function.bound, NARROW_BOUND) if x.itemsize == 2 else function.bound
+        bound = CPU_BOUNDS.get(op, function.bound) if "--device=cpu" in command else function.bound
+        if x.itemsize == 2:
+            bound = min(bound, NARROW_BOUND)
         worst = errors.argmax()
         verdict = "" if errors[worst] <= bound else f"  EXCEEDS {bound}: gives {found[worst]}"
         print(f"{name:5}{op:22}{float(errors[worst]):6.3f} ULP at {float(x[worst]):.9g}{verdict}")

@@ -1,23 +1,25 @@
-// RUN: hlogpu-opt %s --emit=hlo | FileCheck %s --check-prefix=ON
-// RUN: hlogpu-opt %s --hlogpu-pipeline=target=gfx942 | FileCheck %s --check-prefix=ON
-// RUN: hlogpu-opt %s --emit=hlo --disable-passes=all | FileCheck %s --check-prefix=OFF
-// RUN: hlogpu-opt %s --pass-pipeline='builtin.module(hlogpu-pipeline{ftz})' \
-// RUN:   -o /dev/null --dump-pass-pipeline 2>&1 | FileCheck %s --check-prefix=DUMP
-// ON: return %[[ONE:.*]], %[[ONE]] :
-// OFF-COUNT-2: arith.constant
-// DUMP: hlogpu-lower-to-level{level=
+// RUN: hlogpu-opt %s --emit=hlo | FileCheck %s --check-prefix=FOLDED
+// RUN: hlogpu-opt %s --emit=hlo --disable-passes=layout-assignment | FileCheck %s --check-prefix=FOLDED
+// RUN: hlogpu-opt %s --emit=hlo --disable-passes=all | FileCheck %s --check-prefix=KEPT
+// RUN: hlogpu-opt %s --emit=hlo --disable-passes=hlo-simplify,constant_folding | FileCheck %s --check-prefix=KEPT
+// FOLDED: dense<[1, 4]>
+// KEPT: hlo.multiply
+
+// RUN: hlogpu-opt %s --pass-pipeline='builtin.module(hlogpu-pipeline{target=gfx942 ftz})' \
+// RUN:   -o %t.mlir --dump-pass-pipeline 2>&1 | FileCheck %s --check-prefix=DUMP
+// DUMP: convert-kernels-to-rocdl{ftz=true target=gfx942}
 
 // RUN: rm -f %t
-// RUN: not hlogpu-opt %s --emit=gpu --disable-passes=nothing -o %t 2>&1 | FileCheck %s --check-prefix=PASS
-// RUN: not hlogpu-opt %s --emit=gpu --target=sm_1 -o %t 2>&1 | FileCheck %s --check-prefix=TARGET
-// RUN: not hlogpu-opt %t.missing --emit=gpu -o %t 2>&1 | FileCheck %s --check-prefix=FILE
+// RUN: not hlogpu-opt %s --emit=gpu --disable-passes=nothing -o %t 2>&1 | FileCheck %s --check-prefix=UNKNOWN
+// RUN: not hlogpu-opt %s --emit=gpu --disable-passes=hlo-inline -o %t 2>&1 | FileCheck %s --check-prefix=NEEDED
+// RUN: not hlogpu-opt %t.mlir --emit=ptx -o %t 2>&1 | FileCheck %s --check-prefix=PINNED
 // RUN: not test -e %t
-// PASS: error: cannot disable the unknown pass 'nothing'; choose from {{.*}}cse{{.*}}, or all
-// TARGET: error: unknown target 'sm_1'; choose from sm_80
-// FILE: error: cannot open input file
+// UNKNOWN: error: cannot disable the unknown pass 'nothing'; choose from {{.*}}hlo-simplify{{.*}}, or all
+// NEEDED: error: cannot disable the required pass 'hlo-inline'; choose from
+// PINNED: error: the program was lowered for gfx942, but the target is sm_90a
 
-func.func @main() -> (tensor<2xf32>, tensor<2xf32>) {
-  %a = arith.constant dense<1.0> : tensor<2xf32>
-  %b = arith.constant dense<1.0> : tensor<2xf32>
-  return %a, %b : tensor<2xf32>, tensor<2xf32>
+func.func @main() -> tensor<2xi32> {
+  %a = hlo.constant dense<[1, 2]> : tensor<2xi32>
+  %b = hlo.multiply %a, %a : tensor<2xi32>
+  return %b : tensor<2xi32>
 }

@@ -85,7 +85,6 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
 int main(int argc, char **argv) {
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;
-  options.registerAsFlags(category);
   cl::opt<const Stage *> stage("emit", cl::desc("Compile down to this stage"), cl::cat(category));
   for (const Stage &choice : getStages())
     stage.getParser().addLiteralOption(choice.name, &choice, choice.description);
@@ -94,7 +93,10 @@ int main(int argc, char **argv) {
   registerDialects(registry);
   registerAllPasses();
   registerPasses();
-  auto [inputPath, outputPath] = registerAndParseCLIOptions(argc, argv, "HloGpu\n", registry);
+  std::string inputPath, outputPath;
+  options.parseAsFlags(category, [&] {
+    std::tie(inputPath, outputPath) = registerAndParseCLIOptions(argc, argv, "HloGpu\n", registry);
+  });
   MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
   if (flags.shouldShowDialects() || flags.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, inputPath, outputPath, registry));

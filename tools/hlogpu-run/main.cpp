@@ -12,7 +12,6 @@ int main(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;
-  options.registerAsFlags(category);
   cl::cat listed(category);
   cl::opt<std::string> file(cl::Positional, cl::Required, cl::desc("FILE"), listed);
   cl::opt<DeviceKind> device(
@@ -29,9 +28,9 @@ int main(int argc, char **argv) {
   cl::opt<bool> check("check", cl::desc("Compare the results with the reference's"), listed);
   cl::opt<bool> benchmark("benchmark", cl::desc("Time runs queued back to back"), listed);
   cl::opt<bool> json("json", cl::desc("Print the benchmark as one JSON object"), listed);
-  cl::opt<bool> profile("profile", cl::desc("Print the time of each kernel"), listed);
   cl::HideUnrelatedOptions(category);
-  cl::ParseCommandLineOptions(argc, argv, "Runs an HLO program\n");
+  options.parseAsFlags(category,
+                       [&] { cl::ParseCommandLineOptions(argc, argv, "Runs an HLO program\n"); });
 
   runner::RunRequest request{.file = file,
                              .device = device.getNumOccurrences() ? std::optional(device.getValue())
@@ -42,6 +41,6 @@ int main(int argc, char **argv) {
                              .check = check,
                              .benchmark = benchmark || json,
                              .json = json,
-                             .profile = profile};
+                             .profile = options.profile != Profiling::Off};
   return failed(runner::run(request, options, llvm::outs(), llvm::errs()));
 }

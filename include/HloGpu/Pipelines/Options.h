@@ -1,7 +1,10 @@
 #ifndef HLOGPU_PIPELINES_OPTIONS_H
 #define HLOGPU_PIPELINES_OPTIONS_H
 
+#include "HloGpu/Target/Profiling.h"
+
 #include "mlir/Pass/PassOptions.h"
+#include "llvm/Support/CodeGen.h"
 
 namespace hlogpu {
 
@@ -18,9 +21,26 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<bool> deterministic{*this, "deterministic", desc("Never combine floats through atomics")};
   ListOption<std::string> disablePasses{*this, "disable-passes",
                                         desc("Optional passes to leave out, or 'all'")};
+  Option<Profiling> profile{
+      *this, "profile", desc("Time each kernel"), llvm::cl::ValueOptional,
+      llvm::cl::values(
+          clEnumValN(Profiling::Off, "off", "Not at all"),
+          clEnumValN(Profiling::Cycles, "", "As cycles"),
+          clEnumValN(Profiling::Cycles, "cycles", "In an object file, by the cycle counter"),
+          clEnumValN(Profiling::Clock, "clock", "In an object file, by the monotonic clock"))};
 
-  /// Makes each option a flag of this process. For tools only.
-  void registerAsFlags(llvm::cl::OptionCategory &category);
+  // For CPU targets.
+  Option<std::string> cpu{*this, "cpu", desc("LLVM's name of the processor, such as cortex-a53")};
+  Option<std::string> features{*this, "features", desc("LLVM's features, such as +avx2,+fma")};
+  Option<std::string> entryPoint{*this, "entry-point", llvm::cl::init("hlogpu_main"),
+                                 desc("The C function in an object file")};
+  Option<llvm::Reloc::Model> relocationModel{
+      *this, "relocation-model", llvm::cl::init(llvm::Reloc::PIC_), desc("Of an object file"),
+      llvm::cl::values(clEnumValN(llvm::Reloc::Static, "static", "For a fixed address"),
+                       clEnumValN(llvm::Reloc::PIC_, "pic", "Position-independent"))};
+
+  /// Makes each option a flag of this process while `parse` reads the command line. For tools only.
+  void parseAsFlags(llvm::cl::OptionCategory &category, llvm::function_ref<void()> parse);
 };
 
 } // namespace hlogpu

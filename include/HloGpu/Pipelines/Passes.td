@@ -1,6 +1,7 @@
 #ifndef HLOGPU_PIPELINES_PASSES
 #define HLOGPU_PIPELINES_PASSES
 
+include "HloGpu/Target/TargetOption.td"
 include "mlir/Pass/PassBase.td"
 
 def LowerToLevel : Pass<"hlogpu-lower-to-level", "mlir::ModuleOp"> {
@@ -15,6 +16,15 @@ def LowerToLevel : Pass<"hlogpu-lower-to-level", "mlir::ModuleOp"> {
            "getLevelNames()">,
     ListOption<"pipelines", "pipelines", "mlir::OpPassManager", "The passes to run">,
   ];
+}
+
+def PinTarget : Pass<"hlogpu-pin-target", "mlir::ModuleOp"> {
+  let summary = "Records the target in the module, and refuses any other from then on";
+  let description = [{
+    From the scf level down, a program relies on its target's warp size, limits and instructions.
+    The name is kept as the attribute `hlogpu.target`; remove that to compile for another anyway.
+  }];
+  let options = [TargetOption];
 }
 
 #endif // HLOGPU_PIPELINES_PASSES

@@ -4,11 +4,19 @@
 #define HLOGPU_TARGET_CODEGEN_H
 
 #include "HloGpu/Runtime/Plan.h"
+#include "HloGpu/Target/Profiling.h"
 #include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/IR/Operation.h"
 
 namespace hlogpu {
+
+/// A C function that runs a whole plan on one core.
+struct EntryPoint {
+  std::string name;
+  const runtime::PlanT *plan;
+  Profiling profile = Profiling::Off;
+};
 
 struct CodeGenOptions {
   TargetInfo target;
@@ -16,6 +24,8 @@ struct CodeGenOptions {
   /// baseline.
   std::string cpu = {}, features = {};
   bool positionIndependent = true;
+  /// For a CPU target: adds this function, and makes it the only symbol.
+  std::optional<EntryPoint> entryPoint = std::nullopt;
 };
 
 enum class CodeForm : uint8_t {
@@ -35,6 +45,9 @@ mlir::FailureOr<std::string> generateCode(mlir::Operation *module, const CodeGen
 /// Compiles the kernels that `plan` names, in parallel pieces, and adds the binaries to it.
 mlir::LogicalResult generateModules(mlir::Operation *module, const CodeGenOptions &options,
                                     runtime::PlanT &plan);
+
+/// The C header that declares `entry` and the sizes of its buffers.
+std::string generateHeader(const EntryPoint &entry);
 
 } // namespace hlogpu
 

@@ -29,7 +29,7 @@ struct AmdBackend : Backend {
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Hsaco; }
 
-  llvm::Error linkDeviceLibrary(llvm::Module &module) const override {
+  llvm::Error prepare(llvm::Module &module) const override {
     bool ftz = flushesToZero(module);
     if (llvm::Error error = linkLibrary(module, kOcml))
       return error;

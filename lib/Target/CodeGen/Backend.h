@@ -20,9 +20,8 @@ public:
   };
   virtual Machine getMachine() const = 0;
   virtual runtime::CodeFormat getFormat() const = 0;
-  virtual llvm::Error linkDeviceLibrary(llvm::Module &module) const {
-    return llvm::Error::success();
-  }
+  /// Adds what the module needs before it is optimised, such as the device library.
+  virtual llvm::Error prepare(llvm::Module &module) const = 0;
   /// In the syntax of `opt -passes`.
   virtual llvm::StringRef getPasses() const { return "default<O2>"; }
   virtual std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const;
@@ -45,6 +44,11 @@ bool flushesToZero(const llvm::Module &module);
 
 /// Links in, as private copies, the functions of `bitcode` that `module` calls.
 llvm::Error linkLibrary(llvm::Module &module, llvm::ArrayRef<unsigned char> bitcode);
+
+/// Replaces all arithmetic on bf16, and all conversions, by f32 and integer instructions.
+void emulateBFloat(llvm::Module &module);
+
+llvm::Error addEntryPoint(llvm::Module &module, const EntryPoint &entry);
 
 /// Gives `input` to a tool that works on files, and returns what the tool wrote.
 llvm::Expected<std::string>

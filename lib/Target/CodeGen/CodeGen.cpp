@@ -5,6 +5,7 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
@@ -36,6 +37,22 @@ std::unique_ptr<Backend> createBackend(const CodeGenOptions &options) {
   llvm_unreachable("unknown vendor");
 }
 
+/// LLVM would only warn, and go on without them.
+llvm::Error checkCpuOptions(const llvm::MCSubtargetInfo &known, const CodeGenOptions &options) {
+  auto refuse = [&](const Twine &what) {
+    return llvm::createStringError("unknown " + what + " for " + options.target.name);
+  };
+  if (!options.cpu.empty() && !known.isCPUStringValid(options.cpu))
+    return refuse("CPU '" + options.cpu + "'");
+  for (StringRef feature : llvm::split(options.features, ',')) {
+    auto isNamed = [&](const auto &entry) { return feature.drop_front() == entry.Key; };
+    if (!feature.empty() && (!StringRef("+-").contains(feature.front()) ||
+                             llvm::none_of(known.getAllProcessorFeatures(), isNamed)))
+      return refuse("feature '" + feature + "' (expected +NAME or -NAME)");
+  }
+  return llvm::Error::success();
+}
+
 Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Backend &backend) {
   Backend::Machine machine = backend.getMachine();
   llvm::Triple triple(machine.triple);
@@ -43,6 +60,9 @@ Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Backend &back
   const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (!target)
     return llvm::createStringError(error);
+  std::unique_ptr<llvm::MCSubtargetInfo> known(target->createMCSubtargetInfo(triple, "", ""));
+  if (llvm::Error wrong = checkCpuOptions(*known, backend.options))
+    return wrong;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, machine.cpu, machine.features, llvm::TargetOptions(),
       backend.options.positionIndependent ? llvm::Reloc::PIC_ : llvm::Reloc::Static));
@@ -71,7 +91,7 @@ Expected<std::string> compile(llvm::Module &module, const Backend &backend, Code
   llvm::TargetMachine &machine = **created;
   module.setTargetTriple(machine.getTargetTriple());
   module.setDataLayout(machine.createDataLayout());
-  if (llvm::Error error = backend.linkDeviceLibrary(module))
+  if (llvm::Error error = backend.prepare(module))
     return error;
   optimize(module, machine, backend.getPasses());
 

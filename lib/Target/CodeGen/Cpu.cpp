@@ -23,6 +23,11 @@ struct CpuBackend : Backend {
   }
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::SharedLibrary; }
+
+  llvm::Error prepare(llvm::Module &module) const override {
+    emulateBFloat(module);
+    return options.entryPoint ? addEntryPoint(module, *options.entryPoint) : llvm::Error::success();
+  }
 };
 
 } // namespace

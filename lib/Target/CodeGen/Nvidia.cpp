@@ -52,7 +52,7 @@ struct NvidiaBackend : Backend {
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }
 
-  Error linkDeviceLibrary(llvm::Module &module) const override {
+  Error prepare(llvm::Module &module) const override {
     module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-ftz", flushesToZero(module));
     return linkLibrary(module, kLibdevice);
   }

@@ -1,0 +1,97 @@
+// bf16 on a CPU. x86's instruction flushes subnormals, and without it LLVM calls a helper that
+// GCC's runtime library lacks. Integer arithmetic has neither fault, and works on whole vectors.
+
+#include "Backend.h"
+
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+
+using namespace llvm;
+
+namespace {
+
+bool isBFloat(const Value *value) { return value->getType()->getScalarType()->isBFloatTy(); }
+
+class Emulator : IRBuilder<> {
+public:
+  explicit Emulator(Instruction &before) : IRBuilder<>(&before) {}
+
+  /// The same result without arithmetic on bf16, or null where `op` only moves data.
+  Value *emulate(Instruction &op) {
+    if (auto *cast = dyn_cast<CastInst>(&op); cast && !isa<BitCastInst>(op)) {
+      Value *source = op.getOperand(0);
+      if (isBFloat(source))
+        return CreateCast(cast->getOpcode(), extend(source), op.getType());
+      if (!source->getType()->isFPOrFPVectorTy())
+        source = CreateCast(cast->getOpcode(), source, like(source, getDoubleTy()));
+      return round(source);
+    }
+    if (!isa<UnaryOperator, BinaryOperator, FCmpInst, IntrinsicInst>(op))
+      return nullptr;
+
+    auto *call = dyn_cast<IntrinsicInst>(&op);
+    SmallVector<Value *> operands;
+    for (Value *operand : call ? call->args() : op.operands())
+      operands.push_back(isBFloat(operand) ? extend(operand) : operand);
+    if (auto *compare = dyn_cast<FCmpInst>(&op))
+      return CreateFCmp(compare->getPredicate(), operands[0], operands[1]);
+    if (!call)
+      return round(CreateNAryOp(op.getOpcode(), operands));
+    if (isBFloat(call))
+      return round(CreateIntrinsic(like(call, getFloatTy()), call->getIntrinsicID(), operands));
+    return CreateIntrinsic(call->getType(), call->getIntrinsicID(), operands);
+  }
+
+private:
+  static Type *like(Value *value, Type *element) {
+    return value->getType()->getWithNewType(element);
+  }
+
+  Value *reinterpret(Value *value, Type *element) {
+    return CreateBitCast(value, like(value, element));
+  }
+
+  Value *extend(Value *narrow) {
+    Value *bits = CreateZExt(reinterpret(narrow, getInt16Ty()), like(narrow, getInt32Ty()));
+    return reinterpret(CreateShl(bits, 16), getFloatTy());
+  }
+
+  /// The f32 next to `wide` whose last bit is set, unless one is equal: rounding that again gives
+  /// what rounding `wide` would.
+  Value *roundToOdd(Value *wide) {
+    Value *nearest = CreateFPTrunc(wide, like(wide, getFloatTy()));
+    Value *found = CreateUnaryIntrinsic(Intrinsic::fabs, CreateFPExt(nearest, wide->getType()));
+    Value *wanted = CreateUnaryIntrinsic(Intrinsic::fabs, wide);
+    Value *bits = reinterpret(nearest, getInt32Ty());
+    bits = CreateSub(bits, CreateZExt(CreateFCmpOGT(found, wanted), bits->getType()));
+    bits = CreateOr(bits, CreateZExt(CreateFCmpONE(found, wanted), bits->getType()));
+    return reinterpret(bits, getFloatTy());
+  }
+
+  Value *round(Value *wide) {
+    if (wide->getType()->getScalarType()->isDoubleTy())
+      wide = roundToOdd(wide);
+    Value *bits = reinterpret(wide, getInt32Ty()), *high = CreateLShr(bits, 16);
+    Value *bias = CreateAdd(CreateAnd(high, 1), ConstantInt::get(bits->getType(), 0x7fff));
+    Value *nearest = CreateLShr(CreateAdd(bits, bias), 16);
+    // A NaN may have all its payload in the low half.
+    Value *quiet = CreateOr(high, 0x40);
+    Value *chosen = CreateSelect(CreateFCmpUNO(wide, wide), quiet, nearest);
+    return reinterpret(CreateTrunc(chosen, like(wide, getInt16Ty())), getBFloatTy());
+  }
+};
+
+} // namespace
+
+void hlogpu::emulateBFloat(Module &module) {
+  for (Function &function : module)
+    for (Instruction &op : make_early_inc_range(instructions(function))) {
+      if (!isBFloat(&op) && none_of(op.operand_values(), isBFloat))
+        continue;
+      if (Value *emulated = Emulator(op).emulate(op)) {
+        op.replaceAllUsesWith(emulated);
+        op.eraseFromParent();
+      }
+    }
+}

@@ -352,8 +352,8 @@ static void readWindowPart(Scanner &scanner, ArrayRef<StringRef> attrs, Operatio
   else if (attrs[part].empty())
     fail(place, "this instruction's window cannot have " + kWindowParts[part]);
   else if (part == Reversal)
-    state.attributes.set(attrs[part],
-                         builder.getDenseBoolArrayAttr(llvm::to_vector_of<bool>(values)));
+    state.attributes.set(attrs[part], builder.getDenseBoolArrayAttr(
+                                          SmallVector<bool>(values.begin(), values.end())));
   else
     state.attributes.set(attrs[part], builder.getDenseI64ArrayAttr(values));
 }

@@ -295,7 +295,7 @@ DenseElementsAttr text::readLiteral(Scanner &scanner, RankedTensorType type) {
     readElements(scanner, type.getShape(), type.getElementType(), bytes);
   }
   if (type.getElementType().isInteger(1))
-    return DenseElementsAttr::get(type, llvm::to_vector_of<bool>(bytes));
+    return DenseElementsAttr::get(type, SmallVector<bool>(bytes.begin(), bytes.end()));
   return DenseElementsAttr::getFromRawBuffer(type, bytes);
 }
 

@@ -104,6 +104,9 @@ Array encodeFloat(Array x, const Format &format) {
     Array units = size * std::ldexp(1.0, format.mantissa - format.minExponent);
     magnitude = select(size < std::ldexp(1.0, format.minExponent),
                        array::apply<RoundNearestEvenOp>(units).convert(b.getI32Type()), magnitude);
+  } else {
+    // The smallest number is a subnormal of f32, whose bits do not round as above.
+    magnitude = select(size < std::ldexp(1.5, format.minExponent), 0, magnitude);
   }
   int overflow = format.infinity.value_or(format.nan.value_or(format.largest));
   magnitude = select(magnitude > format.largest, overflow, magnitude);

@@ -1,4 +1,5 @@
 hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuConversion")
+add_subdirectory(StableHloToHlo)
 add_subdirectory(HloToLinalg)
 add_subdirectory(KernelToLLVM)
 add_subdirectory(GPUToHost)

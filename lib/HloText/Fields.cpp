@@ -409,7 +409,7 @@ Field fields::convolutionLabels() {
 template <typename Attr, size_t Count>
 static Field dimensionNumbers(StringRef attr, std::array<StringRef, Count> keys,
                               std::array<ArrayRef<int64_t> (Attr::*)() const, Count> getters) {
-  constexpr bool hasIndexVector = !std::is_same_v<Attr, hlo::DotDimensionNumbersAttr>;
+  constexpr bool hasIndexVector = requires(Attr numbers) { numbers.getIndexVectorDim(); };
   return {[=](AttributeList &list, OperationState &state) {
             std::array<Integers, Count> lists;
             for (auto [key, dims] : llvm::zip_equal(keys, lists))
@@ -442,6 +442,17 @@ Field fields::dotDimensions() {
       {"lhs_batch_dims", "rhs_batch_dims", "lhs_contracting_dims", "rhs_contracting_dims"},
       {&Dims::getLhsBatchingDimensions, &Dims::getRhsBatchingDimensions,
        &Dims::getLhsContractingDimensions, &Dims::getRhsContractingDimensions});
+}
+
+Field fields::raggedDotDimensions() {
+  using Dims = hlo::RaggedDotDimensionNumbersAttr;
+  return dimensionNumbers<Dims, 6>(
+      "ragged_dot_dimension_numbers",
+      {"lhs_batch_dims", "rhs_batch_dims", "lhs_contracting_dims", "rhs_contracting_dims",
+       "lhs_ragged_dims", "rhs_group_dims"},
+      {&Dims::getLhsBatchingDimensions, &Dims::getRhsBatchingDimensions,
+       &Dims::getLhsContractingDimensions, &Dims::getRhsContractingDimensions,
+       &Dims::getLhsRaggedDimensions, &Dims::getRhsGroupDimensions});
 }
 
 Field fields::gatherDimensions() {

@@ -87,6 +87,7 @@ static std::vector<Opcode> listAlgebra() {
        1,
        {enumeration<hlo::FftTypeAttr>("fft_type", {}, Required, {"FFT", "IFFT", "RFFT", "IRFFT"}),
         dims("fft_length")}},
+      {"ragged-dot", 3, {raggedDotDimensions(), precision()}},
       {"rng",
        2,
        {enumeration<hlo::RngDistributionAttr>("distribution", "rng_distribution", Required,
@@ -123,8 +124,8 @@ static std::vector<Opcode> listControl() {
       {"tuple", 0},
       {"while", 1, {}, {"condition", "body"}},
   };
-  for (StringRef name : {"infeed", "outfeed", "ragged-all-to-all", "ragged-dot", "recv",
-                         "recv-done", "scaled-dot", "send", "send-done"})
+  for (StringRef name : {"infeed", "outfeed", "ragged-all-to-all", "recv", "recv-done",
+                         "scaled-dot", "send", "send-done"})
     list.push_back({name, 0, {}, {}, "opaque"});
   return list;
 }

@@ -69,6 +69,7 @@ Field padding();
 Field window(std::array<StringRef, 5> attrs);
 Field convolutionLabels();
 Field dotDimensions();
+Field raggedDotDimensions();
 Field dotAlgorithm();
 Field gatherDimensions();
 Field scatterDimensions();

@@ -12,5 +12,6 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuMathTransforms
   HloGpuPlanExport
   HloGpuReference
+  HloGpuStableHloToHlo
   HloGpuTargetInfo
 )

@@ -1,5 +1,6 @@
 #include "HloGpu/Pipelines/Emit.h"
 
+#include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Target/CodeGen.h"
@@ -50,6 +51,12 @@ FailureOr<std::string> emitHeader(ModuleOp program, const PipelineOptions &optio
   return generateHeader(*entry);
 }
 
+FailureOr<std::string> emitHloText(ModuleOp program, const PipelineOptions &) {
+  if (failed(convertStableHloToHlo(program)))
+    return failure();
+  return printHloText(program);
+}
+
 FailureOr<std::string> emitPlan(ModuleOp program, const PipelineOptions &options) {
   FailureOr<runtime::PlanT> plan = exportPlan(program, options.target);
   if (failed(plan))
@@ -65,8 +72,7 @@ FailureOr<std::string> emitExecutable(ModuleOp program, const PipelineOptions &o
 }
 
 constexpr Stage kStages[] = {
-    {"hlo-text", "XLA's text format, before any pass of the pipeline", Level::Input,
-     [](ModuleOp program, const PipelineOptions &) { return printHloText(program); }},
+    {"hlo-text", "XLA's text format, before any pass of the pipeline", Level::Input, emitHloText},
     {"hlo", "MLIR: simplified, in physical order", Level::Hlo},
     {"fused", "MLIR: one hlo.fusion per kernel", Level::Fused},
     {"linalg", "MLIR: linalg on tensors", Level::Linalg},

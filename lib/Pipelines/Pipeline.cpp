@@ -34,6 +34,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   using enum Level;
 
   // To hlo.
+  add(Hlo, Required, createConvertStableHloToHlo());
   add(Hlo, Required, createHloInline());
   add(Hlo, Required, createHloRemoveTuples());
   add(Hlo, Required, createHloExpand());

@@ -1,5 +1,6 @@
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Conversion/Reference.h"
+#include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
@@ -15,6 +16,7 @@ void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registry.insert<hlo::HloDialect, kernel::KernelDialect>();
+  registerStableHloStandIns(registry);
   registerAllToLLVMIRTranslations(registry);
 }
 

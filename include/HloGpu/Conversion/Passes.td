@@ -4,6 +4,17 @@
 include "HloGpu/Target/TargetOption.td"
 include "mlir/Pass/PassBase.td"
 
+def ConvertStableHloToHlo : Pass<"convert-stablehlo-to-hlo", "mlir::ModuleOp"> {
+  let summary = "Turns the StableHLO and CHLO ops that parsing left into hlo ops";
+  let description = [{
+    Most ops in pretty form are hlo ops once they are parsed. This pass renames those in generic
+    form, restates the few that have no hlo op of their name, such as `stablehlo.composite`, and
+    drops Shardy's annotations. It reports the first op that has no counterpart, and leaves other
+    dialects alone.
+  }];
+  let dependentDialects = ["hlogpu::hlo::HloDialect"];
+}
+
 def ConvertHloToLinalg : Pass<"convert-hlo-to-linalg", "mlir::func::FuncOp"> {
   let summary = "States each hlo op as linalg on signless tensors";
   let description = [{

@@ -9,14 +9,14 @@ static SmallVector<int64_t> getSizes(const Shape &shape, Dims dims) {
   return llvm::map_to_vector(dims, [&](int64_t dim) { return shape[dim].size; });
 }
 
-bool DotGeneralOp::infer(Checker &check, Adaptor op) {
-  Shape lhs = getShape(op.getLhs());
-  Shape rhs = getShape(op.getRhs());
-  DotDimensionNumbersAttr dims = op.getDotDimensionNumbers();
+/// The result's shape, in which the dimensions `groups` of `rhs` have no part.
+template <typename Numbers>
+static bool contract(Checker &check, const Shape &lhs, const Shape &rhs, Numbers dims, Dims groups,
+                     Shape &shape) {
   Dims lhsBatch = dims.getLhsBatchingDimensions();
   Dims rhsBatch = dims.getRhsBatchingDimensions();
   SmallVector<int64_t> lhsUsed = join(lhsBatch, dims.getLhsContractingDimensions());
-  SmallVector<int64_t> rhsUsed = join(rhsBatch, dims.getRhsContractingDimensions());
+  SmallVector<int64_t> rhsUsed = join(join(rhsBatch, dims.getRhsContractingDimensions()), groups);
   if (!(check.dimensions("batch and contracting dimensions of lhs", lhsUsed, lhs.size()) &&
         check.dimensions("batch and contracting dimensions of rhs", rhsUsed, rhs.size()) &&
         check.equal("the batch shape of rhs", getSizes(rhs, rhsBatch), getSizes(lhs, lhsBatch)) &&
@@ -24,12 +24,61 @@ bool DotGeneralOp::infer(Checker &check, Adaptor op) {
                     getSizes(rhs, dims.getRhsContractingDimensions()),
                     getSizes(lhs, dims.getLhsContractingDimensions()))))
     return false;
-  Shape shape;
   for (auto [left, right] : llvm::zip_equal(lhsBatch, rhsBatch))
     shape.push_back({lhs[left].size, lhs[left].dynamic || rhs[right].dynamic});
   shape.append(dropDims(lhs, lhsUsed));
   shape.append(dropDims(rhs, rhsUsed));
-  return check.yields(shape, check.getChosenElement(getElement(op.getLhs())));
+  return true;
+}
+
+bool DotGeneralOp::infer(Checker &check, Adaptor op) {
+  Shape shape;
+  return contract(check, getShape(op.getLhs()), getShape(op.getRhs()), op.getDotDimensionNumbers(),
+                  {}, shape) &&
+         check.yields(shape, check.getChosenElement(getElement(op.getLhs())));
+}
+
+static SmallVector<int64_t> getOuterDimensionsOf(RaggedDotOp::Adaptor op) {
+  if (getShape(op.getGroupSizes()).size() == 1)
+    return {};
+  RaggedDotDimensionNumbersAttr dims = op.getRaggedDotDimensionNumbers();
+  int64_t ragged = dims.getLhsRaggedDimensions().front();
+  Dims contracting = dims.getLhsContractingDimensions();
+  SmallVector<int64_t> outer(dims.getLhsBatchingDimensions());
+  if (llvm::is_contained(contracting, ragged))
+    llvm::append_range(outer, contracting);
+  else
+    for (int64_t dim = 0; dim <= ragged; ++dim)
+      if (!llvm::is_contained(outer, dim) && !llvm::is_contained(contracting, dim))
+        outer.push_back(dim);
+  outer.erase(llvm::find(outer, ragged), outer.end());
+  return outer;
+}
+
+SmallVector<int64_t> RaggedDotOp::getOuterDimensions() { return getOuterDimensionsOf(*this); }
+
+bool RaggedDotOp::infer(Checker &check, Adaptor op) {
+  Shape lhs = getShape(op.getLhs());
+  Shape rhs = getShape(op.getRhs());
+  SmallVector<int64_t> sizes = getBoundedSizes(op.getGroupSizes().getType());
+  RaggedDotDimensionNumbersAttr dims = op.getRaggedDotDimensionNumbers();
+  Dims ragged = dims.getLhsRaggedDimensions();
+  Dims groups = dims.getRhsGroupDimensions();
+  Shape shape;
+  if (!(check.count("ragged dimensions", ragged, 1) &&
+        check.dimensions("ragged dimensions", ragged, lhs.size()) &&
+        check.atLeast("the rank of group_sizes", std::ssize(sizes), 1) &&
+        contract(check, lhs, rhs, dims, groups, shape)))
+    return false;
+  bool isContracted = llvm::is_contained(dims.getLhsContractingDimensions(), ragged[0]);
+  bool isFree = !isContracted && !llvm::is_contained(dims.getLhsBatchingDimensions(), ragged[0]);
+  if (isContracted)
+    shape.insert(shape.begin(), {sizes.back()});
+  return check.count("group dimensions of rhs", groups, isFree ? 1 : 0) &&
+         check.equal("the shape of group_sizes", sizes,
+                     join(getSizes(lhs, getOuterDimensionsOf(op)),
+                          isFree ? rhs[groups[0]].size : sizes.back())) &&
+         check.yields(shape, check.getChosenElement(getElement(op.getLhs())));
 }
 
 static Window getWindowOf(ConvolutionOp::Adaptor op) {

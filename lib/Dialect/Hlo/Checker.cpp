@@ -89,7 +89,8 @@ bool Checker::region(const Twine &what, Region &region, TypeRange arguments, Typ
   if (!op)
     return true;
   Operation &last = region.front().back();
-  if (!isa<ReturnOp>(last))
+  // StableHLO's generic form may still be waiting for its conversion.
+  if (!isa<ReturnOp>(last) && last.getName().getStringRef() != "stablehlo.return")
     return fail(what, " ends in '", last.getName(), "', expected 'hlo.return'");
   return types(what + " argument", region.getArgumentTypes(), arguments) &&
          types(what + " result", last.getOperandTypes(), results);

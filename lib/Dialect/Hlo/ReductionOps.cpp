@@ -29,13 +29,14 @@ void hlo::buildCombiner(Region &body, Location loc, StringRef combiner, Type ele
 }
 
 void hlo::sinkConstants(Region &region) {
-
+  // While it is parsed the region has no parent, so it cannot be asked what it contains.
+  DenseSet<Operation *> inside;
+  region.walk([&](ConstantOp constant) { inside.insert(constant); });
   region.walk([&](Operation *user) {
-    OpBuilder builder(user);
     for (OpOperand &use : user->getOpOperands())
       if (auto constant = use.get().getDefiningOp<ConstantOp>();
-          constant && !region.isAncestor(constant->getParentRegion()))
-        use.set(builder.clone(*constant)->getResult(0));
+          constant && !inside.contains(constant))
+        use.set(OpBuilder(user).clone(*constant)->getResult(0));
   });
 }
 

@@ -24,6 +24,24 @@ def Hlo_DotGeneralOp : Hlo_PureOp<"dot_general"> {
   }]>.text;
 }
 
+def Hlo_RaggedDotOp : Hlo_PureOp<"ragged_dot"> {
+  let summary = "A contraction in which one dimension of `lhs` is cut into groups at run time";
+  let description = [{
+    Where that is a free dimension, each group meets its own slice of `rhs`. Where it is contracted,
+    each group gives its own slice of the result, along a new first dimension. Where it is a batch
+    dimension, the groups change nothing. `group_sizes` has one dimension, or before it the batch
+    dimensions of `lhs` and those of the ragged one's kind that precede it.
+  }];
+  let arguments = (ins Hlo_Tensor:$lhs, Hlo_Tensor:$rhs, Hlo_IntTensor:$group_sizes,
+                       Hlo_RaggedDotDimensionNumbers:$ragged_dot_dimension_numbers,
+                       OptionalAttr<Hlo_PrecisionConfig>:$precision_config);
+  let results = (outs Hlo_Tensor:$result);
+  let extraClassDeclaration = [{
+    /// The dimensions of `lhs` to which the leading ones of `group_sizes` correspond.
+    ::llvm::SmallVector<int64_t> getOuterDimensions();
+  }];
+}
+
 def Hlo_ConvolutionOp : Hlo_PureOp<"convolution", [DeclareOpInterfaceMethods<Hlo_Windowed>]> {
   let summary = "A contraction of a sliding window of `lhs` with the kernel `rhs`";
   let description = [{

@@ -82,6 +82,13 @@ def Hlo_DotDimensionNumbers : Hlo_Attr<"DotDimensionNumbers", "dot"> {
                         Hlo_Dims:$rhs_contracting_dimensions);
 }
 
+def Hlo_RaggedDotDimensionNumbers : Hlo_Attr<"RaggedDotDimensionNumbers", "ragged_dot"> {
+  let summary = "The roles of the dimensions of a ragged contraction";
+  let parameters = (ins Hlo_Dims:$lhs_batching_dimensions, Hlo_Dims:$rhs_batching_dimensions,
+                        Hlo_Dims:$lhs_contracting_dimensions, Hlo_Dims:$rhs_contracting_dimensions,
+                        Hlo_Dims:$lhs_ragged_dimensions, Hlo_Dims:$rhs_group_dimensions);
+}
+
 def Hlo_DotAlgorithm : Hlo_Attr<"DotAlgorithm", "dot_algorithm"> {
   let summary = "The types in which a contraction multiplies and accumulates";
   let parameters = (ins "::mlir::Type":$lhs_precision_type, "::mlir::Type":$rhs_precision_type,

@@ -1,0 +1,21 @@
+// StableHLO and CHLO as input, without their libraries.
+
+#ifndef HLOGPU_CONVERSION_STABLEHLOTOHLO_H
+#define HLOGPU_CONVERSION_STABLEHLOTOHLO_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/DialectRegistry.h"
+
+namespace hlogpu {
+
+/// Adds stand-ins for the dialects `stablehlo`, `chlo` and `sdy`, each unless `registry` has the
+/// real one. They define no ops. An op in pretty form is parsed as the hlo op of its name, and one
+/// in generic form stays an unknown op until `convertStableHloToHlo`.
+void registerStableHloStandIns(mlir::DialectRegistry &registry);
+
+/// The work of the pass `convert-stablehlo-to-hlo`. The result is verified.
+mlir::LogicalResult convertStableHloToHlo(mlir::ModuleOp module);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_CONVERSION_STABLEHLOTOHLO_H

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuStableHloToHlo StableHloToHlo.cpp StandIns.cpp LINKS HloGpuHloDialect)

@@ -1,0 +1,156 @@
+#include "HloGpu/Conversion/StableHloToHlo.h"
+
+#include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Verifier.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+static int64_t getRank(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? tensor.getRank() : 0;
+}
+
+/// Says, in `state`, an op that has no hlo op of its name by one that has. False if there is none.
+/// Nothing is verified yet, so the operands and attributes may be anything.
+static bool translate(StringRef name, OperationState &state) {
+  Builder b(state.getContext());
+  auto become = [&](StringRef newName) {
+    state.name = OperationName(newName, state.getContext());
+    return true;
+  };
+  if (name == "create_token")
+    return become(hlo::AfterAllOp::getOperationName());
+  if (llvm::is_contained({"infeed", "outfeed", "recv", "send"}, name)) {
+    state.addAttribute("opcode", b.getStringAttr(name));
+    return become(hlo::OpaqueOp::getOperationName());
+  }
+  if (name == "composite") {
+    Attribute callee = state.attributes.get("decomposition");
+    state.attributes.clear();
+    if (callee)
+      state.addAttribute("callee", callee);
+    return become(func::CallOp::getOperationName());
+  }
+  if (state.operands.empty() || state.types.empty())
+    return false;
+
+  int64_t rank = getRank(state.operands[0].getType());
+  if (name == "reshard" || name == "sharding_constraint") {
+    state.attributes.clear();
+    return become(hlo::CopyOp::getOperationName());
+  }
+  if (name == "square") {
+    state.operands.push_back(state.operands[0]);
+    return become(hlo::MulOp::getOperationName());
+  }
+  if (name == "broadcast") {
+    int64_t end = std::max(getRank(state.types[0]), rank);
+    state.attributes.erase("broadcast_sizes");
+    state.attributes.set("broadcast_dimensions",
+                         b.getDenseI64ArrayAttr(llvm::to_vector(llvm::seq(end - rank, end))));
+    return become(hlo::BroadcastInDimOp::getOperationName());
+  }
+  if (name == "dot") {
+    state.attributes.set("dot_dimension_numbers",
+                         hlo::DotDimensionNumbersAttr::get(b.getContext(), {}, {}, rank - 1, {0}));
+    return become(hlo::DotGeneralOp::getOperationName());
+  }
+  return false;
+}
+
+static LogicalResult convert(Operation *op) {
+  StringRef name = op->getName().stripDialect();
+  OperationState state(op->getLoc(), ("hlo." + name).str(), op->getOperands(), op->getResultTypes(),
+                       op->getAttrs());
+  if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
+    for (NamedAttribute property : properties)
+      state.attributes.set(property.getName(), property.getValue());
+  // CHLO's scan counts its results too, which here follows from its operands.
+  state.attributes.erase("resultSegmentSizes");
+  if (!state.name.isRegistered() && !translate(name, state))
+    return emitError(op->getLoc()) << "'" << op->getName() << "' is not supported";
+
+  // Creating the op would silently drop an attribute of the wrong kind; this call reports it.
+  DictionaryAttr attributes = state.attributes.getDictionary(op->getContext());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  Operation *converted = OpBuilder(op).create(state);
+  op->replaceAllUsesWith(converted);
+  op->erase();
+  if (converted->hasTrait<OpTrait::IsIsolatedFromAbove>())
+    llvm::for_each(converted->getRegions(), hlo::sinkConstants);
+  if (converted->getPropertiesStorageSize() == 0)
+    return success();
+  return converted->setPropertiesFromAttribute(attributes,
+                                               [&] { return converted->emitOpError(); });
+}
+
+/// JAX marks a donated argument with the number of the result that takes its buffer.
+static void convertAliases(func::FuncOp function) {
+  auto isTuple = llvm::IsaPred<TupleType>;
+  if (llvm::any_of(function.getArgumentTypes(), isTuple) ||
+      llvm::any_of(function.getResultTypes(), isTuple))
+    return;
+  SmallVector<int64_t> pairs;
+  for (unsigned number : llvm::seq(function.getNumArguments())) {
+    auto result = function.getArgAttrOfType<IntegerAttr>(number, "tf.aliasing_output");
+    if (!result || result.getValue().uge(function.getNumResults()))
+      continue;
+    pairs.append({result.getValue().getSExtValue(), number});
+    function.removeArgAttr(number, "tf.aliasing_output");
+  }
+  Type element = IntegerType::get(function.getContext(), 64);
+  if (!pairs.empty())
+    function->setAttr(hlo::kAliasesAttr,
+                      DenseIntElementsAttr::get(
+                          RankedTensorType::get({std::ssize(pairs) / 2, 2}, element), pairs));
+}
+
+LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
+  bool isChanged = false;
+  WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    if (op->getName().getStringRef() == "sdy.mesh" && op->use_empty()) {
+      op->erase();
+    } else if (llvm::is_contained({"stablehlo", "chlo", "sdy"},
+                                  op->getName().getDialectNamespace())) {
+      isChanged = true;
+      return convert(op);
+    }
+    return success();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+
+  for (auto function : module.getOps<func::FuncOp>()) {
+    convertAliases(function);
+    // JAX ends the comparators of some custom calls like regions.
+    for (auto last : llvm::make_early_inc_range(function.getOps<hlo::ReturnOp>())) {
+      OpBuilder builder(last);
+      func::ReturnOp::create(builder, last.getLoc(), last.getOperands());
+      last.erase();
+      isChanged = true;
+    }
+  }
+  return isChanged ? verify(module) : success();
+}
+
+namespace hlogpu {
+
+#define GEN_PASS_DEF_CONVERTSTABLEHLOTOHLO
+#include "HloGpu/Conversion/Passes.h.inc"
+
+namespace {
+
+struct ConvertStableHloToHlo : impl::ConvertStableHloToHloBase<ConvertStableHloToHlo> {
+  void runOnOperation() override {
+    if (failed(convertStableHloToHlo(getOperation())))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+} // namespace hlogpu

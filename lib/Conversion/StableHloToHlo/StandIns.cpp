@@ -1,0 +1,202 @@
+// Dialects that lend their names to the parsers of the hlo dialect.
+
+#include "HloGpu/Conversion/StableHloToHlo.h"
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+using Operands = SmallVector<OpAsmParser::UnresolvedOperand>;
+using Parse = ParseResult (*)(OpAsmParser &, OperationState &);
+
+/// Parses the text as that of the hlo op `name`.
+static ParseResult parseAs(StringRef name, OpAsmParser &parser, OperationState &state) {
+  state.name = OperationName(name, parser.getContext());
+  return state.name.getRegisteredInfo()->getParseAssemblyFn()(parser, state);
+}
+
+static std::string getHloName(StringRef name) { return ("hlo." + name.split('.').second).str(); }
+
+static ParseResult parseSameName(OpAsmParser &parser, OperationState &state) {
+  return parseAs(getHloName(state.name.getStringRef()), parser, state);
+}
+
+// What follows parses the few ops that have no hlo op of their name, into their generic form.
+
+/// `attr-dict : (operands) -> results`
+static ParseResult parseSignature(OpAsmParser &parser, OperationState &state,
+                                  const Operands &operands) {
+  FunctionType type;
+  return failure(
+      parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(type) ||
+      parser.resolveOperands(operands, type.getInputs(), parser.getNameLoc(), state.operands) ||
+      parser.addTypesToList(type.getResults(), state.types));
+}
+
+/// `"name" %a, %b {decomposition = @f}`
+static ParseResult parseComposite(OpAsmParser &parser, OperationState &state) {
+  std::string name;
+  Operands operands;
+  return failure(parser.parseString(&name) || parser.parseOperandList(operands) ||
+                 parseSignature(parser, state, operands));
+}
+
+/// `%a, sizes = [2]`
+static ParseResult parseBroadcast(OpAsmParser &parser, OperationState &state) {
+  Operands operands(1);
+  DenseI64ArrayAttr sizes;
+  return failure(parser.parseOperand(operands[0]) || parser.parseComma() ||
+                 parser.parseKeyword("sizes") || parser.parseEqual() ||
+                 parser.parseCustomAttributeWithFallback(sizes) ||
+                 parseSignature(parser, state, operands));
+}
+
+/// `%a, %b, precision = [HIGH, HIGH]`, which is how a `dot_general` without dimensions reads.
+static ParseResult parseDot(OpAsmParser &parser, OperationState &state) {
+  OperationState general(state.location, state.name);
+  if (parseAs(hlo::DotGeneralOp::getOperationName(), parser, general))
+    return failure();
+  state.addOperands(general.operands);
+  state.addTypes(general.types);
+  if (auto precision = general.getOrAddProperties<hlo::DotGeneralOp::Properties>().precision_config)
+    state.addAttribute("precision_config", precision);
+  return success();
+}
+
+static ParseResult parseSquare(OpAsmParser &parser, OperationState &state) {
+  OperationName name = state.name;
+  ParseResult result = parseAs(hlo::NegOp::getOperationName(), parser, state);
+  state.name = name;
+  return result;
+}
+
+static ParseResult parseCreateToken(OpAsmParser &parser, OperationState &state) {
+  return parseAs(hlo::AfterAllOp::getOperationName(), parser, state);
+}
+
+/// `<@mesh, [{"x", ?}, {}]>`. With one device it says nothing.
+static ParseResult skipSharding(OpAsmParser &p) {
+  if (p.parseLess())
+    return failure();
+  for (int depth = 1; depth != 0;) {
+    std::string text;
+    StringAttr symbol;
+    int64_t number = 0;
+    if (succeeded(p.parseOptionalLess()))
+      ++depth;
+    else if (succeeded(p.parseOptionalGreater()))
+      --depth;
+    else if (p.parseOptionalLSquare() && p.parseOptionalRSquare() && p.parseOptionalLBrace() &&
+             p.parseOptionalRBrace() && p.parseOptionalLParen() && p.parseOptionalRParen() &&
+             p.parseOptionalComma() && p.parseOptionalColon() && p.parseOptionalEqual() &&
+             p.parseOptionalQuestion() && p.parseOptionalSymbolName(symbol) &&
+             p.parseOptionalKeywordOrString(&text) && p.parseInteger(number))
+      return failure();
+  }
+  return success();
+}
+
+/// `@name = <["x"=2]>`
+static ParseResult parseMesh(OpAsmParser &parser, OperationState &state) {
+  StringAttr name;
+  return failure(parser.parseSymbolName(name) || parser.parseEqual() || skipSharding(parser) ||
+                 parser.parseOptionalAttrDict(state.attributes));
+}
+
+/// `%a <sharding> : type`
+static ParseResult parseSharded(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::UnresolvedOperand operand;
+  return failure(parser.parseOperand(operand) || skipSharding(parser) ||
+                 parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseColonType(state.types.emplace_back()) ||
+                 parser.resolveOperand(operand, state.types[0], state.operands));
+}
+
+/// The rest of `bounds<4, ?>` or of `type_extensions<bounds = [4, ?]>`.
+static Attribute parseBounds(AsmParser &parser, bool isLongForm) {
+  SmallVector<int64_t> bounds;
+  auto parseBound = [&] {
+    bounds.push_back(ShapedType::kDynamic);
+    return failure(parser.parseOptionalQuestion() && parser.parseInteger(bounds.back()));
+  };
+  using enum AsmParser::Delimiter;
+  if (parser.parseLess() ||
+      (isLongForm && (parser.parseKeyword("bounds") || parser.parseEqual())) ||
+      parser.parseCommaSeparatedList(isLongForm ? Square : None, parseBound) ||
+      parser.parseGreater())
+    return {};
+  return hlo::EncodingAttr::get(parser.getContext(), {}, bounds, {});
+}
+
+namespace {
+
+class StandIn : public Dialect {
+public:
+  std::optional<ParseOpHook> getParseOperationHook(StringRef name) const override {
+    Parse parse = llvm::StringSwitch<Parse>(name)
+                      .Case("chlo.square", parseSquare)
+                      .Case("sdy.mesh", parseMesh)
+                      .Cases({"sdy.reshard", "sdy.sharding_constraint"}, parseSharded)
+                      .Case("stablehlo.broadcast", parseBroadcast)
+                      .Case("stablehlo.composite", parseComposite)
+                      .Case("stablehlo.create_token", parseCreateToken)
+                      .Case("stablehlo.dot", parseDot)
+                      .Default(nullptr);
+    if (!parse && RegisteredOperationName::lookup(getHloName(name), getContext()))
+      parse = parseSameName;
+    // The hook does not own what it calls, so that must be the function, not this pointer to it.
+    return parse ? std::optional<ParseOpHook>(*parse) : std::nullopt;
+  }
+
+  Attribute parseAttribute(DialectAsmParser &parser, Type type) const override {
+    if (succeeded(parser.parseOptionalKeyword("bounds")))
+      return parseBounds(parser, /*isLongForm=*/false);
+    if (succeeded(parser.parseOptionalKeyword("type_extensions")))
+      return parseBounds(parser, /*isLongForm=*/true);
+    StringRef text = parser.getFullSymbolSpec();
+    if (AbstractAttribute::lookup(("hlo." + text.take_front(text.find_first_of(" <"))).str(),
+                                  getContext()))
+      return hloDialect->parseAttribute(parser, type);
+    // Such as shardings and accuracy hints, which decide nothing here.
+    return OpaqueAttr::get(StringAttr::get(getContext(), getNamespace()), text,
+                           NoneType::get(getContext()));
+  }
+
+  Type parseType(DialectAsmParser &parser) const override { return hloDialect->parseType(parser); }
+
+protected:
+  StandIn(StringRef name, MLIRContext *context, TypeID id)
+      : Dialect(name, context, id), hloDialect(context->getOrLoadDialect<hlo::HloDialect>()) {
+    allowUnknownOperations();
+  }
+
+private:
+  Dialect *hloDialect;
+};
+
+constexpr std::array<StringLiteral, 3> kNames = {"stablehlo", "chlo", "sdy"};
+
+/// MLIR tells dialects apart by their C++ types.
+template <size_t Index>
+struct NamedStandIn : StandIn {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(NamedStandIn)
+
+  explicit NamedStandIn(MLIRContext *context) : StandIn(kNames[Index], context, resolveTypeID()) {}
+  static StringRef getDialectNamespace() { return kNames[Index]; }
+
+  static void addTo(DialectRegistry &registry) {
+    if (!registry.getDialectAllocator(kNames[Index]))
+      registry.insert<NamedStandIn>();
+  }
+};
+
+} // namespace
+
+void hlogpu::registerStableHloStandIns(DialectRegistry &registry) {
+  NamedStandIn<0>::addTo(registry);
+  NamedStandIn<1>::addTo(registry);
+  NamedStandIn<2>::addTo(registry);
+}

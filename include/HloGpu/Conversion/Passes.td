@@ -99,6 +99,15 @@ def ConvertKernelToLoops : Pass<"convert-kernel-to-loops", "mlir::func::FuncOp">
                            "mlir::scf::SCFDialect", "mlir::tensor::TensorDialect"];
 }
 
+def OutlineLinalg : Pass<"hlogpu-outline-linalg", "mlir::ModuleOp"> {
+  let summary = "Moves each linalg op on buffers into a function of its own";
+  let description = [{
+    LLVM's time grows faster than the size of a function, and equal functions can be merged. An op
+    stays where one of its buffers cannot be passed as a bare pointer.
+  }];
+  let dependentDialects = ["mlir::LLVM::LLVMDialect"];
+}
+
 def CallLibm : Pass<"hlogpu-call-libm", "mlir::ModuleOp"> {
   let summary = "Calls the C library for each math function that it has";
   let description = [{

@@ -4,20 +4,25 @@
 
 #include "HloGpu/Conversion/Passes.h"
 
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
 #include "mlir/Dialect/Bufferization/Transforms/OneShotAnalysis.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Func/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_CALLLIBM
+#define GEN_PASS_DEF_OUTLINELINALG
 #define GEN_PASS_DEF_BUFFERIZEREFERENCE
 #include "HloGpu/Conversion/Passes.h.inc"
 } // namespace hlogpu
@@ -74,6 +79,44 @@ struct BufferizeReference : hlogpu::impl::BufferizeReferenceBase<BufferizeRefere
   }
 };
 
+/// Replaces `op` by a call of a new function, which takes each use of an outer value apart, so
+/// that like ops give equal functions.
+void outline(Operation *op, SymbolTable &symbols, const Twine &name) {
+  SmallVector<OpOperand *> uses(llvm::make_pointer_range(op->getOpOperands()));
+  visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) { uses.push_back(use); });
+  auto operands = llvm::map_to_vector(uses, [](OpOperand *use) { return use->get(); });
+  TypeRange types = ValueRange(operands);
+  for (Type type : types)
+    if (auto buffer = dyn_cast<BaseMemRefType>(type);
+        buffer && !LLVMTypeConverter::canConvertToBarePtr(buffer))
+      return;
+
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  auto function = func::FuncOp::create(op->getLoc(), name.str(), b.getFunctionType(types, {}));
+  function.setPrivate();
+  function->setAttr("llvm.linkage", b.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
+  function->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
+  symbols.insert(function);
+  func::CallOp::create(b, function, operands);
+  b.setInsertionPointToEnd(function.addEntryBlock());
+  op->moveBefore(func::ReturnOp::create(b));
+  for (auto [use, argument] : llvm::zip_equal(uses, function.getArguments()))
+    use->set(argument);
+}
+
+struct OutlineLinalg : hlogpu::impl::OutlineLinalgBase<OutlineLinalg> {
+  void runOnOperation() override {
+    SmallVector<Operation *> ops;
+    getOperation().walk([&](linalg::LinalgOp op) {
+      if (op.hasPureBufferSemantics())
+        ops.push_back(op);
+    });
+    SymbolTable symbols(getOperation());
+    for (auto [number, op] : llvm::enumerate(ops))
+      outline(op, symbols, "hlogpu.op" + Twine(number));
+  }
+};
+
 struct CallLibm : hlogpu::impl::CallLibmBase<CallLibm> {
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
@@ -91,6 +134,8 @@ void hlogpu::buildReferencePipeline(OpPassManager &manager) {
   manager.addNestedPass<func::FuncOp>(createWidenReference());
   manager.addNestedPass<func::FuncOp>(createConvertKernelToLoops());
   manager.addPass(createBufferizeReference());
+  manager.addPass(createOutlineLinalg());
+  manager.addPass(func::createDuplicateFunctionEliminationPass());
   manager.addPass(createConvertLinalgToLoopsPass());
   bufferization::buildBufferDeallocationPipeline(manager, {});
   manager.addPass(memref::createExpandStridedMetadataPass());

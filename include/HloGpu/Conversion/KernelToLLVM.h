@@ -3,6 +3,7 @@
 
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 namespace hlogpu {
 
@@ -17,9 +18,13 @@ using ConfigureTarget = llvm::function_ref<void(
 mlir::LogicalResult convertKernelsToLLVM(mlir::gpu::GPUModuleOp kernels,
                                          llvm::StringRef deviceScope, ConfigureTarget configure);
 
-/// Lowers `kernel.signal`, `kernel.await` and `memref.generic_atomic_rmw`.
+/// Lowers `kernel.signal`, `kernel.await` and the atomic updates that LLVM lacks.
 void populateAtomicsToLLVMPatterns(const mlir::LLVMTypeConverter &converter,
                                    mlir::RewritePatternSet &patterns);
+
+/// Makes a compare-and-swap loop of each atomic update that `filter` accepts.
+void populateAtomicLoopPatterns(mlir::RewritePatternSet &patterns,
+                                bool (*filter)(mlir::memref::AtomicRMWOp));
 
 /// Makes the f32 instructions of every function in `kernels` flush subnormals.
 void setFlushToZero(mlir::gpu::GPUModuleOp kernels);

@@ -171,6 +171,9 @@ struct ConvertGPUToHost : hlogpu::impl::ConvertGPUToHostBase<ConvertGPUToHost> {
       converter.addTypeAttributeConversion([](BaseMemRefType type, gpu::AddressSpaceAttr) {
         return IntegerAttr::get(IntegerType::get(type.getContext(), 64), 0);
       });
+      // The back end would make the same loop, but too late for its bf16 to be emulated.
+      populateAtomicLoopPatterns(patterns,
+                                 [](memref::AtomicRMWOp op) { return op.getType().isBF16(); });
       populateMathToLLVMConversionPatterns(converter, patterns);
     };
     if (failed(callLibm(kernels)) ||

@@ -4,6 +4,7 @@
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -103,9 +104,39 @@ struct LowerGenericAtomic : ConvertOpToLLVMPattern<memref::GenericAtomicRMWOp> {
   }
 };
 
+struct ExpandAtomic : OpRewritePattern<memref::AtomicRMWOp> {
+  ExpandAtomic(MLIRContext *context, bool (*filter)(memref::AtomicRMWOp))
+      : OpRewritePattern(context, /*benefit=*/2), filter(filter) {}
+
+  LogicalResult matchAndRewrite(memref::AtomicRMWOp op, PatternRewriter &rewriter) const override {
+    if (!filter(op))
+      return failure();
+    auto loop =
+        memref::GenericAtomicRMWOp::create(rewriter, op.getLoc(), op.getMemref(), op.getIndices());
+    rewriter.setInsertionPointToStart(&loop.body().front());
+    Value updated = op.getKind() == arith::AtomicRMWKind::assign
+                        ? op.getValue()
+                        : arith::getReductionOp(op.getKind(), rewriter, op.getLoc(),
+                                                loop.getCurrentValue(), op.getValue());
+    memref::AtomicYieldOp::create(rewriter, op.getLoc(), updated);
+    rewriter.replaceOp(op, loop);
+    return success();
+  }
+
+  bool (*filter)(memref::AtomicRMWOp);
+};
+
 } // namespace
+
+void hlogpu::populateAtomicLoopPatterns(RewritePatternSet &patterns,
+                                        bool (*filter)(memref::AtomicRMWOp)) {
+  patterns.add<ExpandAtomic>(patterns.getContext(), filter);
+}
 
 void hlogpu::populateAtomicsToLLVMPatterns(const LLVMTypeConverter &converter,
                                            RewritePatternSet &patterns) {
   patterns.add<LowerSignal, LowerAwait, LowerGenericAtomic>(converter, /*benefit=*/2);
+  populateAtomicLoopPatterns(patterns, [](memref::AtomicRMWOp op) {
+    return op.getKind() == arith::AtomicRMWKind::mulf || op.getKind() == arith::AtomicRMWKind::muli;
+  });
 }

@@ -61,6 +61,7 @@ gpu.module @kernels {
     }
     %first = vector.extract %sum[0] : f32 from vector<4xf32>
     %old = memref.atomic_rmw addf %first, %y[%c0] : (f32, memref<512xf32>) -> f32
+    %product = memref.atomic_rmw mulf %old, %y[%c4] : (f32, memref<512xf32>) -> f32
     %isLow = arith.cmpi ult, %thread, %c4 : index
     scf.if %isLow {
       %ignored = memref.generic_atomic_rmw %z[%thread] : memref<512xbf16> {

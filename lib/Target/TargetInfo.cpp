@@ -52,7 +52,8 @@ TargetInfo describe(const Chip &chip) {
           .cacheBytes = chip.cacheMegabytes << 20,
           .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
           .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.processors),
-          .launchMicroseconds = 2};
+          .launchMicroseconds = 2,
+          .roundTripMicroseconds = 0.6};
 }
 
 TargetInfo describeCpu(StringRef name) {

@@ -37,7 +37,9 @@ struct TargetInfo {
   double bytesPerMicrosecond = 0;
   double instructionsPerMicrosecond = 0;
   double launchMicroseconds = 0;
+  double roundTripMicroseconds = 0;
 
+  int64_t getResidentThreads() const { return processors * threadsPerProcessor; }
   bool isGpu() const { return vendor != Vendor::Cpu; }
 
   /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on. An unknown name is reported

@@ -1,0 +1,127 @@
+#ifndef HLOGPU_ANALYSIS_KERNELPLAN_H
+#define HLOGPU_ANALYSIS_KERNELPLAN_H
+
+#include "HloGpu/Analysis/ScalarGraph.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/TargetInfo.h"
+
+#include <array>
+
+namespace hlogpu {
+
+/// The two axes of a part's space. Neighbouring threads differ along the inner one.
+enum AxisId : uint8_t { kOuter, kInner };
+constexpr std::array<AxisId, 2> kAxes = {kOuter, kInner};
+inline AxisId other(AxisId axis) { return axis == kOuter ? kInner : kOuter; }
+
+/// The figures of a `#kernel.split`.
+struct Split {
+  int64_t blocks = 1, cluster = 1, steps = 1, threads = 1, vector = 1;
+};
+
+struct Axis {
+  AtomId variable = 0;
+  int64_t extent = 1;
+  Split split = {};
+
+  IndexExpr getPosition() const { return extent == 1 ? 0 : IndexExpr::ofAtom(variable); }
+  /// The threads that share one tile, in all blocks of the cluster.
+  int64_t getWorkers() const { return split.cluster * split.threads; }
+  /// The positions that they take in one trip.
+  int64_t getTile() const { return split.steps * getWorkers() * split.vector; }
+  /// How many tiles cover the axis. Positions past the last whole vector are handled apart.
+  int64_t getTiles() const {
+    return llvm::divideCeilSigned(extent / split.vector, split.steps * getWorkers());
+  }
+  /// The trips of the serial loop.
+  int64_t getTrips() const { return llvm::divideCeilSigned(getTiles(), split.blocks); }
+};
+
+/// Memory that a kernel reads or writes.
+struct Buffer {
+  enum Role : uint8_t { Input, Result, Scratch };
+
+  Role role;
+  mlir::Type element;
+  int64_t size;
+  /// The input, or the root that the result holds.
+  mlir::Value tensor = {};
+
+  int64_t getElementBytes() const {
+    return kernel::getStorageType(element).getIntOrFloatBitWidth() / 8;
+  }
+  int64_t getBytes() const { return size * getElementBytes(); }
+};
+
+/// Writes `values` to position `offset` of `buffers`, once for each point of the axes it spans.
+struct Output {
+  llvm::SmallVector<unsigned, 1> buffers;
+  Nodes values;
+  NodeId offset;
+  std::array<bool, 2> spans;
+};
+
+/// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
+struct Part {
+  ScalarGraph graph;
+  std::array<Axis, 2> axes;
+  llvm::SmallVector<Output, 1> outputs;
+  bool exchange = false;
+  /// Where a reduced axis is spread over blocks: for each such `Reduce`, the buffers that take
+  /// its partial values. They are laid out like the space, with one position for each block.
+  llvm::MapVector<NodeId, llvm::SmallVector<unsigned, 1>> partials;
+  /// The part whose partial values this one combines, and so must wait for.
+  std::optional<unsigned> follows;
+
+  int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
+  int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
+  int64_t getBlocks() const {
+    return axes[kOuter].split.blocks * axes[kInner].split.blocks * getCluster();
+  }
+  bool dependsOn(NodeId id, AxisId axis) const { return graph[id].dependsOn(axes[axis].variable); }
+  /// The axis that a cooperative node runs along.
+  AxisId getAxisOf(NodeId id) const {
+    return graph[id].variable == axes[kOuter].variable ? kOuter : kInner;
+  }
+  /// Every node that the part's results come from.
+  Nodes getRoots() const;
+  static Nodes getRoots(const Output &output);
+};
+
+/// A fusion: the stages that produce `roots`, back to the tensors for which `isInput` holds.
+struct FusionScope {
+  llvm::ArrayRef<mlir::Value> roots;
+  llvm::function_ref<bool(mlir::Value)> isInput;
+};
+
+struct PlanOptions {
+  TargetInfo target;
+  /// The most elements that a thread takes along an axis in one step; 0 sets no limit.
+  unsigned maxUnroll = 0;
+  bool deterministic = false;
+};
+
+/// How one kernel runs. Fusion weighs plans and `hlogpu-tile` emits them, so the two agree.
+struct KernelPlan {
+  /// Starts with the results, in the order of the roots.
+  llvm::SmallVector<Buffer> buffers;
+  /// The parts that schedules describe, then those that follow them.
+  std::vector<Part> parts;
+  double microseconds = 0;
+
+  int64_t getCluster() const;
+  llvm::SmallVector<kernel::ScheduleAttr> getSchedules(mlir::MLIRContext *context) const;
+};
+
+/// Plans a fusion with the given schedules, or else with the best that the cost model finds.
+/// The error says why the fusion cannot be one kernel, or why a schedule was refused.
+llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOptions &options,
+                                      llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
+llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
+
+/// Whether the op may be part of a fusion.
+bool isStage(mlir::Operation *op);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_ANALYSIS_KERNELPLAN_H

@@ -1,0 +1,173 @@
+//===- CostModel.cpp - The time of a planned kernel -----------------------===//
+//
+// A kernel takes its launch, plus the longer of two times: that for which its parts keep the
+// whole machine busy moving bytes or issuing instructions, and that of its slowest single block.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planning.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/SmallSet.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+double hlogpu::getInstructions(const Node &node) {
+  if (node.kind == Node::Index || node.kind == Node::Test || node.isCooperative())
+    return 1;
+  if (node.kind != Node::Apply)
+    return 0;
+  bool isMath = node.name->getDialectNamespace() == "math";
+  double count = llvm::StringSwitch<double>(node.name->stripDialect())
+                     .Cases({"bitcast", "trunci"}, 0)
+                     .Cases({"absf", "absi", "floor", "ceil", "roundeven", "fma", "copysign"}, 1)
+                     .Cases({"exp", "rsqrt", "sqrt", "divf"}, 8)
+                     .Cases({"divsi", "divui", "remsi", "remui"}, 12)
+                     .Cases({"tanh", "log", "erf"}, 16)
+                     .Default(isMath ? 32 : 1);
+  return node.type.getIntOrFloatBitWidth() == 64 ? 2 * count : count;
+}
+
+Demands Demands::get(const Part &part) {
+  const ScalarGraph &graph = part.graph;
+  Demands demands{findStreams(part)};
+  // For each node: the cooperative steps before it, and the axes that they run along.
+  struct History {
+    unsigned depth = 0;
+    std::array<bool, 2> reduced = {};
+  };
+  std::vector<History> histories(graph.size());
+  for (NodeId id : graph.collect(part.getRoots())) {
+    const Node &node = graph[id];
+    History &history = histories[id];
+    for (NodeId input : llvm::concat<const NodeId>(node.operands, node.lambda.results)) {
+      history.depth = std::max(history.depth, histories[input].depth);
+      for (AxisId axis : kAxes)
+        history.reduced[axis] |= histories[input].reduced[axis];
+    }
+    if (node.isCooperative()) {
+      AxisId axis = part.getAxisOf(id);
+      demands.cooperates[axis] = true;
+      demands.revisits[axis] |= std::exchange(history.reduced[axis], true);
+      demands.depth = std::max(demands.depth, ++history.depth);
+    }
+    demands.work += getInstructions(node) * getRepeats(part, id);
+  }
+  for (const Output &output : part.outputs)
+    for (NodeId root : Part::getRoots(output))
+      for (AxisId axis : kAxes)
+        demands.revisits[axis] |= output.spans[axis] && histories[root].reduced[axis];
+  return demands;
+}
+
+namespace {
+
+/// Costs of one part, for all its threads together.
+struct Load {
+  double bytes = 0, instructions = 0;
+  /// Memory round trips that one thread makes one after the other.
+  double roundTrips = 1;
+};
+
+} // namespace
+
+/// The memory sectors that a few neighbouring threads touch, over the fewest that could hold
+/// their data: 1 for a contiguous stream.
+static double getWaste(const Part &part, const Stream &stream, const Buffer &buffer) {
+  constexpr int64_t kSectorBytes = 32, kSamples = 16;
+  if (stream.strides[kInner] == 1 || !stream.varies[kInner] || stream.repeats > 1 ||
+      (part.exchange && stream.isTransposed()))
+    return 1;
+  int64_t columns = std::min(kSamples, part.axes[kInner].extent);
+  int64_t rows = std::min(std::max(part.axes[kOuter].split.vector, kSamples / columns),
+                          part.axes[kOuter].extent);
+  SmallVector<int64_t, 64> offsets;
+  for (NodeId access : ArrayRef(stream.nodes).take_front(kSamples))
+    for (int64_t sample : llvm::seq(rows * columns))
+      offsets.push_back(getOffsetAt(part, access, sample / columns, sample % columns));
+  llvm::sort(offsets);
+  offsets.erase(llvm::unique(offsets), offsets.end());
+  int64_t perSector = kSectorBytes / buffer.getElementBytes(), sectors = 0, end = INT64_MIN;
+  for (int64_t offset : offsets)
+    if (offset >= end) {
+      ++sectors;
+      end = offset + perSector;
+    }
+  return double(sectors) / double(llvm::divideCeil(offsets.size(), perSector));
+}
+
+static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+                    const TargetInfo &target) {
+  // What a byte costs when it comes from the nearest cache, or from the shared one.
+  constexpr double kNearCost = 0.03, kCachedCost = 0.25;
+  constexpr int64_t kNearBytes = 64 << 10;
+  double threads = double(part.getBlocks()) * double(part.getThreads());
+  double passes = 1;
+  Load load;
+  for (AxisId id : kAxes) {
+    if (part.axes[id].getTrips() > 1 && demands.revisits[id])
+      passes = demands.depth + 1;
+    load.roundTrips *= double(part.axes[id].getTrips());
+  }
+  load.roundTrips *= passes;
+
+  auto countRuns = [&](NodeId id) {
+    double runs = threads * getRepeats(part, id);
+    for (AxisId axis : kAxes)
+      if (const Axis &along = part.axes[axis]; part.dependsOn(id, axis))
+        runs *= double(along.getTrips() * along.split.steps * along.split.vector);
+    return runs;
+  };
+  double longestLoop = 1;
+  for (NodeId id : part.graph.collect(part.getRoots())) {
+    const Node &node = part.graph[id];
+    // A reduction's own combiner runs once for each value that goes in.
+    double runs = countRuns(node.isCooperative() ? node.getCombined().front() : id);
+    load.instructions += getInstructions(node) * runs * (1 + passes) / 2;
+    longestLoop = std::max(longestLoop, getRepeats(part, id));
+  }
+  load.roundTrips *= longestLoop;
+
+  llvm::SmallDenseMap<unsigned, double> unread;
+  for (const Stream &stream : demands.streams) {
+    const Buffer &buffer = buffers[stream.buffer];
+    double waste = getWaste(part, stream, buffer), accesses = double(stream.nodes.size());
+    load.instructions += countRuns(stream.nodes.front()) * accesses * (waste > 1 ? 3 : 0.5);
+    double bytes = double(buffer.getElementBytes()) * accesses * stream.repeats;
+    for (AxisId axis : kAxes)
+      bytes *= stream.varies[axis] ? double(part.axes[axis].extent) : 1;
+    double &left = unread.try_emplace(stream.buffer, buffer.getBytes()).first->second;
+    double fresh = stream.isStore ? bytes : std::min(bytes, left);
+    left -= fresh;
+    bool isNear = buffer.getBytes() <= kNearBytes || accesses > 1 || !stream.strides[kInner];
+    load.bytes += (fresh + (bytes - fresh) * (isNear ? kNearCost : kCachedCost)) * waste;
+    if (!stream.isStore) {
+      double inFlight = fresh * std::min(1.0, double(target.getResidentThreads()) / threads);
+      load.bytes += fresh * (passes - 1) * (inFlight < double(target.cacheBytes) ? kCachedCost : 1);
+    }
+  }
+  return load;
+}
+
+double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> demands,
+                                    const TargetInfo &target) {
+  // Moving bytes and computing overlap, though not perfectly.
+  constexpr double kOverlapLoss = 0.2;
+  // One processor alone draws more than its share of the bandwidth.
+  constexpr double kLoneBandwidth = 3;
+  double busy = 0, slowest = 0, waits = 0;
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands)) {
+    Load load = measure(part, demand, plan.buffers, target);
+    double moving = load.bytes / target.bytesPerMicrosecond;
+    double computing = load.instructions / target.instructionsPerMicrosecond;
+    busy += std::max(moving, computing) + kOverlapLoss * std::min(moving, computing);
+    double share = double(target.processors) / double(part.getBlocks());
+    slowest = std::max({slowest, share * moving / kLoneBandwidth, share * computing,
+                        load.roundTrips * target.roundTripMicroseconds});
+    if (part.follows)
+      waits = target.launchMicroseconds;
+  }
+  return target.launchMicroseconds + std::max(busy, slowest) + waits;
+}

@@ -1,0 +1,177 @@
+#include "Planning.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using kernel::ScheduleAttr;
+
+Nodes Part::getRoots(const Output &output) {
+  Nodes roots = output.values;
+  roots.push_back(output.offset);
+  return roots;
+}
+
+Nodes Part::getRoots() const {
+  Nodes roots = llvm::to_vector<4>(partials.keys());
+  for (const Output &output : outputs)
+    roots.append(getRoots(output));
+  return roots;
+}
+
+SmallVector<ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
+  auto toAttr = [&](const Split &s) {
+    return kernel::SplitAttr::get(context, s.blocks, s.cluster, s.steps, s.threads, s.vector);
+  };
+  SmallVector<ScheduleAttr> schedules;
+  for (const Part &part : parts)
+    if (!part.follows)
+      schedules.push_back(ScheduleAttr::get(context, toAttr(part.axes[kOuter].split),
+                                            toAttr(part.axes[kInner].split), part.exchange));
+  return schedules;
+}
+
+static void apply(ScheduleAttr schedule, Part &part) {
+  for (auto [axis, s] : llvm::zip(part.axes, std::array{schedule.getOuter(), schedule.getInner()}))
+    axis.split = {s.getBlocks(), s.getCluster(), s.getSteps(), s.getThreads(), s.getVector()};
+  part.exchange = schedule.getExchange();
+}
+
+template <typename... Ts>
+static llvm::Error refuse(const char *format, Ts &&...values) {
+  return llvm::createStringError(llvm::formatv(format, std::forward<Ts>(values)...));
+}
+
+/// Checks what the emitter and the target need of a schedule, whoever chose it.
+static llvm::Error check(const Part &part, const Demands &demands, const TargetInfo &target) {
+  constexpr int64_t kMaxElements = 1024;
+  const auto &[outer, inner] = part.axes;
+  if (part.getThreads() > target.maxThreads || part.getThreads() < target.warpSize)
+    return refuse("a block has {0} threads, but {1} takes {2} to {3}", part.getThreads(),
+                  target.name, target.warpSize, target.maxThreads);
+  if (part.getCluster() > target.maxCluster)
+    return refuse("a cluster has {0} blocks, but {1} takes at most {2}", part.getCluster(),
+                  target.name, target.maxCluster);
+  if (int64_t held = outer.split.steps * outer.split.vector * inner.split.steps * inner.split.vector;
+      held > kMaxElements)
+    return refuse("a thread holds {0} elements, but at most {1} are allowed", held, kMaxElements);
+  for (AxisId id : kAxes) {
+    const Axis &axis = part.axes[id];
+    StringRef name = id == kOuter ? "outer" : "inner";
+    if (axis.split.vector > axis.extent || axis.split.blocks > axis.getTiles())
+      return refuse("the {0} axis of {1} elements is too short for its vector and blocks", name,
+                    axis.extent);
+    if (axis.split.cluster > 1 && (!demands.cooperates[id] || demands.cooperates[other(id)]))
+      return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
+    if (axis.split.blocks > 1 && demands.revisits[id])
+      return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
+  }
+  if (outer.getTrips() > 1 && inner.getTrips() > 1)
+    return refuse("neither axis ({0} by {1}) is covered without a loop", outer.extent, inner.extent);
+  if (demands.cooperates[kOuter] && demands.cooperates[kInner] && outer.split.blocks > 1 &&
+      inner.split.blocks > 1)
+    return refuse("both axes are reduced, so only one can be spread over blocks");
+  if (part.exchange && (!target.isGpu() || outer.getTrips() * inner.getTrips() > 1 ||
+                        demands.cooperates[kOuter] || demands.cooperates[kInner]))
+    return refuse("an exchange needs a GPU, and a part without loops or reductions");
+  return llvm::Error::success();
+}
+
+/// Blocks that share a reduced axis leave their partial results in scratch buffers. Returns the
+/// part that combines those and computes all that depends on them.
+static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
+  Part &leader = plan.parts[number];
+  Part follower = leader;
+  follower.follows = number;
+  follower.outputs.clear();
+  int64_t blocks = leader.axes[id].split.blocks;
+  follower.axes[id] = {follower.graph.algebra.addVariable({0, blocks - 1}), blocks};
+
+  auto isSplit = [&](NodeId node) {
+    return leader.graph[node].kind == Node::Reduce && leader.getAxisOf(node) == id;
+  };
+  SmallVector<Output, 1> outputs = std::move(leader.outputs);
+  leader.outputs.clear();
+  for (const Output &output : outputs) {
+    auto reductions = llvm::filter_to_vector(leader.graph.collect(Part::getRoots(output)), isSplit);
+    (reductions.empty() ? leader : follower).outputs.push_back(output);
+    for (NodeId reduction : reductions)
+      leader.partials[reduction] = {};
+  }
+
+  for (auto &[reduction, buffers] : leader.partials) {
+    Node node = leader.graph[reduction];
+    node.variable = follower.axes[id].variable;
+    Indices position{follower.axes[kOuter].getPosition(), follower.axes[kInner].getPosition()};
+    std::array extents{follower.axes[kOuter].extent, follower.axes[kInner].extent};
+    if (!leader.dependsOn(reduction, other(id)))
+      position[other(id)] = 0;
+    for (NodeId &value : MutableArrayRef(node.operands).take_back(node.getCombined().size())) {
+      Type type = follower.graph[value].type;
+      buffers.push_back(plan.buffers.size());
+      plan.buffers.push_back({Buffer::Scratch, type, llvm::product_of(extents)});
+      value = follower.graph.add({.kind = Node::Load,
+                                  .loc = node.loc,
+                                  .type = type,
+                                  .index = linearize(position, extents),
+                                  .number = buffers.back()});
+    }
+    follower.graph.redefine(reduction, node);
+  }
+  return follower;
+}
+
+llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
+                                              ArrayRef<ScheduleAttr> schedules) {
+  KernelPlan plan;
+  if (llvm::Error error = findParts(scope, options, plan))
+    return std::move(error);
+  if (!schedules.empty() && schedules.size() != plan.parts.size())
+    return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
+  SmallVector<Demands> demands = llvm::map_to_vector(plan.parts, Demands::get);
+
+  // All parts have blocks of one size: the usual one, or the largest that any asks for.
+  constexpr int64_t kUsualThreads = 256;
+  int64_t threads = schedules.empty() ? std::min(kUsualThreads, options.target.maxThreads) : 1;
+  for (auto [number, part] : llvm::enumerate(plan.parts)) {
+    if (schedules.empty())
+      chooseSchedule(part, demands[number], plan.buffers, options, threads);
+    else
+      apply(schedules[number], part);
+    threads = std::max(threads, part.getThreads());
+  }
+
+  for (unsigned number = 0; number < plan.parts.size(); ++number) {
+    Part &part = plan.parts[number];
+    if (part.follows || (schedules.empty() && part.getThreads() != threads))
+      chooseSchedule(part, demands[number], plan.buffers, options, threads);
+    if (llvm::Error error = check(part, demands[number], options.target))
+      return std::move(error);
+    if (part.getThreads() != threads ||
+        !llvm::is_contained({int64_t(1), plan.getCluster()}, part.getCluster()))
+      return refuse("its parts have blocks or clusters of different sizes");
+    const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
+      return demands[number].cooperates[id] && part.axes[id].split.blocks > 1;
+    });
+    if (split != kAxes.end()) {
+      plan.parts.push_back(splitOffFollower(plan, number, *split));
+      demands[number] = Demands::get(plan.parts[number]);
+      demands.push_back(Demands::get(plan.parts.back()));
+    }
+  }
+  plan.microseconds = estimateMicroseconds(plan, demands, options.target);
+  return plan;
+}
+
+int64_t KernelPlan::getCluster() const {
+  int64_t cluster = 1;
+  for (const Part &part : parts)
+    cluster = std::max(cluster, part.getCluster());
+  return cluster;
+}
+
+llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const PlanOptions &options) {
+  SmallVector<Value> roots(fusion.getBody().front().getTerminator()->getOperands());
+  SmallVector<ScheduleAttr> schedules;
+  if (ArrayAttr given = fusion.getSchedulesAttr())
+    llvm::append_range(schedules, given.getAsRange<ScheduleAttr>());
+  return planKernel({roots, llvm::IsaPred<BlockArgument>}, options, schedules);
+}

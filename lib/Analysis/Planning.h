@@ -1,0 +1,40 @@
+#ifndef HLOGPU_LIB_ANALYSIS_PLANNING_H
+#define HLOGPU_LIB_ANALYSIS_PLANNING_H
+
+#include "HloGpu/Analysis/Streams.h"
+
+namespace hlogpu {
+
+/// Divides a fusion's roots into parts, and gives each a space and a graph.
+llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
+
+/// What a part's graph asks of a schedule.
+struct Demands {
+  llvm::SmallVector<Stream> streams;
+  /// Whether threads cooperate along each axis.
+  std::array<bool, 2> cooperates = {};
+  /// Whether a result of that is needed along the same axis again, so that the axis cannot be
+  /// spread over blocks and a loop over it would have to run more than once.
+  std::array<bool, 2> revisits = {};
+  /// The longest chain of cooperative steps that wait for each other.
+  unsigned depth = 0;
+  /// The instructions for one point of the space.
+  double work = 0;
+
+  static Demands get(const Part &part);
+};
+
+/// Sets a part's schedule. It has at least `threads` threads in a block.
+void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
+                    const PlanOptions &options, int64_t threads);
+
+/// The instructions that a node takes for one element.
+double getInstructions(const Node &node);
+
+/// The time of a kernel whose parts have their schedules.
+double estimateMicroseconds(const KernelPlan &plan, llvm::ArrayRef<Demands> demands,
+                            const TargetInfo &target);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_ANALYSIS_PLANNING_H

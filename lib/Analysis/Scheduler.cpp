@@ -1,0 +1,282 @@
+//===- Scheduler.cpp - Chooses how a part's space is spread over the machine ===//
+
+#include "Planning.h"
+
+#include <bit>
+#include <numeric>
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::divideCeilSigned;
+
+static int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n))); }
+static int64_t floorPow2(int64_t n) { return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1)))); }
+
+/// An axis this short stays inside one thread.
+constexpr int64_t kShortAxis = 16;
+/// The most elements in one step of a thread.
+constexpr int64_t kMaxLanes = 64;
+/// The threads whose widest accesses make up one cache line.
+constexpr int64_t kLineThreads = 8;
+
+namespace {
+
+class Scheduler {
+public:
+  Scheduler(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+            const PlanOptions &options, int64_t threads)
+      : part(part), outer(part.axes[kOuter]), inner(part.axes[kInner]), demands(demands),
+        buffers(buffers), options(options), target(options.target), threads(threads) {}
+
+  void run();
+
+private:
+  void measureStreams();
+  int64_t limit(int64_t lanes) const {
+    return options.maxUnroll ? std::min<int64_t>(lanes, options.maxUnroll) : lanes;
+  }
+  int64_t getVectorAlong(const Axis &axis) const;
+  int64_t countVectors(const Axis &axis) const { return axis.extent / axis.split.vector; }
+  /// Takes as many steps as cover the axis, up to `most`.
+  void setSteps(Axis &axis, int64_t most) const;
+  /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
+  void spread(AxisId id, int64_t steps = 1);
+  /// Shares a reduced axis between blocks until there are about `wanted` of them in all.
+  void splitReduction(AxisId id, int64_t wanted);
+  bool holdOnChip(AxisId id, int64_t fewestThreads, int64_t mostThreads);
+
+  void scheduleMap();
+  void scheduleShortAxis(AxisId id, int64_t length);
+  void scheduleTransposition(const Stream &stream);
+  void scheduleRows();
+  void scheduleColumns();
+
+  Part &part;
+  Axis &outer, &inner;
+  const Demands &demands;
+  ArrayRef<Buffer> buffers;
+  const PlanOptions &options;
+  const TargetInfo &target;
+  int64_t threads;
+
+  /// The elements of a full-width access.
+  int64_t vector = 1;
+  /// The bytes read, and the arrays read, for each point of the space.
+  int64_t bytesRead = 0, arraysRead = 0;
+};
+
+} // namespace
+
+void Scheduler::measureStreams() {
+  int64_t narrowest = 8, widest = 1;
+  for (const Stream &stream : demands.streams) {
+    const Buffer &buffer = buffers[stream.buffer];
+    // A small array that is broadcast over the space stays in the cache.
+    constexpr int64_t kBroadcast = 16;
+    if (!stream.isStore && buffer.size < outer.extent * inner.extent / kBroadcast)
+      continue;
+    if (!stream.varies[kInner] || (outer.extent > 1 && !stream.varies[kOuter]))
+      continue;
+    narrowest = std::min(narrowest, buffer.getElementBytes());
+    widest = std::max(widest, buffer.getElementBytes());
+    if (!stream.isStore) {
+      bytesRead += buffer.getElementBytes() * int64_t(stream.nodes.size());
+      ++arraysRead;
+    }
+  }
+  narrowest = std::min(narrowest, std::max<int64_t>(widest, 4));
+  vector = std::min({target.vectorBytes / narrowest, 2 * target.vectorBytes / widest, kShortAxis});
+  // A small problem is over soonest when it has many threads with little to do.
+  constexpr int64_t kBusyThreads = 256;
+  if (target.isGpu())
+    vector = std::min(vector,
+                      floorPow2(outer.extent * inner.extent / (target.processors * kBusyThreads)));
+  vector = floorPow2(limit(vector));
+}
+
+/// Elements that fill no vector cost a step of their own, which only a long axis repays.
+int64_t Scheduler::getVectorAlong(const Axis &axis) const {
+  return axis.extent >= vector * 32 || (!target.isGpu() && axis.extent >= vector)
+             ? vector
+             : std::gcd(vector, axis.extent);
+}
+
+void Scheduler::setSteps(Axis &axis, int64_t most) const {
+  int64_t needed = divideCeilSigned(countVectors(axis), axis.getWorkers());
+  // Of the sizes that take equally many tiles, the smallest leaves the least idle.
+  axis.split.steps = divideCeilSigned(needed, divideCeilSigned(needed, std::max<int64_t>(most, 1)));
+}
+
+void Scheduler::spread(AxisId id, int64_t steps) {
+  Axis &axis = part.axes[id];
+  axis.split.threads = std::max<int64_t>(1, threads / part.axes[other(id)].split.threads);
+  setSteps(axis, steps);
+  axis.split.blocks = axis.getTiles();
+  // A CPU's blocks are tasks, which should be few and long.
+  if (!target.isGpu() && part.axes[other(id)].getTrips() == 1) {
+    constexpr int64_t kTaskElements = 1 << 14;
+    int64_t elements = axis.getTile() * part.axes[other(id)].getTile();
+    axis.split.blocks = divideCeilSigned(axis.getTiles(), divideCeilSigned(kTaskElements, elements));
+  }
+}
+
+void Scheduler::splitReduction(AxisId id, int64_t wanted) {
+  Axis &axis = part.axes[id];
+  if (demands.revisits[id] || part.follows)
+    return;
+  // Fewer trips do not repay combining the blocks' results; more make float sums drift.
+  constexpr int64_t kFewestTrips = 4, kMostTrips = 4096;
+  int64_t blocks = std::max<int64_t>(1, wanted / part.getBlocks());
+  int64_t trips = std::min(divideCeilSigned(axis.getTiles(), blocks), kMostTrips);
+  if (axis.getTiles() > (target.isGpu() ? kFewestTrips : kMostTrips))
+    axis.split.blocks = divideCeilSigned(axis.getTiles(), trips);
+}
+
+/// Tries to keep all of an axis in registers: in few threads, else in a cluster, else in many.
+bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads, int64_t mostThreads) {
+  Axis &axis = part.axes[id];
+  int64_t held = std::max<int64_t>(arraysRead, 1) + demands.cooperates[other(id)];
+  int64_t steps = std::max<int64_t>(1, (held == 1 ? 32 : held <= 3 ? 16 : 8) / axis.split.vector /
+                                           part.axes[other(id)].split.vector);
+  int64_t workers = std::max(fewestThreads, ceilPow2(divideCeilSigned(countVectors(axis), steps)));
+  int64_t cluster = part.follows || demands.cooperates[other(id)] ? 1 : target.maxCluster;
+  if (workers > mostThreads * cluster || !target.isGpu())
+    return false;
+  axis.split.cluster = std::clamp<int64_t>(2 * workers / mostThreads, 1, cluster);
+  axis.split.threads = workers / axis.split.cluster;
+  setSteps(axis, steps);
+  return true;
+}
+
+void Scheduler::scheduleMap() {
+  inner.split.vector = getVectorAlong(inner);
+  // Enough bytes in flight to hide the memory's latency, where the code stays small.
+  constexpr int64_t kBytesInFlight = 32, kLightWork = 64;
+  bool isLarge = outer.extent * inner.extent >= 4 * vector * target.getResidentThreads();
+  int64_t steps = isLarge && target.isGpu() && demands.work < kLightWork
+                      ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
+                      : 1;
+  if (outer.extent > 1)
+    outer.split.threads = threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
+  spread(kInner, steps);
+  outer.split.blocks = outer.getTiles();
+}
+
+/// One thread takes `length` positions of an axis, so that nothing crosses between threads.
+void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
+  Axis &whole = part.axes[id], &rest = part.axes[other(id)];
+  (limit(length) == length ? whole.split.vector : whole.split.steps) = length;
+  whole.split.blocks = whole.getTiles();
+  // Short rows that lie back to back make aligned vectors when several are taken together.
+  bool isRows = id == kInner && demands.cooperates[id];
+  int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
+  rest.split.vector = std::min({lanes, floorPow2(kMaxLanes / length), floorPow2(rest.extent)});
+  spread(other(id));
+}
+
+void Scheduler::scheduleTransposition(const Stream &stream) {
+  constexpr int64_t kTileBytes = 16 << 10, kLongestRun = 128, kRegisterRun = 4;
+  NodeId access = stream.nodes.front();
+  int64_t run = 1;
+  while (run < std::min(kLongestRun, outer.extent) &&
+         std::abs(getOffsetAt(part, access, run, 0) - getOffsetAt(part, access, 0, 0)) == run)
+    ++run;
+  if (inner.extent <= kRegisterRun)
+    return scheduleShortAxis(kInner, inner.extent);
+  if (run <= kRegisterRun || !target.isGpu())
+    return scheduleShortAxis(kOuter, std::min(run, kLineThreads));
+
+  int64_t bytes = 0;
+  for (const Stream &other : demands.streams)
+    if (other.isTransposed())
+      bytes += buffers[other.buffer].getElementBytes() * int64_t(other.nodes.size());
+  int64_t tile = std::min({floorPow2(kTileBytes / bytes), 32 * threads, 8 * vector * threads});
+  if (tile < threads)
+    return scheduleMap();
+  part.exchange = true;
+  inner.split.vector = std::gcd(vector, inner.extent);
+  int64_t height = std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(tile))));
+  int64_t width = std::min(tile / height, ceilPow2(inner.extent));
+  height = std::min(tile / width, ceilPow2(outer.extent));
+  inner.split.threads =
+      std::clamp(std::max(threads / height, std::min(target.warpSize, kLineThreads * vector / inner.split.vector)),
+                 int64_t(1), std::clamp(width / inner.split.vector, int64_t(1), threads));
+  setSteps(inner, width / inner.split.vector / inner.split.threads);
+  inner.split.blocks = inner.getTiles();
+  spread(kOuter, height * inner.split.threads / threads);
+}
+
+void Scheduler::scheduleRows() {
+  inner.split.vector = getVectorAlong(inner);
+  int64_t vectors = countVectors(inner), resident = target.getResidentThreads();
+  // Few rows need more threads each to fill the machine.
+  int64_t fewest = std::min({ceilPow2(vectors), threads,
+                             std::max(kLineThreads, floorPow2(resident / 2 / outer.extent))});
+  bool isCrossed = demands.cooperates[kOuter];
+  bool isHeld = (demands.revisits[kInner] || isCrossed) && holdOnChip(kInner, fewest, target.maxThreads);
+  if (!isHeld) {
+    int64_t steps = target.isGpu() ? std::clamp<int64_t>(64 / (std::max<int64_t>(bytesRead, 1) * inner.split.vector), 1, 8) : 1;
+    // Rows that are read again should be few at a time, so that the cache still has them.
+    int64_t most = demands.revisits[kInner] ? target.maxThreads : threads;
+    inner.split.threads = std::clamp(floorPow2(vectors / steps), fewest, most);
+    setSteps(inner, steps);
+  }
+  threads = std::max(threads, inner.split.threads);
+  if (!isCrossed) {
+    spread(kOuter);
+    if (!isHeld)
+      splitReduction(kInner, resident / threads / 2);
+    return;
+  }
+  // Each block walks over many rows, and keeps the sums of its columns in registers.
+  outer.split.threads = threads / inner.split.threads;
+  if (inner.getTrips() > 1)
+    setSteps(inner, vectors);
+  splitReduction(kOuter, std::max(target.processors, resident / threads / 2));
+}
+
+void Scheduler::scheduleColumns() {
+  inner.split.vector = getVectorAlong(inner);
+  int64_t resident = target.getResidentThreads();
+  if (demands.revisits[kOuter]) {
+    inner.split.threads = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
+    if (holdOnChip(kOuter, threads / inner.split.threads, target.maxThreads / inner.split.threads)) {
+      inner.split.blocks = inner.getTiles();
+      return;
+    }
+  }
+  // Columns get as few threads each as fill the machine, since those must then be combined.
+  int64_t steps = target.isGpu() ? 4 : 1;
+  int64_t sharing = std::min(ceilPow2(divideCeilSigned(resident / 2, countVectors(inner))),
+                             floorPow2(outer.extent / steps));
+  int64_t narrowest = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
+  inner.split.threads = std::clamp(threads / sharing, narrowest,
+                                   std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
+  inner.split.blocks = inner.getTiles();
+  outer.split.threads = threads / inner.split.threads;
+  setSteps(outer, steps);
+  splitReduction(kOuter, resident / threads / 2);
+}
+
+void Scheduler::run() {
+  outer.split = inner.split = {};
+  part.exchange = false;
+  measureStreams();
+  for (AxisId id : kAxes)
+    if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
+        part.axes[id].extent <= kShortAxis)
+      return scheduleShortAxis(id, part.axes[id].extent);
+  if (demands.cooperates[kInner])
+    return scheduleRows();
+  if (demands.cooperates[kOuter])
+    return scheduleColumns();
+  const Stream *transposed = llvm::find_if(demands.streams, std::mem_fn(&Stream::isTransposed));
+  if (transposed != demands.streams.end())
+    return scheduleTransposition(*transposed);
+  scheduleMap();
+}
+
+void hlogpu::chooseSchedule(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+                            const PlanOptions &options, int64_t threads) {
+  Scheduler(part, demands, buffers, options, threads).run();
+}

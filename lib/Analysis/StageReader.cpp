@@ -1,0 +1,308 @@
+#include "StageReader.h"
+
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// Limits on one part. They bound the time to compile it and the depth of the recursion here,
+/// and stop chains of stencils, whose inlined size is exponential.
+constexpr size_t kMaxNodes = 20000;
+constexpr unsigned kMaxDepth = 400;
+
+bool hlogpu::isStage(Operation *op) {
+  auto isSupported = [](Type type) {
+    auto shaped = dyn_cast<ShapedType>(type);
+    return getElementTypeOrSelf(type).isIntOrIndexOrFloat() &&
+           (!shaped || (isa<RankedTensorType>(type) && shaped.hasStaticShape()));
+  };
+  if (!llvm::all_of(op->getOperandTypes(), isSupported) ||
+      !llvm::all_of(op->getResultTypes(), isSupported))
+    return false;
+  if (auto constant = dyn_cast<arith::ConstantOp>(op))
+    return !isa<ShapedType>(constant.getType()) || isa<SplatElementsAttr>(constant.getValue());
+  return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+             tensor::ExtractSliceOp, tensor::ConcatOp>(op);
+}
+
+/// The op that updates accumulator `number`, if it is a single one of a reorderable kind.
+static Operation *matchCombiner(linalg::LinalgOp stage, unsigned number) {
+  BlockArgument accumulator = stage.getRegionOutputArgs()[number];
+  Operation *update = stage.getBlock()->getTerminator()->getOperand(number).getDefiningOp();
+  bool matches = update && accumulator.hasOneUse() && update->hasOneUse() &&
+                 *accumulator.user_begin() == update && arith::getNeutralElement(update);
+  return matches ? update : nullptr;
+}
+
+StageLoops StageLoops::get(linalg::LinalgOp stage) {
+  StageLoops loops{.sizes = stage.getStaticLoopRanges(), .kept = {}, .combined = {}};
+  AffineMap resultMap = stage.getMatchingIndexingMap(stage.getDpsInitOperand(0));
+  for (AffineExpr expr : resultMap.getResults())
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      loops.kept.push_back(dim.getPosition());
+  for (unsigned loop : llvm::seq(stage.getNumLoops()))
+    if (!llvm::is_contained(loops.kept, loop))
+      loops.combined.push_back(loop);
+  loops.isAssociative =
+      !loops.combined.empty() &&
+      (llvm::all_of(llvm::seq<unsigned>(stage->getNumResults()),
+                    [&](unsigned number) { return matchCombiner(stage, number); }) ||
+       (isa<linalg::ReduceOp>(*stage) &&
+        llvm::equal(ValueRange(stage.getRegionInputArgs()).getTypes(),
+                    ValueRange(stage.getRegionOutputArgs()).getTypes())));
+  return loops;
+}
+
+SmallVector<int64_t> StageLoops::getSizes(ArrayRef<unsigned> loops) const {
+  return llvm::map_to_vector(loops, [&](unsigned loop) { return sizes[loop]; });
+}
+
+int64_t StageLoops::getExtent(ArrayRef<unsigned> loops) const {
+  return llvm::product_of(getSizes(loops));
+}
+
+void StageLoops::place(Indices &point, ArrayRef<unsigned> loops, const IndexExpr &position,
+                       IndexAlgebra &algebra) const {
+  for (auto [loop, index] : llvm::zip(loops, algebra.delinearize(position, getSizes(loops))))
+    point[loop] = index;
+}
+
+NodeId StageReader::getZero(Value like) {
+  Builder b(like.getContext());
+  return graph.getConstant(b.getZeroAttr(getElementTypeOrSelf(like)), like.getLoc());
+}
+
+NodeId StageReader::fail(Value value, const Twine &why) {
+  if (failure.empty())
+    failure = why.str();
+  return getElementTypeOrSelf(value).isIntOrIndexOrFloat() ? getZero(value)
+                                                           : graph.getIndex(0, value.getLoc());
+}
+
+NodeId StageReader::read(Value tensor, Indices indices) {
+  if (!failure.empty() || graph.size() + elements.size() / 4 > kMaxNodes || depth > kMaxDepth)
+    return fail(tensor, "it is too large for one kernel");
+  if (getSize(tensor) == 0)
+    return getZero(tensor);
+  for (auto [index, size] : llvm::zip_equal(indices, getShape(tensor)))
+    if (size == 1)
+      index = 0;
+  if (scope.isInput(tensor))
+    return readInput(tensor, indices);
+
+  if (auto known = elements.find({tensor.getAsOpaquePointer(), indices}); known != elements.end())
+    return known->second;
+  llvm::SaveAndRestore deeper(depth, depth + 1);
+  NodeId element = readStage(cast<OpResult>(tensor), indices);
+  return elements[{tensor.getAsOpaquePointer(), indices}] = element;
+}
+
+NodeId StageReader::readInput(Value tensor, const Indices &indices) {
+  Type element = getElementTypeOrSelf(tensor);
+  if (element.isIndex())
+    element = kernel::getStorageType(element);
+  auto *buffer = llvm::find_if(buffers, [&](const Buffer &buffer) {
+    return buffer.role == Buffer::Input && buffer.tensor == tensor;
+  });
+  if (buffer == buffers.end())
+    buffer = &buffers.emplace_back(Buffer{Buffer::Input, element, getSize(tensor), tensor});
+  return graph.add({.kind = Node::Load,
+                    .loc = tensor.getLoc(),
+                    .type = element,
+                    .index = linearize(indices, getShape(tensor)),
+                    .number = unsigned(buffer - buffers.begin())});
+}
+
+NodeId StageReader::readStage(OpResult result, const Indices &indices) {
+  Operation *op = result.getOwner();
+  if (!isStage(op))
+    return fail(result, "'" + op->getName().getStringRef() + "' cannot be part of a kernel");
+  return TypeSwitch<Operation *, NodeId>(op)
+      .Case([&](linalg::LinalgOp stage) {
+        return readLinalg(stage, result.getResultNumber(), indices)[result.getResultNumber()];
+      })
+      .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto reshape) {
+        Value source = reshape.getSrc();
+        return read(source, graph.algebra.delinearize(linearize(indices, getShape(result)),
+                                                      getShape(source)));
+      })
+      .Case([&](tensor::ExtractSliceOp slice) {
+        if (slice->getNumOperands() > 1)
+          return fail(result, "a slice has run-time offsets or strides");
+        Indices source(slice.getStaticOffsets());
+        llvm::SmallBitVector dropped = slice.getDroppedDims();
+        const IndexExpr *index = indices.begin();
+        for (auto [dim, stride] : llvm::enumerate(slice.getStaticStrides()))
+          if (!dropped[dim])
+            source[dim] = source[dim] + *index++ * stride;
+        return read(slice.getSource(), source);
+      })
+      .Case([&](tensor::ConcatOp concat) { return readConcat(concat, indices); })
+      .Case([&](arith::ConstantOp constant) {
+        auto splat = cast<SplatElementsAttr>(constant.getValue());
+        return graph.getConstant(cast<TypedAttr>(splat.getSplatValue<Attribute>()), op->getLoc());
+      })
+      .Default([&](Operation *) { return getZero(result); });
+}
+
+NodeId StageReader::readConcat(tensor::ConcatOp concat, const Indices &indices) {
+  uint64_t dim = concat.getDim();
+  std::optional<NodeId> element;
+  Indices local = indices;
+  for (Value piece : concat.getInputs()) {
+    int64_t length = getShape(piece)[dim];
+    Interval range = graph.algebra.getRange(local[dim]);
+    if (length > 0 && range.max >= 0 && range.min < length) {
+      NodeId value = read(piece, local);
+      Location loc = concat.getLoc();
+      element = element ? graph.getSelect(graph.getTest(local[dim], loc), value, *element, loc)
+                        : value;
+    }
+    local[dim] = local[dim] - length;
+  }
+  return element ? *element : getZero(concat);
+}
+
+NodeId StageReader::readOperand(linalg::LinalgOp stage, OpOperand &operand, const Indices &point) {
+  Value value = operand.get();
+  if (!isa<ShapedType>(value.getType())) {
+    Scalars scalars;
+    return readScalar(value, scalars);
+  }
+  Indices indices;
+  for (AffineExpr expr : stage.getMatchingIndexingMap(&operand).getResults()) {
+    std::optional<IndexExpr> index = graph.algebra.fromAffine(expr, point, {});
+    if (!index)
+      return fail(value, "an indexing map is not affine");
+    indices.push_back(*index);
+  }
+  return read(value, indices);
+}
+
+StageReader::Scalars StageReader::readOperands(linalg::LinalgOp stage, const Indices &point,
+                                               const Nodes &outs) {
+  Scalars scalars;
+  for (OpOperand *input : stage.getDpsInputOperands())
+    if (BlockArgument argument = stage.getMatchingBlockArgument(input); !argument.use_empty())
+      scalars[argument] = readOperand(stage, *input, point);
+  for (auto [argument, value] : llvm::zip_equal(stage.getRegionOutputArgs(), outs))
+    scalars[argument] = value;
+  return scalars;
+}
+
+Nodes StageReader::readLinalg(linalg::LinalgOp stage, unsigned result, const Indices &indices) {
+  AffineMap map = stage.getMatchingIndexingMap(stage.getDpsInitOperand(result));
+  if (!map.isProjectedPermutation(/*allowZeroInResults=*/true))
+    return Nodes(stage->getNumResults(),
+                 fail(stage->getResult(result), "a result's map is not a projected permutation"));
+  StageLoops loops = StageLoops::get(stage);
+  Indices point(loops.sizes.size());
+  for (auto [expr, index] : llvm::zip_equal(map.getResults(), indices))
+    if (auto dim = dyn_cast<AffineDimExpr>(expr))
+      point[dim.getPosition()] = index;
+  Nodes values;
+  for (OpOperand &init : stage.getDpsInitsMutable()) {
+    AffineMap initMap = stage.getMatchingIndexingMap(&init);
+    if (llvm::any_of(llvm::seq(stage.getNumLoops()), [&](unsigned loop) {
+          return loops.sizes[loop] != 1 &&
+                 initMap.isFunctionOfDim(loop) != llvm::is_contained(loops.kept, loop);
+        }))
+      fail(init.get(), "the results of one op are reduced over different loops");
+    bool isRead = !loops.combined.empty() || stage.payloadUsesValueFromOperand(&init);
+    values.push_back(isRead ? readOperand(stage, init, point) : getZero(init.get()));
+  }
+
+  const Axis *along = nullptr;
+  for (const Axis &axis : part.axes) {
+    auto isFixedAlongAxis = [&](const IndexExpr &index) {
+      return llvm::all_of(graph.getFreeVariables(index), [&](AtomId variable) {
+        return variable != axis.variable &&
+               llvm::is_contained({part.axes[kOuter].variable, part.axes[kInner].variable},
+                                  variable);
+      });
+    };
+    if (cooperate && loops.isAssociative && axis.extent > 1 &&
+        axis.extent == loops.getExtent(loops.combined) && llvm::all_of(point, isFixedAlongAxis))
+      along = &axis;
+  }
+  values = along ? readAlongAxis(stage, loops, point, values, *along)
+                 : readSerially(stage, loops, point, values);
+
+  // The other results must come from the same run.
+  for (auto [sibling, init, value] :
+       llvm::zip_equal(stage->getResults(), stage.getDpsInitsMutable(), values))
+    if (stage.getMatchingIndexingMap(&init) == map)
+      elements[{Value(sibling).getAsOpaquePointer(), indices}] = value;
+  return values;
+}
+
+Nodes StageReader::readAlongAxis(linalg::LinalgOp stage, const StageLoops &loops, Indices point,
+                                 const Nodes &inits, const Axis &axis) {
+  loops.place(point, loops.combined, axis.getPosition(), graph.algebra);
+  Node reduce{
+      .kind = Node::Reduce, .loc = stage.getLoc(), .operands = inits, .variable = axis.variable};
+  Scalars scalars = readOperands(stage, point, inits);
+  SmallVector<Operation *> combiners;
+  for (unsigned number : llvm::seq<unsigned>(inits.size()))
+    combiners.push_back(matchCombiner(stage, number));
+
+  if (llvm::is_contained(combiners, nullptr)) {
+    for (BlockArgument argument : stage.getRegionInputArgs())
+      reduce.operands.push_back(argument.use_empty() ? getZero(argument) : scalars[argument]);
+    // The body of a `linalg.reduce` takes the new values first.
+    reduce.lambda = readLambda(*stage.getBlock(), stage.getLoc());
+    Nodes &arguments = reduce.lambda.arguments;
+    std::rotate(arguments.begin(), arguments.begin() + inits.size(), arguments.end());
+    return graph.addWithResults(reduce);
+  }
+
+  // Everything in the body but the combiners computes the values to be combined.
+  readBlock(*stage.getBlock(), scalars, point);
+  Nodes results;
+  for (auto [init, combiner, accumulator] :
+       llvm::zip_equal(inits, combiners, stage.getRegionOutputArgs())) {
+    Value value = combiner->getOperand(combiner->getOperand(0) == accumulator ? 1 : 0);
+    reduce.operands = {init, readScalar(value, scalars)};
+    Type type = graph[init].type;
+    Nodes arguments = graph.getArguments(graph.algebra.addVariable({}), {type, type}, reduce.loc);
+    Scalars pair = {{accumulator, arguments[0]}, {value, arguments[1]}};
+    reduce.lambda = {arguments, readScalarOp(combiner, pair, point)};
+    results.append(graph.addWithResults(reduce));
+  }
+  return results;
+}
+
+Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops, Indices point,
+                                Nodes values) {
+  // Unrolled steps have constant offsets, from which wide loads follow.
+  constexpr int64_t kFullUnroll = 16, kPartialUnroll = 8;
+  int64_t extent = loops.getExtent(loops.combined);
+  int64_t unroll = extent <= kFullUnroll ? extent : kPartialUnroll;
+  auto advance = [&](const IndexExpr &start, int64_t count, Nodes state) {
+    for (int64_t step : llvm::seq(count)) {
+      loops.place(point, loops.combined, start + step, graph.algebra);
+      Scalars scalars = readOperands(stage, point, state);
+      state = readBlock(*stage.getBlock(), scalars, point);
+    }
+    return state;
+  };
+  if (extent == unroll)
+    return advance(0, extent, values);
+
+  // Steps that cross from one row of a window into the next would lose their constant offsets.
+  if (int64_t row = loops.sizes[loops.combined.back()]; row != extent && row > 1)
+    unroll = row <= kPartialUnroll ? row : std::gcd(row, kPartialUnroll);
+  AtomId counter = graph.algebra.addVariable({0, extent / unroll - 1});
+  auto types = llvm::map_to_vector(values, [&](NodeId id) { return graph[id].type; });
+  Nodes state = graph.getArguments(counter, types, stage.getLoc());
+  Lambda body{state, advance(IndexExpr::ofAtom(counter) * unroll, unroll, state)};
+  values = graph.addWithResults({.kind = Node::Loop,
+                                 .loc = stage.getLoc(),
+                                 .operands = values,
+                                 .variable = counter,
+                                 .lambda = body});
+  return advance(extent - extent % unroll, extent % unroll, values);
+}

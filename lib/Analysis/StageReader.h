@@ -1,0 +1,86 @@
+#ifndef HLOGPU_LIB_ANALYSIS_STAGEREADER_H
+#define HLOGPU_LIB_ANALYSIS_STAGEREADER_H
+
+#include "HloGpu/Analysis/KernelPlan.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+namespace hlogpu {
+
+inline llvm::ArrayRef<int64_t> getShape(mlir::Value tensor) {
+  return llvm::cast<mlir::ShapedType>(tensor.getType()).getShape();
+}
+inline int64_t getSize(mlir::Value tensor) {
+  return llvm::cast<mlir::ShapedType>(tensor.getType()).getNumElements();
+}
+
+/// The loops of a stage, divided into those that index its results and those it combines over.
+struct StageLoops {
+  llvm::SmallVector<int64_t> sizes;
+  llvm::SmallVector<unsigned> kept, combined;
+  /// Whether the combining may happen in any order.
+  bool isAssociative = false;
+
+  static StageLoops get(mlir::linalg::LinalgOp stage);
+  llvm::SmallVector<int64_t> getSizes(llvm::ArrayRef<unsigned> loops) const;
+  int64_t getExtent(llvm::ArrayRef<unsigned> loops) const;
+  /// Sets `loops` of `point` to the coordinates of a row-major position among them.
+  void place(Indices &point, llvm::ArrayRef<unsigned> loops, const IndexExpr &position,
+             IndexAlgebra &algebra) const;
+};
+
+/// Inlines the stages of a fusion into a part's graph, one element at a time.
+class StageReader {
+public:
+  /// With `cooperate`, a reduction as long as an axis runs along that axis where it can. Any
+  /// other reduction is a loop inside the thread.
+  StageReader(const FusionScope &scope, llvm::SmallVectorImpl<Buffer> &buffers, Part &part,
+              bool cooperate)
+      : scope(scope), buffers(buffers), part(part), graph(part.graph), cooperate(cooperate) {}
+
+  /// The node for one element of a tensor. It means nothing once there is a failure.
+  NodeId read(mlir::Value tensor, Indices indices);
+
+  /// Why the fusion cannot be read; empty if it can.
+  const std::string &getFailure() const { return failure; }
+
+private:
+  /// The nodes for the scalars of one run of a body.
+  using Scalars = llvm::DenseMap<mlir::Value, NodeId>;
+
+  NodeId readStage(mlir::OpResult result, const Indices &indices);
+  NodeId readInput(mlir::Value tensor, const Indices &indices);
+  NodeId readConcat(mlir::tensor::ConcatOp concat, const Indices &indices);
+  Nodes readLinalg(mlir::linalg::LinalgOp stage, unsigned result, const Indices &indices);
+  Nodes readAlongAxis(mlir::linalg::LinalgOp stage, const StageLoops &loops, Indices point,
+                      const Nodes &inits, const Axis &axis);
+  Nodes readSerially(mlir::linalg::LinalgOp stage, const StageLoops &loops, Indices point,
+                     Nodes values);
+  NodeId readOperand(mlir::linalg::LinalgOp stage, mlir::OpOperand &operand, const Indices &point);
+  Scalars readOperands(mlir::linalg::LinalgOp stage, const Indices &point, const Nodes &outs);
+
+  // In ScalarReader.cpp.
+  Nodes readBlock(mlir::Block &block, Scalars &scalars, const Indices &point);
+  Lambda readLambda(mlir::Block &block, mlir::Location loc);
+  Nodes readScalarOp(mlir::Operation *op, Scalars &scalars, const Indices &point);
+  std::optional<NodeId> readIndexOp(mlir::Operation *op, const Nodes &operands);
+  NodeId readScalar(mlir::Value value, Scalars &scalars);
+
+  /// Records the first failure, and returns a stand-in.
+  NodeId fail(mlir::Value value, const llvm::Twine &why);
+  NodeId getZero(mlir::Value like);
+
+  const FusionScope &scope;
+  llvm::SmallVectorImpl<Buffer> &buffers;
+  Part &part;
+  ScalarGraph &graph;
+  bool cooperate;
+  std::map<std::pair<void *, Indices>, NodeId> elements;
+  unsigned depth = 0;
+  std::string failure;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_ANALYSIS_STAGEREADER_H

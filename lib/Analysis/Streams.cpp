@@ -1,0 +1,54 @@
+#include "HloGpu/Analysis/Streams.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+int64_t hlogpu::getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inner) {
+  return part.graph.algebra.evaluate(part.graph[access].index, [&](AtomId variable) -> int64_t {
+    if (variable == part.axes[kOuter].variable)
+      return outer;
+    return variable == part.axes[kInner].variable ? inner : 0;
+  });
+}
+
+double hlogpu::getRepeats(const Part &part, NodeId id) {
+  double repeats = 1;
+  for (AtomId variable : part.graph[id].freeVariables)
+    if (variable != part.axes[kOuter].variable && variable != part.axes[kInner].variable)
+      repeats *= double(part.graph.algebra.getAtom(variable).range.max + 1);
+  return repeats;
+}
+
+int64_t hlogpu::getExchangePitch(const Part &part, const Buffer &buffer) {
+  int64_t perWord = std::max<int64_t>(1, 4 / buffer.getElementBytes());
+  return (llvm::divideCeilSigned(part.axes[kOuter].getTile(), perWord) | 1) * perWord;
+}
+
+SmallVector<Stream> hlogpu::findStreams(const Part &part) {
+  const ScalarGraph &graph = part.graph;
+  SmallVector<Stream> streams;
+  std::map<std::pair<unsigned, IndexExpr>, size_t> numbers;
+  auto add = [&](unsigned buffer, NodeId access, bool isStore) {
+    auto [number, isNew] =
+        numbers.try_emplace({buffer, graph[access].index.getVariablePart()}, streams.size());
+    if (isNew) {
+      Stream stream{buffer, isStore};
+      for (AxisId axis : kAxes) {
+        stream.varies[axis] = part.dependsOn(access, axis);
+        stream.strides[axis] = getOffsetAt(part, access, axis == kOuter, axis == kInner) -
+                               getOffsetAt(part, access, 0, 0);
+      }
+      stream.isIndirect = !graph[access].operands.empty();
+      stream.repeats = getRepeats(part, access);
+      streams.push_back(stream);
+    }
+    streams[number->second].nodes.push_back(access);
+  };
+  for (const Output &output : part.outputs)
+    for (unsigned buffer : output.buffers)
+      add(buffer, output.offset, /*isStore=*/true);
+  for (NodeId id : graph.collect(part.getRoots()))
+    if (graph[id].kind == Node::Load)
+      add(graph[id].number, id, /*isStore=*/false);
+  return streams;
+}

@@ -1,3 +1,4 @@
+add_subdirectory(Analysis)
 add_subdirectory(Dialect/Hlo)
 add_subdirectory(Dialect/Kernel)
 add_subdirectory(HloText)

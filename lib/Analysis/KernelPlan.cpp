@@ -11,7 +11,7 @@ Nodes Part::getRoots(const Output &output) {
 }
 
 Nodes Part::getRoots() const {
-  Nodes roots = llvm::to_vector<4>(partials.keys());
+  Nodes roots;
   for (const Output &output : outputs)
     roots.append(getRoots(output));
   return roots;
@@ -88,41 +88,78 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   auto isSplit = [&](NodeId node) {
     return leader.graph[node].kind == Node::Reduce && leader.getAxisOf(node) == id;
   };
-  SmallVector<Output, 1> outputs = std::move(leader.outputs);
-  leader.outputs.clear();
-  for (const Output &output : outputs) {
-    auto reductions = llvm::filter_to_vector(leader.graph.collect(Part::getRoots(output)), isSplit);
-    (reductions.empty() ? leader : follower).outputs.push_back(output);
-    for (NodeId reduction : reductions)
-      leader.partials[reduction] = {};
+  llvm::SetVector<NodeId> reductions;
+  for (const Output &output : std::exchange(leader.outputs, {})) {
+    auto needed = llvm::filter_to_vector(leader.graph.collect(Part::getRoots(output)), isSplit);
+    (needed.empty() ? leader : follower).outputs.push_back(output);
+    reductions.insert_range(needed);
   }
 
-  for (auto &[reduction, buffers] : leader.partials) {
-    Node node = leader.graph[reduction];
-    node.variable = follower.axes[id].variable;
-    Indices position{follower.axes[kOuter].getPosition(), follower.axes[kInner].getPosition()};
-    std::array extents{follower.axes[kOuter].extent, follower.axes[kInner].extent};
-    if (!leader.dependsOn(reduction, other(id)))
-      position[other(id)] = 0;
-    for (NodeId &value : MutableArrayRef(node.operands).take_back(node.getCombined().size())) {
+  // A scratch buffer is laid out like the follower's space.
+  AtomId block = leader.graph.algebra.addVariable({0, blocks - 1});
+  leader.axes[id].blockVariable = block;
+  std::array extents{follower.axes[kOuter].extent, follower.axes[kInner].extent};
+  for (NodeId reduction : reductions) {
+    Node partial = leader.graph[reduction], total = partial;
+    Output output{.buffers = {}, .values = {}, .offset = 0, .spans = {}};
+    output.spans[other(id)] = leader.dependsOn(reduction, other(id));
+    auto getOffset = [&](AtomId along) {
+      Indices position(2, output.spans[other(id)] ? leader.axes[other(id)].getPosition() : 0);
+      position[id] = IndexExpr::ofAtom(along);
+      return linearize(position, extents);
+    };
+    total.variable = follower.axes[id].variable;
+    for (NodeId &value : MutableArrayRef(total.operands).take_back(total.getCombined().size())) {
       Type type = follower.graph[value].type;
-      buffers.push_back(plan.buffers.size());
+      output.buffers.push_back(plan.buffers.size());
       plan.buffers.push_back({Buffer::Scratch, type, llvm::product_of(extents)});
       value = follower.graph.add({.kind = Node::Load,
-                                  .loc = node.loc,
+                                  .loc = total.loc,
                                   .type = type,
-                                  .index = linearize(position, extents),
-                                  .number = buffers.back()});
+                                  .index = getOffset(total.variable),
+                                  .number = output.buffers.back()});
     }
-    follower.graph.redefine(reduction, node);
+    follower.graph.redefine(reduction, total);
+
+    if (partial.attribute)
+      partial.operands[0] = leader.graph.getConstant(cast<TypedAttr>(partial.attribute), total.loc);
+    output.values = leader.graph.addWithResults(partial);
+    output.offset = leader.graph.getIndex(getOffset(block), total.loc);
+    leader.outputs.push_back(output);
   }
   return follower;
+}
+
+/// At least the shared memory that the part's cooperative steps will take.
+static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+                                const TargetInfo &target) {
+  int64_t bytes = 0;
+  for (const Stream &stream : demands.streams)
+    if (part.exchange && stream.isTransposed())
+      bytes += Staging::get(part, buffers[stream.buffer], target).size *
+               buffers[stream.buffer].getElementBytes() * int64_t(stream.nodes.size());
+  for (NodeId id : part.graph.collect(part.getRoots())) {
+    if (!part.graph[id].isCooperative())
+      continue;
+    AxisId axis = part.getAxisOf(id);
+    const Split &along = part.axes[axis].split, &across = part.axes[other(axis)].split;
+    int64_t stride = axis == kOuter ? across.threads : 1;
+    int64_t warps = along.threads * stride / std::max(stride, target.warpSize);
+    if (warps <= 1 && along.cluster == 1)
+      continue;
+    // A loop over the other axis may repeat the step in each of its passes, and for the edge.
+    int64_t copies = part.axes[other(axis)].getTrips() > 1 ? 2 * demands.depth + 2 : 1;
+    int64_t slots = across.threads * (across.steps * across.vector + 2 * across.vector / across.threads + 1);
+    for (NodeId value : part.graph[id].getCombined())
+      bytes += copies * (warps + 3) * slots * Buffer{{}, part.graph[value].type, 1}.getBytes();
+  }
+  return bytes;
 }
 
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
   KernelPlan plan;
-  if (llvm::Error error = findParts(scope, options, plan))
+  if (llvm::Error error = findParts(scope, plan))
     return std::move(error);
   if (!schedules.empty() && schedules.size() != plan.parts.size())
     return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
@@ -139,6 +176,7 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     threads = std::max(threads, part.getThreads());
   }
 
+  int64_t sharedBytes = 0;
   for (unsigned number = 0; number < plan.parts.size(); ++number) {
     Part &part = plan.parts[number];
     if (part.follows || (schedules.empty() && part.getThreads() != threads))
@@ -148,6 +186,10 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     if (part.getThreads() != threads ||
         !llvm::is_contained({int64_t(1), plan.getCluster()}, part.getCluster()))
       return refuse("its parts have blocks or clusters of different sizes");
+    sharedBytes += boundSharedBytes(part, demands[number], plan.buffers, options.target);
+    if (sharedBytes > options.target.maxSharedBytes)
+      return refuse("it needs {0} bytes of shared memory, but {1} has {2}", sharedBytes,
+                    options.target.name, options.target.maxSharedBytes);
     const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
       return demands[number].cooperates[id] && part.axes[id].split.blocks > 1;
     });

@@ -34,8 +34,7 @@ struct Cone {
 
 class PartFinder {
 public:
-  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan)
-      : scope(scope), options(options), plan(plan) {}
+  PartFinder(const FusionScope &scope, KernelPlan &plan) : scope(scope), plan(plan) {}
 
   llvm::Error run();
 
@@ -52,7 +51,6 @@ private:
   std::optional<int64_t> findRowLength(const Part &flat) const;
 
   const FusionScope &scope;
-  const PlanOptions &options;
   KernelPlan &plan;
   SmallVector<Cone> cones;
   SmallVector<Piece> pieces;
@@ -295,7 +293,6 @@ llvm::Error PartFinder::run() {
   return failure.empty() ? llvm::Error::success() : llvm::createStringError(failure);
 }
 
-llvm::Error hlogpu::findParts(const FusionScope &scope, const PlanOptions &options,
-                              KernelPlan &plan) {
-  return PartFinder(scope, options, plan).run();
+llvm::Error hlogpu::findParts(const FusionScope &scope, KernelPlan &plan) {
+  return PartFinder(scope, plan).run();
 }

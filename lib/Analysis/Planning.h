@@ -6,7 +6,7 @@
 namespace hlogpu {
 
 /// Divides a fusion's roots into parts, and gives each a space and a graph.
-llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
+llvm::Error findParts(const FusionScope &scope, KernelPlan &plan);
 
 /// What a part's graph asks of a schedule.
 struct Demands {

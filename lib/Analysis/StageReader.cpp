@@ -270,6 +270,9 @@ Nodes StageReader::readAlongAxis(linalg::LinalgOp stage, const StageLoops &loops
     Nodes arguments = graph.getArguments(graph.algebra.addVariable({}), {type, type}, reduce.loc);
     Scalars pair = {{accumulator, arguments[0]}, {value, arguments[1]}};
     reduce.lambda = {arguments, readScalarOp(combiner, pair, point)};
+    // Adding +0, upstream's choice, would turn a sum of negative zeros positive.
+    reduce.attribute = isa<arith::AddFOp>(combiner) ? FloatAttr::get(type, -0.0)
+                                                    : *arith::getNeutralElement(combiner);
     results.append(graph.addWithResults(reduce));
   }
   return results;

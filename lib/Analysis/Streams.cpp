@@ -1,5 +1,7 @@
 #include "HloGpu/Analysis/Streams.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -19,9 +21,18 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
   return repeats;
 }
 
-int64_t hlogpu::getExchangePitch(const Part &part, const Buffer &buffer) {
-  int64_t perWord = std::max<int64_t>(1, 4 / buffer.getElementBytes());
-  return (llvm::divideCeilSigned(part.axes[kOuter].getTile(), perWord) | 1) * perWord;
+Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &target) {
+  int64_t height = part.axes[kOuter].getTile(), width = part.axes[kInner].getTile();
+  int64_t threads = part.getThreads(), bytes = buffer.getElementBytes();
+  Split outer, inner;
+  outer.vector = std::gcd(std::gcd(height, target.vectorBytes / bytes), height * width / threads);
+  outer.threads = std::gcd(height / outer.vector, threads);
+  outer.steps = height / outer.vector / outer.threads;
+  inner.threads = threads / outer.threads;
+  inner.steps = llvm::divideCeilSigned(width, inner.threads);
+  int64_t perWord = std::max<int64_t>(1, 4 / bytes);
+  int64_t pitch = (llvm::divideCeilSigned(height, perWord) | 1) * perWord;
+  return {{outer, inner}, pitch, pitch * inner.steps * inner.threads};
 }
 
 SmallVector<Stream> hlogpu::findStreams(const Part &part) {

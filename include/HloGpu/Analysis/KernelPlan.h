@@ -5,6 +5,8 @@
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Target/TargetInfo.h"
 
+#include "llvm/Support/Error.h"
+
 #include <array>
 
 namespace hlogpu {
@@ -23,6 +25,8 @@ struct Axis {
   AtomId variable = 0;
   int64_t extent = 1;
   Split split = {};
+  /// Stands for the number of the block, where each leaves a partial result of a reduction.
+  std::optional<AtomId> blockVariable = {};
 
   IndexExpr getPosition() const { return extent == 1 ? 0 : IndexExpr::ofAtom(variable); }
   /// The threads that share one tile, in all blocks of the cluster.
@@ -67,9 +71,6 @@ struct Part {
   std::array<Axis, 2> axes;
   llvm::SmallVector<Output, 1> outputs;
   bool exchange = false;
-  /// Where a reduced axis is spread over blocks: for each such `Reduce`, the buffers that take
-  /// its partial values. They are laid out like the space, with one position for each block.
-  llvm::MapVector<NodeId, llvm::SmallVector<unsigned, 1>> partials;
   /// The part whose partial values this one combines, and so must wait for.
   std::optional<unsigned> follows;
 

@@ -28,7 +28,8 @@ struct Node {
     Argument, ///< Argument `number` of the lambda that binds `variable`.
     Loop,     ///< Starts from `operands`, and applies `lambda` as one thread counts `variable` up.
     Reduce,   ///< Combines the second half of `operands` along the axis `variable` with `lambda`.
-              ///< The first half are the initial values.
+              ///< The first half are the initial values. They stand in for missing elements too,
+              ///< unless the neutral element is known, as `attribute`.
     Scan,     ///< The running combination of `operands` along the axis `variable`.
     Result,   ///< Result `number` of a `Loop`, `Reduce` or `Scan`.
   };

@@ -34,9 +34,17 @@ int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inne
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
-/// The elements between the rows of an exchanged tile. An odd number of words spreads a column
-/// over all banks.
-int64_t getExchangePitch(const Part &part, const Buffer &buffer);
+/// How a block reads its tile of a transposed stream, with threads along the outer axis first,
+/// and lays it out in shared memory.
+struct Staging {
+  std::array<Split, 2> splits;
+  /// The elements from one inner position to the next. An odd number of words spreads those
+  /// positions over all banks.
+  int64_t pitch;
+  int64_t size;
+
+  static Staging get(const Part &part, const Buffer &buffer, const TargetInfo &target);
+};
 
 } // namespace hlogpu
 

@@ -153,5 +153,11 @@ LogicalResult SortOp::verifyRegions() {
       kept.back() > all.back())
     return emitOpError() << "has a result " << getResult(0).getType() << ", expected the rows of "
                          << getOperand(0).getType() << " or their beginnings";
+
+LogicalResult ExchangeOp::verify() {
+  int64_t written = getInput().getType().getNumElements(), read = getType().getNumElements();
+  if (std::ssize(getWriteOffsets()) != written || std::ssize(getReadOffsets()) != read)
+    return emitOpError() << "has " << getWriteOffsets().size() << " and " << getReadOffsets().size()
+                         << " offsets, expected " << written << " and " << read;
   return success();
 }

@@ -6,7 +6,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 
 // Steps declare no effects, so no pass moves or drops one: all threads must reach it together.
 
-def Kernel_ReduceOp : Kernel_Op<"reduce", [RangedTypesMatchWith<
+def Kernel_ReduceOp : Kernel_Op<"reduce", [SameOperandsShape, RangedTypesMatchWith<
     "results have the types of the inputs", "inputs", "outputs", "$_self">]> {
   let summary = "Combines values across threads and gives each of them the result";
   let description = [{
@@ -30,6 +30,29 @@ def Kernel_ReduceOp : Kernel_Op<"reduce", [RangedTypesMatchWith<
     $inputs `threads` $threads `stride` $stride attr-dict `:` type($inputs) $combiner
   }];
   let hasRegionVerifier = 1;
+}
+
+def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "output"]>]> {
+  let summary = "Hands values from one arrangement of a block's threads to another";
+  let description = [{
+    The threads fill a tile of `size` slots: each puts element `i` of `input` into slot
+    `write_base + write_offsets[i]`. Then each takes its result from the slots
+    `read_base + read_offsets[i]`. It may not stand in a loop.
+
+    ```mlir
+    %column = kernel.exchange %row write %a [0, 1] read %b [0, 33] size 1056
+        : vector<2xf32> -> vector<2xf32>
+    ```
+  }];
+  let arguments = (ins FixedVectorOfRank<[1]>:$input,
+                       Index:$write_base, DenseI64ArrayAttr:$write_offsets,
+                       Index:$read_base, DenseI64ArrayAttr:$read_offsets, I64Attr:$size);
+  let results = (outs FixedVectorOfRank<[1]>:$output);
+  let assemblyFormat = [{
+    $input `write` $write_base $write_offsets `read` $read_base $read_offsets `size` $size
+    attr-dict `:` type($input) `->` type($output)
+  }];
+  let hasVerifier = 1;
 }
 
 def Kernel_SignalOp : Kernel_Op<"signal"> {

@@ -1,0 +1,187 @@
+//===- KernelToGPU.cpp - kernel.dispatch to gpu.func and kernel.launch ----===//
+
+#include "Steps.h"
+
+#include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/OperationSupport.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "llvm/ADT/StringExtras.h"
+
+#include <unordered_map>
+
+namespace hlogpu {
+#define GEN_PASS_DEF_CONVERTKERNELTOGPU
+#include "HloGpu/Conversion/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// The only loop in a block, if it has one dimension of a constant size and starts at 0.
+static scf::ForallOp getGridLoop(Block &block) {
+  auto loops = block.getOps<scf::ForallOp>();
+  if (!llvm::hasSingleElement(loops))
+    return nullptr;
+  scf::ForallOp loop = *loops.begin();
+  bool isPlain = loop.getRank() == 1 && loop.isNormalized() && loop.getNumOperands() == 0 &&
+                 loop.getStaticUpperBound()[0] > 0;
+  return isPlain ? loop : nullptr;
+}
+
+static void inlineLoop(IRRewriter &rewriter, scf::ForallOp loop, Operation *before, Value index) {
+  rewriter.eraseOp(loop.getTerminator());
+  rewriter.inlineBlockBefore(loop.getBody(), before, index);
+  rewriter.eraseOp(loop);
+}
+
+/// PTX takes letters, digits and underscores, and no digit first.
+static std::string getSymbolName(StringRef name) {
+  std::string symbol = name.empty() || llvm::isDigit(name.front()) ? "kernel_" : "";
+  for (char c : name)
+    symbol += llvm::isAlnum(c) ? c : '_';
+  return symbol;
+}
+
+static gpu::GPUFuncOp createKernel(kernel::DispatchOp dispatch, int64_t threads) {
+  OpBuilder b(dispatch.getContext());
+  Block &body = dispatch.getBody().front();
+  auto kernel = gpu::GPUFuncOp::create(b, dispatch.getLoc(), "", b.getFunctionType(body.getArgumentTypes(), {}));
+  kernel.getBody().takeBody(dispatch.getBody());
+  body.getTerminator()->erase();
+  b.setInsertionPointToEnd(&body);
+  gpu::ReturnOp::create(b, dispatch.getLoc());
+
+  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
+  kernel.setKnownBlockSize(ArrayRef<int32_t>{int32_t(threads), 1, 1});
+  if (dispatch.getIndexBits() == 32)
+    kernel->setAttr(kernel::kIndexBitsAttr, b.getI64IntegerAttr(32));
+  for (unsigned number : llvm::seq(kernel.getNumArguments())) {
+    bool isInput = number < dispatch.getInputs().size();
+    kernel.setArgAttr(number, LLVM::LLVMDialect::getAlignAttrName(), b.getI64IntegerAttr(16));
+    if (isInput)
+      kernel.setArgAttr(number, LLVM::LLVMDialect::getReadonlyAttrName(), b.getUnitAttr());
+    // LLVM moves accesses to unaliased memory across barriers, which blocks that hand data to
+    // each other rely on.
+    if (isInput || dispatch.getCounters() == 0)
+      kernel.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
+  }
+  return kernel;
+}
+
+namespace {
+
+class ConvertKernelToGPU : public hlogpu::impl::ConvertKernelToGPUBase<ConvertKernelToGPU> {
+public:
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
+    if (failed(info))
+      return signalPassFailure();
+    SmallVector<kernel::DispatchOp> dispatches;
+    getOperation().walk([&](kernel::DispatchOp dispatch) { dispatches.push_back(dispatch); });
+
+    constexpr StringLiteral kName = "kernels";
+    auto kernels = getOperation().lookupSymbol<gpu::GPUModuleOp>(kName);
+    if (!kernels) {
+      OpBuilder b(&getContext());
+      kernels = gpu::GPUModuleOp::create(b, getOperation().getLoc(), kName);
+      SymbolTable(getOperation()).insert(kernels);
+    }
+    Library library{SymbolTable(kernels)};
+    for (kernel::DispatchOp dispatch : dispatches)
+      if (failed(convert(dispatch, *info, library)))
+        return signalPassFailure();
+  }
+
+private:
+  /// The kernels so far, by a hash of their code.
+  struct Library {
+    SymbolTable symbols;
+    std::unordered_multimap<size_t, gpu::GPUFuncOp> byHash = {};
+  };
+
+  /// Adds a kernel, or erases it for an equal one that is there already.
+  gpu::GPUFuncOp share(gpu::GPUFuncOp kernel, StringRef name, Library &library) {
+    llvm::hash_code hash = hash_value(kernel.getFunctionType());
+    kernel.getBody().walk([&](Operation *op) {
+      hash = llvm::hash_combine(hash, op->getName(), op->hashProperties());
+    });
+    for (auto [key, twin] : llvm::make_range(library.byHash.equal_range(hash))) {
+      kernel.setName(twin.getName());
+      if (OperationEquivalence::isEquivalentTo(kernel, twin, OperationEquivalence::IgnoreLocations)) {
+        kernel.erase();
+        ++numShared;
+        return twin;
+      }
+    }
+    kernel.setName(getSymbolName(name));
+    library.symbols.insert(kernel);
+    return library.byHash.emplace(hash, kernel)->second;
+  }
+
+  LogicalResult convert(kernel::DispatchOp dispatch, const TargetInfo &info, Library &library) {
+    scf::ForallOp blockLoop = getGridLoop(dispatch.getBody().front());
+    scf::ForallOp threadLoop = blockLoop ? getGridLoop(*blockLoop.getBody()) : nullptr;
+    if (!threadLoop)
+      return dispatch.emitOpError("needs an 'scf.forall' over blocks around one over threads, "
+                                  "each with one dimension of a constant size");
+    int64_t blocks = blockLoop.getStaticUpperBound()[0], threads = threadLoop.getStaticUpperBound()[0];
+    if (threads > info.maxThreads || threads % info.warpSize != 0)
+      return dispatch.emitOpError() << "has blocks of " << threads << " threads, but " << info.name
+                                    << " takes a multiple of " << info.warpSize << " up to " << info.maxThreads;
+    constexpr int64_t kMaxRows = 65535;
+    int64_t longest = std::min(info.maxGridBlocks, info.maxGridThreads / threads);
+    int64_t columns = std::min<int64_t>(blocks, llvm::alignDown(longest, dispatch.getCluster()));
+    int64_t rows = llvm::divideCeilSigned(blocks, columns);
+    if (rows > kMaxRows || int64_t(dispatch.getCluster()) > info.maxCluster)
+      return dispatch.emitOpError() << "has " << blocks << " blocks in clusters of " << dispatch.getCluster()
+                                    << ", but " << info.name << " takes at most " << columns * kMaxRows
+                                    << " in clusters of " << info.maxCluster;
+
+    if (rows * columns > INT32_MAX)
+      dispatch.setIndexBits(64);
+    gpu::GPUFuncOp kernel = createKernel(dispatch, threads);
+    Location loc = dispatch.getLoc();
+    IRRewriter b(blockLoop);
+    Value block = gpu::BlockIdOp::create(b, loc, gpu::Dimension::x);
+    Value thread = gpu::ThreadIdOp::create(b, loc, gpu::Dimension::x);
+    Operation *place = blockLoop;
+    if (rows > 1) {
+      auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, loc, value); };
+      Value row = gpu::BlockIdOp::create(b, loc, gpu::Dimension::y);
+      block = arith::AddIOp::create(b, loc, arith::MulIOp::create(b, loc, row, constant(columns)), block);
+      Value exists = arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ult, block, constant(blocks));
+      place = scf::IfOp::create(b, loc, exists).thenYield();
+    }
+    inlineLoop(b, threadLoop, threadLoop, thread);
+    inlineLoop(b, blockLoop, place, block);
+    expandSteps(kernel, threads, info);
+    (void)applyPatternsGreedily(kernel, {});
+
+    int64_t sharedBytes = 0;
+    for (Value array : kernel.getWorkgroupAttributions()) {
+      auto type = cast<MemRefType>(array.getType());
+      sharedBytes += type.getNumElements() * type.getElementTypeBitWidth() / 8;
+    }
+    kernel = share(kernel, dispatch.getName(), library);
+    b.setInsertionPoint(dispatch);
+    auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(library.symbols.getOp()), SymbolRefAttr::get(kernel));
+    b.replaceOpWithNewOp<kernel::LaunchOp>(dispatch, dispatch.getResultTypes(), symbol, dispatch.getInputs(),
+                                           dispatch.getInits(), ArrayRef{columns, rows}, threads,
+                                           dispatch.getCluster(), dispatch.getCounters());
+    if (sharedBytes > info.maxSharedBytes)
+      return emitError(loc) << "the kernel needs " << sharedBytes << " bytes of shared memory, but "
+                            << info.name << " has " << info.maxSharedBytes;
+    return success();
+  }
+};
+
+} // namespace

@@ -1,0 +1,16 @@
+#ifndef HLOGPU_LIB_CONVERSION_KERNELTOGPU_STEPS_H
+#define HLOGPU_LIB_CONVERSION_KERNELTOGPU_STEPS_H
+
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+namespace hlogpu {
+
+/// Expands the cooperative steps of a kernel with `threads` threads in a block into shuffles,
+/// barriers and shared memory.
+void expandSteps(mlir::gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_KERNELTOGPU_STEPS_H

@@ -1,0 +1,210 @@
+//===- LinalgToSCF.cpp - kernel.fusion to kernel.dispatch -----------------===//
+
+#include "PartEmitter.h"
+
+#include "HloGpu/Conversion/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Transforms/CSE.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLOGPUTILE
+#include "HloGpu/Conversion/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// Builds the dispatch of one plan. Its parts take consecutive ranges of blocks.
+class KernelEmitter {
+public:
+  KernelEmitter(kernel::FusionOp fusion, const KernelPlan &plan, const PlanOptions &options)
+      : b(fusion.getLoc(), fusion.getContext()), fusion(fusion), plan(plan), options(options) {}
+
+  /// Returns an op that is in no block yet and has no operands yet.
+  kernel::DispatchOp run();
+
+private:
+  IndexExpr enterForall(int64_t count, Attribute mapping);
+  void emitParts(Value block, size_t first, size_t end);
+  void emitSinglePart(Value block, size_t number);
+  void awaitLeader(const Part &follower, int64_t counter);
+
+  ThreadBuilder b;
+  kernel::FusionOp fusion;
+  const KernelPlan &plan;
+  const PlanOptions &options;
+  SmallVector<Value> memrefs;
+  Value counters;
+  /// The first of the two counters of each part that another one follows.
+  DenseMap<unsigned, int64_t> counterOf;
+  SmallVector<int64_t> firstBlocks{0};
+  IndexExpr thread;
+};
+
+} // namespace
+
+IndexExpr KernelEmitter::enterForall(int64_t count, Attribute mapping) {
+  auto forall = scf::ForallOp::create(b, ArrayRef<OpFoldResult>{b.getIndexAttr(count)}, ValueRange(),
+                                      b.getArrayAttr(mapping));
+  b.setInsertionPointToStart(forall.getBody());
+  return b.bind(forall.getInductionVar(0), {0, count - 1});
+}
+
+/// The second counter finds the last follower to pass, which zeroes both for the next run.
+void KernelEmitter::awaitLeader(const Part &follower, int64_t counter) {
+  auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
+  b.guard(b.emitTest(thread * -1), [&] {
+    kernel::AwaitOp::create(b, counters, b.emit(counter), constant(plan.parts[*follower.follows].getBlocks()));
+    Value before = kernel::SignalOp::create(b, b.getI32Type(), counters, b.emit(counter + 1));
+    b.guard(arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before, constant(follower.getBlocks() - 1)), [&] {
+      for (int64_t number : {counter, counter + 1})
+        memref::StoreOp::create(b, constant(0), counters, b.emit(number));
+    });
+  });
+}
+
+void KernelEmitter::emitSinglePart(Value block, size_t number) {
+  const Part &part = plan.parts[number];
+  auto barrier = [&] {
+    if (part.getThreads() > 1)
+      gpu::BarrierOp::create(b);
+  };
+  if (part.follows) {
+    awaitLeader(part, counterOf[*part.follows]);
+    barrier();
+  }
+  Value local = b.createOrFold<arith::SubIOp>(block, b.emit(firstBlocks[number]));
+  emitPart(b, part, plan.buffers, memrefs, options, b.bind(local, {0, part.getBlocks() - 1}), thread);
+  if (counterOf.contains(number)) {
+    barrier();
+    b.guard(b.emitTest(thread * -1), [&] {
+      kernel::SignalOp::create(b, b.getI32Type(), counters, b.emit(counterOf[number]));
+    });
+  }
+}
+
+/// Finds a block's part by bisection.
+void KernelEmitter::emitParts(Value block, size_t first, size_t end) {
+  auto isBelow = [&](int64_t limit) {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block, b.emit(limit));
+  };
+  if (end - first == 1) {
+    int64_t limit = firstBlocks[first] + plan.parts[first].getBlocks();
+    return b.guard(limit == firstBlocks[end] ? Value() : isBelow(limit), [&] { emitSinglePart(block, first); });
+  }
+  size_t middle = (first + end) / 2;
+  auto branch = scf::IfOp::create(b, isBelow(firstBlocks[middle]), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  emitParts(block, first, middle);
+  b.setInsertionPointToStart(branch.elseBlock());
+  emitParts(block, middle, end);
+}
+
+kernel::DispatchOp KernelEmitter::run() {
+  for (const Part &part : plan.parts) {
+    firstBlocks.push_back(firstBlocks.back() + llvm::alignTo(part.getBlocks(), plan.getCluster()));
+    if (part.follows)
+      counterOf.try_emplace(*part.follows, 2 * counterOf.size());
+  }
+  SmallVector<Type> results(fusion.getResultTypes());
+  for (const Buffer &buffer : plan.buffers)
+    if (buffer.role == Buffer::Scratch)
+      results.push_back(RankedTensorType::get(buffer.size, buffer.element));
+  auto dispatch = kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(), ValueRange(),
+                                             plan.getCluster(), 2 * counterOf.size());
+
+  Block *body = b.createBlock(&dispatch.getBody());
+  memrefs.resize(plan.buffers.size());
+  for (Buffer::Role role : {Buffer::Input, Buffer::Result, Buffer::Scratch})
+    for (auto [buffer, memref] : llvm::zip_equal(plan.buffers, memrefs))
+      if (buffer.role == role)
+        memref = body->addArgument(MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
+  if (!counterOf.empty())
+    counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()), b.getLoc());
+  b.setInsertionPoint(kernel::YieldOp::create(b, ValueRange()));
+
+  if (!plan.parts.empty()) {
+    IndexExpr block = enterForall(firstBlocks.back(), b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
+    thread = enterForall(plan.parts.front().getThreads(), b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
+    emitParts(b.emit(block), 0, plan.parts.size());
+  }
+  dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);
+  return dispatch;
+}
+
+/// Removes what the emitter leaves behind: repeated and unused values, and shuffles of shuffles.
+static void cleanUp(kernel::DispatchOp dispatch, const FrozenRewritePatternSet &patterns) {
+  (void)applyPatternsGreedily(dispatch, patterns,
+                              GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+  IRRewriter rewriter(dispatch.getContext());
+  DominanceInfo dominance;
+  eliminateCommonSubExpressions(rewriter, dominance, dispatch);
+}
+
+static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::DispatchOp dispatch) {
+  OpBuilder b(fusion);
+  if (plan.parts.empty()) {
+    for (Value result : fusion.getResults())
+      result.replaceAllUsesWith(tensor::EmptyOp::create(b, fusion.getLoc(), result.getType(), ValueRange()));
+    dispatch.erase();
+  } else {
+    for (const Buffer &buffer : plan.buffers)
+      if (buffer.role == Buffer::Input)
+        dispatch.getInputsMutable().append(fusion.getInputs()[cast<BlockArgument>(buffer.tensor).getArgNumber()]);
+    b.insert(dispatch);
+    fusion->replaceAllUsesWith(dispatch.getResults().take_front(fusion.getNumResults()));
+  }
+  fusion.erase();
+}
+
+namespace {
+
+struct HlogpuTile : hlogpu::impl::HlogpuTileBase<HlogpuTile> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
+    if (failed(info))
+      return signalPassFailure();
+    PlanOptions options{*info, maxUnroll, deterministic};
+    RewritePatternSet patterns(&getContext());
+    vector::ShuffleOp::getCanonicalizationPatterns(patterns, &getContext());
+    FrozenRewritePatternSet frozen(std::move(patterns));
+
+    struct Work {
+      kernel::FusionOp fusion;
+      KernelPlan plan = {};
+      kernel::DispatchOp dispatch = {};
+    };
+    std::vector<Work> work;
+    getOperation().walk([&](kernel::FusionOp fusion) { work.push_back({fusion}); });
+    auto tile = [&](Work &item) -> LogicalResult {
+      FailureOr<KernelPlan> plan = planKernelOrReport(item.fusion, options);
+      if (failed(plan))
+        return failure();
+      item.plan = std::move(*plan);
+      item.dispatch = KernelEmitter(item.fusion, item.plan, options).run();
+      cleanUp(item.dispatch, frozen);
+      return success();
+    };
+    if (failed(failableParallelForEach(&getContext(), work, tile)))
+      signalPassFailure();
+    for (Work &item : work)
+      if (item.dispatch)
+        replace(item.fusion, item.plan, item.dispatch);
+  }
+};
+
+} // namespace

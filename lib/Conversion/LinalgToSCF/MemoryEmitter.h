@@ -1,0 +1,50 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_MEMORYEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_MEMORYEMITTER_H
+
+#include "ThreadBuilder.h"
+
+#include "HloGpu/Analysis/KernelPlan.h"
+
+namespace hlogpu {
+
+/// Turns the element accesses that a thread makes together into the fewest and widest that are
+/// provably aligned and in bounds. It works from the offsets alone, so it serves any op.
+class MemoryEmitter {
+public:
+  MemoryEmitter(ThreadBuilder &b, const PlanOptions &options) : b(b), options(options) {}
+
+  /// Reads the elements at `offsets`. An offset outside the buffer gives some other element.
+  /// `allOrNone` promises that if any of them matters, all lie inside.
+  llvm::SmallVector<Element> load(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
+                                  bool allOrNone);
+  void store(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
+             llvm::ArrayRef<Element> elements);
+
+  /// Between values and the form in which they lie in memory.
+  Lanes toStorage(const Lanes &values);
+  Lanes fromStorage(const Lanes &stored, mlir::Type element);
+
+private:
+  /// The elements at a common base plus each of the constants.
+  using Run = std::map<int64_t, Element>;
+
+  int64_t getMaxWidth(mlir::Value buffer) const;
+  int64_t getAlignment(mlir::Value buffer, const IndexExpr &base) const;
+  /// The widest access that starts at `constant` and has only elements of `run`.
+  int64_t getExactWidth(mlir::Value buffer, const IndexExpr &base, const Run &run,
+                        int64_t constant) const;
+  llvm::MaybeAlign getByteAlignment(mlir::Value buffer, const IndexExpr &offset,
+                                    int64_t width) const;
+
+  void loadRun(mlir::Value buffer, const IndexExpr &base, Run &run, bool allOrNone);
+  mlir::Value loadChunk(mlir::Value buffer, const IndexExpr &offset, int64_t width, bool isWhole);
+  mlir::Value loadShifted(mlir::Value buffer, const IndexExpr &offset, int64_t width);
+
+  ThreadBuilder &b;
+  const PlanOptions &options;
+  std::map<std::tuple<void *, IndexExpr, int64_t, bool>, mlir::Value> chunks;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_MEMORYEMITTER_H

@@ -1,0 +1,197 @@
+#include "NodeEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+NodeEmitter::NodeEmitter(ThreadBuilder &b, MemoryEmitter &memory, const Part &part,
+                         ArrayRef<Buffer> buffers, ArrayRef<Value> memrefs)
+    : b(b), memory(memory), part(part), graph(part.graph), buffers(buffers), memrefs(memrefs),
+      streams(findStreams(part)) {
+  for (const Stream &stream : streams)
+    for (NodeId id : stream.nodes)
+      streamOf[id] = &stream;
+  for (NodeId id : graph.collect(part.getRoots()))
+    if (graph[id].kind == Node::Result)
+      resultsOf[graph[id].operands.front()].push_back(id);
+}
+
+std::pair<NodeId, unsigned> NodeEmitter::getTotalKey(NodeId reduction, const Step &across) const {
+  return {reduction, part.dependsOn(reduction, other(part.getAxisOf(reduction))) ? across.number : 0};
+}
+
+void NodeEmitter::setTotal(NodeId reduction, const Step &across, LanesList values) {
+  totals[getTotalKey(reduction, across)] = std::move(values);
+}
+
+void NodeEmitter::setResults(NodeId owner, Fragment &fragment, ArrayRef<Lanes> results) {
+  for (NodeId result : resultsOf.lookup(owner))
+    fragment.values[result] = results[graph[result].number];
+}
+
+bool NodeEmitter::isKnown(NodeId id, Fragment &fragment) {
+  if (auto known = fragment.values.find(id); known != fragment.values.end())
+    if (b.isVisible(known->second.data))
+      return true;
+  if (graph[id].kind != Node::Result || graph[graph[id].operands.front()].kind != Node::Reduce)
+    return false;
+
+  NodeId reduction = graph[id].operands.front();
+  AxisId across = other(part.getAxisOf(reduction));
+  auto found = totals.find(getTotalKey(reduction, fragment.steps[across]));
+  if (found == totals.end() || !b.isVisible(found->second[graph[id].number].data))
+    return false;
+  bool varies = part.dependsOn(reduction, across);
+  fragment.values[id] = found->second[graph[id].number].select(
+      fragment.size(), [&](size_t lane) { return varies ? fragment.getPlace(lane, across) : 0; });
+  return true;
+}
+
+Lanes NodeEmitter::get(NodeId id, Fragment &fragment) {
+  auto isDone = [&](NodeId node) { return isKnown(node, fragment); };
+  if (!isDone(id))
+    for (NodeId next : graph.collect(id, /*enterLambdas=*/false, isDone))
+      if (!isDone(next))
+        emit(next, fragment);
+  return fragment.values[id];
+}
+
+LanesList NodeEmitter::get(ArrayRef<NodeId> ids, Fragment &fragment) {
+  return llvm::map_to_vector<2>(ids, [&](NodeId id) { return get(id, fragment); });
+}
+
+LanesList NodeEmitter::call(const Lambda &lambda, ArrayRef<Lanes> arguments) {
+  Fragment fragment{{Step{Indices(1)}, Step{Indices(arguments.front().size())}}};
+  for (auto [id, value] : llvm::zip_equal(lambda.arguments, arguments))
+    fragment.values[id] = value;
+  return get(lambda.results, fragment);
+}
+
+Indices NodeEmitter::getIndices(NodeId id, Fragment &fragment) {
+  get(graph[id].operands, fragment);
+  return llvm::map_to_vector<4>(llvm::seq(fragment.size()), [&](size_t lane) {
+    return b.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) {
+      for (AxisId axis : kAxes)
+        if (variable == part.axes[axis].variable)
+          return fragment.steps[axis].positions[fragment.getPlace(lane, axis)];
+      if (std::optional<NodeId> source = graph.getSource(variable))
+        return b.bind(fragment.values[*source][lane], graph.algebra.getAtom(variable).range);
+      return counters.at(variable);
+    });
+  });
+}
+
+Lanes NodeEmitter::emitIndex(NodeId id, Fragment &fragment) {
+  auto type = cast<IntegerType>(graph[id].type);
+  SmallVector<Element> bases;
+  SmallVector<APInt> constants;
+  std::map<IndexExpr, Value> casts;
+  Indices indices = getIndices(id, fragment);
+  bool isUniform = llvm::all_equal(indices);
+  for (const IndexExpr &index : indices) {
+    IndexExpr base = isUniform ? index : index.getVariablePart();
+    if (!casts[base])
+      casts[base] = b.createOrFold<arith::IndexCastOp>(type, b.emit(base));
+    bases.push_back({casts[base]});
+    constants.push_back(APInt(64, index.getConstant()).trunc(type.getWidth()));
+  }
+  if (isUniform)
+    return b.pack(bases);
+  Value base = b.getDense(b.pack(bases));
+  Value steps =
+      arith::ConstantOp::create(b, DenseElementsAttr::get(cast<VectorType>(base.getType()), constants));
+  return Lanes::of(b.createOrFold<arith::AddIOp>(base, steps));
+}
+
+Lanes NodeEmitter::emitTest(NodeId id, Fragment &fragment) {
+  std::map<IndexExpr, Value> tests{{0, arith::ConstantOp::create(b, b.getBoolAttr(true))}};
+  return b.pack(llvm::map_to_vector(getIndices(id, fragment), [&](const IndexExpr &index) {
+    Value &test = tests[b.algebra.simplifySign(index)];
+    return Element{test ? test : test = b.emitTest(index)};
+  }));
+}
+
+/// The loads of a stream are made together, so that neighbours share wide accesses.
+void NodeEmitter::emitStream(const Stream &stream, Fragment &fragment) {
+  const Buffer &buffer = buffers[stream.buffer];
+  Indices offsets;
+  bool allOrNone = true;
+  for (NodeId id : stream.nodes) {
+    offsets.append(getIndices(id, fragment));
+    allOrNone &= graph.algebra.getRange(graph[id].index).isWithin(0, buffer.size - 1);
+  }
+  // A staged tile may reach past the end of the space in some lanes only.
+  allOrNone &= !(part.exchange && stream.isTransposed());
+  SmallVector<Element> elements = memory.load(memrefs[stream.buffer], offsets, allOrNone);
+  for (auto [number, id] : llvm::enumerate(stream.nodes)) {
+    Lanes stored = b.pack(ArrayRef(elements).slice(number * fragment.size(), fragment.size()));
+    fragment.values[id] = memory.fromStorage(stored, buffer.element);
+  }
+}
+
+void NodeEmitter::emitLoop(NodeId id, Fragment &fragment) {
+  const Node &node = graph[id];
+  // Which lanes share a value is known only after a first trip, so each gets its own unless the
+  // loop does not depend on an axis at all.
+  std::array<size_t, 2> counts;
+  for (AxisId axis : kAxes)
+    counts[axis] = part.dependsOn(id, axis) ? fragment.steps[axis].size() : 1;
+  auto toState = [&](ArrayRef<NodeId> ids) {
+    return llvm::map_to_vector(get(ids, fragment), [&](const Lanes &lanes) {
+      return b.getDense(lanes.select(counts[kOuter] * counts[kInner], [&](size_t slot) {
+        return fragment.getLane(kOuter, slot / counts[kInner], slot % counts[kInner]);
+      }));
+    });
+  };
+  auto fromState = [&](ValueRange state) {
+    return llvm::map_to_vector(state, [&](Value value) {
+      return Lanes::of(value).select(fragment.size(), [&](size_t lane) {
+        return fragment.getPlace(lane, kOuter) % counts[kOuter] * counts[kInner] +
+               fragment.getPlace(lane, kInner) % counts[kInner];
+      });
+    });
+  };
+  int64_t trips = graph.algebra.getAtom(node.variable).range.max + 1;
+  auto results = b.loop(trips, toState(node.operands), [&](const IndexExpr &trip, ValueRange state) {
+    setCounter(node.variable, trip);
+    for (auto [argument, value] : llvm::zip_equal(node.lambda.arguments, fromState(state)))
+      fragment.values[argument] = value;
+    return toState(node.lambda.results);
+  });
+  setResults(id, fragment, fromState(results));
+}
+
+void NodeEmitter::emit(NodeId id, Fragment &fragment) {
+  const Node &node = graph[id];
+  b.setLoc(node.loc);
+  Lanes value;
+  switch (node.kind) {
+  case Node::Constant:
+    value = Lanes::splat(arith::ConstantOp::create(b, cast<TypedAttr>(node.attribute)), fragment.size());
+    break;
+  case Node::Index:
+    value = emitIndex(id, fragment);
+    break;
+  case Node::Test:
+    value = emitTest(id, fragment);
+    break;
+  case Node::Apply:
+    value = b.map(get(node.operands, fragment), [&](ValueRange operands) {
+      OperationState state(node.loc, *node.name, operands, b.getTypeLike(operands[0], node.type));
+      state.propertiesAttr = node.attribute;
+      return b.OpBuilder::create(state)->getResult(0);
+    });
+    break;
+  case Node::Load:
+    return emitStream(*streamOf.at(id), fragment);
+  case Node::Loop:
+    return emitLoop(id, fragment);
+  case Node::Argument:
+  case Node::Reduce:
+  case Node::Scan:
+  case Node::Result:
+    llvm_unreachable("the owner of this node provides its value");
+  }
+  fragment.values[id] = std::move(value);
+}

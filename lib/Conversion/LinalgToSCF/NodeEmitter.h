@@ -1,0 +1,90 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_NODEEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_NODEEMITTER_H
+
+#include "MemoryEmitter.h"
+
+#include "HloGpu/Analysis/Streams.h"
+
+namespace hlogpu {
+
+/// The positions along one axis that a thread takes at once.
+struct Step {
+  Indices positions;
+  /// At least 0 if the positions exist; they all do, or none. Nodes are computed either way.
+  IndexExpr validity = 0;
+  /// Whether it handles the leftovers that fill no vector, which few threads have.
+  bool isEdge = false;
+  /// Tells the steps of one part apart.
+  unsigned number = 0;
+
+  size_t size() const { return positions.size(); }
+};
+
+/// The points of one step along each axis, as lanes with the inner axis minor, and the values of
+/// nodes there.
+struct Fragment {
+  std::array<Step, 2> steps;
+  llvm::DenseMap<NodeId, Lanes> values = {};
+
+  size_t size() const { return steps[kOuter].size() * steps[kInner].size(); }
+  /// Where a lane lies in the step along `axis`.
+  size_t getPlace(size_t lane, AxisId axis) const {
+    return axis == kOuter ? lane / steps[kInner].size() : lane % steps[kInner].size();
+  }
+  /// The lane at `place` along `axis` and at `across` along the other one.
+  size_t getLane(AxisId axis, size_t place, size_t across) const {
+    return axis == kOuter ? place * steps[kInner].size() + across
+                          : across * steps[kInner].size() + place;
+  }
+};
+
+using LanesList = llvm::SmallVector<Lanes, 2>;
+
+/// Computes the nodes of a part that one thread can compute alone.
+class NodeEmitter {
+public:
+  NodeEmitter(ThreadBuilder &b, MemoryEmitter &memory, const Part &part,
+              llvm::ArrayRef<Buffer> buffers, llvm::ArrayRef<mlir::Value> memrefs);
+
+  llvm::ArrayRef<Stream> getStreams() const { return streams; }
+  /// Gives a value to a variable of the graph that is no axis.
+  void setCounter(AtomId variable, const IndexExpr &value) { counters[variable] = value; }
+  /// Provides a result of a reduction for the step `across` of the other axis.
+  void setTotal(NodeId reduction, const Step &across, LanesList totals);
+
+  /// Provides the results of a loop or a scan.
+  void setResults(NodeId owner, Fragment &fragment, llvm::ArrayRef<Lanes> results);
+
+  bool isKnown(NodeId id, Fragment &fragment);
+  /// Cooperative nodes that it needs must be known already.
+  Lanes get(NodeId id, Fragment &fragment);
+  LanesList get(llvm::ArrayRef<NodeId> ids, Fragment &fragment);
+  /// The node's `index` in each lane.
+  Indices getIndices(NodeId id, Fragment &fragment);
+  LanesList call(const Lambda &lambda, llvm::ArrayRef<Lanes> arguments);
+
+private:
+  void emit(NodeId id, Fragment &fragment);
+  Lanes emitIndex(NodeId id, Fragment &fragment);
+  Lanes emitTest(NodeId id, Fragment &fragment);
+  void emitStream(const Stream &stream, Fragment &fragment);
+  void emitLoop(NodeId id, Fragment &fragment);
+  std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
+
+  ThreadBuilder &b;
+  MemoryEmitter &memory;
+  const Part &part;
+  const ScalarGraph &graph;
+  llvm::ArrayRef<Buffer> buffers;
+  llvm::ArrayRef<mlir::Value> memrefs;
+  llvm::SmallVector<Stream> streams;
+  llvm::DenseMap<NodeId, const Stream *> streamOf;
+  /// The `Result` nodes of each node that has them.
+  llvm::DenseMap<NodeId, Nodes> resultsOf;
+  llvm::DenseMap<AtomId, IndexExpr> counters;
+  llvm::DenseMap<std::pair<NodeId, unsigned>, LanesList> totals;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_NODEEMITTER_H

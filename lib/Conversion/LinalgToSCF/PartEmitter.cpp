@@ -1,0 +1,369 @@
+//===- PartEmitter.cpp - Walks one thread over its share of a part's space ===//
+//
+// A sweep visits some steps of each axis with everything in registers: it issues the loads, runs
+// the cooperative nodes in order, and stores. If the schedule covers the space without a loop,
+// that is the whole part. Otherwise each reduction along the looped axis that others wait for
+// costs one more pass of the loop, with a sweep in each trip.
+//
+//===----------------------------------------------------------------------===//
+
+#include "PartEmitter.h"
+#include "ReductionEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+using Steps = SmallVector<Step>;
+using Outputs = SmallVector<const Output *>;
+
+class PartEmitter {
+public:
+  PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers, ArrayRef<Value> memrefs,
+              const PlanOptions &options, const IndexExpr &block, const IndexExpr &thread);
+
+  void run();
+
+private:
+  /// Where the thread stands along one axis.
+  struct Place {
+    IndexExpr block, worker;
+    /// The positions before the first vector.
+    IndexExpr head;
+  };
+
+  void alignRows(const Step &row);
+  Steps getSteps(AxisId id, const IndexExpr &trip);
+  Steps getEdgeSteps(AxisId id);
+  Steps getAllSteps(AxisId id);
+  std::vector<unsigned> countBefore(function_ref<bool(NodeId)> counts) const;
+
+  void runPasses(AxisId looped, std::array<Steps, 2> steps);
+  void sweep(const std::array<Steps, 2> &steps, const Outputs &outputs, const Nodes &carried = {},
+             ReductionEmitter *carrier = nullptr);
+  void exchange(MutableArrayRef<Fragment> fragments);
+  void store(Fragment &fragment, const Outputs &outputs);
+
+  ThreadBuilder &b;
+  const Part &part;
+  const ScalarGraph &graph;
+  ArrayRef<Buffer> buffers;
+  ArrayRef<Value> memrefs;
+  const TargetInfo &target;
+  IndexExpr thread;
+  MemoryEmitter memory;
+  NodeEmitter nodes;
+  std::array<Place, 2> places;
+  /// The cooperative nodes that each node waits for, one after the other.
+  std::vector<unsigned> depths;
+  unsigned stepCount = 0;
+};
+
+} // namespace
+
+PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,
+                         ArrayRef<Value> memrefs, const PlanOptions &options,
+                         const IndexExpr &block, const IndexExpr &thread)
+    : b(b), part(part), graph(part.graph), buffers(buffers), memrefs(memrefs),
+      target(options.target), thread(thread), memory(b, options),
+      nodes(b, memory, part, buffers, memrefs),
+      depths(countBefore([&](NodeId id) { return graph[id].isCooperative(); })) {
+  const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
+  Indices blocks = b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
+  Indices threads = b.algebra.delinearize(thread, {outer.threads, inner.threads});
+  for (AxisId id : kAxes) {
+    const Axis &axis = part.axes[id];
+    places[id] = {blocks[id], blocks[2 + id] * axis.split.threads + threads[id], 0};
+    if (axis.blockVariable)
+      nodes.setCounter(*axis.blockVariable, blocks[id]);
+  }
+}
+
+/// For each node, the most nodes that `counts` picks on any path to it, itself included.
+std::vector<unsigned> PartEmitter::countBefore(function_ref<bool(NodeId)> counts) const {
+  std::vector<unsigned> before(graph.size());
+  for (NodeId id : graph.collect(part.getRoots())) {
+    for (NodeId input : llvm::concat<const NodeId>(graph[id].operands, graph[id].lambda.results))
+      before[id] = std::max(before[id], before[input]);
+    before[id] += counts(id);
+  }
+  return before;
+}
+
+/// Starts the vectors of a row where its first store, or else its first load, is aligned. For
+/// rows of 1001 elements and vectors of 8, row 1 starts at offset 1001 and has a head of 7.
+void PartEmitter::alignRows(const Step &row) {
+  const Axis &inner = part.axes[kInner];
+  int64_t vector = inner.split.vector;
+  bool mayShift = llvm::none_of(graph.collect(part.getRoots()), [&](NodeId id) {
+    return graph[id].kind == Node::Scan || (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
+  });
+  if (!mayShift || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
+    return;
+  for (const Stream &stream : nodes.getStreams()) {
+    if (!stream.varies[kInner] || stream.isIndirect || stream.repeats > 1 ||
+        (part.axes[kOuter].extent > 1 && !stream.varies[kOuter]))
+      continue;
+    IndexExpr start = graph[stream.nodes.front()].index - inner.getPosition();
+    if (llvm::is_contained(graph.getFreeVariables(start), inner.variable))
+      continue;
+    start = b.algebra.substitute(graph.algebra, start, [&](AtomId) { return row.positions[0]; });
+    places[kInner].head = b.algebra.mod(start * -1, vector);
+    return;
+  }
+}
+
+Steps PartEmitter::getSteps(AxisId id, const IndexExpr &trip) {
+  const Axis &axis = part.axes[id];
+  const Place &place = places[id];
+  // A GPU's blocks stream through memory side by side; a CPU's cores each take one stretch.
+  IndexExpr tile = target.isGpu() ? trip * axis.split.blocks + place.block
+                                  : place.block * axis.getTrips() + trip;
+  Steps steps;
+  for (int64_t step : llvm::seq(axis.split.steps)) {
+    IndexExpr number = (tile * axis.split.steps + step) * axis.getWorkers() + place.worker;
+    IndexExpr first = place.head + number * axis.split.vector;
+    steps.push_back({{}, axis.extent - axis.split.vector - first, false, ++stepCount});
+    for (int64_t lane : llvm::seq(axis.split.vector))
+      steps.back().positions.push_back(first + lane);
+  }
+  return steps;
+}
+
+/// The head and the tail of an axis, one element for each thread of its first block.
+Steps PartEmitter::getEdgeSteps(AxisId id) {
+  const Axis &axis = part.axes[id];
+  const Place &place = places[id];
+  int64_t vector = axis.split.vector, longestHead = b.algebra.getRange(place.head).max;
+  IndexExpr tail = b.algebra.mod(axis.extent - place.head, vector);
+  int64_t longest = longestHead + b.algebra.getRange(tail).max;
+  Steps steps;
+  for (int64_t first = 0; first < longest; first += axis.getWorkers()) {
+    IndexExpr number = place.worker + first;
+    IndexExpr position = axis.extent - tail + number - place.head;
+    if (longestHead > 0) {
+      Value isInTail = b.emitTest(number - place.head);
+      if (isInTail)
+        position = b.bind(arith::SelectOp::create(b, isInTail, b.emit(position), b.emit(number)),
+                          {0, b.algebra.getRange(position).max});
+    }
+    IndexExpr validity = place.head + tail - 1 - number - place.block * longest;
+    steps.push_back({{position}, validity, true, ++stepCount});
+  }
+  return steps;
+}
+
+Steps PartEmitter::getAllSteps(AxisId id) {
+  Steps steps = getSteps(id, 0);
+  steps.append(getEdgeSteps(id));
+  return steps;
+}
+
+/// Reads the transposed streams with threads along the outer axis, and hands their tiles to the
+/// fragments.
+void PartEmitter::exchange(MutableArrayRef<Fragment> fragments) {
+  struct Tile {
+    NodeId load;
+    Staging staging;
+    SmallVector<Element> elements = {};
+    Indices slots = {};
+  };
+  std::array<IndexExpr, 2> origin;
+  for (AxisId id : kAxes)
+    origin[id] = places[id].block * part.axes[id].getTile();
+  auto addSlots = [&](Indices &slots, const Fragment &fragment, const Staging &staging) {
+    for (const IndexExpr &outer : fragment.steps[kOuter].positions)
+      for (const IndexExpr &inner : fragment.steps[kInner].positions)
+        slots.push_back((inner - origin[kInner]) * staging.pitch + outer - origin[kOuter]);
+  };
+
+  SmallVector<Tile> tiles;
+  for (const Stream &stream : llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
+    Staging staging = Staging::get(part, buffers[stream.buffer], target);
+    auto [outer, inner] = staging.splits;
+    Indices worker = b.algebra.delinearize(thread, {inner.threads, outer.threads});
+    for (NodeId load : stream.nodes)
+      tiles.push_back({load, staging});
+    for (int64_t step : llvm::seq(outer.steps * inner.steps)) {
+      Fragment fragment;
+      fragment.steps[kInner].positions = {origin[kInner] + step / outer.steps * inner.threads + worker[0]};
+      for (int64_t lane : llvm::seq(outer.vector))
+        fragment.steps[kOuter].positions.push_back(
+            origin[kOuter] + (step % outer.steps * outer.threads + worker[1]) * outer.vector + lane);
+      for (Tile &tile : MutableArrayRef(tiles).take_back(stream.nodes.size())) {
+        Lanes values = nodes.get(tile.load, fragment);
+        for (size_t lane : llvm::seq(values.size()))
+          tile.elements.push_back(values[lane]);
+        addSlots(tile.slots, fragment, staging);
+      }
+    }
+  }
+
+  auto inTile = llvm::make_filter_range(fragments, [](const Fragment &fragment) {
+    return !fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge;
+  });
+  for (const Tile &tile : tiles) {
+    Indices wanted;
+    for (const Fragment &fragment : inTile)
+      addSlots(wanted, fragment, tile.staging);
+    auto getOffsets = [](const Indices &slots) {
+      return llvm::map_to_vector(slots, std::mem_fn(&IndexExpr::getConstant));
+    };
+    auto getType = [&](const Indices &slots) { return VectorType::get(std::ssize(slots), graph[tile.load].type); };
+    Value input = b.createOrFold<vector::BroadcastOp>(getType(tile.slots), b.getDense(b.pack(tile.elements)));
+    Value writeBase = b.emit(tile.slots[0].getVariablePart()), readBase = b.emit(wanted[0].getVariablePart());
+    Lanes output = Lanes::of(kernel::ExchangeOp::create(b, getType(wanted), input, writeBase, getOffsets(tile.slots),
+                                                        readBase, getOffsets(wanted), tile.staging.size));
+    size_t next = 0;
+    for (Fragment &fragment : inTile)
+      fragment.values[tile.load] = output.select(fragment.size(), [&](size_t) { return next++; });
+  }
+}
+
+/// Stores outputs that span the same axes. Along any other axis, one thread stores for all.
+void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
+  Indices conditions;
+  for (AxisId id : kAxes) {
+    std::optional<AtomId> block = part.axes[id].blockVariable;
+    if (outputs.front()->spans[id])
+      conditions.push_back(fragment.steps[id].validity);
+    else if (block && graph[outputs.front()->offset].dependsOn(*block))
+      conditions.push_back(places[id].worker * -1);
+    else
+      conditions.append({places[id].worker * -1, places[id].block * -1});
+  }
+  b.guard(b.emitTest(conditions), [&] {
+    llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>> stores;
+    for (const Output *output : outputs) {
+      Indices offsets = nodes.getIndices(output->offset, fragment);
+      for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
+        Lanes stored = memory.toStorage(nodes.get(value, fragment));
+        stores[buffer].first.append(offsets);
+        for (size_t lane : llvm::seq(stored.size()))
+          stores[buffer].second.push_back(stored[lane]);
+      }
+    }
+    for (const auto &[buffer, store] : stores)
+      memory.store(memrefs[buffer], store.first, store.second);
+  });
+}
+
+void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &outputs,
+                        const Nodes &carried, ReductionEmitter *carrier) {
+  std::vector<Fragment> fragments;
+  for (const Step &outer : steps[kOuter])
+    for (const Step &inner : steps[kInner])
+      fragments.push_back({{outer, inner}});
+  if (fragments.empty())
+    return;
+  Nodes roots;
+  for (const Output *output : outputs)
+    roots.append(Part::getRoots(*output));
+  for (NodeId reduction : carried)
+    roots.append(graph[reduction].operands);
+  std::vector<NodeId> needed = graph.collect(roots, /*enterLambdas=*/true, [&](NodeId id) {
+    return nodes.isKnown(id, fragments.front());
+  });
+
+  // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
+  if (part.exchange)
+    exchange(fragments);
+  for (Fragment &fragment : fragments) {
+    if (fragment.steps[kOuter].isEdge || fragment.steps[kInner].isEdge)
+      continue;
+    for (NodeId id : needed) {
+      auto spans = [&](AxisId axis) { return part.axes[axis].extent == 1 || part.dependsOn(id, axis); };
+      auto isAxis = [&](AtomId v) { return v == part.axes[kOuter].variable || v == part.axes[kInner].variable; };
+      if (graph[id].kind == Node::Load && depths[id] == 0 && llvm::all_of(kAxes, spans) &&
+          llvm::all_of(graph[id].freeVariables, isAxis))
+        nodes.get(id, fragment);
+    }
+  }
+
+  std::map<std::pair<unsigned, AxisId>, Nodes> rounds;
+  for (NodeId id : needed)
+    if (graph[id].kind == Node::Reduce)
+      rounds[{depths[id], part.getAxisOf(id)}].push_back(id);
+  for (const auto &[round, reductions] : rounds) {
+    ReductionEmitter reducer(b, nodes, part, round.second, reductions);
+    for (Fragment &fragment : fragments)
+      reducer.accumulate(fragment);
+    reducer.finish();
+  }
+
+  std::map<std::pair<std::array<bool, 2>, bool>, Outputs> groups;
+  for (const Output *output : outputs)
+    groups[{output->spans, buffers[output->buffers.front()].role == Buffer::Scratch}].push_back(output);
+  for (Fragment &fragment : fragments) {
+    if (carrier)
+      carrier->accumulate(fragment);
+    for (const auto &[key, group] : groups)
+      if (llvm::all_of(kAxes, [&](AxisId id) {
+            return key.first[id] || fragment.steps[id].number == steps[id].front().number;
+          }))
+        store(fragment, group);
+  }
+}
+
+void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
+  auto isCarried = [&](NodeId id) { return graph[id].kind == Node::Reduce && part.getAxisOf(id) == looped; };
+  std::vector<unsigned> passOf = countBefore(isCarried);
+  std::map<unsigned, std::pair<Nodes, Outputs>> passes;
+  for (NodeId id : llvm::make_filter_range(graph.collect(part.getRoots()), isCarried))
+    passes[passOf[id] - 1].first.push_back(id);
+  Outputs last;
+  for (const Output &output : part.outputs) {
+    unsigned pass = 0;
+    for (NodeId root : Part::getRoots(output))
+      pass = std::max(pass, passOf[root]);
+    (output.spans[looped] ? passes[pass].second : last).push_back(&output);
+  }
+
+  // Only what does not depend on the looped axis is computed at this stand-in for its steps.
+  std::array<Steps, 2> outside = steps;
+  outside[looped] = {Step{Indices(part.axes[looped].split.vector)}};
+  for (const auto &[carried, outputs] : llvm::make_second_range(passes)) {
+    ReductionEmitter carrier(b, nodes, part, looped, carried);
+    for (const Step &across : steps[other(looped)]) {
+      Fragment fragment{{across, across}};
+      fragment.steps[looped] = outside[looped].front();
+      carrier.clear(fragment);
+    }
+    carrier.setState(b.loop(part.axes[looped].getTrips(), carrier.getState(),
+                            [&](const IndexExpr &trip, ValueRange state) {
+                              carrier.setState(state);
+                              steps[looped] = getSteps(looped, trip);
+                              sweep(steps, outputs, carried, &carrier);
+                              return carrier.getState();
+                            }));
+    steps[looped] = getEdgeSteps(looped);
+    sweep(steps, outputs, carried, &carrier);
+    carrier.finish();
+  }
+  sweep(outside, last);
+}
+
+void PartEmitter::run() {
+  std::array<Steps, 2> steps;
+  if (part.axes[kOuter].getTrips() > 1) {
+    steps[kInner] = getAllSteps(kInner);
+    return runPasses(kOuter, steps);
+  }
+  steps[kOuter] = getAllSteps(kOuter);
+  if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
+    alignRows(steps[kOuter].front());
+  if (part.axes[kInner].getTrips() > 1)
+    return runPasses(kInner, steps);
+  steps[kInner] = getAllSteps(kInner);
+  sweep(steps, llvm::to_vector(llvm::make_pointer_range(part.outputs)));
+}
+
+void hlogpu::emitPart(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,
+                      ArrayRef<Value> memrefs, const PlanOptions &options, const IndexExpr &block,
+                      const IndexExpr &thread) {
+  PartEmitter(b, part, buffers, memrefs, options, block, thread).run();
+}

@@ -1,0 +1,18 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_PARTEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_PARTEMITTER_H
+
+#include "ThreadBuilder.h"
+
+#include "HloGpu/Analysis/KernelPlan.h"
+
+namespace hlogpu {
+
+/// Builds what thread number `thread` does in the part's block number `block`. `memrefs` has one
+/// entry for each of the plan's `buffers`.
+void emitPart(ThreadBuilder &b, const Part &part, llvm::ArrayRef<Buffer> buffers,
+              llvm::ArrayRef<mlir::Value> memrefs, const PlanOptions &options,
+              const IndexExpr &block, const IndexExpr &thread);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_PARTEMITTER_H

@@ -1,0 +1,3 @@
+hlogpu_library(HloGpuFusion
+  FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Schedule.cpp
+  LINKS HloGpuAnalysis HloGpuHloToLinalg)

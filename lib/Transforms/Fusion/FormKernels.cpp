@@ -1,0 +1,90 @@
+#include "Outline.h"
+
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/PatternMatch.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLOGPUFORMKERNELS
+#include "HloGpu/Transforms/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+class Identity : public StageView {
+public:
+  std::optional<SmallVector<Operation *>> getStages(Operation *op) override { return {{op}}; }
+  Value getTwin(Value value) override { return value; }
+};
+
+} // namespace
+
+/// A fusion written for another compiler may not be one kernel here, or be one that repeats a
+/// reduction for every element.
+static bool shouldSplit(kernel::FusionOp fusion, const PlanOptions &options) {
+  constexpr double kSlowLaunches = 50, kSlowdown = 2;
+  if (fusion.getSchedules())
+    return false;
+  std::optional<KernelPlan> plan = llvm::expectedToOptional(planKernel(fusion, options));
+  if (!plan || plan->microseconds < kSlowLaunches * options.target.launchMicroseconds)
+    return !plan;
+  Identity view;
+  double apart = 0;
+  for (const Group &group : partition(fusion.getBody().front(), view, options, /*fuse=*/true))
+    apart += group.microseconds;
+  return plan->microseconds > kSlowdown * apart;
+}
+
+/// A kernel reads its tables from memory.
+static void hoistTables(kernel::FusionOp fusion) {
+  for (auto constant : llvm::make_early_inc_range(fusion.getOps<arith::ConstantOp>())) {
+    if (isStage(constant))
+      continue;
+    constant.replaceAllUsesWith(Value(fusion.getBody().addArgument(constant.getType(), constant.getLoc())));
+    constant->moveBefore(fusion);
+    fusion.getInputsMutable().append(constant.getResult());
+  }
+}
+
+static void split(kernel::FusionOp fusion) {
+  IRRewriter rewriter(fusion);
+  Operation *yield = fusion.getBody().front().getTerminator();
+  rewriter.inlineBlockBefore(&fusion.getBody().front(), fusion, fusion.getInputs());
+  rewriter.replaceOp(fusion, yield->getOperands());
+  yield->erase();
+}
+
+namespace {
+
+struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
+    if (failed(info))
+      return signalPassFailure();
+    PlanOptions options{*info, maxUnroll, deterministic};
+    auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types, ValueRange inputs) {
+      return kernel::FusionOp::create(b, loc, types, name, inputs, /*schedules=*/nullptr).getOperation();
+    };
+    for (Block *block : prepareHostBlocks(getOperation())) {
+      for (auto fusion : llvm::to_vector(block->getOps<kernel::FusionOp>())) {
+        hoistTables(fusion);
+        if (shouldSplit(fusion, options)) {
+          split(fusion);
+          ++numSplit;
+        }
+      }
+      Identity view;
+      if (llvm::any_of(llvm::make_pointer_range(*block), isStage))
+        outline(*block, partition(*block, view, options, fuse), createFusion, kernel::YieldOp::getOperationName());
+    }
+  }
+};
+
+} // namespace

@@ -1,0 +1,297 @@
+#include "KernelGraph.h"
+
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using UnitId = KernelGraph::UnitId;
+
+/// Limits that keep fusion linear in the size of the program.
+constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxCopies = 16, kMaxSearch = 1024;
+/// Every target takes this many pointers as a kernel's arguments.
+constexpr size_t kMaxArguments = 400;
+
+/// Also the values that the op's regions take from outside.
+static SmallVector<Value> getInputs(Operation *op) {
+  llvm::SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  if (!op->hasTrait<OpTrait::IsIsolatedFromAbove>())
+    getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs.takeVector();
+}
+
+KernelGraph::Kind KernelGraph::classify(Operation *op) {
+  std::optional<SmallVector<Operation *>> stages = view.getStages(op);
+  if (!stages || op->getNumResults() == 0 || !llvm::all_of(*stages, isStage))
+    return Kind::Outside;
+  auto classifyStage = [](Operation *stage) {
+    auto generic = dyn_cast<linalg::LinalgOp>(stage);
+    if (!generic) {
+      if (isa<kernel::ScanOp, kernel::ScatterOp>(stage))
+        return Kind::Heavy;
+      if (isa<tensor::ConcatOp>(stage))
+        return Kind::Other;
+      return isa<tensor::ExtractSliceOp>(stage) ? Kind::Free : Kind::View;
+    }
+    if (generic.getNumReductionLoops() > 0)
+      return Kind::Heavy;
+    // An iota reads no array.
+    bool extracts = generic->walk([](tensor::ExtractOp) { return WalkResult::interrupt(); }).wasInterrupted();
+    if (generic.getBlock()->without_terminator().empty() || (generic.getNumDpsInputs() == 0 && !extracts))
+      return Kind::Free;
+    return !extracts && llvm::all_of(generic.getIndexingMapsArray(), std::mem_fn(&AffineMap::isIdentity))
+               ? Kind::Elementwise
+               : Kind::Other;
+  };
+  auto kinds = llvm::map_to_vector(*stages, classifyStage);
+  // Two reductions of one op may want a kernel each, which they can get at the linalg level.
+  if (llvm::count(kinds, Kind::Heavy) > 1)
+    return Kind::Outside;
+  return kinds.empty() ? Kind::View : *llvm::max_element(kinds);
+}
+
+std::optional<UnitId> KernelGraph::findItem(Value value) const {
+  auto found = numbers.find(value.getDefiningOp());
+  return found == numbers.end() ? std::nullopt : std::optional(found->second);
+}
+
+/// Makes a root of every op whose inlining is not plainly good, and leaves the rest to the cost
+/// model: an element-wise op is inlined if all its users lead element-wise to the same root.
+void KernelGraph::chooseRoots(bool fuse) {
+  constexpr UnitId kNone = -1U, kSeveral = -2U;
+  std::vector<UnitId> leadsTo(items.size(), kNone);
+  std::vector<size_t> inlined(items.size());
+  for (UnitId id : llvm::reverse(llvm::seq<UnitId>(items.size()))) {
+    Item &item = items[id];
+    bool isOutside = item.kind == Kind::Outside || (item.kind == Kind::View && item.isPinned);
+    if (item.kind != Kind::Outside && !item.isPinned && leadsTo[id] == kNone)
+      continue;
+    bool followsOne = leadsTo[id] < kSeveral && ++inlined[leadsTo[id]] < kMaxChain;
+    bool isInlined = !item.isPinned && item.kind != Kind::Outside &&
+                     (item.kind == Kind::View || (fuse && item.kind == Kind::Free) ||
+                      (fuse && item.kind == Kind::Elementwise && followsOne));
+    // A very long chain of moves is cut, too.
+    if (item.kind == Kind::Free && leadsTo[id] < kSeveral && !followsOne)
+      isInlined = false;
+    if (!isInlined)
+      item.unit = id;
+    if (isOutside)
+      item.kind = item.kind == Kind::View && item.op->getNumOperands() == 0 ? Kind::View : Kind::Outside;
+
+    bool keepsPosition = item.kind == Kind::Elementwise || item.kind == Kind::View;
+    UnitId leads = !keepsPosition || (isInlined && !followsOne) ? kSeveral : isInlined ? leadsTo[id] : id;
+    for (Value input : getInputs(item.op)) {
+      std::optional<UnitId> producer = findItem(input);
+      if (!producer)
+        continue;
+      Item &source = items[*producer];
+      leadsTo[*producer] = llvm::is_contained({kNone, leads}, leadsTo[*producer]) ? leads : kSeveral;
+      source.isPinned |= isOutside;
+      if (isOverwritten(view.getTwin(input))) {
+        source.isPinned = true;
+        source.kind = source.kind == Kind::View ? Kind::Outside : source.kind;
+      }
+    }
+  }
+}
+
+KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &options, bool fuse)
+    : view(view), options(options) {
+  for (Operation &op : block) {
+    numbers[&op] = items.size();
+    items.push_back({&op, classify(&op)});
+  }
+  // A root that the scheduler refuses stays outside. Its operands are then roots, and so on up
+  // a chain, which ends at the op that was the cause.
+  for (bool isSettled = false; !isSettled;) {
+    isSettled = true;
+    readers.clear();
+    units.assign(items.size(), std::nullopt);
+    chooseRoots(fuse);
+    for (auto [id, item] : llvm::enumerate(items)) {
+      if (!item.unit)
+        continue;
+      llvm::Expected<Unit> unit = Unit{{false, {item.op}, getInputs(item.op), item.op->getResults()}, {UnitId(id)}};
+      if (unit && item.kind > Kind::View)
+        unit = build(id, {});
+      if (unit) {
+        unit->rank = id;
+        set(id, std::move(*unit));
+      } else {
+        llvm::consumeError(unit.takeError());
+        item.kind = Kind::Outside;
+        isSettled = false;
+      }
+    }
+  }
+
+  std::optional<UnitId> lastEffect;
+  for (UnitId id : getUnits()) {
+    if (isMemoryEffectFree(items[id].op))
+      continue;
+    if (lastEffect)
+      effectAfter[effectBefore[id] = *lastEffect] = id;
+    lastEffect = id;
+  }
+}
+
+llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots, ArrayRef<UnitId> replaced) {
+  llvm::SmallSetVector<UnitId, 16> members(roots.begin(), roots.end());
+  llvm::SmallSetVector<Value, 8> inputs;
+  for (size_t next = 0; next < members.size() && next <= kMaxOps; ++next) {
+    for (Value input : getInputs(items[members[next]].op)) {
+      std::optional<UnitId> producer = findItem(input);
+      if (producer && (!items[*producer].unit || items[*producer].kind == Kind::View || members.contains(*producer)))
+        members.insert(*producer);
+      else
+        inputs.insert(input);
+    }
+  }
+  Unit unit{{true, {}, llvm::to_vector(inputs)}, SmallVector<UnitId, 2>(roots)};
+  llvm::sort(unit.roots);
+  auto ordered = members.takeVector();
+  llvm::sort(ordered);
+  for (UnitId id : ordered)
+    unit.group.ops.push_back(items[id].op);
+
+  // What was stored before stays stored, unless only the kernel itself reads it now.
+  for (UnitId root : unit.roots)
+    for (Value result : items[root].op->getResults()) {
+      auto isElsewhere = [&](UnitId reader) { return !llvm::is_contained(replaced, reader); };
+      if (replaced.empty() ? !result.use_empty() : llvm::any_of(getReaders(result), isElsewhere))
+        unit.group.results.push_back(result);
+    }
+  if (ordered.size() > kMaxOps || inputs.size() + unit.group.results.size() > kMaxArguments)
+    return llvm::createStringError("it is too large for one kernel");
+
+  auto getTwin = [&](Value value) { return view.getTwin(value); };
+  DenseSet<Value> twins(llvm::from_range, llvm::map_range(inputs, getTwin));
+  llvm::Expected<KernelPlan> plan = planKernel(
+      {llvm::map_to_vector(unit.group.results, getTwin), [&](Value value) { return twins.contains(value); }}, options);
+  if (!plan)
+    return plan.takeError();
+  unit.group.microseconds = plan->microseconds;
+  unit.parts = plan->parts.size();
+  unit.isPlain = llvm::none_of(plan->parts, std::mem_fn(&Part::isCooperative));
+  return unit;
+}
+
+void KernelGraph::set(UnitId id, std::optional<Unit> unit) {
+  if (units[id])
+    for (Value input : units[id]->group.inputs)
+      readers[input].erase(id);
+  units[id] = std::move(unit);
+  if (!units[id])
+    return;
+  for (Value input : units[id]->group.inputs)
+    readers[input].insert(id);
+  for (UnitId root : units[id]->roots)
+    items[root].unit = id;
+}
+
+SmallVector<UnitId> KernelGraph::getUnits() const {
+  auto ids = llvm::filter_to_vector(llvm::seq<UnitId>(units.size()), [&](UnitId id) { return units[id].has_value(); });
+  llvm::sort(ids, [&](UnitId a, UnitId b) { return units[a]->rank < units[b]->rank; });
+  return ids;
+}
+
+const std::set<UnitId> &KernelGraph::getReaders(Value value) const {
+  static const std::set<UnitId> none;
+  auto found = readers.find(value);
+  return found == readers.end() ? none : found->second;
+}
+
+SmallVector<UnitId> KernelGraph::getProducers(UnitId id) const {
+  llvm::SmallSetVector<UnitId, 8> producers;
+  for (Value input : units[id]->group.inputs)
+    if (std::optional<UnitId> item = findItem(input))
+      producers.insert(*items[*item].unit);
+  if (effectBefore.contains(id))
+    producers.insert(effectBefore.at(id));
+  return llvm::to_vector(producers);
+}
+
+SmallVector<UnitId> KernelGraph::getConsumers(UnitId id) const {
+  llvm::SmallSetVector<UnitId, 8> consumers;
+  for (Value result : units[id]->group.results)
+    consumers.insert_range(getReaders(result));
+  if (effectAfter.contains(id))
+    consumers.insert(effectAfter.at(id));
+  return llvm::to_vector(consumers);
+}
+
+bool KernelGraph::tryDissolve(UnitId id) {
+  if (!isKernel(id) || units[id]->roots.size() != 1)
+    return false;
+  Item &item = items[units[id]->roots.front()];
+  SmallVector<UnitId> consumers = getConsumers(id);
+  if (item.isPinned || consumers.size() > kMaxCopies)
+    return false;
+
+  item.unit.reset();
+  double saved = units[id]->group.microseconds;
+  SmallVector<Unit> grown;
+  for (UnitId consumer : consumers) {
+    std::optional<Unit> unit = llvm::expectedToOptional(build(units[consumer]->roots, consumer));
+    if (!unit || (saved += units[consumer]->group.microseconds - unit->group.microseconds) <= 0) {
+      item.unit = id;
+      return false;
+    }
+    unit->rank = units[consumer]->rank;
+    grown.push_back(std::move(*unit));
+  }
+  set(id, std::nullopt);
+  for (auto [consumer, unit] : llvm::zip_equal(consumers, grown))
+    set(consumer, std::move(unit));
+  return true;
+}
+
+/// Pearce and Kelly's reordering: within the span of `ids`, what they need moves before them and
+/// what needs them moves behind.
+bool KernelGraph::bringTogether(ArrayRef<UnitId> ids) {
+  auto byRank = [&](UnitId a, UnitId b) { return units[a]->rank < units[b]->rank; };
+  UnitId first = *llvm::min_element(ids, byRank), last = *llvm::max_element(ids, byRank);
+  auto reach = [&](auto getNext) {
+    llvm::SmallSetVector<UnitId, 16> found(ids.begin(), ids.end());
+    for (size_t next = 0; next < found.size() && next <= kMaxSearch; ++next)
+      for (UnitId id : (this->*getNext)(found[next]))
+        if (byRank(first, id) && byRank(id, last))
+          found.insert(id);
+    SmallVector<UnitId> others(found.getArrayRef().drop_front(ids.size()));
+    llvm::sort(others, byRank);
+    return others;
+  };
+  SmallVector<UnitId> before = reach(&KernelGraph::getProducers), after = reach(&KernelGraph::getConsumers);
+  if (std::max(before.size(), after.size()) + ids.size() > kMaxSearch ||
+      llvm::any_of(before, [&](UnitId id) { return llvm::binary_search(after, id, byRank); }))
+    return false;
+
+  SmallVector<UnitId> middle(ids);
+  llvm::sort(middle, byRank);
+  auto order = llvm::to_vector(llvm::concat<UnitId>(before, middle, after));
+  auto ranks = llvm::map_to_vector(order, [&](UnitId id) { return units[id]->rank; });
+  llvm::sort(ranks);
+  for (auto [id, rank] : llvm::zip_equal(order, ranks))
+    units[id]->rank = rank;
+  return true;
+}
+
+bool KernelGraph::tryMerge(ArrayRef<UnitId> ids) {
+  if (!bringTogether(ids))
+    return false;
+  SmallVector<UnitId> roots;
+  double apart = 0;
+  for (UnitId id : ids) {
+    roots.append(units[id]->roots);
+    apart += units[id]->group.microseconds;
+  }
+  std::optional<Unit> merged = llvm::expectedToOptional(build(roots, ids));
+  if (!merged || merged->group.microseconds >= apart)
+    return false;
+  merged->rank = units[ids.front()]->rank;
+  for (UnitId id : ids.drop_front())
+    set(id, std::nullopt);
+  set(ids.front(), std::move(merged));
+  return true;
+}

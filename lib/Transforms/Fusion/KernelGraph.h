@@ -1,0 +1,86 @@
+#ifndef HLOGPU_LIB_TRANSFORMS_FUSION_KERNELGRAPH_H
+#define HLOGPU_LIB_TRANSFORMS_FUSION_KERNELGRAPH_H
+
+#include "Partition.h"
+
+#include <set>
+
+namespace hlogpu {
+
+/// A block's ops as a graph of kernels that fusion improves one change at a time.
+///
+/// The state is the set of *roots*, the ops whose results may lie in memory, and the kernel that
+/// each belongs to. Every other op is recomputed by each kernel that needs it.
+class KernelGraph {
+public:
+  /// Units are numbered like the op that they began with.
+  using UnitId = unsigned;
+
+  /// A kernel, or an op that stays outside.
+  struct Unit {
+    Group group;
+    llvm::SmallVector<UnitId, 2> roots;
+    /// A place in an order that keeps producers first.
+    unsigned rank = 0;
+    /// The kernel's parts, and whether all are free of cooperative steps.
+    size_t parts = 0;
+    bool isPlain = true;
+  };
+
+  KernelGraph(mlir::Block &block, StageView &view, const PlanOptions &options, bool fuse);
+
+  /// The units that exist now, producers first.
+  llvm::SmallVector<UnitId> getUnits() const;
+  const Unit &operator[](UnitId id) const { return *units[id]; }
+  bool isKernel(UnitId id) const { return units[id] && units[id]->group.isKernel; }
+  /// Whether the op that a unit began with combines many elements.
+  bool reduces(UnitId id) const { return items[id].kind == Kind::Heavy; }
+  llvm::SmallVector<UnitId> getProducers(UnitId id) const;
+  const std::set<UnitId> &getReaders(mlir::Value value) const;
+
+  /// Recomputes a kernel's only root in all its consumers, if that saves time.
+  bool tryDissolve(UnitId id);
+  /// Makes one kernel of several, if that is possible and saves time. The first keeps its id.
+  bool tryMerge(llvm::ArrayRef<UnitId> ids);
+
+private:
+  enum class Kind : uint8_t {
+    Outside,     ///< Cannot be part of a kernel.
+    View,        ///< Needs no kernel: a reshape, a constant or a scalar.
+    Free,        ///< Only moves elements.
+    Elementwise, ///< Reads each element once, at its own position.
+    Other,
+    Heavy,
+  };
+  struct Item {
+    mlir::Operation *op;
+    Kind kind = Kind::Outside;
+    /// Whether something that is no kernel needs its results in memory.
+    bool isPinned = false;
+    /// The unit that has it as a root.
+    std::optional<UnitId> unit = {};
+  };
+
+  Kind classify(mlir::Operation *op);
+  void chooseRoots(bool fuse);
+  std::optional<UnitId> findItem(mlir::Value value) const;
+  llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
+  /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
+  llvm::Expected<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced);
+  void set(UnitId id, std::optional<Unit> unit);
+  /// Reorders units so that `ids` are adjacent. Fails if another unit must run between them.
+  bool bringTogether(llvm::ArrayRef<UnitId> ids);
+
+  StageView &view;
+  const PlanOptions &options;
+  std::vector<Item> items;
+  llvm::DenseMap<mlir::Operation *, UnitId> numbers;
+  std::vector<std::optional<Unit>> units;
+  llvm::DenseMap<mlir::Value, std::set<UnitId>> readers;
+  /// Ops with side effects keep their order.
+  llvm::DenseMap<UnitId, UnitId> effectBefore, effectAfter;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_TRANSFORMS_FUSION_KERNELGRAPH_H

@@ -1,0 +1,89 @@
+//===- Partition.cpp - The order in which fusion tries its changes --------===//
+
+#include "KernelGraph.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using UnitId = KernelGraph::UnitId;
+
+/// Reductions come second: while a large intermediate still lies in memory, almost anything looks
+/// cheaper, even repeating a reduction in several kernels.
+static void dissolveProducers(KernelGraph &graph) {
+  for (bool withReductions : {false, true})
+    for (UnitId id : graph.getUnits())
+      if (withReductions || !graph.reduces(id))
+        graph.tryDissolve(id);
+}
+
+/// Merges each kernel with those that produce or also read its large inputs.
+static void mergeNeighbours(KernelGraph &graph) {
+  constexpr size_t kMaxCandidates = 8;
+  auto getSize = [](Value value) { return cast<ShapedType>(value.getType()).getNumElements(); };
+  for (UnitId id : graph.getUnits()) {
+    std::set<UnitId> tried{id};
+    for (bool hasGrown = graph.isKernel(id); hasGrown;) {
+      SmallVector<Value> inputs = graph[id].group.inputs;
+      llvm::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
+      SmallVector<UnitId> candidates = graph.getProducers(id);
+      for (Value input : inputs) {
+        const std::set<UnitId> &readers = graph.getReaders(input);
+        auto next = readers.find(id);
+        for (size_t count = 0; next != readers.begin() && count < kMaxCandidates / 2 && getSize(input) > 1; ++count)
+          candidates.push_back(*--next);
+      }
+      llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });
+      hasGrown = llvm::any_of(candidates, [&](UnitId other) {
+        return tried.size() <= kMaxCandidates && tried.insert(other).second && graph.tryMerge({id, other});
+      });
+    }
+  }
+}
+
+static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
+  if (ids.size() < 2 || graph.tryMerge(ids))
+    return;
+  mergeOrHalve(graph, ids.take_front(ids.size() / 2));
+  mergeOrHalve(graph, ids.drop_front(ids.size() / 2));
+}
+
+/// Kernels equally far from the block's start do not depend on each other, and can share a
+/// launch. All then get the registers of the hungriest, which a long kernel should not risk.
+static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
+  constexpr size_t kMaxParts = 48;
+  constexpr double kShortLaunches = 8;
+  DenseMap<UnitId, unsigned> levels;
+  std::map<std::pair<unsigned, bool>, SmallVector<UnitId>> waves;
+  for (UnitId id : graph.getUnits()) {
+    unsigned level = 0;
+    for (UnitId producer : graph.getProducers(id))
+      level = std::max(level, levels[producer]);
+    bool isView = !graph.isKernel(id) && graph[id].group.ops.front()->getNumRegions() == 0;
+    levels[id] = level + !isView;
+    bool isShort = graph[id].group.microseconds < kShortLaunches * target.launchMicroseconds;
+    if (graph.isKernel(id) && (graph[id].isPlain || isShort))
+      waves[{level, !isShort}].push_back(id);
+  }
+  for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
+    while (!wave.empty()) {
+      size_t count = 0;
+      for (size_t parts = 0; count < wave.size() && parts < kMaxParts; ++count)
+        parts += graph[wave[count]].parts;
+      mergeOrHalve(graph, wave.take_front(count));
+      wave = wave.drop_front(count);
+    }
+  }
+}
+
+std::vector<Group> hlogpu::partition(Block &block, StageView &view, const PlanOptions &options,
+                                     bool fuse) {
+  KernelGraph graph(block, view, options, fuse);
+  if (fuse) {
+    dissolveProducers(graph);
+    mergeNeighbours(graph);
+    mergeUnrelated(graph, options.target);
+  }
+  std::vector<Group> groups;
+  for (UnitId id : graph.getUnits())
+    groups.push_back(graph[id].group);
+  return groups;
+}

@@ -7,8 +7,6 @@
 
 #include "Planning.h"
 
-#include "mlir/Dialect/Arith/IR/Arith.h"
-#include "llvm/ADT/SmallSet.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -51,10 +49,14 @@ Demands Demands::get(const Part &part) {
       AxisId axis = part.getAxisOf(id);
       demands.cooperates[axis] = true;
       demands.revisits[axis] |= std::exchange(history.reduced[axis], true);
-      demands.depth = std::max(demands.depth, ++history.depth);
+      demands.scans[axis] |= node.kind == Node::Scan;
+      demands.revisits[axis] |= demands.scans[axis];
+      demands.depth = std::max(demands.depth, history.depth += node.kind == Node::Reduce);
     }
     demands.work += getInstructions(node) * getRepeats(part, id);
   }
+  demands.isSerial = llvm::any_of(
+      part.outputs, [](const Output &output) { return output.order == Output::Serial; });
   for (const Output &output : part.outputs)
     for (NodeId root : Part::getRoots(output))
       for (AxisId axis : kAxes)

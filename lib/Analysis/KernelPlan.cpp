@@ -7,6 +7,9 @@ using kernel::ScheduleAttr;
 Nodes Part::getRoots(const Output &output) {
   Nodes roots = output.values;
   roots.push_back(output.offset);
+  roots.append(output.combiner.results);
+  if (output.guard)
+    roots.push_back(*output.guard);
   return roots;
 }
 
@@ -15,6 +18,11 @@ Nodes Part::getRoots() const {
   for (const Output &output : outputs)
     roots.append(getRoots(output));
   return roots;
+}
+
+bool Part::isCooperative() const {
+  return exchange || llvm::any_of(graph.collect(getRoots()),
+                                  [&](NodeId id) { return graph[id].isCooperative(); });
 }
 
 SmallVector<ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
@@ -50,7 +58,8 @@ static llvm::Error check(const Part &part, const Demands &demands, const TargetI
   if (part.getCluster() > target.maxCluster)
     return refuse("a cluster has {0} blocks, but {1} takes at most {2}", part.getCluster(),
                   target.name, target.maxCluster);
-  if (int64_t held = outer.split.steps * outer.split.vector * inner.split.steps * inner.split.vector;
+  if (int64_t held =
+          outer.split.steps * outer.split.vector * inner.split.steps * inner.split.vector;
       held > kMaxElements)
     return refuse("a thread holds {0} elements, but at most {1} are allowed", held, kMaxElements);
   for (AxisId id : kAxes) {
@@ -61,11 +70,16 @@ static llvm::Error check(const Part &part, const Demands &demands, const TargetI
                     axis.extent);
     if (axis.split.cluster > 1 && (!demands.cooperates[id] || demands.cooperates[other(id)]))
       return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
+    if (demands.scans[id] && (axis.split.cluster > 1 || axis.extent % axis.split.vector != 0))
+      return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);
     if (axis.split.blocks > 1 && demands.revisits[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }
+  if (demands.isSerial && (inner.getTile() > 1 || inner.split.blocks > 1))
+    return refuse("its updates must be made one at a time");
   if (outer.getTrips() > 1 && inner.getTrips() > 1)
-    return refuse("neither axis ({0} by {1}) is covered without a loop", outer.extent, inner.extent);
+    return refuse("neither axis ({0} by {1}) is covered without a loop", outer.extent,
+                  inner.extent);
   if (demands.cooperates[kOuter] && demands.cooperates[kInner] && outer.split.blocks > 1 &&
       inner.split.blocks > 1)
     return refuse("both axes are reduced, so only one can be spread over blocks");
@@ -143,15 +157,20 @@ static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayR
       continue;
     AxisId axis = part.getAxisOf(id);
     const Split &along = part.axes[axis].split, &across = part.axes[other(axis)].split;
-    int64_t stride = axis == kOuter ? across.threads : 1;
+    int64_t stride = part.getStride(axis);
     int64_t warps = along.threads * stride / std::max(stride, target.warpSize);
     if (warps <= 1 && along.cluster == 1)
       continue;
     // A loop over the other axis may repeat the step in each of its passes, and for the edge.
-    int64_t copies = part.axes[other(axis)].getTrips() > 1 ? 2 * demands.depth + 2 : 1;
-    int64_t slots = across.threads * (across.steps * across.vector + 2 * across.vector / across.threads + 1);
+    int64_t copies = part.axes[other(axis)].getTrips() > 1 ? 2 * demands.depth + 2
+                     : part.graph[id].kind == Node::Scan && part.axes[axis].getTrips() > 1
+                         ? demands.depth + 1
+                         : 1;
+    int64_t slots =
+        across.threads * (across.steps * across.vector + 2 * across.vector / across.threads + 1);
     for (NodeId value : part.graph[id].getCombined())
-      bytes += copies * (warps + 3) * slots * Buffer{{}, part.graph[value].type, 1}.getBytes();
+      bytes += copies * (part.graph[id].kind == Node::Scan ? 2 * warps * along.steps : warps + 3) *
+               slots * Buffer{{}, part.graph[value].type, 1}.getBytes();
   }
   return bytes;
 }
@@ -159,7 +178,7 @@ static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayR
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
   KernelPlan plan;
-  if (llvm::Error error = findParts(scope, plan))
+  if (llvm::Error error = findParts(scope, options, plan))
     return std::move(error);
   if (!schedules.empty() && schedules.size() != plan.parts.size())
     return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
@@ -216,4 +235,13 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const Pla
   if (ArrayAttr given = fusion.getSchedulesAttr())
     llvm::append_range(schedules, given.getAsRange<ScheduleAttr>());
   return planKernel({roots, llvm::IsaPred<BlockArgument>}, options, schedules);
+}
+
+FailureOr<KernelPlan> hlogpu::planKernelOrReport(kernel::FusionOp fusion,
+                                                 const PlanOptions &options) {
+  llvm::Expected<KernelPlan> plan = planKernel(fusion, options);
+  if (!plan)
+    return emitError(fusion.getLoc()) << "cannot schedule the fusion '" << fusion.getName()
+                                      << "': " << toString(plan.takeError());
+  return std::move(*plan);
 }

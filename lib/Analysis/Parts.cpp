@@ -17,43 +17,49 @@ using namespace hlogpu;
 
 namespace {
 
-/// A box of one root's elements.
+/// A box of one root's elements, or all the updates of a scatter.
 struct Piece {
   unsigned root;
   SmallVector<int64_t> origin, shape;
+  std::optional<Output> scatter = {};
 
   int64_t getSize() const { return llvm::product_of(shape); }
+  bool isSerial() const { return scatter && scatter->order == Output::Serial; }
 };
 
 /// What a root is computed from.
 struct Cone {
   /// The arrays in it; two roots that share one gain from sharing a part.
   DenseSet<Value> arrays;
-  SmallVector<linalg::LinalgOp> reductions;
+  /// Its reductions and scans.
+  SmallVector<Operation *> reductions;
 };
 
 class PartFinder {
 public:
-  PartFinder(const FusionScope &scope, KernelPlan &plan) : scope(scope), plan(plan) {}
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan)
+      : scope(scope), options(options), plan(plan) {}
 
   llvm::Error run();
 
 private:
   Cone findCone(Value root) const;
   void addPieces(unsigned root);
+  void addScatter(unsigned root, kernel::ScatterOp scatter);
   /// Removes the first piece for which `isSeed` holds, and those that fit and share an array.
-  SmallVector<Piece> takeGroup(function_ref<bool(const Piece &)> isSeed,
-                               function_ref<bool(const Piece &)> fits);
+  SmallVector<Piece, 1> takeGroup(function_ref<bool(const Piece &)> isSeed,
+                                  function_ref<bool(const Piece &)> fits);
   Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
                StageReader &reader);
-  void addReducingPart(linalg::LinalgOp anchor);
+  void addReducingPart(Operation *anchor);
   Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
   std::optional<int64_t> findRowLength(const Part &flat) const;
 
   const FusionScope &scope;
+  const PlanOptions &options;
   KernelPlan &plan;
   SmallVector<Cone> cones;
-  SmallVector<Piece> pieces;
+  SmallVector<Piece, 1> pieces;
   std::string failure;
 };
 
@@ -81,9 +87,11 @@ Cone PartFinder::findCone(Value root) const {
     }
     if (!isStage(tensor.getDefiningOp()))
       continue;
-    tensor.getDefiningOp()->walk([&](Operation *op) { llvm::append_range(pending, op->getOperands()); });
-    auto stage = tensor.getDefiningOp<linalg::LinalgOp>();
-    if (!stage || stage.getNumReductionLoops() == 0)
+    tensor.getDefiningOp()->walk(
+        [&](Operation *op) { llvm::append_range(pending, op->getOperands()); });
+    Operation *stage = tensor.getDefiningOp();
+    if (auto generic = dyn_cast<linalg::LinalgOp>(stage);
+        generic ? !generic.getNumReductionLoops() : !isa<kernel::ScanOp>(stage))
       continue;
     if (StageLoops loops = StageLoops::get(stage);
         loops.isAssociative && loops.getExtent(loops.combined) > 1 && getSize(tensor) > 0) {
@@ -94,11 +102,43 @@ Cone PartFinder::findCone(Value root) const {
   return cone;
 }
 
+void PartFinder::addScatter(unsigned root, kernel::ScatterOp scatter) {
+  if (plan.buffers[root].init)
+    return;
+  Output output{.buffers = {}, .values = {}, .offset = 0, .spans = {}};
+  for (auto [result, init] : llvm::zip_equal(scatter.getResults(), scatter.getInits())) {
+    if (!scope.isInput(init) || llvm::count(scope.roots, result) > 1)
+      failure = "a scatter must update one of its inputs, once";
+    unsigned buffer = llvm::find(scope.roots, result) - scope.roots.begin();
+    if (buffer == scope.roots.size()) {
+      buffer = plan.buffers.size();
+      plan.buffers.push_back({Buffer::Scratch, getElementTypeOrSelf(result), getSize(result)});
+    }
+    plan.buffers[buffer].init = init;
+    output.buffers.push_back(buffer);
+  }
+  // Atomics work on one element at a time, and round floats in the order in which they arrive.
+  Block &combiner = scatter.getCombiner().front();
+  bool isExact = !isa<FloatType>(combiner.getArgumentTypes().front());
+  bool isReplacement = combiner.without_terminator().empty();
+  if (!scatter.getUnique())
+    output.order =
+        output.buffers.size() > 1 || (options.deterministic && (!isExact || isReplacement))
+            ? Output::Serial
+            : Output::Atomic;
+  ArrayRef<int64_t> shape = getShape(scatter.getValid());
+  if (getSize(scatter.getValid()) > 0 && getSize(scatter.getResult(0)) > 0)
+    pieces.push_back({root, SmallVector<int64_t>(shape.size()), llvm::to_vector(shape), output});
+}
+
 /// A root that ends in a concatenation is cut along its seams, so that no thread has to choose
 /// between the operands and halves that read the same data can share it.
 void PartFinder::addPieces(unsigned root) {
   Value tensor = scope.roots[root];
-  Piece whole{root, SmallVector<int64_t>(getShape(tensor).size()), llvm::to_vector(getShape(tensor))};
+  if (auto scatter = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp<kernel::ScatterOp>())
+    return addScatter(root, scatter);
+  Piece whole{root, SmallVector<int64_t>(getShape(tensor).size()),
+              llvm::to_vector(getShape(tensor))};
   if (whole.getSize() == 0)
     return;
   while (auto stage = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp<linalg::LinalgOp>()) {
@@ -126,13 +166,15 @@ void PartFinder::addPieces(unsigned root) {
   pieces.push_back(whole);
 }
 
-SmallVector<Piece> PartFinder::takeGroup(function_ref<bool(const Piece &)> isSeed,
-                                         function_ref<bool(const Piece &)> fits) {
+SmallVector<Piece, 1> PartFinder::takeGroup(function_ref<bool(const Piece &)> isSeed,
+                                            function_ref<bool(const Piece &)> fits) {
   // More pieces of one root would not fit a thread's registers.
   constexpr int64_t kMaxPieces = 16;
-  SmallVector<Piece> group;
+  SmallVector<Piece, 1> group;
   DenseSet<Value> arrays;
   auto belongs = [&](const Piece &piece) {
+    if (!group.empty() && (piece.isSerial() || group.front().isSerial()))
+      return false;
     if (!fits(piece) || group.empty())
       return fits(piece) && isSeed(piece);
     int64_t siblings = llvm::count_if(group, [&](const Piece &p) { return p.root == piece.root; });
@@ -153,11 +195,27 @@ Output PartFinder::place(const Piece &piece, const IndexExpr &position, std::arr
   Indices indices = part.graph.algebra.delinearize(position, piece.shape);
   for (auto [index, start] : llvm::zip_equal(indices, piece.origin))
     index = index + start;
-  NodeId value = reader.read(root, indices);
+  Output output{.buffers = {piece.root}, .values = {}, .offset = 0, .spans = {}};
+  IndexExpr offset;
+  if (piece.scatter) {
+    auto scatter = root.getDefiningOp<kernel::ScatterOp>();
+    output = *piece.scatter;
+    for (Value update : scatter.getUpdates())
+      output.values.push_back(reader.read(update, indices));
+    output.guard = reader.read(scatter.getValid(), indices);
+    offset = part.graph.asIndex(reader.read(scatter.getOffsets(), indices));
+    Lambda combiner = reader.readLambda(scatter.getCombiner().front(), scatter.getLoc());
+    if (ArrayRef(combiner.arguments).take_back(output.values.size()) != ArrayRef(combiner.results))
+      output.combiner = combiner;
+  } else {
+    output.values = {reader.read(root, indices)};
+    offset = linearize(indices, getShape(root));
+  }
+  output.offset = part.graph.getIndex(offset, root.getLoc());
+  output.spans = spans;
   if (failure.empty())
     failure = reader.getFailure();
-  NodeId offset = part.graph.getIndex(linearize(indices, getShape(root)), root.getLoc());
-  return {.buffers = {piece.root}, .values = {value}, .offset = offset, .spans = spans};
+  return output;
 }
 
 /// Whether most of the data is contiguous along `axis` and not along the other one.
@@ -172,16 +230,17 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
   return balance > 0;
 }
 
-void PartFinder::addReducingPart(linalg::LinalgOp anchor) {
+void PartFinder::addReducingPart(Operation *anchor) {
   StageLoops loops = StageLoops::get(anchor);
   int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
-  SmallVector<Piece> group = takeGroup(
+  SmallVector<Piece, 1> group = takeGroup(
       [&](const Piece &piece) {
         return llvm::is_contained(cones[piece.root].reductions, anchor) &&
                (piece.getSize() == kept || piece.getSize() == kept * combined);
       },
       [&](const Piece &piece) {
-        return llvm::is_contained({kept, combined, kept * combined}, piece.getSize());
+        return !piece.isSerial() &&
+               llvm::is_contained({kept, combined, kept * combined}, piece.getSize());
       });
   if (group.empty())
     return;
@@ -190,7 +249,9 @@ void PartFinder::addReducingPart(linalg::LinalgOp anchor) {
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/true);
   Indices point(loops.sizes.size());
   loops.place(point, loops.kept, part.axes[kInner].getPosition(), part.graph.algebra);
-  loops.place(point, loops.combined, part.axes[kOuter].getPosition(), part.graph.algebra);
+  IndexExpr along = part.axes[kOuter].getPosition();
+  loops.place(point, loops.combined, loops.isReversed ? combined - 1 - along : along,
+              part.graph.algebra);
   auto placeAlong = [&](const Piece &piece, AxisId axis) {
     return place(piece, part.axes[axis].getPosition(), {axis == kOuter, axis == kInner}, part,
                  reader);
@@ -263,36 +324,40 @@ std::optional<int64_t> PartFinder::findRowLength(const Part &flat) const {
 }
 
 llvm::Error PartFinder::run() {
-  llvm::SetVector<linalg::LinalgOp> anchors;
-  for (auto [number, root] : llvm::enumerate(scope.roots)) {
+  for (Value root : scope.roots)
     plan.buffers.push_back({Buffer::Result, getElementTypeOrSelf(root), getSize(root), root});
+  llvm::SetVector<Operation *> anchors;
+  for (auto [number, root] : llvm::enumerate(scope.roots)) {
     cones.push_back(findCone(root));
     anchors.insert_range(cones.back().reductions);
     addPieces(number);
   }
 
   // The largest first; among equals, one that combines a row, which most others can join.
-  auto getRank = [](linalg::LinalgOp stage) {
+  auto getRank = [](Operation *stage) {
     StageLoops loops = StageLoops::get(stage);
-    return std::tuple(llvm::product_of(loops.sizes), loops.kept.size() > 0, loops.combined.back());
+    return std::tuple(llvm::product_of(loops.sizes), isa<kernel::ScanOp>(stage),
+                      loops.kept.size() > 0, loops.combined.back());
   };
   auto sorted = anchors.takeVector();
-  llvm::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });
-  for (linalg::LinalgOp anchor : sorted)
+  std::ranges::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });
+  for (Operation *anchor : sorted)
     addReducingPart(anchor);
 
   while (!pieces.empty() && failure.empty()) {
     int64_t size = pieces.front().getSize();
     auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
-    SmallVector<Piece> group = takeGroup(fits, fits);
+    SmallVector<Piece, 1> group = takeGroup(fits, fits);
     Part part = buildFlatPart(group, size);
-    if (std::optional<int64_t> rowLength = findRowLength(part))
+    if (std::optional<int64_t> rowLength = findRowLength(part);
+        rowLength && !group.front().isSerial())
       part = buildFlatPart(group, *rowLength);
     plan.parts.push_back(std::move(part));
   }
   return failure.empty() ? llvm::Error::success() : llvm::createStringError(failure);
 }
 
-llvm::Error hlogpu::findParts(const FusionScope &scope, KernelPlan &plan) {
-  return PartFinder(scope, plan).run();
+llvm::Error hlogpu::findParts(const FusionScope &scope, const PlanOptions &options,
+                              KernelPlan &plan) {
+  return PartFinder(scope, options, plan).run();
 }

@@ -6,7 +6,7 @@
 namespace hlogpu {
 
 /// Divides a fusion's roots into parts, and gives each a space and a graph.
-llvm::Error findParts(const FusionScope &scope, KernelPlan &plan);
+llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
 
 /// What a part's graph asks of a schedule.
 struct Demands {
@@ -16,7 +16,10 @@ struct Demands {
   /// Whether a result of that is needed along the same axis again, so that the axis cannot be
   /// spread over blocks and a loop over it would have to run more than once.
   std::array<bool, 2> revisits = {};
-  /// The longest chain of cooperative steps that wait for each other.
+  std::array<bool, 2> scans = {};
+  /// Whether one thread must do all the work, in order.
+  bool isSerial = false;
+  /// The longest chain of reductions that wait for each other.
   unsigned depth = 0;
   /// The instructions for one point of the space.
   double work = 0;

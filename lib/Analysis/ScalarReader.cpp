@@ -20,8 +20,9 @@ Nodes StageReader::readBlock(Block &block, Scalars &scalars, const Indices &poin
 }
 
 Lambda StageReader::readLambda(Block &block, Location loc) {
-  Nodes arguments = graph.getArguments(
-      graph.algebra.addVariable({}), llvm::map_to_vector(block.getArgumentTypes(), getNodeType), loc);
+  Nodes arguments =
+      graph.getArguments(graph.algebra.addVariable({}),
+                         llvm::map_to_vector(block.getArgumentTypes(), getNodeType), loc);
   Scalars scalars;
   for (auto [argument, node] : llvm::zip_equal(block.getArguments(), arguments))
     scalars[argument] = node;
@@ -103,17 +104,17 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
   } else if (indices.size() == 2) {
     bool isNatural = algebra.getRange(indices[0]).min >= 0;
     std::optional<bool> isOrdered = algebra.isNonNegative(indices[1] - indices[0]);
-    expr = TypeSwitch<Operation *, AffineExpr>(op)
-               .Case([&](arith::AddIOp) { return x + y; })
-               .Case([&](arith::SubIOp) { return x - y; })
-               .Case([&](arith::MulIOp) { return x * y; })
-               .Case<arith::DivSIOp, arith::DivUIOp>(
-                   [&](auto) { return isNatural ? x.floorDiv(y) : nullptr; })
-               .Case<arith::RemSIOp, arith::RemUIOp>(
-                   [&](auto) { return isNatural ? x % y : nullptr; })
-               .Case([&](arith::MinSIOp) { return isOrdered ? (*isOrdered ? x : y) : nullptr; })
-               .Case([&](arith::MaxSIOp) { return isOrdered ? (*isOrdered ? y : x) : nullptr; })
-               .Default(nullptr);
+    expr =
+        TypeSwitch<Operation *, AffineExpr>(op)
+            .Case([&](arith::AddIOp) { return x + y; })
+            .Case([&](arith::SubIOp) { return x - y; })
+            .Case([&](arith::MulIOp) { return x * y; })
+            .Case<arith::DivSIOp, arith::DivUIOp>(
+                [&](auto) { return isNatural ? x.floorDiv(y) : nullptr; })
+            .Case<arith::RemSIOp, arith::RemUIOp>([&](auto) { return isNatural ? x % y : nullptr; })
+            .Case([&](arith::MinSIOp) { return isOrdered ? (*isOrdered ? x : y) : nullptr; })
+            .Case([&](arith::MaxSIOp) { return isOrdered ? (*isOrdered ? y : x) : nullptr; })
+            .Default(nullptr);
   }
   std::optional<IndexExpr> index;
   if (expr)
@@ -142,7 +143,8 @@ Nodes StageReader::readScalarOp(Operation *op, Scalars &scalars, const Indices &
     if (std::optional<bool> known = graph.getKnownTruth(condition))
       return readBlock(*(*known ? branch.thenBlock() : branch.elseBlock()), scalars, point);
     Nodes values = readBlock(*branch.thenBlock(), scalars, point);
-    for (auto [value, otherwise] : llvm::zip(values, readBlock(*branch.elseBlock(), scalars, point)))
+    for (auto [value, otherwise] :
+         llvm::zip(values, readBlock(*branch.elseBlock(), scalars, point)))
       value = graph.getSelect(condition, value, otherwise, loc);
     return values;
   }

@@ -10,7 +10,9 @@ using namespace hlogpu;
 using llvm::divideCeilSigned;
 
 static int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n))); }
-static int64_t floorPow2(int64_t n) { return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1)))); }
+static int64_t floorPow2(int64_t n) {
+  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
+}
 
 /// An axis this short stays inside one thread.
 constexpr int64_t kShortAxis = 16;
@@ -96,6 +98,8 @@ void Scheduler::measureStreams() {
 
 /// Elements that fill no vector cost a step of their own, which only a long axis repays.
 int64_t Scheduler::getVectorAlong(const Axis &axis) const {
+  if (demands.scans[&axis == &outer ? kOuter : kInner])
+    return std::gcd(vector, axis.extent);
   return axis.extent >= vector * 32 || (!target.isGpu() && axis.extent >= vector)
              ? vector
              : std::gcd(vector, axis.extent);
@@ -116,7 +120,8 @@ void Scheduler::spread(AxisId id, int64_t steps) {
   if (!target.isGpu() && part.axes[other(id)].getTrips() == 1) {
     constexpr int64_t kTaskElements = 1 << 14;
     int64_t elements = axis.getTile() * part.axes[other(id)].getTile();
-    axis.split.blocks = divideCeilSigned(axis.getTiles(), divideCeilSigned(kTaskElements, elements));
+    axis.split.blocks =
+        divideCeilSigned(axis.getTiles(), divideCeilSigned(kTaskElements, elements));
   }
 }
 
@@ -136,10 +141,13 @@ void Scheduler::splitReduction(AxisId id, int64_t wanted) {
 bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads, int64_t mostThreads) {
   Axis &axis = part.axes[id];
   int64_t held = std::max<int64_t>(arraysRead, 1) + demands.cooperates[other(id)];
-  int64_t steps = std::max<int64_t>(1, (held == 1 ? 32 : held <= 3 ? 16 : 8) / axis.split.vector /
-                                           part.axes[other(id)].split.vector);
+  int64_t steps = std::max<int64_t>(1, (held == 1   ? 32
+                                        : held <= 3 ? 16
+                                                    : 8) /
+                                           axis.split.vector / part.axes[other(id)].split.vector);
   int64_t workers = std::max(fewestThreads, ceilPow2(divideCeilSigned(countVectors(axis), steps)));
-  int64_t cluster = part.follows || demands.cooperates[other(id)] ? 1 : target.maxCluster;
+  int64_t cluster =
+      part.follows || demands.scans[id] || demands.cooperates[other(id)] ? 1 : target.maxCluster;
   if (workers > mostThreads * cluster || !target.isGpu())
     return false;
   axis.split.cluster = std::clamp<int64_t>(2 * workers / mostThreads, 1, cluster);
@@ -153,11 +161,13 @@ void Scheduler::scheduleMap() {
   // Enough bytes in flight to hide the memory's latency, where the code stays small.
   constexpr int64_t kBytesInFlight = 32, kLightWork = 64;
   bool isLarge = outer.extent * inner.extent >= 4 * vector * target.getResidentThreads();
-  int64_t steps = isLarge && target.isGpu() && demands.work < kLightWork
-                      ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
-                      : 1;
+  int64_t steps =
+      isLarge && target.isGpu() && demands.work < kLightWork
+          ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
+          : 1;
   if (outer.extent > 1)
-    outer.split.threads = threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
+    outer.split.threads =
+        threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
   spread(kInner, steps);
   outer.split.blocks = outer.getTiles();
 }
@@ -199,7 +209,8 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   int64_t width = std::min(tile / height, ceilPow2(inner.extent));
   height = std::min(tile / width, ceilPow2(outer.extent));
   inner.split.threads =
-      std::clamp(std::max(threads / height, std::min(target.warpSize, kLineThreads * vector / inner.split.vector)),
+      std::clamp(std::max(threads / height,
+                          std::min(target.warpSize, kLineThreads * vector / inner.split.vector)),
                  int64_t(1), std::clamp(width / inner.split.vector, int64_t(1), threads));
   setSteps(inner, width / inner.split.vector / inner.split.threads);
   inner.split.blocks = inner.getTiles();
@@ -210,12 +221,16 @@ void Scheduler::scheduleRows() {
   inner.split.vector = getVectorAlong(inner);
   int64_t vectors = countVectors(inner), resident = target.getResidentThreads();
   // Few rows need more threads each to fill the machine.
-  int64_t fewest = std::min({ceilPow2(vectors), threads,
-                             std::max(kLineThreads, floorPow2(resident / 2 / outer.extent))});
+  int64_t fewest = std::min(
+      {ceilPow2(vectors), threads, std::max(kLineThreads, floorPow2(resident / 2 / outer.extent))});
   bool isCrossed = demands.cooperates[kOuter];
-  bool isHeld = (demands.revisits[kInner] || isCrossed) && holdOnChip(kInner, fewest, target.maxThreads);
+  bool isHeld =
+      (demands.revisits[kInner] || isCrossed) && holdOnChip(kInner, fewest, target.maxThreads);
   if (!isHeld) {
-    int64_t steps = target.isGpu() ? std::clamp<int64_t>(64 / (std::max<int64_t>(bytesRead, 1) * inner.split.vector), 1, 8) : 1;
+    int64_t steps =
+        target.isGpu()
+            ? std::clamp<int64_t>(64 / (std::max<int64_t>(bytesRead, 1) * inner.split.vector), 1, 8)
+            : 1;
     // Rows that are read again should be few at a time, so that the cache still has them.
     int64_t most = demands.revisits[kInner] ? target.maxThreads : threads;
     inner.split.threads = std::clamp(floorPow2(vectors / steps), fewest, most);
@@ -238,20 +253,25 @@ void Scheduler::scheduleRows() {
 void Scheduler::scheduleColumns() {
   inner.split.vector = getVectorAlong(inner);
   int64_t resident = target.getResidentThreads();
+  // A thread scans a run of rows by itself, so that fewer values cross between threads.
+  if (demands.scans[kOuter] && target.isGpu())
+    outer.split.vector = std::gcd(floorPow2(limit(32 / inner.split.vector)), outer.extent);
   if (demands.revisits[kOuter]) {
     inner.split.threads = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
-    if (holdOnChip(kOuter, threads / inner.split.threads, target.maxThreads / inner.split.threads)) {
+    if (holdOnChip(kOuter, threads / inner.split.threads,
+                   target.maxThreads / inner.split.threads)) {
       inner.split.blocks = inner.getTiles();
       return;
     }
   }
   // Columns get as few threads each as fill the machine, since those must then be combined.
-  int64_t steps = target.isGpu() ? 4 : 1;
+  int64_t steps = target.isGpu() ? divideCeilSigned(4, outer.split.vector) : 1;
   int64_t sharing = std::min(ceilPow2(divideCeilSigned(resident / 2, countVectors(inner))),
-                             floorPow2(outer.extent / steps));
+                             floorPow2(countVectors(outer) / steps));
   int64_t narrowest = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
-  inner.split.threads = std::clamp(threads / sharing, narrowest,
-                                   std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
+  inner.split.threads =
+      std::clamp(threads / sharing, narrowest,
+                 std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
   inner.split.blocks = inner.getTiles();
   outer.split.threads = threads / inner.split.threads;
   setSteps(outer, steps);
@@ -261,6 +281,10 @@ void Scheduler::scheduleColumns() {
 void Scheduler::run() {
   outer.split = inner.split = {};
   part.exchange = false;
+  if (demands.isSerial) {
+    outer.split.threads = threads;
+    return;
+  }
   measureStreams();
   for (AxisId id : kAxes)
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&

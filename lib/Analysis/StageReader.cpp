@@ -25,7 +25,14 @@ bool hlogpu::isStage(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return !isa<ShapedType>(constant.getType()) || isa<SplatElementsAttr>(constant.getValue());
   return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::ConcatOp>(op);
+             tensor::ExtractSliceOp, tensor::ConcatOp, kernel::ScanOp, kernel::ScatterOp>(op);
+}
+
+bool hlogpu::isOverwritten(Value tensor) {
+  return llvm::any_of(tensor.getUsers(), [&](Operation *user) {
+    auto scatter = dyn_cast<kernel::ScatterOp>(user);
+    return scatter && llvm::is_contained(scatter.getInits(), tensor);
+  });
 }
 
 /// The op that updates accumulator `number`, if it is a single one of a reorderable kind.
@@ -37,7 +44,18 @@ static Operation *matchCombiner(linalg::LinalgOp stage, unsigned number) {
   return matches ? update : nullptr;
 }
 
-StageLoops StageLoops::get(linalg::LinalgOp stage) {
+StageLoops StageLoops::get(Operation *op) {
+  if (auto scan = dyn_cast<kernel::ScanOp>(op)) {
+    ArrayRef<int64_t> shape = getShape(op->getResult(0));
+    StageLoops loops{llvm::to_vector(shape),
+                     llvm::to_vector(llvm::seq<unsigned>(shape.size())),
+                     {unsigned(scan.getDimension())},
+                     true,
+                     scan.getReverse()};
+    llvm::erase(loops.kept, loops.combined.front());
+    return loops;
+  }
+  auto stage = cast<linalg::LinalgOp>(op);
   StageLoops loops{.sizes = stage.getStaticLoopRanges(), .kept = {}, .combined = {}};
   AffineMap resultMap = stage.getMatchingIndexingMap(stage.getDpsInitOperand(0));
   for (AffineExpr expr : resultMap.getResults())
@@ -141,6 +159,9 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
         return read(slice.getSource(), source);
       })
       .Case([&](tensor::ConcatOp concat) { return readConcat(concat, indices); })
+      .Case([&](kernel::ScanOp scan) { return readScan(scan, indices)[result.getResultNumber()]; })
+      .Case(
+          [&](kernel::ScatterOp) { return fail(result, "it reads the result of its own scatter"); })
       .Case([&](arith::ConstantOp constant) {
         auto splat = cast<SplatElementsAttr>(constant.getValue());
         return graph.getConstant(cast<TypedAttr>(splat.getSplatValue<Attribute>()), op->getLoc());
@@ -158,12 +179,44 @@ NodeId StageReader::readConcat(tensor::ConcatOp concat, const Indices &indices) 
     if (length > 0 && range.max >= 0 && range.min < length) {
       NodeId value = read(piece, local);
       Location loc = concat.getLoc();
-      element = element ? graph.getSelect(graph.getTest(local[dim], loc), value, *element, loc)
-                        : value;
+      element =
+          element ? graph.getSelect(graph.getTest(local[dim], loc), value, *element, loc) : value;
     }
     local[dim] = local[dim] - length;
   }
   return element ? *element : getZero(concat);
+}
+
+bool StageReader::canCooperate(const Axis &axis, const Indices &fixed) const {
+  AtomId across = part.axes[&axis == &part.axes[kOuter] ? kInner : kOuter].variable;
+  return cooperate && axis.extent > 1 && llvm::all_of(fixed, [&](const IndexExpr &index) {
+           return llvm::all_of(graph.getFreeVariables(index),
+                               [&](AtomId variable) { return variable == across; });
+         });
+}
+
+Nodes StageReader::readScan(kernel::ScanOp scan, const Indices &indices) {
+  Nodes values =
+      llvm::map_to_vector<4>(scan.getInputs(), [&](Value input) { return read(input, indices); });
+  int64_t length = getShape(scan.getResult(0))[scan.getDimension()];
+  if (length == 1)
+    return values;
+  Indices fixed = indices;
+  IndexExpr along = std::exchange(fixed[scan.getDimension()], 0);
+  const auto *axis = llvm::find_if(part.axes, [&](const Axis &axis) {
+    return axis.getPosition() == (scan.getReverse() ? length - 1 - along : along) &&
+           canCooperate(axis, fixed);
+  });
+  if (axis == part.axes.end())
+    return Nodes(values.size(), fail(scan.getResult(0), "it reads a scan out of order"));
+  values = graph.addWithResults({.kind = Node::Scan,
+                                 .loc = scan.getLoc(),
+                                 .operands = values,
+                                 .variable = axis->variable,
+                                 .lambda = readLambda(scan.getCombiner().front(), scan.getLoc())});
+  for (auto [result, value] : llvm::zip_equal(scan.getResults(), values))
+    elements[{Value(result).getAsOpaquePointer(), indices}] = value;
+  return values;
 }
 
 NodeId StageReader::readOperand(linalg::LinalgOp stage, OpOperand &operand, const Indices &point) {
@@ -216,18 +269,10 @@ Nodes StageReader::readLinalg(linalg::LinalgOp stage, unsigned result, const Ind
   }
 
   const Axis *along = nullptr;
-  for (const Axis &axis : part.axes) {
-    auto isFixedAlongAxis = [&](const IndexExpr &index) {
-      return llvm::all_of(graph.getFreeVariables(index), [&](AtomId variable) {
-        return variable != axis.variable &&
-               llvm::is_contained({part.axes[kOuter].variable, part.axes[kInner].variable},
-                                  variable);
-      });
-    };
-    if (cooperate && loops.isAssociative && axis.extent > 1 &&
-        axis.extent == loops.getExtent(loops.combined) && llvm::all_of(point, isFixedAlongAxis))
+  for (const Axis &axis : part.axes)
+    if (loops.isAssociative && axis.extent == loops.getExtent(loops.combined) &&
+        canCooperate(axis, point))
       along = &axis;
-  }
   values = along ? readAlongAxis(stage, loops, point, values, *along)
                  : readSerially(stage, loops, point, values);
 

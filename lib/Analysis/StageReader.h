@@ -21,8 +21,11 @@ struct StageLoops {
   llvm::SmallVector<unsigned> kept, combined;
   /// Whether the combining may happen in any order.
   bool isAssociative = false;
+  /// Whether it starts from the end.
+  bool isReversed = false;
 
-  static StageLoops get(mlir::linalg::LinalgOp stage);
+  /// Of a linalg op or a scan.
+  static StageLoops get(mlir::Operation *op);
   llvm::SmallVector<int64_t> getSizes(llvm::ArrayRef<unsigned> loops) const;
   int64_t getExtent(llvm::ArrayRef<unsigned> loops) const;
   /// Sets `loops` of `point` to the coordinates of a row-major position among them.
@@ -42,6 +45,9 @@ public:
   /// The node for one element of a tensor. It means nothing once there is a failure.
   NodeId read(mlir::Value tensor, Indices indices);
 
+  /// A region on scalars.
+  Lambda readLambda(mlir::Block &block, mlir::Location loc);
+
   /// Why the fusion cannot be read; empty if it can.
   const std::string &getFailure() const { return failure; }
 
@@ -52,6 +58,9 @@ private:
   NodeId readStage(mlir::OpResult result, const Indices &indices);
   NodeId readInput(mlir::Value tensor, const Indices &indices);
   NodeId readConcat(mlir::tensor::ConcatOp concat, const Indices &indices);
+  Nodes readScan(kernel::ScanOp scan, const Indices &indices);
+  /// Whether the threads along an axis can work together on an element with these indices.
+  bool canCooperate(const Axis &axis, const Indices &fixed) const;
   Nodes readLinalg(mlir::linalg::LinalgOp stage, unsigned result, const Indices &indices);
   Nodes readAlongAxis(mlir::linalg::LinalgOp stage, const StageLoops &loops, Indices point,
                       const Nodes &inits, const Axis &axis);
@@ -62,7 +71,6 @@ private:
 
   // In ScalarReader.cpp.
   Nodes readBlock(mlir::Block &block, Scalars &scalars, const Indices &point);
-  Lambda readLambda(mlir::Block &block, mlir::Location loc);
   Nodes readScalarOp(mlir::Operation *op, Scalars &scalars, const Indices &point);
   std::optional<NodeId> readIndexOp(mlir::Operation *op, const Nodes &operands);
   NodeId readScalar(mlir::Value value, Scalars &scalars);

@@ -1,6 +1,8 @@
 hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuConversion")
 add_subdirectory(StableHloToHlo)
 add_subdirectory(HloToLinalg)
+add_subdirectory(LinalgToSCF)
+add_subdirectory(KernelToGPU)
 add_subdirectory(KernelToLLVM)
 add_subdirectory(GPUToHost)
 add_subdirectory(Reference)

@@ -7,7 +7,10 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuHloText
   HloGpuHloToLinalg
   HloGpuHloTransforms
+  HloGpuFusion
   HloGpuKernelDialect
+  HloGpuKernelToGPU
+  HloGpuLinalgToSCF
   HloGpuKernelToLLVM
   HloGpuMathTransforms
   HloGpuPlanExport

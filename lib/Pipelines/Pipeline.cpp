@@ -49,13 +49,22 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloScanToWhile());
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloSimplify());
+  add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 
   // To linalg.
   add(Linalg, Required, createConvertHloToLinalg());
+  bool fuse = !llvm::is_contained(options.disablePasses, "all") &&
+              !llvm::is_contained(options.disablePasses, "hlo-fusion");
+  add(Linalg, Required,
+      createHlogpuFormKernels({options.target, options.maxUnroll, options.deterministic, fuse}));
+  add(Linalg, Optional,
+      createHlogpuSchedule({options.target, options.maxUnroll, options.deterministic}));
 
   // To scf.
+  add(Scf, Required, createHlogpuTile({options.target, options.maxUnroll, options.deterministic}));
 
   // To gpu.
+  add(Gpu, Required, createConvertKernelToGPU({options.target}));
 
   // To llvm.
   add(Math, Required, createWidenNarrowMath());

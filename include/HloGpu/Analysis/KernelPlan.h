@@ -50,6 +50,8 @@ struct Buffer {
   int64_t size;
   /// The input, or the root that the result holds.
   mlir::Value tensor = {};
+  /// The input that it starts as, if the kernel writes only some elements.
+  mlir::Value init = {};
 
   int64_t getElementBytes() const {
     return kernel::getStorageType(element).getIntOrFloatBitWidth() / 8;
@@ -63,6 +65,13 @@ struct Output {
   Nodes values;
   NodeId offset;
   std::array<bool, 2> spans;
+
+  /// For a scatter: where it writes at all.
+  std::optional<NodeId> guard = {};
+  /// From the old elements and `values` to the new ones; empty if `values` replace them.
+  Lambda combiner = {};
+  /// How updates of the same element are kept from overtaking each other.
+  enum Order : uint8_t { Unique, Atomic, Serial } order = Unique;
 };
 
 /// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
@@ -79,11 +88,15 @@ struct Part {
   int64_t getBlocks() const {
     return axes[kOuter].split.blocks * axes[kInner].split.blocks * getCluster();
   }
+  /// The distance between the numbers of neighbouring threads along an axis.
+  int64_t getStride(AxisId axis) const { return axis == kOuter ? axes[kInner].split.threads : 1; }
   bool dependsOn(NodeId id, AxisId axis) const { return graph[id].dependsOn(axes[axis].variable); }
   /// The axis that a cooperative node runs along.
   AxisId getAxisOf(NodeId id) const {
     return graph[id].variable == axes[kOuter].variable ? kOuter : kInner;
   }
+  /// Whether any of its threads need each other.
+  bool isCooperative() const;
   /// Every node that the part's results come from.
   Nodes getRoots() const;
   static Nodes getRoots(const Output &output);
@@ -119,9 +132,12 @@ struct KernelPlan {
 llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOptions &options,
                                       llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
 llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
+mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
 
 /// Whether the op may be part of a fusion.
 bool isStage(mlir::Operation *op);
+/// Whether a stage updates the tensor in place, so that it must come from memory.
+bool isOverwritten(mlir::Value tensor);
 
 } // namespace hlogpu
 

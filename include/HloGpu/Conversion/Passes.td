@@ -126,4 +126,35 @@ def BufferizeReference : Pass<"hlogpu-bufferize-reference", "mlir::ModuleOp"> {
                            "mlir::linalg::LinalgDialect", "mlir::memref::MemRefDialect"];
 }
 
+def HlogpuTile : Pass<"hlogpu-tile", "::mlir::func::FuncOp"> {
+  let summary = "Tile each fusion into loops over blocks and threads";
+  let description = [{
+    Turns each `kernel.fusion` into a `kernel.dispatch` that follows its schedules, or those
+    that `hlogpu-schedule` would choose. Accesses are as wide as contiguity and alignment can be
+    proved, and never leave their buffer. What threads do together stays a `kernel` step. All
+    other ops are left alone.
+  }];
+  let options = SchedulerOptions;
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::memref::MemRefDialect",
+    "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
+def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Outline dispatches as GPU functions and expand their cooperative steps";
+  let description = [{
+    Each `kernel.dispatch` becomes a `kernel.launch` of a `gpu.func` in the module `@kernels`;
+    equal kernels are shared. Steps become shuffles, barriers and shared memory for the target's
+    warp size. A grid too long for the target gets a second dimension. A kernel beyond the
+    target's other limits is an error.
+  }];
+  let options = [TargetOption];
+  let statistics = [Statistic<"numShared", "shared", "Launches that reuse an earlier kernel">];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
+  ];
+}
+
 #endif // HLOGPU_CONVERSION_PASSES

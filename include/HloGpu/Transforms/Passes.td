@@ -2,6 +2,7 @@
 #define HLOGPU_TRANSFORMS_PASSES
 
 include "HloGpu/Target/TargetOption.td"
+include "HloGpu/Transforms/FusionPasses.td"
 include "HloGpu/Transforms/HloPasses.td"
 include "mlir/Pass/PassBase.td"
 

@@ -28,7 +28,8 @@ Value BlockBuilder::rem(Value value, int64_t divisor) {
 
 Value BlockBuilder::join(Value major, int64_t factor, Value minor) {
   auto nsw = arith::IntegerOverflowFlags::nsw;
-  return createOrFold<arith::AddIOp>(createOrFold<arith::MulIOp>(major, index(factor), nsw), minor, nsw);
+  return createOrFold<arith::AddIOp>(createOrFold<arith::MulIOp>(major, index(factor), nsw), minor,
+                                     nsw);
 }
 
 Value BlockBuilder::isBelow(Value value, int64_t limit) {
@@ -58,7 +59,8 @@ Scalars BlockBuilder::fromLanes(ArrayRef<Scalars> lanes, TypeRange types) {
   Scalars values;
   for (size_t number : llvm::seq(types.size()))
     values.push_back(vector::FromElementsOp::create(
-        *this, types[number], llvm::map_to_vector(lanes, [&](const Scalars &lane) { return lane[number]; })));
+        *this, types[number],
+        llvm::map_to_vector(lanes, [&](const Scalars &lane) { return lane[number]; })));
   return values;
 }
 
@@ -71,28 +73,39 @@ Scalars BlockBuilder::combine(Region &combiner, ValueRange lhs, ValueRange rhs) 
                                 [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
-Scalars BlockBuilder::shuffle(ValueRange values, gpu::ShuffleMode mode, int64_t offset) {
+Scalars BlockBuilder::shuffle(ValueRange values, gpu::ShuffleMode mode, Value offset) {
+  offset = createOrFold<arith::IndexCastOp>(getI32Type(), offset);
+  Value width = arith::ConstantIntOp::create(*this, warpSize, 32);
   auto shuffleWord = [&](Value word) {
-    return gpu::ShuffleOp::create(*this, word, int32_t(offset), int32_t(warpSize), mode).getShuffleResult();
+    return gpu::ShuffleOp::create(*this, word, offset, width, mode).getShuffleResult();
   };
   return llvm::map_to_vector<2>(values, [&](Value value) -> Value {
-    unsigned width = value.getType().getIntOrFloatBitWidth();
-    Type bitsType = getIntegerType(width), word = getI32Type();
+    unsigned size = value.getType().getIntOrFloatBitWidth();
+    Type bitsType = getIntegerType(size), word = getI32Type();
     Value bits = createOrFold<arith::BitcastOp>(bitsType, value);
-    if (width == 32) {
+    if (size == 32) {
       bits = shuffleWord(bits);
-    } else if (width < 32) {
-      bits = arith::TruncIOp::create(*this, bitsType, shuffleWord(arith::ExtUIOp::create(*this, word, bits)));
+    } else if (size < 32) {
+      bits = arith::TruncIOp::create(*this, bitsType,
+                                     shuffleWord(arith::ExtUIOp::create(*this, word, bits)));
     } else {
       Value shift = arith::ConstantIntOp::create(*this, bitsType, 32);
       auto shuffleHalf = [&](Value half) -> Value {
-        return arith::ExtUIOp::create(*this, bitsType, shuffleWord(arith::TruncIOp::create(*this, word, half)));
+        return arith::ExtUIOp::create(*this, bitsType,
+                                      shuffleWord(arith::TruncIOp::create(*this, word, half)));
       };
       Value low = shuffleHalf(bits), high = shuffleHalf(arith::ShRUIOp::create(*this, bits, shift));
       bits = arith::OrIOp::create(*this, arith::ShLIOp::create(*this, high, shift), low);
     }
     return createOrFold<arith::BitcastOp>(value.getType(), bits);
   });
+}
+
+Scalars BlockBuilder::select(Value condition, ValueRange ifTrue, ValueRange ifFalse) {
+  Scalars chosen;
+  for (auto [yes, no] : llvm::zip_equal(ifTrue, ifFalse))
+    chosen.push_back(createOrFold<arith::SelectOp>(condition, yes, no));
+  return chosen;
 }
 
 Scalars BlockBuilder::allocate(TypeRange types, int64_t size) {
@@ -105,7 +118,8 @@ Scalars BlockBuilder::allocate(TypeRange types, int64_t size) {
 
 void BlockBuilder::store(ValueRange values, ValueRange arrays, Value slot) {
   for (auto [value, array] : llvm::zip_equal(values, arrays)) {
-    Value stored = value.getType().isInteger(1) ? arith::ExtUIOp::create(*this, getI8Type(), value) : value;
+    Value stored =
+        value.getType().isInteger(1) ? arith::ExtUIOp::create(*this, getI8Type(), value) : value;
     memref::StoreOp::create(*this, stored, array, slot);
   }
 }
@@ -113,7 +127,8 @@ void BlockBuilder::store(ValueRange values, ValueRange arrays, Value slot) {
 Scalars BlockBuilder::load(TypeRange types, ValueRange arrays, Value slot, Value rank) {
   Scalars values;
   for (auto [type, array] : llvm::zip_equal(types, arrays)) {
-    Value stored = rank ? Value(kernel::ClusterLoadOp::create(*this, array, slot, rank))
+    Value stored = rank ? Value(kernel::ClusterLoadOp::create(*this, getElementTypeOrSelf(array),
+                                                              array, slot, rank))
                         : memref::LoadOp::create(*this, array, slot);
     values.push_back(type.isInteger(1) ? arith::TruncIOp::create(*this, type, stored) : stored);
   }

@@ -34,7 +34,8 @@ public:
   /// Inlines a region that takes two sets of scalars.
   Scalars combine(mlir::Region &combiner, mlir::ValueRange lhs, mlir::ValueRange rhs);
   /// Shuffles scalars of any type within the warp.
-  Scalars shuffle(mlir::ValueRange values, mlir::gpu::ShuffleMode mode, int64_t offset);
+  Scalars shuffle(mlir::ValueRange values, mlir::gpu::ShuffleMode mode, mlir::Value offset);
+  Scalars select(mlir::Value condition, mlir::ValueRange ifTrue, mlir::ValueRange ifFalse);
 
   /// One array of `size` elements in shared memory for each type.
   Scalars allocate(mlir::TypeRange types, int64_t size);

@@ -12,7 +12,6 @@
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/OperationSupport.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "llvm/ADT/StringExtras.h"
 
 #include <unordered_map>
 
@@ -41,18 +40,11 @@ static void inlineLoop(IRRewriter &rewriter, scf::ForallOp loop, Operation *befo
   rewriter.eraseOp(loop);
 }
 
-/// PTX takes letters, digits and underscores, and no digit first.
-static std::string getSymbolName(StringRef name) {
-  std::string symbol = name.empty() || llvm::isDigit(name.front()) ? "kernel_" : "";
-  for (char c : name)
-    symbol += llvm::isAlnum(c) ? c : '_';
-  return symbol;
-}
-
 static gpu::GPUFuncOp createKernel(kernel::DispatchOp dispatch, int64_t threads) {
   OpBuilder b(dispatch.getContext());
   Block &body = dispatch.getBody().front();
-  auto kernel = gpu::GPUFuncOp::create(b, dispatch.getLoc(), "", b.getFunctionType(body.getArgumentTypes(), {}));
+  auto kernel = gpu::GPUFuncOp::create(b, dispatch.getLoc(), "",
+                                       b.getFunctionType(body.getArgumentTypes(), {}));
   kernel.getBody().takeBody(dispatch.getBody());
   body.getTerminator()->erase();
   b.setInsertionPointToEnd(&body);
@@ -116,13 +108,14 @@ private:
     });
     for (auto [key, twin] : llvm::make_range(library.byHash.equal_range(hash))) {
       kernel.setName(twin.getName());
-      if (OperationEquivalence::isEquivalentTo(kernel, twin, OperationEquivalence::IgnoreLocations)) {
+      if (OperationEquivalence::isEquivalentTo(kernel, twin,
+                                               OperationEquivalence::IgnoreLocations)) {
         kernel.erase();
         ++numShared;
         return twin;
       }
     }
-    kernel.setName(getSymbolName(name));
+    kernel.setName(name.empty() ? "kernel" : name);
     library.symbols.insert(kernel);
     return library.byHash.emplace(hash, kernel)->second;
   }
@@ -133,18 +126,21 @@ private:
     if (!threadLoop)
       return dispatch.emitOpError("needs an 'scf.forall' over blocks around one over threads, "
                                   "each with one dimension of a constant size");
-    int64_t blocks = blockLoop.getStaticUpperBound()[0], threads = threadLoop.getStaticUpperBound()[0];
+    int64_t blocks = blockLoop.getStaticUpperBound()[0],
+            threads = threadLoop.getStaticUpperBound()[0];
     if (threads > info.maxThreads || threads % info.warpSize != 0)
-      return dispatch.emitOpError() << "has blocks of " << threads << " threads, but " << info.name
-                                    << " takes a multiple of " << info.warpSize << " up to " << info.maxThreads;
+      return dispatch.emitOpError()
+             << "has blocks of " << threads << " threads, but " << info.name
+             << " takes a multiple of " << info.warpSize << " up to " << info.maxThreads;
     constexpr int64_t kMaxRows = 65535;
     int64_t longest = std::min(info.maxGridBlocks, info.maxGridThreads / threads);
     int64_t columns = std::min<int64_t>(blocks, llvm::alignDown(longest, dispatch.getCluster()));
     int64_t rows = llvm::divideCeilSigned(blocks, columns);
     if (rows > kMaxRows || int64_t(dispatch.getCluster()) > info.maxCluster)
-      return dispatch.emitOpError() << "has " << blocks << " blocks in clusters of " << dispatch.getCluster()
-                                    << ", but " << info.name << " takes at most " << columns * kMaxRows
-                                    << " in clusters of " << info.maxCluster;
+      return dispatch.emitOpError()
+             << "has " << blocks << " blocks in clusters of " << dispatch.getCluster() << ", but "
+             << info.name << " takes at most " << columns * kMaxRows << " in clusters of "
+             << info.maxCluster;
 
     if (rows * columns > INT32_MAX)
       dispatch.setIndexBits(64);
@@ -157,8 +153,10 @@ private:
     if (rows > 1) {
       auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, loc, value); };
       Value row = gpu::BlockIdOp::create(b, loc, gpu::Dimension::y);
-      block = arith::AddIOp::create(b, loc, arith::MulIOp::create(b, loc, row, constant(columns)), block);
-      Value exists = arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ult, block, constant(blocks));
+      block = arith::AddIOp::create(b, loc, arith::MulIOp::create(b, loc, row, constant(columns)),
+                                    block);
+      Value exists =
+          arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ult, block, constant(blocks));
       place = scf::IfOp::create(b, loc, exists).thenYield();
     }
     inlineLoop(b, threadLoop, threadLoop, thread);
@@ -173,10 +171,11 @@ private:
     }
     kernel = share(kernel, dispatch.getName(), library);
     b.setInsertionPoint(dispatch);
-    auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(library.symbols.getOp()), SymbolRefAttr::get(kernel));
-    b.replaceOpWithNewOp<kernel::LaunchOp>(dispatch, dispatch.getResultTypes(), symbol, dispatch.getInputs(),
-                                           dispatch.getInits(), ArrayRef{columns, rows}, threads,
-                                           dispatch.getCluster(), dispatch.getCounters());
+    auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(library.symbols.getOp()),
+                                     SymbolRefAttr::get(kernel));
+    b.replaceOpWithNewOp<kernel::LaunchOp>(
+        dispatch, dispatch.getResultTypes(), symbol, dispatch.getInputs(), dispatch.getInits(),
+        ArrayRef{columns, rows}, threads, dispatch.getCluster(), dispatch.getCounters());
     if (sharedBytes > info.maxSharedBytes)
       return emitError(loc) << "the kernel needs " << sharedBytes << " bytes of shared memory, but "
                             << info.name << " has " << info.maxSharedBytes;

@@ -8,63 +8,140 @@
 using namespace mlir;
 using namespace hlogpu;
 
-/// Gives each of `slots` slots to one thread, which combines the `count` values that `read`
-/// finds for it. Returns the arrays with the results.
-static Scalars combineSlots(BlockBuilder &b, Region &combiner, TypeRange types, int64_t slots,
-                            int64_t count, function_ref<Scalars(Value, int64_t)> read) {
-  Scalars totals = b.allocate(types, slots);
+namespace {
+
+/// How the groups of a step lie in a block. A *unit* is the threads of a warp, or of a stride if
+/// that is longer, whose groups go on in the same next unit. A *slot* is one lane of one group.
+struct Groups {
+  template <typename Op>
+  Groups(BlockBuilder &b, Op op) : stride(int64_t(op.getStride())) {
+    int64_t span = int64_t(op.getThreads()) * stride;
+    unit = std::min(span, std::max(stride, b.warpSize));
+    units = span / unit;
+    count = b.threads / int64_t(op.getThreads());
+    auto vector = dyn_cast<VectorType>(op.getOperand(0).getType());
+    slots = count * (vector ? vector.getNumElements() : 1);
+    llvm::append_range(types, op.getCombiner().front().getTerminator()->getOperandTypes());
+    number = b.join(b.div(b.thread, span), stride, b.rem(b.thread, stride));
+    unitNumber = b.div(b.rem(b.thread, span), unit);
+  }
+
+  Value getSlot(BlockBuilder &b, size_t lane) const { return b.add(number, int64_t(lane) * count); }
+
+  /// Has one thread of each unit and group put its lanes into shared memory, for all to read.
+  Scalars publish(BlockBuilder &b, ArrayRef<Scalars> lanes, Value isWriter) const {
+    Scalars arrays = b.allocate(types, units * slots);
+    b.when(isWriter, [&] {
+      for (auto [lane, values] : llvm::enumerate(lanes))
+        b.store(values, arrays, b.join(unitNumber, slots, getSlot(b, lane)));
+    });
+    gpu::BarrierOp::create(b);
+    return arrays;
+  }
+
+  int64_t stride, unit, units, count, slots;
+  SmallVector<Type> types;
+  /// The thread's group, and its unit within the group.
+  Value number, unitNumber;
+};
+
+} // namespace
+
+static void forEachSlot(BlockBuilder &b, int64_t slots, function_ref<void(Value)> body) {
   for (int64_t first = 0; first < slots; first += b.threads) {
     Value slot = b.add(b.thread, first);
-    b.when(b.isBelow(slot, slots), [&] {
-      auto values = llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return read(slot, i); });
-      for (int64_t half = count / 2; half > 0; half /= 2)
-        for (int64_t i : llvm::seq(half))
-          values[i] = b.combine(combiner, values[i], values[i + half]);
-      b.store(values.front(), totals, slot);
-    });
+    b.when(b.isBelow(slot, slots), [&] { body(slot); });
   }
-  return totals;
 }
 
 /// A butterfly within each warp, then shared memory between warps and between blocks. Each array
 /// is written and read on opposite sides of two barriers, so the step is safe in a loop.
 static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
   Region &combiner = op.getCombiner();
+  Groups groups(b, op);
   SmallVector<Scalars> lanes = b.getLanes(op.getInputs());
-  auto stride = int64_t(op.getStride()), span = int64_t(op.getThreads()) * stride;
-  for (int64_t distance = stride; distance < std::min(span, b.warpSize); distance *= 2)
+  for (int64_t distance = groups.stride; distance < groups.unit; distance *= 2)
     for (Scalars &lane : lanes)
-      lane = b.combine(combiner, lane, b.shuffle(lane, gpu::ShuffleMode::XOR, distance));
-  // The threads in a unit now hold one value for each group.
-  int64_t unit = std::min(span, std::max(stride, b.warpSize)), units = span / unit;
-  if (units == 1 && op.getCluster() == 1)
+      lane = b.combine(combiner, lane, b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
+  if (groups.units == 1 && op.getCluster() == 1)
     return b.fromLanes(lanes, op.getResultTypes());
 
-  SmallVector<Type> types(ValueRange(lanes.front()).getTypes());
-  int64_t groups = b.threads / int64_t(op.getThreads()), slots = groups * std::ssize(lanes);
-  Value group = b.join(b.div(b.thread, span), stride, b.rem(b.thread, stride));
-  Scalars partials = b.allocate(types, units * slots);
-  b.when(b.isBelow(b.rem(b.thread, unit), stride), [&] {
-    Value first = b.join(b.div(b.rem(b.thread, span), unit), slots, group);
-    for (auto [number, lane] : llvm::enumerate(lanes))
-      b.store(lane, partials, b.add(first, int64_t(number) * groups));
-  });
-  gpu::BarrierOp::create(b);
-  Scalars totals = combineSlots(b, combiner, types, slots, units, [&](Value slot, int64_t i) {
-    return b.load(types, partials, b.add(slot, i * slots));
+  auto combineSlots = [&](int64_t count, function_ref<Scalars(Value, int64_t)> read) {
+    Scalars arrays = b.allocate(groups.types, groups.slots);
+    forEachSlot(b, groups.slots, [&](Value slot) {
+      auto values = llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return read(slot, i); });
+      for (int64_t half = count / 2; half > 0; half /= 2)
+        for (int64_t i : llvm::seq(half))
+          values[i] = b.combine(combiner, values[i], values[i + half]);
+      b.store(values.front(), arrays, slot);
+    });
+    return arrays;
+  };
+  Scalars partials =
+      groups.publish(b, lanes, b.isBelow(b.rem(b.thread, groups.unit), groups.stride));
+  Scalars totals = combineSlots(groups.units, [&](Value slot, int64_t i) {
+    return b.load(groups.types, partials, b.add(slot, i * groups.slots));
   });
   if (op.getCluster() == 1) {
     gpu::BarrierOp::create(b);
   } else {
     kernel::ClusterBarrierOp::create(b);
-    totals = combineSlots(b, combiner, types, slots, int64_t(op.getCluster()), [&](Value slot, int64_t rank) {
-      return b.load(types, totals, slot, b.index(rank));
+    totals = combineSlots(int64_t(op.getCluster()), [&](Value slot, int64_t rank) {
+      return b.load(groups.types, totals, slot, b.index(rank));
     });
     kernel::ClusterBarrierOp::create(b);
   }
   for (auto [number, lane] : llvm::enumerate(lanes))
-    lane = b.load(types, totals, b.add(group, int64_t(number) * groups));
+    lane = b.load(groups.types, totals, groups.getSlot(b, number));
   return b.fromLanes(lanes, op.getResultTypes());
+}
+
+/// Doubling steps within each warp, then one thread for each slot runs over the warps' totals.
+static Scalars expand(BlockBuilder &b, kernel::PrefixOp op) {
+  Region &combiner = op.getCombiner();
+  Groups groups(b, op);
+  auto [stride, unit, units] = std::tuple(groups.stride, groups.unit, groups.units);
+  Value inUnit = b.rem(b.thread, unit);
+  SmallVector<Scalars> lanes = b.getLanes(op.getInputs()), prefixes = lanes, totals = lanes;
+  for (auto [lane, prefix, total] : llvm::zip_equal(lanes, prefixes, totals)) {
+    for (int64_t distance = stride; distance < unit; distance *= 2)
+      lane = b.select(
+          b.isBelow(inUnit, distance), lane,
+          b.combine(combiner, b.shuffle(lane, gpu::ShuffleMode::UP, b.index(distance)), lane));
+    if (unit > stride)
+      prefix = b.shuffle(lane, gpu::ShuffleMode::UP, b.index(stride));
+    if (unit > stride && units == 1) {
+      Value first = b.join(b.div(b.rem(b.thread, b.warpSize), unit), unit, b.rem(b.thread, stride));
+      total = b.shuffle(lane, gpu::ShuffleMode::IDX, b.add(first, unit - stride));
+    }
+  }
+
+  if (units > 1) {
+    Scalars partials =
+        groups.publish(b, lanes, b.isBelow(b.join(inUnit, -1, b.index(unit - 1)), stride));
+    Scalars running = b.allocate(groups.types, units * groups.slots);
+    forEachSlot(b, groups.slots, [&](Value slot) {
+      Scalars sum;
+      for (int64_t i : llvm::seq(units)) {
+        Scalars next = b.load(groups.types, partials, b.add(slot, i * groups.slots));
+        sum = i ? b.combine(combiner, sum, next) : next;
+        b.store(sum, running, b.add(slot, i * groups.slots));
+      }
+    });
+    gpu::BarrierOp::create(b);
+    Value previous = b.rem(b.add(groups.unitNumber, units - 1), units);
+    for (auto [number, prefix, total] : llvm::enumerate(prefixes, totals)) {
+      Value slot = groups.getSlot(b, number);
+      Scalars earlier = b.load(groups.types, running, b.join(previous, groups.slots, slot));
+      Scalars later =
+          b.select(b.isBelow(inUnit, stride), earlier, b.combine(combiner, earlier, prefix));
+      prefix = b.select(b.isBelow(groups.unitNumber, 1), prefix, later);
+      total = b.load(groups.types, running, b.add(slot, (units - 1) * groups.slots));
+    }
+  }
+  Scalars results = b.fromLanes(prefixes, op.getInputs().getTypes());
+  results.append(b.fromLanes(totals, op.getInputs().getTypes()));
+  return results;
 }
 
 static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
@@ -73,17 +150,21 @@ static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
   for (auto [lane, offset] : llvm::zip_equal(b.getLanes(op.getInput()), op.getWriteOffsets()))
     b.store(lane, tile, b.add(op.getWriteBase(), offset));
   gpu::BarrierOp::create(b);
-  return b.fromLanes(llvm::map_to_vector(op.getReadOffsets(), [&](int64_t offset) {
-                       return b.load(element, tile, b.add(op.getReadBase(), offset));
-                     }), op->getResultTypes());
+  return b.fromLanes(llvm::map_to_vector(op.getReadOffsets(),
+                                         [&](int64_t offset) {
+                                           return b.load(element, tile,
+                                                         b.add(op.getReadBase(), offset));
+                                         }),
+                     op->getResultTypes());
 }
 
 void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target) {
   kernel.walk([&](Operation *op) {
-    TypeSwitch<Operation *>(op).Case<kernel::ReduceOp, kernel::ExchangeOp>([&](auto step) {
-      BlockBuilder b(step, threads, target.warpSize);
-      step->replaceAllUsesWith(expand(b, step));
-      step->erase();
-    });
+    TypeSwitch<Operation *>(op).Case<kernel::ReduceOp, kernel::PrefixOp, kernel::ExchangeOp>(
+        [&](auto step) {
+          BlockBuilder b(step, threads, target.warpSize);
+          step->replaceAllUsesWith(expand(b, step));
+          step->erase();
+        });
   });
 }

@@ -54,9 +54,20 @@ private:
 
 } // namespace
 
+/// The buffers in the order of a kernel's arguments: inputs, updated results, other results.
+static SmallVector<unsigned> listArguments(const KernelPlan &plan) {
+  auto order = llvm::to_vector(llvm::seq<unsigned>(plan.buffers.size()));
+  auto getRank = [&](unsigned number) {
+    const Buffer &buffer = plan.buffers[number];
+    return std::tuple(buffer.role != Buffer::Input, !buffer.init, number);
+  };
+  llvm::sort(order, [&](unsigned a, unsigned b) { return getRank(a) < getRank(b); });
+  return order;
+}
+
 IndexExpr KernelEmitter::enterForall(int64_t count, Attribute mapping) {
-  auto forall = scf::ForallOp::create(b, ArrayRef<OpFoldResult>{b.getIndexAttr(count)}, ValueRange(),
-                                      b.getArrayAttr(mapping));
+  auto forall = scf::ForallOp::create(b, ArrayRef<OpFoldResult>{b.getIndexAttr(count)},
+                                      ValueRange(), b.getArrayAttr(mapping));
   b.setInsertionPointToStart(forall.getBody());
   return b.bind(forall.getInductionVar(0), {0, count - 1});
 }
@@ -65,12 +76,15 @@ IndexExpr KernelEmitter::enterForall(int64_t count, Attribute mapping) {
 void KernelEmitter::awaitLeader(const Part &follower, int64_t counter) {
   auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
   b.guard(b.emitTest(thread * -1), [&] {
-    kernel::AwaitOp::create(b, counters, b.emit(counter), constant(plan.parts[*follower.follows].getBlocks()));
+    kernel::AwaitOp::create(b, counters, b.emit(counter),
+                            constant(plan.parts[*follower.follows].getBlocks()));
     Value before = kernel::SignalOp::create(b, b.getI32Type(), counters, b.emit(counter + 1));
-    b.guard(arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before, constant(follower.getBlocks() - 1)), [&] {
-      for (int64_t number : {counter, counter + 1})
-        memref::StoreOp::create(b, constant(0), counters, b.emit(number));
-    });
+    b.guard(arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before,
+                                  constant(follower.getBlocks() - 1)),
+            [&] {
+              for (int64_t number : {counter, counter + 1})
+                memref::StoreOp::create(b, constant(0), counters, b.emit(number));
+            });
   });
 }
 
@@ -85,7 +99,8 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
     barrier();
   }
   Value local = b.createOrFold<arith::SubIOp>(block, b.emit(firstBlocks[number]));
-  emitPart(b, part, plan.buffers, memrefs, options, b.bind(local, {0, part.getBlocks() - 1}), thread);
+  emitPart(b, part, plan.buffers, memrefs, options, b.bind(local, {0, part.getBlocks() - 1}),
+           thread);
   if (counterOf.contains(number)) {
     barrier();
     b.guard(b.emitTest(thread * -1), [&] {
@@ -101,7 +116,8 @@ void KernelEmitter::emitParts(Value block, size_t first, size_t end) {
   };
   if (end - first == 1) {
     int64_t limit = firstBlocks[first] + plan.parts[first].getBlocks();
-    return b.guard(limit == firstBlocks[end] ? Value() : isBelow(limit), [&] { emitSinglePart(block, first); });
+    return b.guard(limit == firstBlocks[end] ? Value() : isBelow(limit),
+                   [&] { emitSinglePart(block, first); });
   }
   size_t middle = (first + end) / 2;
   auto branch = scf::IfOp::create(b, isBelow(firstBlocks[middle]), /*withElseRegion=*/true);
@@ -118,26 +134,32 @@ kernel::DispatchOp KernelEmitter::run() {
     if (part.follows)
       counterOf.try_emplace(*part.follows, 2 * counterOf.size());
   }
-  SmallVector<Type> results(fusion.getResultTypes());
-  for (const Buffer &buffer : plan.buffers)
-    if (buffer.role == Buffer::Scratch)
-      results.push_back(RankedTensorType::get(buffer.size, buffer.element));
-  auto dispatch = kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(), ValueRange(),
-                                             plan.getCluster(), 2 * counterOf.size());
+  SmallVector<Type> results;
+  for (unsigned number : listArguments(plan))
+    if (const Buffer &buffer = plan.buffers[number]; buffer.role != Buffer::Input)
+      results.push_back(buffer.tensor ? buffer.tensor.getType()
+                        : buffer.init ? buffer.init.getType()
+                                      : RankedTensorType::get(buffer.size, buffer.element));
+  auto dispatch = kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(),
+                                             ValueRange(), plan.getCluster(), 2 * counterOf.size());
 
   Block *body = b.createBlock(&dispatch.getBody());
   memrefs.resize(plan.buffers.size());
-  for (Buffer::Role role : {Buffer::Input, Buffer::Result, Buffer::Scratch})
-    for (auto [buffer, memref] : llvm::zip_equal(plan.buffers, memrefs))
-      if (buffer.role == role)
-        memref = body->addArgument(MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
+  for (unsigned number : listArguments(plan)) {
+    const Buffer &buffer = plan.buffers[number];
+    memrefs[number] = body->addArgument(
+        MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
+  }
   if (!counterOf.empty())
-    counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()), b.getLoc());
+    counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()),
+                                 b.getLoc());
   b.setInsertionPoint(kernel::YieldOp::create(b, ValueRange()));
 
   if (!plan.parts.empty()) {
-    IndexExpr block = enterForall(firstBlocks.back(), b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
-    thread = enterForall(plan.parts.front().getThreads(), b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
+    IndexExpr block =
+        enterForall(firstBlocks.back(), b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
+    thread = enterForall(plan.parts.front().getThreads(),
+                         b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
     emitParts(b.emit(block), 0, plan.parts.size());
   }
   dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);
@@ -146,8 +168,10 @@ kernel::DispatchOp KernelEmitter::run() {
 
 /// Removes what the emitter leaves behind: repeated and unused values, and shuffles of shuffles.
 static void cleanUp(kernel::DispatchOp dispatch, const FrozenRewritePatternSet &patterns) {
-  (void)applyPatternsGreedily(dispatch, patterns,
-                              GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(GreedySimplifyRegionLevel::Disabled));
+  (void)applyPatternsGreedily(
+      dispatch, patterns,
+      GreedyRewriteConfig().setUseTopDownTraversal().setRegionSimplificationLevel(
+          GreedySimplifyRegionLevel::Disabled));
   IRRewriter rewriter(dispatch.getContext());
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, dispatch);
@@ -155,17 +179,29 @@ static void cleanUp(kernel::DispatchOp dispatch, const FrozenRewritePatternSet &
 
 static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::DispatchOp dispatch) {
   OpBuilder b(fusion);
-  if (plan.parts.empty()) {
-    for (Value result : fusion.getResults())
-      result.replaceAllUsesWith(tensor::EmptyOp::create(b, fusion.getLoc(), result.getType(), ValueRange()));
-    dispatch.erase();
-  } else {
-    for (const Buffer &buffer : plan.buffers)
-      if (buffer.role == Buffer::Input)
-        dispatch.getInputsMutable().append(fusion.getInputs()[cast<BlockArgument>(buffer.tensor).getArgNumber()]);
-    b.insert(dispatch);
-    fusion->replaceAllUsesWith(dispatch.getResults().take_front(fusion.getNumResults()));
+  auto getOperand = [&](Value argument) {
+    return fusion.getInputs()[cast<BlockArgument>(argument).getArgNumber()];
+  };
+  b.insert(dispatch);
+  auto nextResult = dispatch.result_begin();
+  for (unsigned number : listArguments(plan)) {
+    const Buffer &buffer = plan.buffers[number];
+    if (buffer.role == Buffer::Input) {
+      dispatch.getInputsMutable().append(getOperand(buffer.tensor));
+      continue;
+    }
+    Value result = *nextResult++;
+    if (buffer.init)
+      dispatch.getInitsMutable().append(getOperand(buffer.init));
+    if (plan.parts.empty())
+      result = buffer.init
+                   ? getOperand(buffer.init)
+                   : tensor::EmptyOp::create(b, fusion.getLoc(), result.getType(), ValueRange());
+    if (buffer.role == Buffer::Result)
+      fusion.getResult(number).replaceAllUsesWith(result);
   }
+  if (plan.parts.empty())
+    dispatch.erase();
   fusion.erase();
 }
 

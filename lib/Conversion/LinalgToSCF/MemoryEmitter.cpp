@@ -53,7 +53,8 @@ llvm::MaybeAlign MemoryEmitter::getByteAlignment(Value buffer, const IndexExpr &
 
 int64_t MemoryEmitter::getExactWidth(Value buffer, const IndexExpr &base, const Run &run,
                                      int64_t constant) const {
-  int64_t most = options.target.isGpu() ? getAlignment(buffer, base + constant) : getMaxWidth(buffer);
+  int64_t most =
+      options.target.isGpu() ? getAlignment(buffer, base + constant) : getMaxWidth(buffer);
   int64_t length = 1;
   while (length < most && run.contains(constant + length))
     ++length;
@@ -101,8 +102,9 @@ Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t 
   SmallVector<Value> words;
   for (int64_t next : {int64_t(0), width}) {
     Value chunk = loadChunk(buffer, offset - shift + next, width, /*isWhole=*/false);
-    llvm::append_range(words, vector::ToElementsOp::create(
-                                  b, b.createOrFold<vector::BitCastOp>(wordsType, chunk)).getResults());
+    llvm::append_range(
+        words, vector::ToElementsOp::create(b, b.createOrFold<vector::BitCastOp>(wordsType, chunk))
+                   .getResults());
   }
 
   auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
@@ -115,7 +117,8 @@ Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t 
   }
   if (bytes < kWordBytes) {
     // The form that LLVM knows as a funnel shift.
-    Value down = arith::AndIOp::create(b, arith::ShLIOp::create(b, byteShift, constant(3)), constant(31));
+    Value down =
+        arith::AndIOp::create(b, arith::ShLIOp::create(b, byteShift, constant(3)), constant(31));
     Value up = arith::SubIOp::create(b, constant(32), down);
     Value isAligned = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, down, constant(0));
     for (int64_t word : llvm::seq(count)) {

@@ -18,7 +18,8 @@ NodeEmitter::NodeEmitter(ThreadBuilder &b, MemoryEmitter &memory, const Part &pa
 }
 
 std::pair<NodeId, unsigned> NodeEmitter::getTotalKey(NodeId reduction, const Step &across) const {
-  return {reduction, part.dependsOn(reduction, other(part.getAxisOf(reduction))) ? across.number : 0};
+  return {reduction,
+          part.dependsOn(reduction, other(part.getAxisOf(reduction))) ? across.number : 0};
 }
 
 void NodeEmitter::setTotal(NodeId reduction, const Step &across, LanesList values) {
@@ -61,17 +62,63 @@ LanesList NodeEmitter::get(ArrayRef<NodeId> ids, Fragment &fragment) {
   return llvm::map_to_vector<2>(ids, [&](NodeId id) { return get(id, fragment); });
 }
 
-LanesList NodeEmitter::call(const Lambda &lambda, ArrayRef<Lanes> arguments) {
-  Fragment fragment{{Step{Indices(1)}, Step{Indices(arguments.front().size())}}};
-  for (auto [id, value] : llvm::zip_equal(lambda.arguments, arguments))
-    fragment.values[id] = value;
+LanesList NodeEmitter::combine(const Lambda &lambda, ArrayRef<Lanes> lhs, ArrayRef<Lanes> rhs) {
+  Fragment fragment{{Step{Indices(1)}, Step{Indices(lhs.front().size())}}};
+  for (auto [number, id] : llvm::enumerate(lambda.arguments))
+    fragment.values[id] = number < lhs.size() ? lhs[number] : rhs[number - lhs.size()];
   return get(lambda.results, fragment);
+}
+
+LanesList NodeEmitter::select(Value condition, LanesList ifTrue, ArrayRef<Lanes> ifFalse) {
+  if (condition)
+    for (auto [value, otherwise] : llvm::zip_equal(ifTrue, ifFalse))
+      value = b.map({value, otherwise}, [&](ValueRange x) {
+        return arith::SelectOp::create(b, condition, x[0], x[1]);
+      });
+  return ifTrue;
+}
+
+void NodeEmitter::buildCombiner(Region &region, ArrayRef<NodeId> owners) {
+  OpBuilder::InsertionGuard restore(b);
+  Block *block = b.createBlock(&region);
+  SmallVector<LanesList> lhs(owners.size()), rhs(owners.size());
+  for (SmallVector<LanesList> *side : {&lhs, &rhs})
+    for (auto [owner, arguments] : llvm::zip_equal(owners, *side))
+      for (NodeId result : graph[owner].lambda.results)
+        arguments.push_back(Lanes::of(block->addArgument(graph[result].type, b.getLoc())));
+  SmallVector<Value> results;
+  for (auto [owner, left, right] : llvm::zip_equal(owners, lhs, rhs))
+    for (const Lanes &result : combine(graph[owner].lambda, left, right))
+      results.push_back(b.getDense(result));
+  kernel::YieldOp::create(b, results);
+}
+
+SmallVector<Value> NodeEmitter::concatenate(ArrayRef<LanesList> lists) {
+  return llvm::map_to_vector(llvm::seq(lists.front().size()), [&](size_t number) {
+    SmallVector<Element> elements;
+    for (const LanesList &list : lists)
+      elements.append(list[number].getElements());
+    return b.getDense(b.pack(elements));
+  });
+}
+
+SmallVector<LanesList> NodeEmitter::split(ValueRange values, ArrayRef<LanesList> like) {
+  SmallVector<LanesList> lists;
+  size_t start = 0;
+  for (const LanesList &list : like) {
+    lists.push_back(llvm::map_to_vector<2>(values, [&](Value value) {
+      return Lanes::of(value).select(list.front().size(),
+                                     [&](size_t lane) { return start + lane; });
+    }));
+    start += list.front().size();
+  }
+  return lists;
 }
 
 Indices NodeEmitter::getIndices(NodeId id, Fragment &fragment) {
   get(graph[id].operands, fragment);
   return llvm::map_to_vector<4>(llvm::seq(fragment.size()), [&](size_t lane) {
-    return b.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) {
+    return b.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) -> IndexExpr {
       for (AxisId axis : kAxes)
         if (variable == part.axes[axis].variable)
           return fragment.steps[axis].positions[fragment.getPlace(lane, axis)];
@@ -99,8 +146,8 @@ Lanes NodeEmitter::emitIndex(NodeId id, Fragment &fragment) {
   if (isUniform)
     return b.pack(bases);
   Value base = b.getDense(b.pack(bases));
-  Value steps =
-      arith::ConstantOp::create(b, DenseElementsAttr::get(cast<VectorType>(base.getType()), constants));
+  Value steps = arith::ConstantOp::create(
+      b, DenseElementsAttr::get(cast<VectorType>(base.getType()), constants));
   return Lanes::of(b.createOrFold<arith::AddIOp>(base, steps));
 }
 
@@ -153,12 +200,13 @@ void NodeEmitter::emitLoop(NodeId id, Fragment &fragment) {
     });
   };
   int64_t trips = graph.algebra.getAtom(node.variable).range.max + 1;
-  auto results = b.loop(trips, toState(node.operands), [&](const IndexExpr &trip, ValueRange state) {
-    setCounter(node.variable, trip);
-    for (auto [argument, value] : llvm::zip_equal(node.lambda.arguments, fromState(state)))
-      fragment.values[argument] = value;
-    return toState(node.lambda.results);
-  });
+  auto results =
+      b.loop(trips, toState(node.operands), [&](const IndexExpr &trip, ValueRange state) {
+        setCounter(node.variable, trip);
+        for (auto [argument, value] : llvm::zip_equal(node.lambda.arguments, fromState(state)))
+          fragment.values[argument] = value;
+        return toState(node.lambda.results);
+      });
   setResults(id, fragment, fromState(results));
 }
 
@@ -168,7 +216,8 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
   Lanes value;
   switch (node.kind) {
   case Node::Constant:
-    value = Lanes::splat(arith::ConstantOp::create(b, cast<TypedAttr>(node.attribute)), fragment.size());
+    value = Lanes::splat(arith::ConstantOp::create(b, cast<TypedAttr>(node.attribute)),
+                         fragment.size());
     break;
   case Node::Index:
     value = emitIndex(id, fragment);

@@ -24,7 +24,7 @@ struct Step {
 /// nodes there.
 struct Fragment {
   std::array<Step, 2> steps;
-  llvm::DenseMap<NodeId, Lanes> values = {};
+  llvm::DenseMap<NodeId, Lanes> values = llvm::DenseMap<NodeId, Lanes>();
 
   size_t size() const { return steps[kOuter].size() * steps[kInner].size(); }
   /// Where a lane lies in the step along `axis`.
@@ -61,7 +61,18 @@ public:
   LanesList get(llvm::ArrayRef<NodeId> ids, Fragment &fragment);
   /// The node's `index` in each lane.
   Indices getIndices(NodeId id, Fragment &fragment);
-  LanesList call(const Lambda &lambda, llvm::ArrayRef<Lanes> arguments);
+
+  /// Applies a lambda to two sets of values.
+  LanesList combine(const Lambda &lambda, llvm::ArrayRef<Lanes> lhs, llvm::ArrayRef<Lanes> rhs);
+  /// A null condition holds.
+  LanesList select(mlir::Value condition, LanesList ifTrue, llvm::ArrayRef<Lanes> ifFalse);
+  /// Fills the region of a cooperative step with the lambdas of `owners`, side by side.
+  void buildCombiner(mlir::Region &region, llvm::ArrayRef<NodeId> owners);
+  /// Joins the lanes of the first values of all lists, of the second values, and so on.
+  llvm::SmallVector<mlir::Value> concatenate(llvm::ArrayRef<LanesList> lists);
+  /// The inverse, into lists with as many lanes as `like`.
+  static llvm::SmallVector<LanesList> split(mlir::ValueRange values,
+                                            llvm::ArrayRef<LanesList> like);
 
 private:
   void emit(NodeId id, Fragment &fragment);

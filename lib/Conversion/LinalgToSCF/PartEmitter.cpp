@@ -9,6 +9,8 @@
 
 #include "PartEmitter.h"
 #include "ReductionEmitter.h"
+#include "ScanEmitter.h"
+#include "ScatterEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -18,7 +20,7 @@ using namespace hlogpu;
 
 namespace {
 
-using Steps = SmallVector<Step>;
+using Steps = SmallVector<Step, 1>;
 using Outputs = SmallVector<const Output *>;
 
 class PartEmitter {
@@ -42,6 +44,8 @@ private:
   Steps getAllSteps(AxisId id);
   std::vector<unsigned> countBefore(function_ref<bool(NodeId)> counts) const;
 
+  /// The nodes that a sweep computes, in order.
+  std::vector<NodeId> findNeeded(const Outputs &outputs, const Nodes &carried, Fragment &fragment);
   void runPasses(AxisId looped, std::array<Steps, 2> steps);
   void sweep(const std::array<Steps, 2> &steps, const Outputs &outputs, const Nodes &carried = {},
              ReductionEmitter *carrier = nullptr);
@@ -57,6 +61,7 @@ private:
   IndexExpr thread;
   MemoryEmitter memory;
   NodeEmitter nodes;
+  ScanEmitter scanner;
   std::array<Place, 2> places;
   /// The cooperative nodes that each node waits for, one after the other.
   std::vector<unsigned> depths;
@@ -70,10 +75,11 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
                          const IndexExpr &block, const IndexExpr &thread)
     : b(b), part(part), graph(part.graph), buffers(buffers), memrefs(memrefs),
       target(options.target), thread(thread), memory(b, options),
-      nodes(b, memory, part, buffers, memrefs),
+      nodes(b, memory, part, buffers, memrefs), scanner(b, nodes, part),
       depths(countBefore([&](NodeId id) { return graph[id].isCooperative(); })) {
   const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
-  Indices blocks = b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
+  Indices blocks =
+      b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
   Indices threads = b.algebra.delinearize(thread, {outer.threads, inner.threads});
   for (AxisId id : kAxes) {
     const Axis &axis = part.axes[id];
@@ -100,7 +106,8 @@ void PartEmitter::alignRows(const Step &row) {
   const Axis &inner = part.axes[kInner];
   int64_t vector = inner.split.vector;
   bool mayShift = llvm::none_of(graph.collect(part.getRoots()), [&](NodeId id) {
-    return graph[id].kind == Node::Scan || (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
+    return graph[id].kind == Node::Scan ||
+           (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
   });
   if (!mayShift || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
     return;
@@ -181,8 +188,9 @@ void PartEmitter::exchange(MutableArrayRef<Fragment> fragments) {
         slots.push_back((inner - origin[kInner]) * staging.pitch + outer - origin[kOuter]);
   };
 
-  SmallVector<Tile> tiles;
-  for (const Stream &stream : llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
+  std::vector<Tile> tiles;
+  for (const Stream &stream :
+       llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
     Staging staging = Staging::get(part, buffers[stream.buffer], target);
     auto [outer, inner] = staging.splits;
     Indices worker = b.algebra.delinearize(thread, {inner.threads, outer.threads});
@@ -190,14 +198,14 @@ void PartEmitter::exchange(MutableArrayRef<Fragment> fragments) {
       tiles.push_back({load, staging});
     for (int64_t step : llvm::seq(outer.steps * inner.steps)) {
       Fragment fragment;
-      fragment.steps[kInner].positions = {origin[kInner] + step / outer.steps * inner.threads + worker[0]};
+      fragment.steps[kInner].positions = {origin[kInner] + step / outer.steps * inner.threads +
+                                          worker[0]};
       for (int64_t lane : llvm::seq(outer.vector))
         fragment.steps[kOuter].positions.push_back(
-            origin[kOuter] + (step % outer.steps * outer.threads + worker[1]) * outer.vector + lane);
+            origin[kOuter] + (step % outer.steps * outer.threads + worker[1]) * outer.vector +
+            lane);
       for (Tile &tile : MutableArrayRef(tiles).take_back(stream.nodes.size())) {
-        Lanes values = nodes.get(tile.load, fragment);
-        for (size_t lane : llvm::seq(values.size()))
-          tile.elements.push_back(values[lane]);
+        tile.elements.append(nodes.get(tile.load, fragment).getElements());
         addSlots(tile.slots, fragment, staging);
       }
     }
@@ -213,11 +221,16 @@ void PartEmitter::exchange(MutableArrayRef<Fragment> fragments) {
     auto getOffsets = [](const Indices &slots) {
       return llvm::map_to_vector(slots, std::mem_fn(&IndexExpr::getConstant));
     };
-    auto getType = [&](const Indices &slots) { return VectorType::get(std::ssize(slots), graph[tile.load].type); };
-    Value input = b.createOrFold<vector::BroadcastOp>(getType(tile.slots), b.getDense(b.pack(tile.elements)));
-    Value writeBase = b.emit(tile.slots[0].getVariablePart()), readBase = b.emit(wanted[0].getVariablePart());
-    Lanes output = Lanes::of(kernel::ExchangeOp::create(b, getType(wanted), input, writeBase, getOffsets(tile.slots),
-                                                        readBase, getOffsets(wanted), tile.staging.size));
+    auto getType = [&](const Indices &slots) {
+      return VectorType::get(std::ssize(slots), graph[tile.load].type);
+    };
+    Value input =
+        b.createOrFold<vector::BroadcastOp>(getType(tile.slots), b.getDense(b.pack(tile.elements)));
+    Value writeBase = b.emit(tile.slots[0].getVariablePart()),
+          readBase = b.emit(wanted[0].getVariablePart());
+    Lanes output = Lanes::of(kernel::ExchangeOp::create(b, getType(wanted), input, writeBase,
+                                                        getOffsets(tile.slots), readBase,
+                                                        getOffsets(wanted), tile.staging.size));
     size_t next = 0;
     for (Fragment &fragment : inTile)
       fragment.values[tile.load] = output.select(fragment.size(), [&](size_t) { return next++; });
@@ -239,17 +252,30 @@ void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
   b.guard(b.emitTest(conditions), [&] {
     llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>> stores;
     for (const Output *output : outputs) {
+      if (output->guard) {
+        emitScatter(b, memory, nodes, part, *output, memrefs, fragment);
+        continue;
+      }
       Indices offsets = nodes.getIndices(output->offset, fragment);
       for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
-        Lanes stored = memory.toStorage(nodes.get(value, fragment));
         stores[buffer].first.append(offsets);
-        for (size_t lane : llvm::seq(stored.size()))
-          stores[buffer].second.push_back(stored[lane]);
+        stores[buffer].second.append(memory.toStorage(nodes.get(value, fragment)).getElements());
       }
     }
     for (const auto &[buffer, store] : stores)
       memory.store(memrefs[buffer], store.first, store.second);
   });
+}
+
+std::vector<NodeId> PartEmitter::findNeeded(const Outputs &outputs, const Nodes &carried,
+                                            Fragment &fragment) {
+  Nodes roots;
+  for (const Output *output : outputs)
+    roots.append(Part::getRoots(*output));
+  for (NodeId reduction : carried)
+    roots.append(graph[reduction].operands);
+  return graph.collect(roots, /*enterLambdas=*/true,
+                       [&](NodeId id) { return nodes.isKnown(id, fragment); });
 }
 
 void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &outputs,
@@ -260,14 +286,7 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
       fragments.push_back({{outer, inner}});
   if (fragments.empty())
     return;
-  Nodes roots;
-  for (const Output *output : outputs)
-    roots.append(Part::getRoots(*output));
-  for (NodeId reduction : carried)
-    roots.append(graph[reduction].operands);
-  std::vector<NodeId> needed = graph.collect(roots, /*enterLambdas=*/true, [&](NodeId id) {
-    return nodes.isKnown(id, fragments.front());
-  });
+  std::vector<NodeId> needed = findNeeded(outputs, carried, fragments.front());
 
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   if (part.exchange)
@@ -276,20 +295,30 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
     if (fragment.steps[kOuter].isEdge || fragment.steps[kInner].isEdge)
       continue;
     for (NodeId id : needed) {
-      auto spans = [&](AxisId axis) { return part.axes[axis].extent == 1 || part.dependsOn(id, axis); };
-      auto isAxis = [&](AtomId v) { return v == part.axes[kOuter].variable || v == part.axes[kInner].variable; };
+      auto spans = [&](AxisId axis) {
+        return part.axes[axis].extent == 1 || part.dependsOn(id, axis);
+      };
+      auto isAxis = [&](AtomId v) {
+        return v == part.axes[kOuter].variable || v == part.axes[kInner].variable;
+      };
       if (graph[id].kind == Node::Load && depths[id] == 0 && llvm::all_of(kAxes, spans) &&
           llvm::all_of(graph[id].freeVariables, isAxis))
         nodes.get(id, fragment);
     }
   }
 
-  std::map<std::pair<unsigned, AxisId>, Nodes> rounds;
+  std::map<std::tuple<unsigned, AxisId, Node::Kind>, Nodes> rounds;
   for (NodeId id : needed)
-    if (graph[id].kind == Node::Reduce)
-      rounds[{depths[id], part.getAxisOf(id)}].push_back(id);
+    if (graph[id].isCooperative())
+      rounds[{depths[id], part.getAxisOf(id), graph[id].kind}].push_back(id);
   for (const auto &[round, reductions] : rounds) {
-    ReductionEmitter reducer(b, nodes, part, round.second, reductions);
+    auto [depth, axis, kind] = round;
+    if (kind == Node::Scan) {
+      for (NodeId scan : reductions)
+        scanner.run(scan, fragments, places[axis].worker);
+      continue;
+    }
+    ReductionEmitter reducer(b, nodes, part, axis, reductions);
     for (Fragment &fragment : fragments)
       reducer.accumulate(fragment);
     reducer.finish();
@@ -297,7 +326,8 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
 
   std::map<std::pair<std::array<bool, 2>, bool>, Outputs> groups;
   for (const Output *output : outputs)
-    groups[{output->spans, buffers[output->buffers.front()].role == Buffer::Scratch}].push_back(output);
+    groups[{output->spans, buffers[output->buffers.front()].role == Buffer::Scratch}].push_back(
+        output);
   for (Fragment &fragment : fragments) {
     if (carrier)
       carrier->accumulate(fragment);
@@ -310,7 +340,9 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
 }
 
 void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
-  auto isCarried = [&](NodeId id) { return graph[id].kind == Node::Reduce && part.getAxisOf(id) == looped; };
+  auto isCarried = [&](NodeId id) {
+    return graph[id].kind == Node::Reduce && part.getAxisOf(id) == looped;
+  };
   std::vector<unsigned> passOf = countBefore(isCarried);
   std::map<unsigned, std::pair<Nodes, Outputs>> passes;
   for (NodeId id : llvm::make_filter_range(graph.collect(part.getRoots()), isCarried))
@@ -332,14 +364,25 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
       Fragment fragment{{across, across}};
       fragment.steps[looped] = outside[looped].front();
       carrier.clear(fragment);
+      for (NodeId id : findNeeded(outputs, carried, fragment))
+        if (graph[id].kind == Node::Scan && part.getAxisOf(id) == looped)
+          scanner.addCarry(id, across);
     }
-    carrier.setState(b.loop(part.axes[looped].getTrips(), carrier.getState(),
+    size_t count = carrier.getState().size();
+    auto getState = [&] {
+      SmallVector<Value> state = carrier.getState();
+      state.append(scanner.getState());
+      return state;
+    };
+    carrier.setState(b.loop(part.axes[looped].getTrips(), getState(),
                             [&](const IndexExpr &trip, ValueRange state) {
                               carrier.setState(state);
+                              scanner.setState(state.drop_front(count), b.emitTest(trip - 1));
                               steps[looped] = getSteps(looped, trip);
                               sweep(steps, outputs, carried, &carrier);
-                              return carrier.getState();
+                              return getState();
                             }));
+    scanner.dropCarries();
     steps[looped] = getEdgeSteps(looped);
     sweep(steps, outputs, carried, &carrier);
     carrier.finish();

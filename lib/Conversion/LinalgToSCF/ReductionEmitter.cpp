@@ -17,13 +17,12 @@ LanesList ReductionEmitter::getNeutral(NodeId reduction, Fragment &fragment) {
   const Node &node = part.graph[reduction];
   if (!node.attribute)
     return nodes.get(node.getInits(), fragment);
-  return {Lanes::splat(arith::ConstantOp::create(b, cast<TypedAttr>(node.attribute)), fragment.size())};
+  return {
+      Lanes::splat(arith::ConstantOp::create(b, cast<TypedAttr>(node.attribute)), fragment.size())};
 }
 
 LanesList ReductionEmitter::combine(NodeId reduction, const LanesList &lhs, const LanesList &rhs) {
-  LanesList arguments = lhs;
-  arguments.append(rhs);
-  return nodes.call(part.graph[reduction].lambda, arguments);
+  return nodes.combine(part.graph[reduction].lambda, lhs, rhs);
 }
 
 void ReductionEmitter::clear(Fragment &fragment) {
@@ -37,10 +36,7 @@ void ReductionEmitter::accumulate(Fragment &fragment) {
   for (NodeId reduction : reductions) {
     LanesList values = nodes.get(part.graph[reduction].getCombined(), fragment);
     if (isValid)
-      for (auto [value, neutral] : llvm::zip_equal(values, getNeutral(reduction, fragment)))
-        value = b.map({value, neutral}, [&](ValueRange x) {
-          return arith::SelectOp::create(b, isValid, x[0], x[1]);
-        });
+      values = nodes.select(isValid, values, getNeutral(reduction, fragment));
     Partial *partial = find(reduction, fragment);
     if (!partial) {
       partials.push_back({reduction, {fragment.steps}, values});
@@ -75,7 +71,8 @@ void ReductionEmitter::foldLanes(Partial &partial) {
     taken.steps[axis].positions.resize(count);
     return llvm::map_to_vector<2>(partial.values, [&](const Lanes &value) {
       return value.select(taken.size(), [&](size_t lane) {
-        return layout.getLane(axis, first + taken.getPlace(lane, axis), taken.getPlace(lane, other(axis)));
+        return layout.getLane(axis, first + taken.getPlace(lane, axis),
+                              taken.getPlace(lane, other(axis)));
       });
     });
   };
@@ -92,43 +89,25 @@ void ReductionEmitter::foldLanes(Partial &partial) {
 
 /// One op for all, so that they share their barriers.
 void ReductionEmitter::combineThreads() {
+  llvm::MapVector<NodeId, SmallVector<LanesList>> lists;
+  for (const Partial &partial : partials)
+    lists[partial.reduction].push_back(partial.values);
   SmallVector<Value> inputs;
-  for (NodeId reduction : reductions) {
-    for (size_t number : llvm::seq(part.graph[reduction].lambda.results.size())) {
-      SmallVector<Element> elements;
-      for (Partial &partial : partials)
-        if (const Lanes &value = partial.values[number]; partial.reduction == reduction)
-          for (size_t lane : llvm::seq(value.size()))
-            elements.push_back(value[lane]);
-      inputs.push_back(b.getDense(b.pack(elements)));
-    }
-  }
+  for (NodeId reduction : reductions)
+    inputs.append(nodes.concatenate(lists[reduction]));
   const Split &split = part.axes[axis].split;
-  int64_t stride = axis == kOuter ? part.axes[kInner].split.threads : 1;
-  auto op = kernel::ReduceOp::create(b, ValueRange(inputs).getTypes(), inputs, split.threads, stride, split.cluster);
+  auto op = kernel::ReduceOp::create(b, ValueRange(inputs).getTypes(), inputs, split.threads,
+                                     part.getStride(axis), split.cluster);
+  nodes.buildCombiner(op.getCombiner(), reductions);
 
-  OpBuilder::InsertionGuard restore(b);
-  Block *combiner = b.createBlock(&op.getCombiner());
-  std::array<LanesList, 2> sides;
-  for (LanesList &side : sides)
-    for (Value input : inputs)
-      side.push_back(Lanes::of(combiner->addArgument(getElementTypeOrSelf(input), b.getLoc())));
-  SmallVector<Value> results;
+  ValueRange totals = op.getResults();
   for (NodeId reduction : reductions) {
-    size_t first = results.size(), count = part.graph[reduction].lambda.results.size();
-    auto slice = [&](ArrayRef<Lanes> side) { return LanesList(side.slice(first, count)); };
-    for (const Lanes &result : combine(reduction, slice(sides[0]), slice(sides[1])))
-      results.push_back(b.getDense(result));
-    size_t start = 0;
-    for (Partial &partial : partials) {
-      if (partial.reduction != reduction)
-        continue;
-      for (auto [value, total] : llvm::zip(partial.values, op.getResults().drop_front(first)))
-        value = Lanes::of(total).select(value.size(), [&](size_t lane) { return start + lane; });
-      start += partial.layout.size();
-    }
+    size_t count = lists[reduction].front().size();
+    lists[reduction] = NodeEmitter::split(totals.take_front(count), lists[reduction]);
+    totals = totals.drop_front(count);
   }
-  kernel::YieldOp::create(b, results);
+  for (Partial &partial : llvm::reverse(partials))
+    partial.values = lists[partial.reduction].pop_back_val();
 }
 
 void ReductionEmitter::finish() {

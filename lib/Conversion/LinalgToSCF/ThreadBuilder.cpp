@@ -15,8 +15,13 @@ static int64_t countElements(Value value) {
 
 Lanes Lanes::of(Value data) { return {data, llvm::to_vector<8>(llvm::seq(countElements(data)))}; }
 
+SmallVector<Element> Lanes::getElements() const {
+  return llvm::map_to_vector(picks, [&](int64_t pick) { return Element{data, pick}; });
+}
+
 Lanes Lanes::select(size_t count, function_ref<size_t(size_t)> laneOf) const {
-  return {data, llvm::map_to_vector<8>(llvm::seq(count), [&](size_t i) { return picks[laneOf(i)]; })};
+  return {data,
+          llvm::map_to_vector<8>(llvm::seq(count), [&](size_t i) { return picks[laneOf(i)]; })};
 }
 
 bool ThreadBuilder::isVisible(Value value) {
@@ -35,7 +40,8 @@ IndexExpr ThreadBuilder::bind(Value value, Interval range) {
 IndexExpr ThreadBuilder::bind(Element element, Interval range) {
   auto [known, isNew] = variables.try_emplace({element.source, element.position});
   if (isNew || !isVisible(values[known->second]))
-    known->second = bind(arith::IndexCastOp::create(*this, getIndexType(), getScalar(element)), range);
+    known->second =
+        bind(arith::IndexCastOp::create(*this, getIndexType(), getScalar(element)), range);
   return known->second;
 }
 
@@ -51,8 +57,8 @@ Value ThreadBuilder::emitSum(const IndexExpr &expr) {
   note(range);
   if (expr.isConstant())
     return arith::ConstantIndexOp::create(*this, expr.getConstant());
-  auto flags = range.min == INT64_MIN ? arith::IntegerOverflowFlags::none
-                                      : arith::IntegerOverflowFlags::nsw;
+  auto flags =
+      range.min == INT64_MIN ? arith::IntegerOverflowFlags::none : arith::IntegerOverflowFlags::nsw;
   // The constant comes last, where it can become part of an address.
   auto [id, coefficient] = expr.getTerms().back();
   IndexExpr atom = IndexExpr::ofAtom(id);
@@ -87,9 +93,9 @@ Value ThreadBuilder::emitTest(ArrayRef<IndexExpr> exprs) {
     bool isUpperBound = !sign.isConstant() && sign.getTerms().front().second < 0;
     int64_t direction = isUpperBound ? -1 : 1;
     Value variable = emit(sign.getVariablePart() * direction);
-    Value holds = createOrFold<arith::CmpIOp>(
-        isUpperBound ? arith::CmpIPredicate::sle : arith::CmpIPredicate::sge, variable,
-        emit(-sign.getConstant() * direction));
+    Value holds = createOrFold<arith::CmpIOp>(isUpperBound ? arith::CmpIPredicate::sle
+                                                           : arith::CmpIPredicate::sge,
+                                              variable, emit(-sign.getConstant() * direction));
     all = all ? createOrFold<arith::AndIOp>(all, holds) : holds;
   }
   return all;
@@ -132,7 +138,8 @@ Value ThreadBuilder::getDense(const Lanes &lanes) {
     return lanes.data;
   if (llvm::all_equal(lanes.picks))
     return createOrFold<vector::BroadcastOp>(
-        VectorType::get(int64_t(lanes.size()), getElementTypeOrSelf(lanes.data)), getScalar(lanes[0]));
+        VectorType::get(int64_t(lanes.size()), getElementTypeOrSelf(lanes.data)),
+        getScalar(lanes[0]));
   return createOrFold<vector::ShuffleOp>(lanes.data, lanes.data, lanes.picks);
 }
 
@@ -158,7 +165,9 @@ Lanes ThreadBuilder::pack(ArrayRef<Element> elements) {
     int64_t count = countElements(sources[0]);
     for (auto [pick, element] : llvm::zip_equal(sourceOf, elements))
       pick = pick * count + element.position;
-    return {vector::ShuffleOp::create(*this, sources[0], sources[1], llvm::to_vector(llvm::seq(2 * count))), sourceOf};
+    return {vector::ShuffleOp::create(*this, sources[0], sources[1],
+                                      llvm::to_vector(llvm::seq(2 * count))),
+            sourceOf};
   }
   SmallVector<Element> distinct;
   auto picks = numberDistinct(elements, distinct);
@@ -176,7 +185,9 @@ Lanes ThreadBuilder::map(ArrayRef<Lanes> operands, function_ref<Value(ValueRange
   Lanes result{nullptr, numberDistinct<Picks>(perLane, distinct)};
   SmallVector<Value> dense;
   for (size_t number : llvm::seq(operands.size()))
-    dense.push_back(getDense({operands[number].data, llvm::map_to_vector<8>(distinct, [&](const Picks &picks) { return picks[number]; })}));
+    dense.push_back(getDense(
+        {operands[number].data,
+         llvm::map_to_vector<8>(distinct, [&](const Picks &picks) { return picks[number]; })}));
   result.data = fn(dense);
   return result;
 }

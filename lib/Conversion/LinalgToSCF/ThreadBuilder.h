@@ -28,6 +28,7 @@ struct Lanes {
   }
   size_t size() const { return picks.size(); }
   Element operator[](size_t lane) const { return {data, picks[lane]}; }
+  llvm::SmallVector<Element> getElements() const;
   /// The lanes `laneOf(0)` to `laneOf(count - 1)`.
   Lanes select(size_t count, llvm::function_ref<size_t(size_t)> laneOf) const;
 };

@@ -74,9 +74,9 @@ LogicalResult FusionOp::verifyRegions() {
 LogicalResult DispatchOp::verifyRegions() {
   if (getIndexBits() != 32 && getIndexBits() != 64)
     return emitOpError() << "has " << getIndexBits() << " index bits, expected 32 or 64";
-  auto buffers = llvm::map_to_vector(
-      llvm::concat<Value>(getInputs(), getOutputs()),
-      [](Value tensor) -> Type { return getBufferType(tensor.getType()); });
+  auto buffers =
+      llvm::map_to_vector(llvm::concat<Value>(getInputs(), getOutputs()),
+                          [](Value tensor) -> Type { return getBufferType(tensor.getType()); });
   if (getCounters())
     buffers.push_back(MemRefType::get(int64_t(getCounters()), IntegerType::get(getContext(), 32)));
   return verifySignature(*this, buffers, {});
@@ -88,16 +88,21 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return success();
 }
 
-LogicalResult ReduceOp::verifyRegions() {
-  if (!llvm::isPowerOf2_64(getThreads()) || !llvm::isPowerOf2_64(getStride()))
-    return emitOpError() << "has " << getThreads() << " threads at stride " << getStride()
-                         << ", expected powers of two";
-  auto scalars =
-      llvm::map_to_vector(getOperandTypes(), [](Type type) { return getElementTypeOrSelf(type); });
+template <typename Op>
+static LogicalResult verifyGroupStep(Op op) {
+  if (!llvm::isPowerOf2_64(op.getThreads()) || !llvm::isPowerOf2_64(op.getStride()))
+    return op.emitOpError() << "has " << op.getThreads() << " threads at stride " << op.getStride()
+                            << ", expected powers of two";
+  auto scalars = llvm::map_to_vector(op.getOperandTypes(),
+                                     [](Type type) { return getElementTypeOrSelf(type); });
   SmallVector<Type> twoSets(scalars);
   twoSets.append(scalars);
-  return verifySignature(*this, twoSets, scalars);
+  return verifySignature(op, twoSets, scalars);
 }
+
+LogicalResult ReduceOp::verifyRegions() { return verifyGroupStep(*this); }
+
+LogicalResult PrefixOp::verifyRegions() { return verifyGroupStep(*this); }
 
 static ArrayRef<int64_t> getSizes(Value tensor) {
   return cast<ShapedType>(tensor.getType()).getShape();
@@ -153,6 +158,8 @@ LogicalResult SortOp::verifyRegions() {
       kept.back() > all.back())
     return emitOpError() << "has a result " << getResult(0).getType() << ", expected the rows of "
                          << getOperand(0).getType() << " or their beginnings";
+  return success();
+}
 
 LogicalResult ExchangeOp::verify() {
   int64_t written = getInput().getType().getNumElements(), read = getType().getNumElements();

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 
 namespace hlogpu {
@@ -45,9 +46,24 @@ static void hoistTables(kernel::FusionOp fusion) {
   for (auto constant : llvm::make_early_inc_range(fusion.getOps<arith::ConstantOp>())) {
     if (isStage(constant))
       continue;
-    constant.replaceAllUsesWith(Value(fusion.getBody().addArgument(constant.getType(), constant.getLoc())));
+    constant.replaceAllUsesWith(
+        Value(fusion.getBody().addArgument(constant.getType(), constant.getLoc())));
     constant->moveBefore(fusion);
     fusion.getInputsMutable().append(constant.getResult());
+  }
+}
+
+/// A kernel has room for only so many arguments.
+static void nestLongConcat(tensor::ConcatOp concat) {
+  constexpr size_t kMaxOperands = 128;
+  OpBuilder b(concat);
+  while (concat->getNumOperands() > kMaxOperands) {
+    SmallVector<Value> groups;
+    for (ValueRange rest = concat.getInputs(); !rest.empty();
+         rest = rest.drop_front(std::min(rest.size(), kMaxOperands)))
+      groups.push_back(tensor::ConcatOp::create(b, concat.getLoc(), concat.getDim(),
+                                                rest.take_front(kMaxOperands)));
+    concat->setOperands(groups);
   }
 }
 
@@ -69,8 +85,10 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
     if (failed(info))
       return signalPassFailure();
     PlanOptions options{*info, maxUnroll, deterministic};
-    auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types, ValueRange inputs) {
-      return kernel::FusionOp::create(b, loc, types, name, inputs, /*schedules=*/nullptr).getOperation();
+    auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types,
+                           ValueRange inputs) {
+      return kernel::FusionOp::create(b, loc, types, name, inputs, /*schedules=*/nullptr)
+          .getOperation();
     };
     for (Block *block : prepareHostBlocks(getOperation())) {
       for (auto fusion : llvm::to_vector(block->getOps<kernel::FusionOp>())) {
@@ -80,9 +98,11 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
           ++numSplit;
         }
       }
+      llvm::for_each(llvm::to_vector(block->getOps<tensor::ConcatOp>()), nestLongConcat);
       Identity view;
       if (llvm::any_of(llvm::make_pointer_range(*block), isStage))
-        outline(*block, partition(*block, view, options, fuse), createFusion, kernel::YieldOp::getOperationName());
+        outline(*block, partition(*block, view, options, fuse), createFusion,
+                kernel::YieldOp::getOperationName());
     }
   }
 };

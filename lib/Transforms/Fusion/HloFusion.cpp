@@ -28,7 +28,8 @@ public:
     Operation *before = block.empty() ? nullptr : &block.back();
     if (!hasLinalgForm(op))
       return std::nullopt;
-    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value value) { return getTwin(value); });
+    auto operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value value) { return getTwin(value); });
     for (auto [result, twin] : llvm::zip_equal(op->getResults(), *lowerToLinalg(b, op, operands)))
       twins[result] = twin;
     return llvm::to_vector(llvm::make_pointer_range(
@@ -59,13 +60,15 @@ struct HloFusion : hlogpu::impl::HloFusionBase<HloFusion> {
     FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
     if (failed(info))
       return signalPassFailure();
-    auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types, ValueRange inputs) {
+    auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types,
+                           ValueRange inputs) {
       return hlo::FusionOp::create(b, loc, types, inputs, name, /*kind=*/nullptr).getOperation();
     };
     for (Block *block : prepareHostBlocks(function)) {
       LinalgTwin twin;
-      numKernels += outline(*block, partition(*block, twin, {*info, maxUnroll, deterministic}, /*fuse=*/true),
-                            createFusion, hlo::ReturnOp::getOperationName());
+      numKernels +=
+          outline(*block, partition(*block, twin, {*info, maxUnroll, deterministic}, /*fuse=*/true),
+                  createFusion, hlo::ReturnOp::getOperationName());
     }
   }
 };

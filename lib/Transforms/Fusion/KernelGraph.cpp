@@ -37,10 +37,13 @@ KernelGraph::Kind KernelGraph::classify(Operation *op) {
     if (generic.getNumReductionLoops() > 0)
       return Kind::Heavy;
     // An iota reads no array.
-    bool extracts = generic->walk([](tensor::ExtractOp) { return WalkResult::interrupt(); }).wasInterrupted();
-    if (generic.getBlock()->without_terminator().empty() || (generic.getNumDpsInputs() == 0 && !extracts))
+    bool extracts =
+        generic->walk([](tensor::ExtractOp) { return WalkResult::interrupt(); }).wasInterrupted();
+    if (generic.getBlock()->without_terminator().empty() ||
+        (generic.getNumDpsInputs() == 0 && !extracts))
       return Kind::Free;
-    return !extracts && llvm::all_of(generic.getIndexingMapsArray(), std::mem_fn(&AffineMap::isIdentity))
+    return !extracts &&
+                   llvm::all_of(generic.getIndexingMapsArray(), std::mem_fn(&AffineMap::isIdentity))
                ? Kind::Elementwise
                : Kind::Other;
   };
@@ -74,19 +77,22 @@ void KernelGraph::chooseRoots(bool fuse) {
     // A very long chain of moves is cut, too.
     if (item.kind == Kind::Free && leadsTo[id] < kSeveral && !followsOne)
       isInlined = false;
-    if (!isInlined)
-      item.unit = id;
+    item.unit = isInlined ? std::nullopt : std::optional(id);
     if (isOutside)
-      item.kind = item.kind == Kind::View && item.op->getNumOperands() == 0 ? Kind::View : Kind::Outside;
+      item.kind =
+          item.kind == Kind::View && item.op->getNumOperands() == 0 ? Kind::View : Kind::Outside;
 
     bool keepsPosition = item.kind == Kind::Elementwise || item.kind == Kind::View;
-    UnitId leads = !keepsPosition || (isInlined && !followsOne) ? kSeveral : isInlined ? leadsTo[id] : id;
+    UnitId leads = !keepsPosition || (isInlined && !followsOne) ? kSeveral
+                   : isInlined                                  ? leadsTo[id]
+                                                                : id;
     for (Value input : getInputs(item.op)) {
       std::optional<UnitId> producer = findItem(input);
       if (!producer)
         continue;
       Item &source = items[*producer];
-      leadsTo[*producer] = llvm::is_contained({kNone, leads}, leadsTo[*producer]) ? leads : kSeveral;
+      leadsTo[*producer] =
+          llvm::is_contained({kNone, leads}, leadsTo[*producer]) ? leads : kSeveral;
       source.isPinned |= isOutside;
       if (isOverwritten(view.getTwin(input))) {
         source.isPinned = true;
@@ -112,7 +118,8 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
     for (auto [id, item] : llvm::enumerate(items)) {
       if (!item.unit)
         continue;
-      llvm::Expected<Unit> unit = Unit{{false, {item.op}, getInputs(item.op), item.op->getResults()}, {UnitId(id)}};
+      llvm::Expected<Unit> unit =
+          Unit{{false, {item.op}, getInputs(item.op), item.op->getResults()}, {UnitId(id)}};
       if (unit && item.kind > Kind::View)
         unit = build(id, {});
       if (unit) {
@@ -136,13 +143,15 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
   }
 }
 
-llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots, ArrayRef<UnitId> replaced) {
+llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
+                                                     ArrayRef<UnitId> replaced) {
   llvm::SmallSetVector<UnitId, 16> members(roots.begin(), roots.end());
   llvm::SmallSetVector<Value, 8> inputs;
   for (size_t next = 0; next < members.size() && next <= kMaxOps; ++next) {
     for (Value input : getInputs(items[members[next]].op)) {
       std::optional<UnitId> producer = findItem(input);
-      if (producer && (!items[*producer].unit || items[*producer].kind == Kind::View || members.contains(*producer)))
+      if (producer && (!items[*producer].unit || items[*producer].kind == Kind::View ||
+                       members.contains(*producer)))
         members.insert(*producer);
       else
         inputs.insert(input);
@@ -167,8 +176,9 @@ llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots, Arr
 
   auto getTwin = [&](Value value) { return view.getTwin(value); };
   DenseSet<Value> twins(llvm::from_range, llvm::map_range(inputs, getTwin));
-  llvm::Expected<KernelPlan> plan = planKernel(
-      {llvm::map_to_vector(unit.group.results, getTwin), [&](Value value) { return twins.contains(value); }}, options);
+  llvm::Expected<KernelPlan> plan = planKernel({llvm::map_to_vector(unit.group.results, getTwin),
+                                                [&](Value value) { return twins.contains(value); }},
+                                               options);
   if (!plan)
     return plan.takeError();
   unit.group.microseconds = plan->microseconds;
@@ -191,7 +201,8 @@ void KernelGraph::set(UnitId id, std::optional<Unit> unit) {
 }
 
 SmallVector<UnitId> KernelGraph::getUnits() const {
-  auto ids = llvm::filter_to_vector(llvm::seq<UnitId>(units.size()), [&](UnitId id) { return units[id].has_value(); });
+  auto ids = llvm::filter_to_vector(llvm::seq<UnitId>(units.size()),
+                                    [&](UnitId id) { return units[id].has_value(); });
   llvm::sort(ids, [&](UnitId a, UnitId b) { return units[a]->rank < units[b]->rank; });
   return ids;
 }
@@ -262,7 +273,8 @@ bool KernelGraph::bringTogether(ArrayRef<UnitId> ids) {
     llvm::sort(others, byRank);
     return others;
   };
-  SmallVector<UnitId> before = reach(&KernelGraph::getProducers), after = reach(&KernelGraph::getConsumers);
+  SmallVector<UnitId> before = reach(&KernelGraph::getProducers),
+                      after = reach(&KernelGraph::getConsumers);
   if (std::max(before.size(), after.size()) + ids.size() > kMaxSearch ||
       llvm::any_of(before, [&](UnitId id) { return llvm::binary_search(after, id, byRank); }))
     return false;

@@ -35,15 +35,17 @@ unsigned hlogpu::outline(Block &block, ArrayRef<Group> groups, FusionFactory cre
     ++kernels;
     OpBuilder b(end);
     Location loc = b.getFusedLoc(llvm::map_to_vector(group.ops, std::mem_fn(&Operation::getLoc)));
-    Operation *fusion = createFusion(b, loc, getName(group), ValueRange(group.results).getTypes(), group.inputs);
+    Operation *fusion =
+        createFusion(b, loc, getName(group), ValueRange(group.results).getTypes(), group.inputs);
     Block *body = b.createBlock(&fusion->getRegion(0));
     IRMapping mapping;
     for (Value input : group.inputs)
       mapping.map(input, body->addArgument(input.getType(), input.getLoc()));
     for (Operation *op : group.ops)
       b.clone(*op, mapping);
-    b.create(group.ops.back()->getLoc(), b.getStringAttr(terminator),
-             llvm::map_to_vector(group.results, [&](Value result) { return mapping.lookup(result); }));
+    b.create(
+        group.ops.back()->getLoc(), b.getStringAttr(terminator),
+        llvm::map_to_vector(group.results, [&](Value result) { return mapping.lookup(result); }));
     for (auto [from, to] : llvm::zip_equal(group.results, fusion->getResults()))
       replacements.emplace_back(from, to);
   }
@@ -73,7 +75,8 @@ static Value cloneUniform(OpBuilder &b, Value value) {
 SmallVector<Block *> hlogpu::prepareHostBlocks(Operation *root) {
   SmallVector<Block *> blocks;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (op != root && !isa<hlo::WhileOp, hlo::IfOp, hlo::CaseOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp>(op))
+    if (op != root &&
+        !isa<hlo::WhileOp, hlo::IfOp, hlo::CaseOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp>(op))
       return WalkResult::skip();
     for (Region &region : op->getRegions()) {
       llvm::SetVector<Value> captured;

@@ -23,17 +23,19 @@ static void mergeNeighbours(KernelGraph &graph) {
     std::set<UnitId> tried{id};
     for (bool hasGrown = graph.isKernel(id); hasGrown;) {
       SmallVector<Value> inputs = graph[id].group.inputs;
-      llvm::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
+      std::ranges::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
       SmallVector<UnitId> candidates = graph.getProducers(id);
       for (Value input : inputs) {
         const std::set<UnitId> &readers = graph.getReaders(input);
         auto next = readers.find(id);
-        for (size_t count = 0; next != readers.begin() && count < kMaxCandidates / 2 && getSize(input) > 1; ++count)
+        for (size_t count = 0;
+             next != readers.begin() && count < kMaxCandidates / 2 && getSize(input) > 1; ++count)
           candidates.push_back(*--next);
       }
       llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });
       hasGrown = llvm::any_of(candidates, [&](UnitId other) {
-        return tried.size() <= kMaxCandidates && tried.insert(other).second && graph.tryMerge({id, other});
+        return tried.size() <= kMaxCandidates && tried.insert(other).second &&
+               graph.tryMerge({id, other});
       });
     }
   }

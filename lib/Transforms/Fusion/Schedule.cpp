@@ -28,10 +28,14 @@ struct HlogpuSchedule : hlogpu::impl::HlogpuScheduleBase<HlogpuSchedule> {
       FailureOr<KernelPlan> plan = planKernelOrReport(fusion, {*info, maxUnroll, deterministic});
       if (failed(plan))
         return failure();
-      fusion.setSchedulesAttr(ArrayAttr::get(&getContext(), llvm::to_vector_of<Attribute>(plan->getSchedules(&getContext()))));
+      fusion.setSchedulesAttr(ArrayAttr::get(
+          &getContext(), llvm::to_vector_of<Attribute>(plan->getSchedules(&getContext()))));
       for (auto [part, attribute] : llvm::zip(plan->parts, fusion.getSchedulesAttr()))
-        remark::passed(fusion.getLoc(), remark::RemarkOpts::name("schedule").category("hlogpu-schedule").function(fusion.getName()))
-            << remark::add("a space of {0} by {1} runs as {2}", part.axes[kOuter].extent, part.axes[kInner].extent, attribute)
+        remark::passed(fusion.getLoc(), remark::RemarkOpts::name("schedule")
+                                            .category("hlogpu-schedule")
+                                            .function(fusion.getName()))
+            << remark::add("a space of {0} by {1} runs as {2}", part.axes[kOuter].extent,
+                           part.axes[kInner].extent, attribute)
             << remark::metric("microseconds", int64_t(std::ceil(plan->microseconds)));
       return success();
     };

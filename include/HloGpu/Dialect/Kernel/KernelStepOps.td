@@ -32,6 +32,31 @@ def Kernel_ReduceOp : Kernel_Op<"reduce", [SameOperandsShape, RangedTypesMatchWi
   let hasRegionVerifier = 1;
 }
 
+def Kernel_PrefixOp : Kernel_Op<"prefix", [SameOperandsShape, SameVariadicResultSize,
+    RangedTypesMatchWith<"prefixes have the types of the inputs", "inputs", "prefixes", "$_self">,
+    RangedTypesMatchWith<"totals have the types of the inputs", "inputs", "totals", "$_self">]> {
+  let summary = "Gives each thread the combination of the threads before it, and that of all";
+  let description = [{
+    Groups and the combiner are those of `kernel.reduce`, but the combiner always takes the
+    earlier threads first. The prefix of a group's first thread is unspecified.
+
+    ```mlir
+    %before, %all = kernel.prefix %x threads 256 stride 1 : f32 {
+    ^bb0(%a: f32, %b: f32):
+      %c = arith.addf %a, %b : f32
+      kernel.yield %c : f32
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$inputs, I64Attr:$threads, I64Attr:$stride);
+  let results = (outs Variadic<AnyType>:$prefixes, Variadic<AnyType>:$totals);
+  let regions = (region SizedRegion<1>:$combiner);
+  let assemblyFormat = [{
+    $inputs `threads` $threads `stride` $stride attr-dict `:` type($inputs) $combiner
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "output"]>]> {
   let summary = "Hands values from one arrangement of a block's threads to another";
   let description = [{

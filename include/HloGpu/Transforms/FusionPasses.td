@@ -1,0 +1,42 @@
+#ifndef HLOGPU_TRANSFORMS_FUSION_PASSES
+#define HLOGPU_TRANSFORMS_FUSION_PASSES
+
+include "HloGpu/Target/TargetOption.td"
+
+def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
+  let summary = "Decide which ops share a kernel";
+  let description = [{
+    Needs static row-major tensors without tuples or calls. Wraps ops in `hlo.fusion`s, one for
+    each kernel, and makes a change only where the scheduler's cost model finds it faster:
+    recomputing a value in its consumers, merging kernels that touch the same data, and giving
+    unrelated kernels one launch. Fusions that are there already stay as they are.
+  }];
+  let options = SchedulerOptions;
+  let statistics = [Statistic<"numKernels", "kernels", "Fusions formed">];
+}
+
+def HlogpuFormKernels : Pass<"hlogpu-form-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Put all linalg on tensors into fusions that the scheduler accepts";
+  let description = [{
+    Wraps the ops outside `kernel.fusion`s in new ones, by the method of `hlo-fusion`, so plain
+    linalg that never was HLO can enter here. A fusion without `schedules` is taken apart first
+    if it cannot be one kernel, or would take twice as long as its parts. Ops with dynamic shapes
+    or buffers, and those of other dialects, are left alone.
+  }];
+  let options = !listconcat(SchedulerOptions, [
+    Option<"fuse", "fuse", "bool", "true", "Let several ops share a kernel">
+  ]);
+  let statistics = [Statistic<"numSplit", "split", "Fusions taken apart">];
+  let dependentDialects = ["::hlogpu::kernel::KernelDialect"];
+}
+
+def HlogpuSchedule : Pass<"hlogpu-schedule", "::mlir::func::FuncOp"> {
+  let summary = "Write the schedule of each fusion into the IR";
+  let description = [{
+    Sets `schedules` on each `kernel.fusion`, where it can be read and edited, and emits a remark
+    for each part. A schedule that is there already is kept, or refused with the reason.
+  }];
+  let options = SchedulerOptions;
+}
+
+#endif // HLOGPU_TRANSFORMS_FUSION_PASSES

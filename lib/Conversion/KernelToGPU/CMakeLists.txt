@@ -1,0 +1,2 @@
+hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp KernelToGPU.cpp Steps.cpp
+  LINKS HloGpuKernelDialect HloGpuTargetInfo)

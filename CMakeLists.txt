@@ -23,3 +23,7 @@ include(CTest)
 if(BUILD_TESTING)
   add_subdirectory(test)
 endif()
+
+# For scripts/tidy.py.
+add_library(TidyScope MODULE EXCLUDE_FROM_ALL scripts/TidyScope.cpp)
+target_include_directories(TidyScope SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

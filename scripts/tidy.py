@@ -40,9 +40,11 @@ def main() -> int:
     parser.add_argument("filters", nargs="*", help="only sources whose path contains one of these")
     options = parser.parse_args()
     build = options.build.resolve()
-    inputs = files_read(build)
     setup = output_of(TIDY, "--version").encode() + digest(ROOT / ".clang-tidy")
     CACHE.mkdir(parents=True, exist_ok=True)
+    output_of("ninja", "-C", build, "TidyScope")
+    inputs = files_read(build)
+    tidy = [TIDY, "--quiet", f"-p={build}", f"--load={build}/lib/libTidyScope.so"]
 
     def passes(entry: dict[str, str]) -> bool:
         key = hashlib.sha256(setup + entry["command"].replace(str(ROOT), "").encode())
@@ -50,8 +52,7 @@ def main() -> int:
             key.update(digest(path))
         stamp = CACHE / key.hexdigest()
         if not stamp.exists():
-            command = [TIDY, "--quiet", "-p", str(build), entry["file"]]
-            done = subprocess.run(command, capture_output=True, text=True)
+            done = subprocess.run([*tidy, entry["file"]], capture_output=True, text=True)
             if done.returncode:
                 print(done.stdout or done.stderr, flush=True)
                 return False
@@ -61,7 +62,7 @@ def main() -> int:
     entries = [
         entry
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if entry["file"].endswith(".cpp")
+        if Path(entry["file"]).resolve() in inputs
         and any(part in entry["file"] for part in options.filters or [""])
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -34,6 +34,17 @@ def HloExpand : HloPass<"hlo-expand"> {
   }];
 }
 
+def HloExpandLibrary : HloPass<"hlo-expand-library"> {
+  let summary = "Writes out transforms, factorisations, generators and special functions";
+  let description = [{
+    Needs inlined calls, and static tensors at these ops: `fft`, `cholesky`, `triangular_solve`
+    (also as JAX's calls to LAPACK), `ragged_dot`, the batch norms, the random generators, `lgamma`,
+    `digamma`, `polygamma`, `zeta`, `erf_inv`, `bessel_i1e` and `next_after`. Each becomes
+    element-wise ops, contractions and loops. A loop around an `rng` gains a counter, so that each
+    iteration draws new numbers.
+  }];
+}
+
 def HloScanToWhile : HloPass<"hlo-scan-to-while"> {
   let summary = "Turns each scan that cannot run in parallel into a loop";
   let description = [{

@@ -3,10 +3,14 @@ hlogpu_library(HloGpuHloTransforms
   Complex.cpp
   ConstantFolding.cpp
   Expand.cpp
+  ExpandLibrary.cpp
   Inline.cpp
   Layouts.cpp
+  LinearAlgebra.cpp
   NarrowTypes.cpp
+  Random.cpp
   Retyper.cpp
   Simplify.cpp
+  SpecialFunctions.cpp
   SplitComplex.cpp
   LINKS HloGpuHloDialect HloGpuHloToLinalg)

@@ -17,17 +17,20 @@ def run(body: list[str], results: dict[str, tuple[str, Any]], *inputs: Array) ->
     shapes = ", ".join(shape for shape, _ in results.values())
     lines = ["HloModule test", "ENTRY main {", *body]
     lines += [f"ROOT all = ({shapes}) tuple({', '.join(results)})", "}"]
+    dtypes = [dtype for _, dtype in results.values()]
+    return dict(zip(results, run_text("\n".join(lines), "hlo", dtypes, *inputs), strict=True))
+
+
+def run_text(text: str, suffix: str, dtypes: list[Any], *inputs: Array) -> list[Array]:
+    """The flattened results of a whole program."""
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "test.hlo").write_text("\n".join(lines))
-        command = [*sys.argv[1:], f"{scratch}/test.hlo", f"--output={scratch}"]
+        Path(scratch, f"test.{suffix}").write_text(text)
+        command = [*sys.argv[1:], f"{scratch}/test.{suffix}", f"--output={scratch}"]
         for index, value in enumerate(inputs):
             np.save(f"{scratch}/in{index}.npy", value)
             command.append(f"--input={scratch}/in{index}.npy")
         subprocess.run(command, check=True)
-        return {
-            name: read(Path(scratch, f"{index}.npy"), dtype)
-            for index, (name, (_, dtype)) in enumerate(results.items())
-        }
+        return [read(Path(scratch, f"{index}.npy"), dtype) for index, dtype in enumerate(dtypes)]
 
 
 def read(path: Path, dtype: Any) -> Array:

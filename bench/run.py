@@ -22,7 +22,7 @@ import compare
 import numpy as np
 import sweep
 from compare import Array
-from xla_peer import XlaProgram, plain_copy
+from xla_peer import XlaProgram, plain_copy, warm_up
 
 COLUMNS = {
     "name": "Program",
@@ -109,6 +109,8 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
 
     def compile_program(case: Case) -> None:
         case.peers["xla"] = XlaProgram(case.text)
+
+    def draw_inputs(case: Case) -> None:
         case.save("inputs", case.peers["xla"].random_inputs())
 
     def run_once(case: Case) -> None:
@@ -116,9 +118,10 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
         with CARD:  # also bounds the device memory in use
             results = case.peers["xla"](inputs)
         case.save("xla", results)
-        case.peers["copy"] = plain_copy(sum(array.nbytes for array in inputs + results) // 2)
+        case.row["bytes"] = sum(array.nbytes for array in inputs + results)
 
     def time_calls(case: Case) -> None:
+        case.peers["copy"] = plain_copy(case.row["bytes"] // 2)
         for peer, batch_s in ("xla", 0.03), ("copy", 0.004):
             case.row[f"{peer}_us"] = case.peers[peer].wall_us(case.inputs_of(peer), batch_s)
 
@@ -129,9 +132,11 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
                 case.row[f"{peer}_kernels"] = len(times)
         (case.folder / "xla.json").write_text(json.dumps([case.text, case.row]))
 
+    warm_up()
     # Each step ends before the next begins, so that XLA autotunes and is timed on an idle card.
     steps: list[tuple[Callable[[Case], None], Callable[..., Iterable[None]]]] = [
-        (compile_program, pool.map),
+        (compile_program, map),
+        (draw_inputs, pool.map),
         (run_once, pool.map),
         (time_calls, map),
         (time_kernels, map),

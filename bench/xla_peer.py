@@ -26,6 +26,11 @@ def fusions_as_calls(text: str) -> str:
     return text.replace("calls=", "to_apply=")
 
 
+def warm_up() -> None:
+    """Starts the back end and its compiler the way JAX does, before we call them directly."""
+    (jnp.ones((64, 64)) @ jnp.ones((64, 64)) + 1).block_until_ready()
+
+
 class XlaProgram:
     """One HLO module compiled by XLA with its default options."""
 

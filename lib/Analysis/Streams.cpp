@@ -16,7 +16,9 @@ int64_t hlogpu::getOffsetAt(const Part &part, NodeId access, int64_t outer, int6
 double hlogpu::getRepeats(const Part &part, NodeId id) {
   double repeats = 1;
   for (AtomId variable : part.graph[id].freeVariables)
-    if (variable != part.axes[kOuter].variable && variable != part.axes[kInner].variable)
+    if (llvm::none_of(part.axes, [&](const Axis &axis) {
+          return variable == axis.variable || variable == axis.blockVariable;
+        }))
       repeats *= double(part.graph.algebra.getAtom(variable).range.max + 1);
   return repeats;
 }

@@ -345,7 +345,7 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
   };
   std::vector<unsigned> passOf = countBefore(isCarried);
   std::map<unsigned, std::pair<Nodes, Outputs>> passes;
-  for (NodeId id : llvm::make_filter_range(graph.collect(part.getRoots()), isCarried))
+  for (NodeId id : llvm::filter_to_vector(graph.collect(part.getRoots()), isCarried))
     passes[passOf[id] - 1].first.push_back(id);
   Outputs last;
   for (const Output &output : part.outputs) {

@@ -27,8 +27,9 @@ def ExpandMath : Pass<"hlogpu-expand-math", "mlir::gpu::GPUModuleOp"> {
     The forms use only `arith`, `math`, `vector` and `scf`, so they serve every vendor and the
     simulator. `fastmath<afn>` marks the hardware's `exp2`, `log2` and reciprocal.
   }];
-  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect",
-                           "mlir::scf::SCFDialect", "mlir::vector::VectorDialect"];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::LLVM::LLVMDialect",
+                           "mlir::math::MathDialect", "mlir::scf::SCFDialect",
+                           "mlir::vector::VectorDialect"];
 }
 
 #endif // HLOGPU_TRANSFORMS_PASSES

@@ -1,7 +1,8 @@
+#include "MapElements.h"
+
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
-#include "HloGpu/Transforms/MapElements.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/LLVMCommon/Pattern.h"

@@ -1,6 +1,7 @@
+#include "MapElements.h"
+
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
-#include "HloGpu/Transforms/MapElements.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"

@@ -43,6 +43,9 @@ public:
     return CreateIntrinsic(call->getType(), call->getIntrinsicID(), operands);
   }
 
+  /// GCC's library for 32-bit Arm lacks the helper for f64 to f16 as well.
+  void truncateThroughF32(FPTruncInst &op) { op.setOperand(0, roundToOdd(op.getOperand(0))); }
+
 private:
   static Type *like(Value *value, Type *element) {
     return value->getType()->getWithNewType(element);
@@ -87,6 +90,10 @@ private:
 void hlogpu::emulateBFloat(Module &module) {
   for (Function &function : module)
     for (Instruction &op : make_early_inc_range(instructions(function))) {
+      auto *truncation = dyn_cast<FPTruncInst>(&op);
+      if (truncation && truncation->getSrcTy()->getScalarType()->isDoubleTy() &&
+          op.getType()->getScalarType()->isHalfTy())
+        Emulator(op).truncateThroughF32(*truncation);
       if (!isBFloat(&op) && none_of(op.operand_values(), isBFloat))
         continue;
       if (Value *emulated = Emulator(op).emulate(op)) {

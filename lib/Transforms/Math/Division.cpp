@@ -3,8 +3,7 @@
 
 #include "FloatBuilder.h"
 
-#include "HloGpu/Transforms/MapElements.h"
-
+#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -21,8 +20,8 @@ Value findScalar(FloatBuilder &b, Value vector) {
     vector = extended.getIn();
   Value scalar;
   if (APFloat constant(0.0); matchPattern(vector, m_ConstantFloat(&constant))) {
-    // LLVM multiplies by an exact reciprocal, and the short form wants a positive divisor.
-    if (constant.getExactInverse(nullptr) || constant.isNegative())
+    // LLVM multiplies by an exact reciprocal.
+    if (constant.getExactInverse(nullptr))
       return nullptr;
     scalar = b.make<arith::ConstantOp>(b.getFloatAttr(getElementTypeOrSelf(vector), constant));
   } else if (auto broadcast = vector.getDefiningOp<vector::BroadcastOp>()) {
@@ -40,15 +39,6 @@ Value spread(FloatBuilder &b, Value scalar, Value like) {
 
 Value invert(FloatBuilder &b, Value x) { return b.make<arith::DivFOp>(b.number(x, 1), x); }
 
-template <typename Combine>
-Value reduce(FloatBuilder &b, Value vector) {
-  ValueRange elements = vector::ToElementsOp::create(b, vector).getResults();
-  Value result = elements.front();
-  for (Value element : elements.drop_front())
-    result = b.make<Combine>(result, element);
-  return result;
-}
-
 /// A quotient of two bf16 is a midpoint between two others or at least 2^-17 away from one, so
 /// two f32 roundings do not move it across. The scale keeps the reciprocal normal.
 Value divideBf16(FloatBuilder &b, Value dividends, Value divisor) {
@@ -62,16 +52,38 @@ Value divideBf16(FloatBuilder &b, Value dividends, Value divisor) {
   return b.multiply(scaled, spread(b, scale, dividends));
 }
 
-/// Whether each of `values` is zero, or else at least `least` in magnitude. Doubling the bits
-/// drops the sign, and subtracting 1 makes a zero the largest.
-Value areZeroOrAbove(FloatBuilder &b, Value values, Value least) {
+/// Whether each of `values` is at least `least` in magnitude, or is zero where `allowZero` holds.
+/// Doubling the bits drops the sign, and subtracting 1 makes a zero the largest.
+Value areAbove(FloatBuilder &b, Value values, Value least, Value allowZero) {
+  Value offset = b.make<arith::ExtSIOp>(b.getI32Type(), allowZero);
   auto getKey = [&](Value x) {
-    Value bits = b.make<arith::BitcastOp>(withElement(x.getType(), b.getI32Type()), x);
-    Value one = createScalarOrSplatConstant(b, b.getLoc(), bits.getType(), 1);
-    return b.make<arith::SubIOp>(b.make<arith::AddIOp>(bits, bits), one);
+    Value bits = b.make<arith::BitcastOp>(b.getI32Type(), x);
+    return b.make<arith::AddIOp>(b.make<arith::AddIOp>(bits, bits), offset);
   };
-  Value smallest = reduce<arith::MinUIOp>(b, getKey(values));
+  ValueRange elements = vector::ToElementsOp::create(b, values).getResults();
+  Value smallest = getKey(elements.front());
+  for (Value element : elements.drop_front())
+    smallest = b.make<arith::MinUIOp>(smallest, getKey(element));
   return b.make<arith::CmpIOp>(arith::CmpIPredicate::uge, smallest, getKey(least));
+}
+
+/// The plain division, as a loop that stays rolled: inline, it would double the size of a softmax
+/// and the time to assemble it. Each trip rotates the vector, so no element has a variable index.
+Value divideInLoop(FloatBuilder &b, Value dividends, Value divisor) {
+  OpBuilder::InsertionGuard guard(b);
+  auto integer = [&](int64_t value) { return b.make<arith::ConstantIntOp>(value, 32); };
+  Value zero = integer(0), one = integer(1);
+  Value count = integer(cast<VectorType>(dividends.getType()).getNumElements());
+  auto loop = scf::ForOp::create(b, zero, count, one, dividends);
+  loop->setAttr("loop_annotation",
+                parseAttribute("#llvm.loop_annotation<unroll = <disable = true>>", b.getContext()));
+
+  b.setInsertionPointToStart(loop.getBody());
+  ValueRange elements = vector::ToElementsOp::create(b, loop.getRegionIterArg(0)).getResults();
+  SmallVector<Value> rotated(elements.drop_front());
+  rotated.push_back(b.make<arith::DivFOp>(elements.front(), divisor));
+  scf::YieldOp::create(b, b.make<vector::FromElementsOp>(dividends.getType(), rotated));
+  return loop.getResult(0);
 }
 
 /// With r the rounded 1 / d and q = a * r, q - (d * q - a) * r is the rounded a / d unless some
@@ -85,11 +97,11 @@ Value divideF32(FloatBuilder &b, arith::DivFOp op, Value divisor) {
   Value quotients = b.fma(b.negate(excess), reciprocal, estimates);
 
   // The excess has bits down to 2^-47 of the dividend.
-  Value scaled = b.multiply(divisor, 0x1p-124);
-  Value least = b.make<arith::MaxNumFOp>(b.number(divisor, 0x1p-78), scaled);
-  Value isSafe = b.compare(divisor, Predicate::OGE, 0x1p-125);
-  isSafe = b.make<arith::AndIOp>(isSafe, b.compare(divisor, Predicate::OLE, 0x1p125));
-  isSafe = b.make<arith::AndIOp>(isSafe, areZeroOrAbove(b, dividends, least));
+  Value size = b.abs(divisor), scaled = b.multiply(size, 0x1p-124);
+  Value least = b.make<arith::MaxNumFOp>(b.number(size, 0x1p-78), scaled);
+  Value isSafe = areAbove(b, dividends, least, b.compare(divisor, Predicate::OGT, 0));
+  isSafe = b.make<arith::AndIOp>(isSafe, b.compare(size, Predicate::OGE, 0x1p-125));
+  isSafe = b.make<arith::AndIOp>(isSafe, b.compare(size, Predicate::OLE, 0x1p125));
   // An overflow has left a NaN. One comparison tests two elements.
   ValueRange elements = vector::ToElementsOp::create(b, quotients).getResults();
   for (size_t i = 0; i < elements.size(); i += 2)
@@ -100,11 +112,8 @@ Value divideF32(FloatBuilder &b, arith::DivFOp op, Value divisor) {
   auto branch = scf::IfOp::create(b, op.getType(), isSafe, /*withElseRegion=*/true);
   b.setInsertionPointToStart(branch.thenBlock());
   scf::YieldOp::create(b, quotients);
-  // LLVM takes one vector division for cheap, and would run it on both paths.
   b.setInsertionPointToStart(branch.elseBlock());
-  scf::YieldOp::create(b, mapElements(b, b.getLoc(), dividends, [&](ValueRange dividend) {
-    return b.make<arith::DivFOp>(dividend.front(), divisor);
-  }));
+  scf::YieldOp::create(b, divideInLoop(b, dividends, divisor));
   return branch.getResult(0);
 }
 

@@ -5,6 +5,7 @@
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
@@ -68,9 +69,9 @@ Value expandTanh(FloatBuilder &b, Value x, Type narrow) {
 
 Value expandErf(FloatBuilder &b, Value x) {
   Value size = b.abs(x);
-  Value series = b.polynomial(b.multiply(x, x), {7.806903e-5F, -7.997853e-4F, 5.187162e-3F,
-                                                 -2.6853347e-2F, 0.11283579F, -0.37612626F,
-                                                 0.12837917F});
+  Value series =
+      b.polynomial(b.multiply(x, x), {7.806903e-5F, -7.997853e-4F, 5.187162e-3F, -2.6853347e-2F,
+                                      0.11283579F, -0.37612626F, 0.12837917F});
   Value near = b.fma(series, size, size);
   // log2(erfc(x)) on [1, 4]. It keeps falling beyond, so nothing has to be clamped.
   Value tail = b.fastExp2(b.polynomial(size, {-1.6594501e-3F, 2.1318404e-2F, -0.12786654F,
@@ -81,8 +82,8 @@ Value expandErf(FloatBuilder &b, Value x) {
 
 /// Looks through changes of precision and broadcasts.
 Value skipConversions(Value value) {
-  while (isa_and_nonnull<arith::ExtFOp, arith::TruncFOp, vector::BroadcastOp>(
-      value.getDefiningOp()))
+  while (
+      isa_and_nonnull<arith::ExtFOp, arith::TruncFOp, vector::BroadcastOp>(value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);
   return value;
 }
@@ -167,7 +168,8 @@ struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
 struct WidenNarrowMath : hlogpu::impl::WidenNarrowMathBase<WidenNarrowMath> {
   static bool needsWidening(Operation *op) {
     if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op) ||
-        !(isa<arith::DivFOp, arith::RemFOp>(op) || isa_and_nonnull<math::MathDialect>(op->getDialect())))
+        !(isa<arith::DivFOp, arith::RemFOp>(op) ||
+          isa_and_nonnull<math::MathDialect>(op->getDialect())))
       return false;
     Type type = op->getResult(0).getType();
     return isa<Float16Type, BFloat16Type>(getElementTypeOrSelf(type)) &&
@@ -203,8 +205,8 @@ Type hlogpu::getNarrowType(Operation *op) {
       value = broadcast.getSource();
     bool isInexact = false;
     if (APFloat constant(0.0); matchPattern(value, m_ConstantFloat(&constant)))
-      return constant.convert(narrow.getFloatSemantics(), APFloat::rmTowardZero,
-                              &isInexact) == APFloat::opOK;
+      return constant.convert(narrow.getFloatSemantics(), APFloat::rmTowardZero, &isInexact) ==
+             APFloat::opOK;
     auto extended = value.getDefiningOp<arith::ExtFOp>();
     return extended && getElementTypeOrSelf(extended.getIn()) == narrow;
   };

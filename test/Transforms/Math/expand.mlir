@@ -43,7 +43,10 @@ gpu.module @kernels {
   // PTX: rcp.rn.f32
   // PTX-NOT: div.rn
   // PTX: {{bra[ .]}}
-  // PTX-COUNT-4: div.rn.f32
+  // PTX: .pragma "nounroll"
+  // PTX: div.rn.f32
+  // PTX-NOT: div.rn
+  // PTX: ret;
   func.func @shared_reciprocal(%x: !v, %d: f32) -> !v {
     %spread = vector.broadcast %d : f32 to !v
     %q = arith.divf %x, %spread : !v

@@ -1,5 +1,5 @@
-#ifndef HLOGPU_TRANSFORMS_MAPELEMENTS_H
-#define HLOGPU_TRANSFORMS_MAPELEMENTS_H
+#ifndef HLOGPU_CONVERSION_KERNELTOLLVM_MAPELEMENTS_H
+#define HLOGPU_CONVERSION_KERNELTOLLVM_MAPELEMENTS_H
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -22,4 +22,4 @@ inline mlir::Value mapElements(mlir::OpBuilder &builder, mlir::Location loc,
 
 } // namespace hlogpu
 
-#endif // HLOGPU_TRANSFORMS_MAPELEMENTS_H
+#endif // HLOGPU_CONVERSION_KERNELTOLLVM_MAPELEMENTS_H

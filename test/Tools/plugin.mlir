@@ -19,7 +19,7 @@ func.func @main(%x: tensor<1024xf32>) -> tensor<1024xf32> {
 // -----
 
 // Plain linalg, which never was HLO.
-// CHECK: // -----
+// CHECK: {{^// -+$}}
 // CHECK: llvm.func {{.*}}nvvm.kernel
 #same = affine_map<(i, j) -> (i, j)>
 #swapped = affine_map<(i, j) -> (j, i)>

@@ -19,7 +19,10 @@ namespace {
 std::optional<Level> getLevel(Operation *op) {
   if (llvm::is_contained({"hlo", "stablehlo", "chlo"}, op->getName().getDialectNamespace()))
     return Level::Input;
-  if (isa<kernel::FusionOp, linalg::LinalgOp>(op))
+  // Linalg outside a fusion has yet to be put into one.
+  if (isa<linalg::LinalgOp>(op))
+    return Level::Fused;
+  if (isa<kernel::FusionOp>(op))
     return Level::Linalg;
   if (isa<kernel::DispatchOp>(op))
     return Level::Scf;

@@ -13,3 +13,8 @@ endfunction()
 hlogpu_fuzzer(ExeFuzzer
   Runtime/Dependences.cpp Runtime/Plan.cpp Runtime/PlanVerifier.cpp Runtime/Tensor.cpp)
 hlogpu_fuzzer(NpyFuzzer Runner/Array.cpp Runner/Npy.cpp Runner/Numbers.cpp Runtime/Tensor.cpp)
+
+file(GLOB hlo_text RELATIVE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/lib/HloText/*.cpp
+  ${PROJECT_SOURCE_DIR}/lib/Dialect/Hlo/*Ops.cpp ${PROJECT_SOURCE_DIR}/lib/Dialect/Hlo/Checker.cpp)
+hlogpu_fuzzer(HloTextFuzzer ${hlo_text})
+target_link_libraries(HloTextFuzzer PRIVATE HloGpuHloDialect)

@@ -182,7 +182,8 @@ class Ours:
         program, figures = case.folder / "program.hlo", {}
         if self.options.compiler:
             start, source, program = time.perf_counter(), program, program.with_suffix(".exe")
-            self.call(self.options.compiler, source, "--emit=exe", "-o", program)
+            target = ["--target=host"] * (self.options.device == "cpu")
+            self.call(self.options.compiler, source, *target, "--emit=exe", "-o", program)
             figures["compile_s"] = time.perf_counter() - start
         arguments = [f"--device={self.options.device}", "--benchmark", "--json"]
         arguments += [f"--input={path}" for path in case.files("inputs")]

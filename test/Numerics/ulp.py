@@ -88,7 +88,7 @@ def run(command: list[str], body: list[str], inputs: list[Array]) -> list[Array]
 
 def measure(found: Array, exact: Array) -> Array:
     """Errors in units of the last place. A wrong NaN or sign of zero counts as infinite."""
-    info = ml_dtypes.finfo(found.dtype)  # type: ignore[no-untyped-call]
+    info = ml_dtypes.finfo(found.dtype)
     # An infinity stands for the power of two that follows the largest number.
     limit = np.ldexp(np.longdouble(1), info.maxexp)
     value = np.clip(found.astype(np.float64).astype(np.longdouble), -limit, limit)

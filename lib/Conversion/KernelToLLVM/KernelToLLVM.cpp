@@ -43,7 +43,8 @@ using OneToOne = VectorConvertToLLVMPattern<From, To, arith::AttrConvertFastMath
 /// functions, which work on scalars only and, like libdevice's square root, may be approximate.
 void populateExactMathPatterns(const LLVMTypeConverter &converter, RewritePatternSet &patterns) {
   patterns.add<OneToOne<math::AbsFOp, LLVM::FAbsOp>, OneToOne<math::CeilOp, LLVM::FCeilOp>,
-               OneToOne<math::CopySignOp, LLVM::CopySignOp>, VectorConvertToLLVMPattern<math::CtPopOp, LLVM::CtPopOp>,
+               OneToOne<math::CopySignOp, LLVM::CopySignOp>,
+               VectorConvertToLLVMPattern<math::CtPopOp, LLVM::CtPopOp>,
                OneToOne<math::FloorOp, LLVM::FFloorOp>, OneToOne<math::FmaOp, LLVM::FMAOp>,
                OneToOne<math::RoundEvenOp, LLVM::RoundEvenOp>, OneToOne<math::SqrtOp, LLVM::SqrtOp>,
                OneToOne<math::TruncOp, LLVM::FTruncOp>, OneToOne<arith::MaxNumFOp, LLVM::MaxNumOp>,

@@ -68,7 +68,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
 
   // To llvm.
-  add(Math, Required, createWidenNarrowMath());
+  add(Math, Required, createPinRounding());
   if (vendor != Vendor::Cpu)
     add(Math, Optional, createExpandMath());
   add(Llvm, Required, createLegalizeKernelNames({vendor == Vendor::Cpu ? "kernel_" : ""}));

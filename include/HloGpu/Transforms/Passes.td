@@ -6,12 +6,16 @@ include "HloGpu/Transforms/FusionPasses.td"
 include "HloGpu/Transforms/HloPasses.td"
 include "mlir/Pass/PassBase.td"
 
-def WidenNarrowMath : Pass<"hlogpu-widen-narrow-math", "mlir::gpu::GPUModuleOp"> {
-  let summary = "Computes f16 and bf16 divisions and math functions in f32";
+def PinRounding : Pass<"hlogpu-pin-rounding", "mlir::gpu::GPUModuleOp"> {
+  let summary = "Settles where floats are rounded, before LLVM can";
   let description = [{
-    Each result is rounded back at once. For division, remainder and square root, that is the
-    correctly rounded narrow result. Additions, multiplications, comparisons and operations on the
-    sign stay narrow, since GPUs do them on two elements at a time.
+    f16 and bf16 divisions and math functions are computed in f32 and rounded back at once. For
+    division, remainder and square root, that is the correctly rounded narrow result. Additions,
+    multiplications, comparisons and operations on the sign stay narrow, since GPUs do them on two
+    elements at a time.
+
+    A product keeps `fastmath<contract>` only if all its users are sums and differences, and no
+    such difference goes into an exponential.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect"];
 }
@@ -19,10 +23,10 @@ def WidenNarrowMath : Pass<"hlogpu-widen-narrow-math", "mlir::gpu::GPUModuleOp">
 def ExpandMath : Pass<"hlogpu-expand-math", "mlir::gpu::GPUModuleOp"> {
   let summary = "Replaces math in GPU kernels by forms with fewer instructions";
   let description = [{
-    Runs after `hlogpu-widen-narrow-math`. It gives `tanh`, `erf`, `1 / (1 + exp(x))` and, on
-    16-bit values, `exp` and `log` forms without branches; lets a vector that is divided by one
-    scalar share a reciprocal, still correctly rounded; and fuses f32 and f64 multiplications
-    into additions. Subnormals, infinities, NaN and the sign of zero are kept.
+    Runs after `hlogpu-pin-rounding`. It gives `tanh`, `erf`, `1 / (1 + exp(x))` and, on 16-bit
+    values, `exp` and `log` forms without branches, and lets a vector that is divided by one scalar
+    share a reciprocal, still correctly rounded. Subnormals, infinities, NaN and the sign of zero
+    are kept.
 
     The forms use only `arith`, `math`, `vector` and `scf`, so they serve every vendor and the
     simulator. `fastmath<afn>` marks the hardware's `exp2`, `log2` and reciprocal.

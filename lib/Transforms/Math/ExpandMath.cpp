@@ -15,7 +15,7 @@
 
 namespace hlogpu {
 #define GEN_PASS_DEF_EXPANDMATH
-#define GEN_PASS_DEF_WIDENNARROWMATH
+#define GEN_PASS_DEF_PINROUNDING
 #include "HloGpu/Transforms/Passes.h.inc"
 } // namespace hlogpu
 
@@ -103,25 +103,6 @@ Value expandLogistic(FloatBuilder &b, arith::DivFOp op) {
   return b.multiply(b.fastReciprocal(quarter), 0.25);
 }
 
-/// Fuses here, and not by LLVM's `contract` flag: LLVM would carry that over to the f16 or bf16
-/// ops that it narrows these to, and skip a rounding between them.
-Value contract(FloatBuilder &b, Operation *sum) {
-  bool isDifference = isa<arith::SubFOp>(sum);
-  // In exp(x * scale - max), the largest element must give exactly exp(0), however large it is.
-  if (isDifference && llvm::any_of(sum->getUsers(), llvm::IsaPred<math::ExpOp>))
-    return nullptr;
-  for (unsigned side : {0, 1}) {
-    auto product = sum->getOperand(side).getDefiningOp<arith::MulFOp>();
-    if (!product || !product->hasOneUse())
-      continue;
-    Value factor = product.getLhs(), addend = sum->getOperand(1 - side);
-    if (isDifference)
-      (side ? factor : addend) = b.negate(side ? factor : addend);
-    return b.fma(factor, product.getRhs(), addend);
-  }
-  return nullptr;
-}
-
 Value expandF32(FloatBuilder &b, Operation *op) {
   Type narrow = getNarrowType(op);
   return llvm::TypeSwitch<Operation *, Value>(op)
@@ -146,18 +127,14 @@ struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
     getOperation().walk([&](arith::ArithFastMathInterface op) { ops.push_back(op); });
     // Users first, so that each form still sees its operands as they were written.
     for (Operation *op : llvm::reverse(ops)) {
-      Type element = getElementTypeOrSelf(op->getResult(0));
       if (isOpTriviallyDead(op)) {
         op->erase();
         continue;
       }
+      if (!getElementTypeOrSelf(op->getResult(0)).isF32())
+        continue;
       FloatBuilder b(op);
-      Value expanded;
-      if (isa<arith::AddFOp, arith::SubFOp>(op))
-        expanded = element.isF32() || element.isF64() ? contract(b, op) : nullptr;
-      else if (element.isF32())
-        expanded = expandF32(b, op);
-      if (expanded) {
+      if (Value expanded = expandF32(b, op)) {
         op->getResult(0).replaceAllUsesWith(expanded);
         op->erase();
       }
@@ -165,7 +142,7 @@ struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
   }
 };
 
-struct WidenNarrowMath : hlogpu::impl::WidenNarrowMathBase<WidenNarrowMath> {
+struct PinRounding : hlogpu::impl::PinRoundingBase<PinRounding> {
   static bool needsWidening(Operation *op) {
     if (isa<math::AbsFOp, math::CopySignOp, math::FmaOp>(op) ||
         !(isa<arith::DivFOp, arith::RemFOp>(op) ||
@@ -176,7 +153,19 @@ struct WidenNarrowMath : hlogpu::impl::WidenNarrowMathBase<WidenNarrowMath> {
            llvm::all_of(op->getOperandTypes(), [&](Type other) { return other == type; });
   }
 
+  /// LLVM narrows a product that is truncated next, flag and all, and would then fuse across that
+  /// rounding. And in exp(x * scale - max), the largest element must give exactly exp(0).
+  static bool mayFuseInto(Operation *user) {
+    return isa<arith::AddFOp>(user) ||
+           (isa<arith::SubFOp>(user) &&
+            llvm::none_of(user->getUsers(), llvm::IsaPred<math::ExpOp>));
+  }
+
   void runOnOperation() override {
+    getOperation().walk([](arith::MulFOp product) {
+      if (!llvm::all_of(product->getUsers(), mayFuseInto))
+        product.setFastmath(bitEnumClear(product.getFastmath(), arith::FastMathFlags::contract));
+    });
     getOperation().walk([](Operation *op) {
       if (!needsWidening(op))
         return;

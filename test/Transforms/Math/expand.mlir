@@ -1,4 +1,4 @@
-// RUN: hlogpu-opt %s --hlogpu-widen-narrow-math --hlogpu-expand-math | FileCheck %s
+// RUN: hlogpu-opt %s --hlogpu-pin-rounding --hlogpu-expand-math | FileCheck %s
 // RUN: hlogpu-opt %s --emit=ptx | FileCheck %s --check-prefix=PTX
 
 !v = vector<4xf32>
@@ -66,17 +66,30 @@ gpu.module @kernels {
     return %c : !v
   }
 
-  // CHECK-LABEL: @contraction
-  // CHECK: math.fma
-  // CHECK-NEXT: arith.mulf
-  // CHECK-NEXT: arith.subf
-  // CHECK-NEXT: math.exp
+  // PTX-LABEL: contraction(
+  // PTX: fma.rn.f32
+  // PTX: mul.rn.f32
+  // PTX: sub.f32
   func.func @contraction(%x: f32, %y: f32, %max: f32) -> f32 {
-    %product = arith.mulf %x, %y : f32
-    %difference = arith.subf %x, %product : f32
-    %scaled = arith.mulf %difference, %y : f32
-    %shifted = arith.subf %scaled, %max : f32
+    %product = arith.mulf %x, %y fastmath<contract> : f32
+    %difference = arith.subf %x, %product fastmath<contract> : f32
+    %scaled = arith.mulf %difference, %y fastmath<contract> : f32
+    %shifted = arith.subf %scaled, %max fastmath<contract> : f32
     %exp = math.exp %shifted : f32
     return %exp : f32
+  }
+
+  // PTX-LABEL: rounded_between(
+  // PTX: mul.rn.f16
+  // PTX: add.f16
+  func.func @rounded_between(%a: f16, %b: f16) -> f16 {
+    %x = arith.extf %a : f16 to f32
+    %y = arith.extf %b : f16 to f32
+    %product = arith.mulf %x, %y fastmath<contract> : f32
+    %narrow = arith.truncf %product : f32 to f16
+    %wide = arith.extf %narrow : f16 to f32
+    %sum = arith.addf %wide, %y fastmath<contract> : f32
+    %result = arith.truncf %sum : f32 to f16
+    return %result : f16
   }
 }

@@ -1,5 +1,6 @@
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -71,20 +72,40 @@ LogicalResult FusionOp::verifyRegions() {
   return verifySignature(*this, getOperandTypes(), getResultTypes());
 }
 
+template <typename Op>
+static SmallVector<Type> getArgumentTypes(Op op) {
+  SmallVector<Type> buffers =
+      llvm::map_to_vector(llvm::concat<Value>(op.getInputs(), op.getOutputs()),
+                          [](Value tensor) -> Type { return getBufferType(tensor.getType()); });
+  if (auto counters = int64_t(op.getCounters()))
+    buffers.push_back(MemRefType::get(counters, IntegerType::get(op.getContext(), 32)));
+  return buffers;
+}
+
 LogicalResult DispatchOp::verifyRegions() {
   if (getIndexBits() != 32 && getIndexBits() != 64)
     return emitOpError() << "has " << getIndexBits() << " index bits, expected 32 or 64";
-  auto buffers =
-      llvm::map_to_vector(llvm::concat<Value>(getInputs(), getOutputs()),
-                          [](Value tensor) -> Type { return getBufferType(tensor.getType()); });
-  if (getCounters())
-    buffers.push_back(MemRefType::get(int64_t(getCounters()), IntegerType::get(getContext(), 32)));
-  return verifySignature(*this, buffers, {});
+  return verifySignature(*this, getArgumentTypes(*this), {});
 }
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  if (!symbols.lookupNearestSymbolFrom(*this, getKernel()))
+  Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernel());
+  if (!kernel)
     return emitOpError() << "names " << getKernel() << ", which does not exist";
+  if (llvm::any_of(getGrid(), [](int64_t size) { return size < 1 || size > INT32_MAX; }))
+    return emitOpError() << "has the grid [" << getGrid() << "], expected 1 to 2^31 - 1 blocks";
+  // Below the gpu level, the arguments are only pointers.
+  auto function = dyn_cast<gpu::GPUFuncOp>(kernel);
+  if (!function)
+    return success();
+  SmallVector<Type> buffers = getArgumentTypes(*this);
+  if (!llvm::equal(function.getArgumentTypes(), buffers))
+    return emitOpError() << "passes (" << buffers << "), but " << getKernel() << " takes ("
+                         << function.getArgumentTypes() << ")";
+  auto block = function.getKnownBlockSize();
+  if (block && uint64_t(block->front()) != getThreads())
+    return emitOpError() << "starts " << getThreads() << " threads, but " << getKernel()
+                         << " is written for " << block->front();
   return success();
 }
 

@@ -158,19 +158,23 @@ static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayR
     AxisId axis = part.getAxisOf(id);
     const Split &along = part.axes[axis].split, &across = part.axes[other(axis)].split;
     int64_t stride = part.getStride(axis);
-    int64_t warps = along.threads * stride / std::max(stride, target.warpSize);
+    int64_t warps =
+        llvm::divideCeilSigned(along.threads * stride, std::max(stride, target.warpSize));
     if (warps <= 1 && along.cluster == 1)
       continue;
-    // A loop over the other axis may repeat the step in each of its passes, and for the edge.
-    int64_t copies = part.axes[other(axis)].getTrips() > 1 ? 2 * demands.depth + 2
-                     : part.graph[id].kind == Node::Scan && part.axes[axis].getTrips() > 1
+    // The step is repeated in each pass of a loop that it stands in, and for an edge.
+    bool isScan = part.graph[id].kind == Node::Scan;
+    const Axis &acrossAxis = part.axes[other(axis)];
+    int64_t copies = acrossAxis.getTrips() > 1 || (isScan && part.axes[axis].getTrips() > 1)
                          ? demands.depth + 1
                          : 1;
-    int64_t slots =
-        across.threads * (across.steps * across.vector + 2 * across.vector / across.threads + 1);
+    int64_t edges = llvm::divideCeilSigned(2 * across.vector - 2, across.threads);
+    copies *= acrossAxis.getTrips() > 1 && edges ? 2 : 1;
+    int64_t partials = warps * across.threads * (across.steps * across.vector + edges);
+    partials = isScan ? 2 * partials * along.steps : std::min(partials, kernel::kMaxPartials);
+    int64_t totals = isScan ? 0 : partials / warps * (along.cluster > 1 ? 2 : 1);
     for (NodeId value : part.graph[id].getCombined())
-      bytes += copies * (part.graph[id].kind == Node::Scan ? 2 * warps * along.steps : warps + 3) *
-               slots * Buffer{{}, part.graph[value].type, 1}.getBytes();
+      bytes += copies * (partials + totals) * Buffer{{}, part.graph[value].type, 1}.getBytes();
   }
   return bytes;
 }

@@ -233,6 +233,13 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
 void PartFinder::addReducingPart(Operation *anchor) {
   StageLoops loops = StageLoops::get(anchor);
   int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
+  // A short reduction whose result is used once is best unrolled wherever that use is.
+  if (!isa<kernel::ScanOp>(anchor) && combined <= kFullUnroll &&
+      llvm::none_of(pieces, [&](const Piece &piece) {
+        return piece.getSize() == kept * combined &&
+               llvm::is_contained(cones[piece.root].reductions, anchor);
+      }))
+    return;
   SmallVector<Piece, 1> group = takeGroup(
       [&](const Piece &piece) {
         return llvm::is_contained(cones[piece.root].reductions, anchor) &&

@@ -326,7 +326,7 @@ Nodes StageReader::readAlongAxis(linalg::LinalgOp stage, const StageLoops &loops
 Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops, Indices point,
                                 Nodes values) {
   // Unrolled steps have constant offsets, from which wide loads follow.
-  constexpr int64_t kFullUnroll = 16, kPartialUnroll = 8;
+  constexpr int64_t kPartialUnroll = 8;
   int64_t extent = loops.getExtent(loops.combined);
   int64_t unroll = extent <= kFullUnroll ? extent : kPartialUnroll;
   auto advance = [&](const IndexExpr &start, int64_t count, Nodes state) {

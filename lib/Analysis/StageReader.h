@@ -15,6 +15,9 @@ inline int64_t getSize(mlir::Value tensor) {
   return llvm::cast<mlir::ShapedType>(tensor.getType()).getNumElements();
 }
 
+/// A reduction up to this long needs no loop inside a thread.
+constexpr int64_t kFullUnroll = 16;
+
 /// The loops of a stage, divided into those that index its results and those it combines over.
 struct StageLoops {
   llvm::SmallVector<int64_t> sizes;

@@ -6,6 +6,7 @@
 #include "HloGpu/Target/TargetInfo.h"
 #include "HloGpu/Transforms/Passes.h"
 
+#include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -50,6 +51,9 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloScanToWhile());
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloSimplify());
+  add(Fused, Optional, createHloSplitWindows());
+  add(Fused, Optional, createHloMergeMoments({options.target}));
+  add(Fused, Optional, createCSEPass());
   add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 
   // To linalg.

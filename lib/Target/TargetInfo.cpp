@@ -14,25 +14,26 @@ struct Chip {
   Vendor vendor;
   int64_t warpSize, maxCluster, processors, threadsPerProcessor, cacheMegabytes;
   double terabytesPerSecond;
+  bool hasFastF64 = false;
 };
 
 constexpr Chip kChips[] = {
-    {"sm_80", Vendor::Nvidia, 32, 1, 108, 2048, 40, 1.7},
+    {"sm_80", Vendor::Nvidia, 32, 1, 108, 2048, 40, 1.7, true},
     {"sm_86", Vendor::Nvidia, 32, 1, 82, 1536, 6, 0.8},
     {"sm_87", Vendor::Nvidia, 32, 1, 16, 1536, 4, 0.2},
     {"sm_89", Vendor::Nvidia, 32, 1, 128, 1536, 72, 0.9},
-    {"sm_90", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0},
-    {"sm_90a", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0},
-    {"sm_100", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
-    {"sm_100a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_90", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0, true},
+    {"sm_90a", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0, true},
+    {"sm_100", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0, true},
+    {"sm_100a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0, true},
     {"sm_103", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
     {"sm_103a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
     {"sm_110", Vendor::Nvidia, 32, 8, 20, 1536, 32, 0.25},
     {"sm_120", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
     {"sm_120a", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
-    {"gfx90a", Vendor::Amd, 64, 1, 104, 2048, 8, 1.4},
-    {"gfx942", Vendor::Amd, 64, 1, 304, 2048, 256, 4.3},
-    {"gfx950", Vendor::Amd, 64, 1, 256, 2048, 256, 6.5},
+    {"gfx90a", Vendor::Amd, 64, 1, 104, 2048, 8, 1.4, true},
+    {"gfx942", Vendor::Amd, 64, 1, 304, 2048, 256, 4.3, true},
+    {"gfx950", Vendor::Amd, 64, 1, 256, 2048, 256, 6.5, true},
     {"gfx1100", Vendor::Amd, 32, 1, 96, 1024, 96, 0.8},
 };
 
@@ -50,6 +51,7 @@ TargetInfo describe(const Chip &chip) {
           .threadsPerProcessor = chip.threadsPerProcessor,
           .registersPerProcessor = 65536,
           .cacheBytes = chip.cacheMegabytes << 20,
+          .hasFastF64 = chip.hasFastF64,
           .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
           .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.processors),
           .launchMicroseconds = 2,

@@ -34,6 +34,8 @@ struct TargetInfo {
   int64_t threadsPerProcessor = 1;
   int64_t registersPerProcessor = 0;
   int64_t cacheBytes = 0;
+  /// Whether f64 arithmetic runs at half the rate of f32, rather than at a 32nd or less.
+  bool hasFastF64 = true;
   double bytesPerMicrosecond = 0;
   double instructionsPerMicrosecond = 0;
   double launchMicroseconds = 0;

@@ -3,6 +3,28 @@
 
 include "HloGpu/Target/TargetOption.td"
 
+def HloSplitWindows : Pass<"hlo-split-windows", "::mlir::func::FuncOp"> {
+  let summary = "Let overlapping windows share their partial results";
+  let description = [{
+    Needs static tensors. Rewrites a `reduce_window` that reads each element 28 times or more as
+    a chain of short windows: a sum of 128 becomes one of 8 over sums of 16, and a 7x7 maximum a
+    row and a column. Leaves alone combiners other than a sum from 0, `maximum`, `minimum`, `and`
+    and `or`, dilated operands, and windows that span a dimension.
+  }];
+}
+
+def HloMergeMoments : Pass<"hlo-merge-moments", "::mlir::func::FuncOp"> {
+  let summary = "Compute a variance in the same pass as its mean";
+  let description = [{
+    Needs the output of `hlo-simplify`. Rewrites an f32 sum of `x - mean(x)` or of its square,
+    times anything that is fixed along the sum, in terms of shifted f64 sums that do not depend on
+    the mean. The result is at least as accurate, also for large means. Leaves alone sums short
+    enough to stay on chip, and targets with slow f64 arithmetic.
+  }];
+  let options = [TargetOption];
+  let statistics = [Statistic<"numMerged", "merged", "Sums that no longer wait for a mean">];
+}
+
 def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
   let summary = "Decide which ops share a kernel";
   let description = [{

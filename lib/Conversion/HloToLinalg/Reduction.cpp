@@ -121,11 +121,17 @@ Values lowerReduceWindow(TensorBuilder &b, ReduceWindowOp op, ReduceWindowOp::Ad
   return reduce(b, terms, op.getResult(0), inits, op.getBody());
 }
 
+/// Numbers the elements of a window. These numbers go through memory, so they should be narrow.
+Type getCounterType(TensorBuilder &b, SelectAndScatterOp op) {
+  return b.getIntegerType(llvm::isInt<8>(llvm::product_of(getWindowSizes(op.getWindow()))) ? 8
+                                                                                           : 32);
+}
+
 /// For each window, the row-major number of the element that `select` picks; -1 if all is padding.
 Value pickInWindows(TensorBuilder &b, SelectAndScatterOp op, Value operand) {
   Window window = op.getWindow();
   Sizes extents = getWindowSizes(window);
-  Type element = getElementTypeOrSelf(operand), counter = b.getI32Type();
+  Type element = getElementTypeOrSelf(operand), counter = getCounterType(b, op);
   Terms terms = Terms::over(b, op.getSource());
   Indices offsets = addWindowLoops(b, terms, extents);
   Indices positions = locate(window, terms.kept, offsets);
@@ -182,7 +188,7 @@ Values lowerSelectAndScatter(TensorBuilder &b, SelectAndScatterOp op,
     return b.guard(covers, nothing, [&] {
       Value number =
           b.index(linearize(b.getContext(), offsets, computeStrides(getWindowSizes(window))));
-      number = b.make<arith::IndexCastOp>(b.getI32Type(), number);
+      number = b.make<arith::IndexCastOp>(getCounterType(b, op), number);
       Value isPicked = b.cmp(Int::eq, b.extract(picked, places), number);
       return Values{b.select(isPicked, b.extract(source, places), nothing)};
     });

@@ -111,8 +111,10 @@ Scalars BlockBuilder::select(Value condition, ValueRange ifTrue, ValueRange ifFa
 Scalars BlockBuilder::allocate(TypeRange types, int64_t size) {
   auto space = getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
   return llvm::map_to_vector<2>(types, [&](Type type) -> Value {
-    return function.addWorkgroupAttribution(
-        MemRefType::get(size, kernel::getStorageType(type), AffineMap(), space), getLoc());
+    if (nextArray == allArrays.size())
+      allArrays.push_back(function.addWorkgroupAttribution(
+          MemRefType::get(size, kernel::getStorageType(type), AffineMap(), space), getLoc()));
+    return allArrays[nextArray++];
   });
 }
 

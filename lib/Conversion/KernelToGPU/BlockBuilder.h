@@ -39,6 +39,8 @@ public:
 
   /// One array of `size` elements in shared memory for each type.
   Scalars allocate(mlir::TypeRange types, int64_t size);
+  /// Makes the calls of `allocate` that follow return the same arrays as those so far.
+  void reuseArrays() { nextArray = 0; }
   void store(mlir::ValueRange values, mlir::ValueRange arrays, mlir::Value slot);
   /// Reads from this block, or from block `rank` of the cluster.
   Scalars load(mlir::TypeRange types, mlir::ValueRange arrays, mlir::Value slot,
@@ -46,6 +48,8 @@ public:
 
 private:
   mlir::gpu::GPUFuncOp function;
+  Scalars allArrays;
+  size_t nextArray = 0;
 };
 
 } // namespace hlogpu

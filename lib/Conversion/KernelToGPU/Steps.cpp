@@ -54,18 +54,11 @@ static void forEachSlot(BlockBuilder &b, int64_t slots, function_ref<void(Value)
   }
 }
 
-/// A butterfly within each warp, then shared memory between warps and between blocks. Each array
-/// is written and read on opposite sides of two barriers, so the step is safe in a loop.
-static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
+/// Combines the units of each group, and then the blocks of a cluster. Each array is written and
+/// read on opposite sides of two barriers, so it can be used again at once.
+static void combineUnits(BlockBuilder &b, kernel::ReduceOp op, const Groups &groups,
+                         MutableArrayRef<Scalars> lanes) {
   Region &combiner = op.getCombiner();
-  Groups groups(b, op);
-  SmallVector<Scalars> lanes = b.getLanes(op.getInputs());
-  for (int64_t distance = groups.stride; distance < groups.unit; distance *= 2)
-    for (Scalars &lane : lanes)
-      lane = b.combine(combiner, lane, b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
-  if (groups.units == 1 && op.getCluster() == 1)
-    return b.fromLanes(lanes, op.getResultTypes());
-
   auto combineSlots = [&](int64_t count, function_ref<Scalars(Value, int64_t)> read) {
     Scalars arrays = b.allocate(groups.types, groups.slots);
     forEachSlot(b, groups.slots, [&](Value slot) {
@@ -93,6 +86,24 @@ static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
   }
   for (auto [number, lane] : llvm::enumerate(lanes))
     lane = b.load(groups.types, totals, groups.getSlot(b, number));
+}
+
+/// A butterfly within each warp, then shared memory for as many lanes at a time as fit.
+static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
+  Groups groups(b, op);
+  SmallVector<Scalars> lanes = b.getLanes(op.getInputs());
+  for (int64_t distance = groups.stride; distance < groups.unit; distance *= 2)
+    for (Scalars &lane : lanes)
+      lane = b.combine(op.getCombiner(), lane,
+                       b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
+  size_t batch = kernel::kMaxPartials / (groups.units * groups.count);
+  for (size_t first = 0; first < lanes.size() && (groups.units > 1 || op.getCluster() > 1);
+       first += batch) {
+    MutableArrayRef<Scalars> some = MutableArrayRef(lanes).drop_front(first).take_front(batch);
+    groups.slots = groups.count * std::ssize(some);
+    b.reuseArrays();
+    combineUnits(b, op, groups, some);
+  }
   return b.fromLanes(lanes, op.getResultTypes());
 }
 

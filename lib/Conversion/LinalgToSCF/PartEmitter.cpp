@@ -42,12 +42,17 @@ private:
   Steps getSteps(AxisId id, const IndexExpr &trip);
   Steps getEdgeSteps(AxisId id);
   Steps getAllSteps(AxisId id);
+  /// A step at which only what does not depend on the axis is computed.
+  Step getStandIn(AxisId id) const { return {Indices(part.axes[id].split.vector)}; }
   std::vector<unsigned> countBefore(function_ref<bool(NodeId)> counts) const;
 
   /// The nodes that a sweep computes, in order.
   std::vector<NodeId> findNeeded(const Outputs &outputs, const Nodes &carried, Fragment &fragment);
   void runPasses(AxisId looped, std::array<Steps, 2> steps);
-  void sweep(const std::array<Steps, 2> &steps, const Outputs &outputs, const Nodes &carried = {},
+  Nodes findLeadingLoads(ArrayRef<NodeId> needed) const;
+  void runLoop(AxisId looped, std::array<Steps, 2> steps, const Outputs &outputs,
+               const Nodes &carried, ReductionEmitter &carrier);
+  void sweep(std::vector<Fragment> fragments, const Outputs &outputs, const Nodes &carried = {},
              ReductionEmitter *carrier = nullptr);
   void exchange(MutableArrayRef<Fragment> fragments);
   void store(Fragment &fragment, const Outputs &outputs);
@@ -278,12 +283,30 @@ std::vector<NodeId> PartEmitter::findNeeded(const Outputs &outputs, const Nodes 
                        [&](NodeId id) { return nodes.isKnown(id, fragment); });
 }
 
-void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &outputs,
-                        const Nodes &carried, ReductionEmitter *carrier) {
+static std::vector<Fragment> cross(const std::array<Steps, 2> &steps) {
   std::vector<Fragment> fragments;
   for (const Step &outer : steps[kOuter])
     for (const Step &inner : steps[kInner])
       fragments.push_back({{outer, inner}});
+  return fragments;
+}
+
+/// The loads among `needed` that stream through a large array and wait for no other thread.
+Nodes PartEmitter::findLeadingLoads(ArrayRef<NodeId> needed) const {
+  return llvm::filter_to_vector<4>(needed, [&](NodeId id) {
+    auto spans = [&](AxisId axis) {
+      return part.axes[axis].extent == 1 || part.dependsOn(id, axis);
+    };
+    auto isAxis = [&](AtomId v) {
+      return v == part.axes[kOuter].variable || v == part.axes[kInner].variable;
+    };
+    return graph[id].kind == Node::Load && depths[id] == 0 && llvm::all_of(kAxes, spans) &&
+           llvm::all_of(graph[id].freeVariables, isAxis);
+  });
+}
+
+void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
+                        const Nodes &carried, ReductionEmitter *carrier) {
   if (fragments.empty())
     return;
   std::vector<NodeId> needed = findNeeded(outputs, carried, fragments.front());
@@ -291,21 +314,10 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   if (part.exchange)
     exchange(fragments);
-  for (Fragment &fragment : fragments) {
-    if (fragment.steps[kOuter].isEdge || fragment.steps[kInner].isEdge)
-      continue;
-    for (NodeId id : needed) {
-      auto spans = [&](AxisId axis) {
-        return part.axes[axis].extent == 1 || part.dependsOn(id, axis);
-      };
-      auto isAxis = [&](AtomId v) {
-        return v == part.axes[kOuter].variable || v == part.axes[kInner].variable;
-      };
-      if (graph[id].kind == Node::Load && depths[id] == 0 && llvm::all_of(kAxes, spans) &&
-          llvm::all_of(graph[id].freeVariables, isAxis))
-        nodes.get(id, fragment);
-    }
-  }
+  Nodes leading = findLeadingLoads(needed);
+  for (Fragment &fragment : fragments)
+    if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)
+      nodes.get(leading, fragment);
 
   std::map<std::tuple<unsigned, AxisId, Node::Kind>, Nodes> rounds;
   for (NodeId id : needed)
@@ -333,10 +345,62 @@ void PartEmitter::sweep(const std::array<Steps, 2> &steps, const Outputs &output
       carrier->accumulate(fragment);
     for (const auto &[key, group] : groups)
       if (llvm::all_of(kAxes, [&](AxisId id) {
-            return key.first[id] || fragment.steps[id].number == steps[id].front().number;
+            return key.first[id] || fragment.steps[id].number == fragments.front().steps[id].number;
           }))
         store(fragment, group);
   }
+}
+
+void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outputs &outputs,
+                          const Nodes &carried, ReductionEmitter &carrier) {
+  steps[looped] = {getStandIn(looped)};
+  std::vector<NodeId> needed;
+  for (Fragment &fragment : cross(steps)) {
+    carrier.clear(fragment);
+    needed = findNeeded(outputs, carried, fragment);
+    for (NodeId id : needed)
+      if (graph[id].kind == Node::Scan && part.getAxisOf(id) == looped)
+        scanner.addCarry(id, fragment.steps[other(looped)]);
+  }
+
+  // While threads wait for each other the memory would idle, so each trip loads for the next.
+  bool waits = llvm::any_of(needed, [&](NodeId id) {
+    return graph[id].isCooperative() && part.axes[part.getAxisOf(id)].getWorkers() > 1;
+  });
+  Nodes ahead = waits ? findLeadingLoads(needed) : Nodes();
+  auto getFragments = [&](const IndexExpr &trip) {
+    steps[looped] = getSteps(looped, trip);
+    return cross(steps);
+  };
+  auto loadAhead = [&](const IndexExpr &trip) {
+    SmallVector<Value> values;
+    for (Fragment &fragment : getFragments(trip))
+      for (const Lanes &lanes : nodes.get(ahead, fragment))
+        values.push_back(b.getDense(lanes));
+    return values;
+  };
+  auto getState = [&](ArrayRef<Value> loaded) {
+    SmallVector<Value> state = carrier.getState();
+    state.append(scanner.getState());
+    llvm::append_range(state, loaded);
+    return state;
+  };
+
+  size_t carriers = carrier.getState().size(), scanners = scanner.getState().size();
+  auto body = [&](const IndexExpr &trip, ValueRange state) {
+    carrier.setState(state);
+    scanner.setState(state.drop_front(carriers), b.emitTest(trip - 1));
+    SmallVector<Value> next = loadAhead(trip + 1);
+    std::vector<Fragment> fragments = getFragments(trip);
+    auto loaded = state.drop_front(carriers + scanners).begin();
+    for (Fragment &fragment : fragments)
+      for (NodeId id : ahead)
+        fragment.values[id] = Lanes::of(*loaded++);
+    sweep(std::move(fragments), outputs, carried, &carrier);
+    return getState(next);
+  };
+  carrier.setState(b.loop(part.axes[looped].getTrips(), getState(loadAhead(0)), body));
+  scanner.dropCarries();
 }
 
 void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
@@ -355,39 +419,15 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
     (output.spans[looped] ? passes[pass].second : last).push_back(&output);
   }
 
-  // Only what does not depend on the looped axis is computed at this stand-in for its steps.
-  std::array<Steps, 2> outside = steps;
-  outside[looped] = {Step{Indices(part.axes[looped].split.vector)}};
   for (const auto &[carried, outputs] : llvm::make_second_range(passes)) {
     ReductionEmitter carrier(b, nodes, part, looped, carried);
-    for (const Step &across : steps[other(looped)]) {
-      Fragment fragment{{across, across}};
-      fragment.steps[looped] = outside[looped].front();
-      carrier.clear(fragment);
-      for (NodeId id : findNeeded(outputs, carried, fragment))
-        if (graph[id].kind == Node::Scan && part.getAxisOf(id) == looped)
-          scanner.addCarry(id, across);
-    }
-    size_t count = carrier.getState().size();
-    auto getState = [&] {
-      SmallVector<Value> state = carrier.getState();
-      state.append(scanner.getState());
-      return state;
-    };
-    carrier.setState(b.loop(part.axes[looped].getTrips(), getState(),
-                            [&](const IndexExpr &trip, ValueRange state) {
-                              carrier.setState(state);
-                              scanner.setState(state.drop_front(count), b.emitTest(trip - 1));
-                              steps[looped] = getSteps(looped, trip);
-                              sweep(steps, outputs, carried, &carrier);
-                              return getState();
-                            }));
-    scanner.dropCarries();
+    runLoop(looped, steps, outputs, carried, carrier);
     steps[looped] = getEdgeSteps(looped);
-    sweep(steps, outputs, carried, &carrier);
+    sweep(cross(steps), outputs, carried, &carrier);
     carrier.finish();
   }
-  sweep(outside, last);
+  steps[looped] = {getStandIn(looped)};
+  sweep(cross(steps), last);
 }
 
 void PartEmitter::run() {
@@ -402,7 +442,7 @@ void PartEmitter::run() {
   if (part.axes[kInner].getTrips() > 1)
     return runPasses(kInner, steps);
   steps[kInner] = getAllSteps(kInner);
-  sweep(steps, llvm::to_vector(llvm::make_pointer_range(part.outputs)));
+  sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs)));
 }
 
 void hlogpu::emitPart(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,

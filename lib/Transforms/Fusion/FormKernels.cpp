@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
 
@@ -91,9 +92,23 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
           .getOperation();
     };
     for (Block *block : prepareHostBlocks(getOperation())) {
+      // A fusion next to an op that is in none may do better together with it.
+      DenseSet<Value> loose;
+      for (Operation &op : *block)
+        if (isa<linalg::LinalgOp, kernel::ScanOp, kernel::ScatterOp>(op)) {
+          op.walk([&](Operation *nested) { loose.insert_range(nested->getOperands()); });
+          for (Operation *user : op.getUsers())
+            if (isa<kernel::FusionOp>(user))
+              loose.insert_range(user->getResults());
+        }
+      auto touchesLoose = [&](kernel::FusionOp fusion) {
+        return !fusion.getSchedules() && llvm::any_of(fusion.getResults(), [&](Value result) {
+          return loose.contains(result);
+        });
+      };
       for (auto fusion : llvm::to_vector(block->getOps<kernel::FusionOp>())) {
         hoistTables(fusion);
-        if (shouldSplit(fusion, options)) {
+        if ((fuse && touchesLoose(fusion)) || shouldSplit(fusion, options)) {
           split(fusion);
           ++numSplit;
         }

@@ -237,7 +237,7 @@ bool KernelGraph::tryDissolve(UnitId id) {
     return false;
   Item &item = items[units[id]->roots.front()];
   SmallVector<UnitId> consumers = getConsumers(id);
-  if (item.isPinned || consumers.size() > kMaxCopies)
+  if (item.isPinned || consumers.size() > (item.kind == Kind::Heavy ? 1 : kMaxCopies))
     return false;
 
   item.unit.reset();

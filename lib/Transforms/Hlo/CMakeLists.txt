@@ -7,10 +7,12 @@ hlogpu_library(HloGpuHloTransforms
   Inline.cpp
   Layouts.cpp
   LinearAlgebra.cpp
+  MergeMoments.cpp
   NarrowTypes.cpp
   Random.cpp
   Retyper.cpp
   Simplify.cpp
   SpecialFunctions.cpp
   SplitComplex.cpp
-  LINKS HloGpuHloDialect HloGpuHloToLinalg)
+  SplitWindows.cpp
+  LINKS HloGpuHloDialect HloGpuHloToLinalg HloGpuTargetInfo)

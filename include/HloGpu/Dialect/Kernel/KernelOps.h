@@ -23,6 +23,10 @@ namespace hlogpu::kernel {
 /// On a `gpu.func`: 32 where all its `index` values fit in that many bits. Absent means 64.
 constexpr llvm::StringLiteral kIndexBitsAttr = "kernel.index_bits";
 
+/// A `kernel.reduce` passes at most this many partial values of each input through shared memory
+/// at a time.
+constexpr int64_t kMaxPartials = 2048;
+
 /// The type in which an element lies in memory: `i8` for `i1`, `i64` for `index`, else itself.
 mlir::Type getStorageType(mlir::Type element);
 

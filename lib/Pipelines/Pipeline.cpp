@@ -41,6 +41,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Hlo, Required, createHloExpand());
   add(Hlo, Required, createHloExpandLibrary());
   add(Hlo, Optional, createHloLayoutAssignment());
+  add(Hlo, Optional, createHloRecognizeScans());
   add(Hlo, Optional, createHloSimplify());
   add(Hlo, Optional, createHloConstantFolding());
 
@@ -50,6 +51,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloEmulateNarrowTypes());
   add(Fused, Required, createHloScanToWhile());
   add(Fused, Optional, createHloConstantFolding());
+  add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
@@ -131,9 +133,11 @@ void addPasses(OpPassManager &manager, std::vector<Entry> list, Level last) {
 
 void hlogpu::buildUnfusedPipeline(OpPassManager &manager) {
   std::vector<Entry> list = listPasses(PipelineOptions(), Vendor::Cpu);
-  std::erase_if(list, [](const Entry &entry) {
-    return entry.need == Optional || entry.pass->getArgument() == "hlo-fusion";
+  auto last = llvm::find_if(list, [](const Entry &entry) {
+    return entry.pass->getArgument() == "convert-hlo-to-linalg";
   });
+  list.erase(std::next(last), list.end());
+  std::erase_if(list, [](const Entry &entry) { return entry.need == Optional; });
   addPasses(manager, std::move(list), Level::Linalg);
 }
 

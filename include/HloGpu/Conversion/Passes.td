@@ -102,8 +102,7 @@ def ConvertKernelToLoops : Pass<"convert-kernel-to-loops", "mlir::func::FuncOp">
 def OutlineLinalg : Pass<"hlogpu-outline-linalg", "mlir::ModuleOp"> {
   let summary = "Moves each linalg op on buffers into a function of its own";
   let description = [{
-    LLVM's time grows faster than the size of a function, and equal functions can be merged. An op
-    stays where one of its buffers cannot be passed as a bare pointer.
+    LLVM's time grows faster than the size of a function, and equal functions can be merged.
   }];
   let dependentDialects = ["mlir::LLVM::LLVMDialect"];
 }

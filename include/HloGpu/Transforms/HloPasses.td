@@ -64,6 +64,24 @@ def HloSimplify : HloPass<"hlo-simplify"> {
   }];
 }
 
+def HloRecognizeScans : HloPass<"hlo-recognize-scans"> {
+  let summary = "Turns an odd-even tree of slices and pads into a scan";
+  let description = [{
+    This is the form in which `jax.lax.associative_scan` arrives. The pass needs it as it was
+    written, so it runs before `hlo-simplify`. The combiner must be shown to be associative: it is
+    one commutative op, or a polynomial in a tuple's members, as in a linear recurrence. Other
+    trees stay, as do those over fewer than 16 elements.
+  }];
+}
+
+def HloShortenSorts : HloPass<"hlo-shorten-sorts"> {
+  let summary = "Ends a sort after the last element that is read";
+  let description = [{
+    A sort whose results are only sliced gets a `limit`, so that it can run as a selection. Sorts
+    of tensors with layouts or bounds stay.
+  }];
+}
+
 def HloConstantFolding : HloPass<"hlo-constant-folding"> {
   let summary = "Evaluates small ops on constants";
   let description = [{

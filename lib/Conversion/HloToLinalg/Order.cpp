@@ -79,7 +79,7 @@ Values sortRows(TensorBuilder &b, ValueRange inputs, int64_t kept, TensorBuilder
 }
 
 Values lowerSort(TensorBuilder &b, SortOp op, SortOp::Adaptor in) {
-  ArrayRef<int64_t> sizes = getSizes(in.getInputs()[0]);
+  ArrayRef<int64_t> sizes = getSizes(op.getResult(0));
   int64_t dim = op.getSortedDimension();
   auto order = llvm::to_vector(llvm::seq<int64_t>(sizes.size()));
   std::rotate(order.begin() + dim, order.begin() + dim + 1, order.end());

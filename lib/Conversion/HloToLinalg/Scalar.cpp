@@ -288,9 +288,12 @@ Value isFinite(Call &c) {
   return c.b.cmp(Float::OLT, magnitude, c.b.real(c.x.getType(), INFINITY));
 }
 
-template <typename Op>
 Value multiplyHigh(Call &c) {
-  return Op::create(c.b, c.x, c.y).getHigh();
+  Type wide = c.b.getIntegerType(2 * getWidth(c.x));
+  Value x = c.b.convert(c.x, c.element, wide), y = c.b.convert(c.y, c.element, wide);
+  Value product = c.b.multiply(x, y);
+  Value high = c.b.make<arith::ShRUIOp>(product, c.b.number(wide, getWidth(c.x)));
+  return c.b.convert(high, wide, c.element);
 }
 
 /// Rounds the mantissa to nearest even, then turns exponents out of range into 0 or infinity.
@@ -374,8 +377,7 @@ Rule findRule(Operation *op) {
       row<MaxOp>(maximum),
       row<MinOp>(minimum),
       row<MulOp>([](Call &c) { return c.b.multiply(c.x, c.y); }),
-      row<MulhiOp>(
-          byKind<zero, multiplyHigh<arith::MulSIExtendedOp>, multiplyHigh<arith::MulUIExtendedOp>>),
+      row<MulhiOp>(multiplyHigh),
       row<NegOp>(byKind<plain<arith::NegFOp>, negateInteger>),
       row<NotOp>([](Call &c) { return c.b.make<arith::XOrIOp>(c.x, c.number(-1)); }),
       row<OrOp>(plain<arith::OrIOp>),

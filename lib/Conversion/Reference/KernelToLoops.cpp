@@ -215,6 +215,7 @@ void passBuffers(func::FuncOp function) {
   }
   body.back().setOperands({});
   function.setFunctionType(b.getFunctionType(body.getArgumentTypes(), {}));
+  function->setAttr("llvm.bareptr", b.getUnitAttr());
   function.removeArgAttrsAttr();
   function.removeResAttrsAttr();
 }

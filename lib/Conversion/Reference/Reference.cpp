@@ -4,7 +4,6 @@
 
 #include "HloGpu/Conversion/Passes.h"
 
-#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/Passes.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Pipelines/Passes.h"
@@ -85,14 +84,9 @@ void outline(Operation *op, SymbolTable &symbols, const Twine &name) {
   SmallVector<OpOperand *> uses(llvm::make_pointer_range(op->getOpOperands()));
   visitUsedValuesDefinedAbove(op->getRegions(), [&](OpOperand *use) { uses.push_back(use); });
   auto operands = llvm::map_to_vector(uses, [](OpOperand *use) { return use->get(); });
-  TypeRange types = ValueRange(operands);
-  for (Type type : types)
-    if (auto buffer = dyn_cast<BaseMemRefType>(type);
-        buffer && !LLVMTypeConverter::canConvertToBarePtr(buffer))
-      return;
-
   ImplicitLocOpBuilder b(op->getLoc(), op);
-  auto function = func::FuncOp::create(op->getLoc(), name.str(), b.getFunctionType(types, {}));
+  auto function =
+      func::FuncOp::create(op->getLoc(), name.str(), b.getFunctionType(ValueRange(operands), {}));
   function.setPrivate();
   function->setAttr("llvm.linkage", b.getAttr<LLVM::LinkageAttr>(LLVM::Linkage::Internal));
   function->setAttr("passthrough", b.getStrArrayAttr({"noinline"}));
@@ -142,7 +136,7 @@ void hlogpu::buildReferencePipeline(OpPassManager &manager) {
   manager.addPass(createLowerAffinePass());
   manager.addPass(createSCFToControlFlowPass());
   manager.addPass(createCallLibm());
-  manager.addPass(createConvertFuncToLLVMPass({.useBarePtrCallConv = true}));
+  manager.addPass(createConvertFuncToLLVMPass());
   manager.addPass(createConvertToLLVMPass());
   manager.addPass(createReconcileUnrealizedCastsPass());
 }

@@ -206,10 +206,17 @@ bool SortOp::infer(Checker &check, Adaptor op) {
   SmallVector<Type> pairs;
   for (Type scalar : getScalarTypes(op.getInputs()))
     pairs.append(2, scalar);
-  return check.sameShapes(op.getInputs(), shape) &&
-         check.within("the dimension", static_cast<int64_t>(op.getDimension()), -std::ssize(shape),
-                      std::ssize(shape) - 1) &&
-         check.region("comparator", op.getComparator(), pairs,
+  auto dim = static_cast<int64_t>(op.getDimension());
+  if (!check.sameShapes(op.getInputs(), shape) ||
+      !check.within("the dimension", dim, -std::ssize(shape), std::ssize(shape) - 1))
+    return false;
+  if (IntegerAttr limit = op.getLimitAttr()) {
+    Dim &sorted = shape[dim < 0 ? dim + std::ssize(shape) : dim];
+    if (!check.within("the limit", limit.getInt(), 0, sorted.size))
+      return false;
+    sorted.size = limit.getInt();
+  }
+  return check.region("comparator", op.getComparator(), pairs,
                       getScalarType(getPredType(pairs.front()))) &&
          check.yieldsEach(shape, op.getInputs());
 }

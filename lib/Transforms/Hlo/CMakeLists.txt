@@ -9,6 +9,7 @@ hlogpu_library(HloGpuHloTransforms
   LinearAlgebra.cpp
   MergeMoments.cpp
   NarrowTypes.cpp
+  Order.cpp
   Random.cpp
   Retyper.cpp
   Simplify.cpp

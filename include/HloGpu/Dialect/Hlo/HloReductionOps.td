@@ -60,11 +60,13 @@ def Hlo_SortOp : Hlo_ApplyingOp<"sort"> {
   let description = [{
     The comparator takes two elements of the first input, then two of the second, and so on, and
     says whether the first of each pair goes before the second. A negative dimension counts from
-    the end; `getSortedDimension` resolves it.
+    the end; `getSortedDimension` resolves it. With `limit`, which XLA does not have, the results
+    end after that many elements.
   }];
   let arguments = (ins Variadic<Hlo_Tensor>:$inputs,
                        DefaultValuedOptionalAttr<I64Attr, "-1">:$dimension,
-                       DefaultValuedOptionalAttr<BoolAttr, "false">:$is_stable);
+                       DefaultValuedOptionalAttr<BoolAttr, "false">:$is_stable,
+                       OptionalAttr<I64Attr>:$limit);
   let results = (outs Variadic<Hlo_Tensor>:$results);
   let regions = (region SizedRegion<1>:$comparator);
   let extraClassDeclaration = [{ int64_t getSortedDimension(); }];

@@ -1,0 +1,357 @@
+// hlo-recognize-scans and hlo-shorten-sorts: scans and selections that arrive in disguise.
+
+#include "Retyper.h"
+
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/IR/Matchers.h"
+
+#include <deque>
+#include <map>
+#include <random>
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLORECOGNIZESCANS
+#define GEN_PASS_DEF_HLOSHORTENSORTS
+#include "HloGpu/Transforms/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::hlo;
+using array::Array;
+
+namespace {
+
+bool isPlain(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor && !tensor.getEncoding();
+}
+
+ArrayRef<int64_t> getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
+
+bool isZero(Value scalar) {
+  DenseElementsAttr value;
+  if (auto convert = scalar.getDefiningOp<ConvertOp>())
+    scalar = convert.getOperand();
+  return matchPattern(scalar, m_Constant(&value)) &&
+         llvm::all_of(value.getRawData(), [](char byte) { return byte == 0; });
+}
+
+/// The tensor that `value` spreads to every second position along `dim`, from `start` on.
+Value getSpaced(Value value, size_t dim, int64_t start) {
+  auto pad = value.getDefiningOp<PadOp>();
+  if (!pad || !isZero(pad.getPaddingValue()) || !isPlain(pad.getOperand().getType()))
+    return {};
+  SmallVector<int64_t> low(getSizes(value).size()), interior(low), sizes(getSizes(value));
+  low[dim] = start;
+  interior[dim] = 1;
+  sizes[dim] = (sizes[dim] + 1 - start) / 2;
+  bool fits = pad.getEdgePaddingLow() == ArrayRef(low) &&
+              pad.getInteriorPadding() == ArrayRef(interior) &&
+              getSizes(pad.getOperand()) == ArrayRef(sizes);
+  return fits ? pad.getOperand() : Value();
+}
+
+/// Matches the odd-even recursion by which a scan of a tuple x under f is written out:
+///
+///   next = f(x[0:-1:2], x[1::2])    odd = scan(next)
+///   even = concatenate(x[0:1], f(odd[:(n - 1) / 2], x[2::2]))    scan(x) = interleave(even, odd)
+///
+/// Level 0 is x, level 1 is next, and so on. Level 1 defines f and the members of the tuple, and
+/// all else must agree with it. What the result does not need may be missing.
+class ScanTree {
+public:
+  ScanTree(Value root, size_t dim) : root(root), dim(dim) {}
+
+  bool match() {
+    members.emplace_back();
+    claim(root, 0, 0, Role::Scanned);
+    // A claim waits while the part of f that it needs is not known.
+    for (size_t waiting = 0; !claims.empty(); claims.pop_front()) {
+      Claim first = claims.front();
+      bool needsModel = first.role == Role::Even || (first.role == Role::Input && first.level > 1);
+      if (needsModel && !members[first.member].next) {
+        claims.push_back(first);
+        if (++waiting > claims.size())
+          return false;
+        continue;
+      }
+      waiting = 0;
+      if (!check(first))
+        return false;
+    }
+    return llvm::all_of(members, [](const Member &m) { return m.input && m.next; }) &&
+           isAssociative();
+  }
+
+  /// The scan has no initial values, so it also carries whether an element has been seen.
+  ScanOp build(array::Builder &b) {
+    SmallVector<int64_t> row(getSizes(root));
+    row.erase(row.begin() + dim);
+    Values inputs, inits;
+    for (const Member &member : members)
+      inputs.push_back(member.input);
+    inputs.push_back(array::full(b, getSizes(root), b.getI1Type(), 1));
+    for (Value input : inputs)
+      inits.push_back(array::full(b, row, Array(b, input).getElement(), 0));
+    Types types(ValueRange(inputs).getTypes());
+    llvm::append_range(types, ValueRange(inits).getTypes());
+    auto scan = ScanOp::create(b, types, inputs, inits, dim, false, b.getBoolAttr(true));
+
+    OpBuilder::InsertionGuard restore(b);
+    Block *body = b.createBlock(&scan.getBody());
+    for (Value init : llvm::concat<Value>(inits, inits))
+      body->addArgument(init.getType(), b.getLoc());
+    Values later(body->getArguments().take_front(inits.size()));
+    Values earlier(body->getArguments().take_back(inits.size()));
+    Values results = combine<Value>(earlier, later, [&](Operation *op, ArrayRef<Value> operands) {
+      return b.create(op->getLoc(), op->getName().getIdentifier(), operands, inits[0].getType())
+          ->getResult(0);
+    });
+    for (auto [result, element] : llvm::zip(results, later))
+      result = select(Array(b, earlier.back()), Array(b, result), Array(b, element));
+    results.push_back(later.back());
+    ReturnOp::create(b, llvm::to_vector(llvm::concat<Value>(results, results)));
+    return scan;
+  }
+
+  struct Member {
+    /// Its values at levels 0 and 1. The first member is the one whose scan is the root.
+    Value input, next;
+  };
+  SmallVector<Member> members;
+
+private:
+  /// A member itself, its scan, or the even elements of its scan after the first.
+  enum class Role : uint8_t { Input, Scanned, Even };
+  /// That `value` has a role at some level.
+  struct Claim {
+    Value value;
+    int level;
+    size_t member;
+    Role role;
+  };
+  /// An operand of f.
+  struct Leaf {
+    size_t member;
+    bool isLater;
+  };
+  static constexpr int kMaxCombinerOps = 128;
+
+  int64_t getLength(int level) const { return getSizes(root)[dim] >> level; }
+
+  /// The tensor at `level` of which `value` takes `count` elements; null if there is none.
+  Value getSliced(Value value, int level, int64_t start, int64_t count, int64_t stride) const {
+    if (!isPlain(value.getType()) || getSizes(value)[dim] != count)
+      return {};
+    auto slice = value.getDefiningOp<SliceOp>();
+    if (count == getLength(level) && (!slice || slice.getOperand().getType() != value.getType()))
+      return value;
+    if (!slice)
+      return {};
+    SmallVector<int64_t> sizes(getSizes(value));
+    sizes[dim] = getLength(level);
+    bool fits = slice.getOperand().getType() == slice.getType().clone(sizes) &&
+                slice.getStartIndices()[dim] == start &&
+                (count == 1 || slice.getStrides()[dim] == stride);
+    return fits ? slice.getOperand() : Value();
+  }
+
+  /// Fails if another value has that role already.
+  bool claim(Value value, int level, size_t member, Role role) {
+    if (!value)
+      return false;
+    if (getLength(level) == 1)
+      role = Role::Input;
+    auto [known, isNew] = claimed.try_emplace({level, member, role}, value);
+    if (isNew && level == 0 && role == Role::Input)
+      members[member].input = value;
+    else if (isNew)
+      claims.push_back({value, level, member, role});
+    return known->second == value;
+  }
+
+  /// Takes the element-wise ops that make `value` from slices of level 0 as a part of f.
+  bool define(Value value) {
+    for (bool isLater : {false, true}) {
+      Value input = getSliced(value, 0, isLater, getLength(1), 2);
+      if (!input)
+        continue;
+      size_t member = llvm::find_if(members, [&](const Member &m) { return m.input == input; }) -
+                      members.begin();
+      if (member == members.size())
+        members.emplace_back();
+      leaves[value] = {member, isLater};
+      return claim(input, 0, member, Role::Input);
+    }
+    Operation *op = value.getDefiningOp();
+    return isa_and_nonnull<AddOp, SubtractOp, MulOp, NegOp, MaxOp, MinOp, AndOp, OrOp, XorOp>(op) &&
+           ++combinerOps <= kMaxCombinerOps &&
+           llvm::all_of(op->getOperands(), [&](Value operand) { return define(operand); });
+  }
+
+  /// Whether `value` is made as `model` is, from operands that `isLeaf` accepts.
+  bool isLike(Value value, Value model, function_ref<bool(Value, Leaf)> isLeaf) {
+    if (auto leaf = leaves.find(model); leaf != leaves.end())
+      return isLeaf(value, leaf->second);
+    Operation *op = value.getDefiningOp(), *expected = model.getDefiningOp();
+    return op && op->getName() == expected->getName() &&
+           llvm::equal(op->getOperands(), expected->getOperands(),
+                       [&](Value x, Value y) { return isLike(x, y, isLeaf); });
+  }
+
+  bool checkScanned(const Claim &c) {
+    Operation *op = c.value.getDefiningOp();
+    if (!isa_and_nonnull<AddOp, OrOp>(op))
+      return false;
+    Value even = getSpaced(op->getOperand(0), dim, 0);
+    if (!even || !claim(getSpaced(op->getOperand(1), dim, 1), c.level + 1, c.member, Role::Scanned))
+      return false;
+    Value head = even, rest;
+    if (auto join = even.getDefiningOp<ConcatenateOp>();
+        join && join.getDimension() == dim && join.getNumOperands() == 2) {
+      head = join.getOperand(0);
+      rest = join.getOperand(1);
+    }
+    return claim(getSliced(head, c.level, 0, 1, 1), c.level, c.member, Role::Input) &&
+           (getLength(c.level) == 2 || claim(rest, c.level, c.member, Role::Even));
+  }
+
+  bool check(const Claim &c) {
+    if (c.role == Role::Scanned)
+      return checkScanned(c);
+    Value model = members[c.member].next;
+    if (c.role == Role::Even)
+      return isLike(c.value, model, [&](Value value, Leaf leaf) {
+        int64_t count = (getLength(c.level) - 1) / 2;
+        if (leaf.isLater)
+          return claim(getSliced(value, c.level, 2, count, 2), c.level, leaf.member, Role::Input);
+        return claim(getSliced(value, c.level + 1, 0, count, 1), c.level + 1, leaf.member,
+                     Role::Scanned);
+      });
+    if (c.level == 1)
+      return define(members[c.member].next = c.value);
+    return isLike(c.value, model, [&](Value value, Leaf leaf) {
+      return claim(getSliced(value, c.level - 1, leaf.isLater, getLength(c.level), 2), c.level - 1,
+                   leaf.member, Role::Input);
+    });
+  }
+
+  /// Applies f, with `apply` for each of its ops.
+  template <typename T>
+  SmallVector<T> combine(ArrayRef<T> earlier, ArrayRef<T> later,
+                         function_ref<T(Operation *, ArrayRef<T>)> apply) {
+    std::function<T(Value)> evaluate = [&](Value value) {
+      if (auto leaf = leaves.find(value); leaf != leaves.end())
+        return (leaf->second.isLater ? later : earlier)[leaf->second.member];
+      Operation *op = value.getDefiningOp();
+      return apply(op, llvm::map_to_vector(op->getOperands(), evaluate));
+    };
+    return llvm::map_to_vector(members, [&](const Member &m) { return evaluate(m.next); });
+  }
+
+  /// The tree does not promise that f is associative. One op that is will do. So will a polynomial
+  /// for which (x f y) f z = x f (y f z) at random points, since a false identity has few roots.
+  bool isAssociative() {
+    Operation *first = members[0].next.getDefiningOp();
+    if (members.size() == 1 && combinerOps == 1 && first->hasTrait<OpTrait::IsCommutative>())
+      return true;
+    bool isPolynomial = !cast<ShapedType>(root.getType()).getElementType().isInteger(1);
+    auto apply = [&](Operation *op, ArrayRef<uint64_t> x) {
+      isPolynomial &= isa<AddOp, SubtractOp, MulOp, NegOp>(op);
+      if (isa<NegOp>(op))
+        return -x[0];
+      return isa<MulOp>(op) ? x[0] * x[1] : x[0] + (isa<AddOp>(op) ? x[1] : -x[1]);
+    };
+    std::mt19937_64 random;
+    auto draw = [&] {
+      return llvm::map_to_vector(members, [&](auto &) -> uint64_t { return random(); });
+    };
+    return llvm::all_of(llvm::seq(16), [&](int) {
+      SmallVector<uint64_t> x = draw(), y = draw(), z = draw();
+      return combine<uint64_t>(combine<uint64_t>(x, y, apply), z, apply) ==
+                 combine<uint64_t>(x, combine<uint64_t>(y, z, apply), apply) &&
+             isPolynomial;
+    });
+  }
+
+  Value root;
+  size_t dim;
+  std::deque<Claim> claims;
+  std::map<std::tuple<int, size_t, Role>, Value> claimed;
+  DenseMap<Value, Leaf> leaves;
+  int combinerOps = 0;
+};
+
+struct HloRecognizeScans : hlogpu::impl::HloRecognizeScansBase<HloRecognizeScans> {
+  /// Shorter trees fuse as they are, and may be too shallow to show all of f.
+  static constexpr int64_t kMinLength = 16;
+
+  void recognize(Operation *op) {
+    auto pad = isa<AddOp, OrOp>(op) ? op->getOperand(0).getDefiningOp<PadOp>() : nullptr;
+    if (!pad || !isPlain(op->getResult(0).getType()))
+      return;
+    size_t dim = llvm::find(pad.getInteriorPadding(), 1) - pad.getInteriorPadding().begin();
+    if (dim == getSizes(pad).size() || getSizes(pad)[dim] < kMinLength)
+      return;
+    ScanTree tree(op->getResult(0), dim);
+    if (!tree.match())
+      return;
+
+    // Each member that is used has its own root, but one scan can serve them all.
+    Value result = scanned.lookup(tree.members[0].next);
+    if (!result || result.getParentBlock() != op->getBlock() ||
+        op->isBeforeInBlock(result.getDefiningOp())) {
+      array::Builder b(op->getLoc(), op->getBlock(), op->getBlock()->begin());
+      for (const ScanTree::Member &member : tree.members)
+        if (Operation *made = member.input.getDefiningOp();
+            made && made->getBlock() == op->getBlock() &&
+            !made->isBeforeInBlock(&*b.getInsertionPoint()))
+          b.setInsertionPointAfter(made);
+      ScanOp scan = tree.build(b);
+      for (auto [member, output] : llvm::zip(tree.members, scan.getResults()))
+        scanned[member.next] = output;
+      result = scan.getResult(0);
+    }
+    op->getResult(0).replaceAllUsesWith(result);
+  }
+
+  void runOnOperation() override {
+    // Backwards, so that the levels inside a tree are dead by the time they are reached.
+    SmallVector<Operation *> ops;
+    getOperation().getBody().walk([&](Operation *op) { ops.push_back(op); });
+    for (Operation *op : llvm::reverse(ops)) {
+      if (!op->use_empty())
+        recognize(op);
+      if (isa_and_nonnull<HloDialect>(op->getDialect()) && !op->getNumRegions() &&
+          isOpTriviallyDead(op))
+        op->erase();
+    }
+    scanned.clear();
+  }
+
+  /// From a member at level 1 to the scan of that member.
+  DenseMap<Value, Value> scanned;
+};
+
+struct HloShortenSorts : hlogpu::impl::HloShortenSortsBase<HloShortenSorts> {
+  void runOnOperation() override {
+    getOperation().walk([](SortOp sort) {
+      if (!llvm::all_of(sort.getResultTypes(), isPlain) ||
+          !llvm::all_of(sort->getUsers(), llvm::IsaPred<SliceOp>))
+        return;
+      int64_t dim = sort.getSortedDimension(), limit = 0;
+      for (Operation *user : sort->getUsers())
+        limit = std::max(limit, cast<SliceOp>(user).getLimitIndices()[dim]);
+      SmallVector<int64_t> sizes(getSizes(sort.getResult(0)));
+      if (std::exchange(sizes[dim], limit) == limit)
+        return;
+      sort.setLimit(limit);
+      for (Value result : sort.getResults())
+        result.setType(cast<ShapedType>(result.getType()).clone(sizes));
+    });
+  }
+};
+
+} // namespace

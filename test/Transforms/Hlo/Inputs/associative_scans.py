@@ -1,0 +1,34 @@
+"""associative_scans.py DIR: writes JAX's programs for some scans of integers, which are exact."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.lax import associative_scan
+
+Values = tuple[Any, ...]
+
+
+def recurrence(p: Values, q: Values) -> Values:
+    return p[0] * q[0], q[0] * p[1] + q[1]
+
+
+def matrices(p: Values, q: Values) -> Values:
+    return tuple(p[2 * i] * q[j] + p[2 * i + 1] * q[2 + j] for i in (0, 1) for j in (0, 1))
+
+
+def write(name: str, function: Callable[..., Any], count: int, *shape: int) -> None:
+    arguments = [jax.ShapeDtypeStruct(shape, jnp.int32)] * count
+    Path(sys.argv[1], f"{name}.mlir").write_text(jax.jit(function).lower(*arguments).as_text())
+
+
+Path(sys.argv[1]).mkdir(exist_ok=True)
+write("1_sum", lambda x: associative_scan(jnp.add, x), 1, 16)
+write("1_maximum", lambda x: associative_scan(jnp.maximum, x, reverse=True), 1, 31, 3)
+write("1_recurrence", lambda a, b: associative_scan(recurrence, (a | 1, b), axis=1)[1], 2, 2, 37)
+write("1_matrices", lambda *m: associative_scan(matrices, m), 4, 50)
+write("0_difference", lambda x: associative_scan(jnp.subtract, x), 1, 16)
+write("0_weighted", lambda x: associative_scan(lambda p, q: p + p + q, x), 1, 16)

@@ -56,6 +56,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createCSEPass());
+  add(Fused, Optional, createHloCountTrips());
   add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 
   // To linalg.

@@ -58,6 +58,34 @@ CUgraphNode addNode(CUgraph parent, CUgraphNodeParams &parameters,
   return node;
 }
 
+/// A conditional node costs several launches per iteration, so a loop with a known count is
+/// unrolled to about this many steps.
+constexpr int64_t kUnrolledSteps = 1024;
+
+/// How many copies of the body run before the conditional node, and in each of its iterations. With
+/// room for 4, 10 trips are 2 + 2 x 4, and 3 trips are 3 and need no such node.
+std::pair<int64_t, int64_t> unroll(const WhileT &loop, int64_t bodySteps) {
+  int64_t room = std::max<int64_t>(1, kUnrolledSteps / std::max<int64_t>(1, bodySteps));
+  if (loop.trip_count < 0)
+    return {0, 1};
+  if (loop.trip_count <= room)
+    return {loop.trip_count, 0};
+  return {loop.trip_count % room, room};
+}
+
+int64_t countUnrolledSteps(const Steps &steps) {
+  int64_t count = std::ssize(steps);
+  for (const auto &step : steps)
+    for (const Steps *nested : getNestedSteps(*step)) {
+      int64_t inner = countUnrolledSteps(*nested);
+      const WhileT *loop = step->action.AsWhile();
+      auto [before, within] =
+          loop && nested == &loop->body ? unroll(*loop, inner) : std::pair<int64_t, int64_t>(0, 1);
+      count += (before + within) * inner;
+    }
+  return count;
+}
+
 CUgraphNode addEmpty(CUgraph parent, const std::vector<CUgraphNode> &after) {
   CUgraphNode node = nullptr;
   CUDA_CALL(cuGraphAddEmptyNode, &node, parent, after.data(), after.size());
@@ -125,17 +153,20 @@ void Graph::launch(CUstream stream) {
   CUDA_CALL(cuGraphLaunch, instance.get(), stream);
 }
 
-Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &after) {
+Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &after,
+                             int64_t times) {
   if (steps.empty())
     return after.empty() ? Nodes{addEmpty(parent, after)} : after;
   Nodes nodes, last;
-  for (const std::vector<uint32_t> &dependences : findDependences(executable.getPlan(), steps)) {
+  for (const std::vector<uint32_t> &dependences :
+       findDependences(executable.getPlan(), steps, times)) {
     Nodes before;
     for (uint32_t earlier : dependences) {
       before.push_back(nodes[earlier]);
       last[earlier] = nullptr;
     }
-    nodes.push_back(addStep(parent, *steps[nodes.size()], before.empty() ? after : before));
+    const StepT &step = *steps[nodes.size() % steps.size()];
+    nodes.push_back(addStep(parent, step, before.empty() ? after : before));
     last.push_back(nodes.back());
   }
   std::erase(last, nullptr);
@@ -154,32 +185,49 @@ CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after
                ? addBound(parent, {&step, {copy->source, copy->target}}, after)
                : addEmpty(parent, after);
 
+  return step.action.AsWhile() ? addLoop(parent, step, after) : addBranch(parent, step, after);
+}
+
+CUgraphNodeParams Graph::describeControl(CUgraph parent, CUgraphConditionalNodeType type,
+                                         unsigned bodies) const {
   CUgraphNodeParams parameters = makeParameters(CU_GRAPH_NODE_TYPE_CONDITIONAL);
   CUDA_CONDITIONAL_NODE_PARAMS &control = parameters.conditional;
+  control.type = type;
+  control.size = bodies;
   control.ctx = context;
   CUDA_CALL(cuGraphConditionalHandleCreate, &control.handle, parent, context, 0, 0);
+  return parameters;
+}
 
-  if (const WhileT *loop = step.action.AsWhile()) {
-    // The node tests its condition before each iteration but cannot compute it, so the steps that
-    // do are added twice: before the node, and at the end of its body.
-    auto addTest = [&](CUgraph into, const Nodes &before) {
-      return addBound(into, {&step, {loop->predicate}, control.handle},
-                      addSteps(into, loop->condition, before));
-    };
-    control.type = CU_GRAPH_COND_TYPE_WHILE;
-    control.size = 1;
-    CUgraphNode node = addNode(parent, parameters, {addTest(parent, after)});
-    addTest(control.phGraph_out[0], addSteps(control.phGraph_out[0], loop->body, {}));
-    return node;
-  }
+CUgraphNode Graph::addLoop(CUgraph parent, const StepT &step, const Nodes &after) {
+  const WhileT &loop = *step.action.AsWhile();
+  auto [peeled, repeated] = unroll(loop, countUnrolledSteps(loop.body));
+  Nodes last = peeled ? addSteps(parent, loop.body, after, peeled) : after;
+  if (!repeated)
+    return addEmpty(parent, last);
 
+  // The node tests its condition before each iteration but cannot compute it, so the steps that
+  // do are added twice: before the node, and at the end of its body.
+  CUgraphNodeParams parameters = describeControl(parent, CU_GRAPH_COND_TYPE_WHILE, 1);
+  auto addTest = [&](CUgraph into, const Nodes &before) {
+    return addBound(into, {&step, {loop.predicate}, parameters.conditional.handle},
+                    addSteps(into, loop.condition, before));
+  };
+  CUgraphNode node = addNode(parent, parameters, {addTest(parent, last)});
+  CUgraph body = parameters.conditional.phGraph_out[0];
+  addTest(body, addSteps(body, loop.body, {}, repeated));
+  return node;
+}
+
+CUgraphNode Graph::addBranch(CUgraph parent, const StepT &step, const Nodes &after) {
   const BranchT &branch = *step.action.AsBranch();
-  control.type = CU_GRAPH_COND_TYPE_SWITCH;
-  control.size = branch.cases.size();
-  CUgraphNode select = addBound(parent, {&step, {branch.selector}, control.handle}, after);
+  CUgraphNodeParams parameters =
+      describeControl(parent, CU_GRAPH_COND_TYPE_SWITCH, branch.cases.size());
+  CUgraphNode select =
+      addBound(parent, {&step, {branch.selector}, parameters.conditional.handle}, after);
   CUgraphNode node = addNode(parent, parameters, {select});
   for (size_t i = 0; i < branch.cases.size(); ++i)
-    addSteps(control.phGraph_out[i], branch.cases[i]->steps, {});
+    addSteps(parameters.conditional.phGraph_out[i], branch.cases[i]->steps, {});
   return node;
 }
 

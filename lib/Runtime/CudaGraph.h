@@ -31,12 +31,16 @@ private:
   };
 
   /// Each adds nodes that start after `after`, and returns those that end them.
-  Nodes addSteps(CUgraph parent, const Steps &steps, const Nodes &after);
+  Nodes addSteps(CUgraph parent, const Steps &steps, const Nodes &after, int64_t times = 1);
   CUgraphNode addStep(CUgraph parent, const StepT &step, const Nodes &after);
+  CUgraphNode addLoop(CUgraph parent, const StepT &step, const Nodes &after);
+  CUgraphNode addBranch(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addBound(CUgraph parent, Binding binding, const Nodes &after);
 
   /// Calls `use` with the parameters of the binding's node.
   void describe(Binding &binding, const std::function<void(CUgraphNodeParams &)> &use);
+  CUgraphNodeParams describeControl(CUgraph parent, CUgraphConditionalNodeType type,
+                                    unsigned bodies) const;
   CUfunction getConditionSetter();
 
   const Executable &executable;

@@ -82,11 +82,13 @@ private:
 
 } // namespace
 
-std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps) {
+std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps,
+                                                   int64_t times) {
   History history(plan);
   std::vector<std::vector<uint32_t>> dependences;
-  for (const auto &step : steps)
-    dependences.push_back(history.add(*step, dependences.size()));
+  for (; times > 0; --times)
+    for (const auto &step : steps)
+      dependences.push_back(history.add(*step, dependences.size()));
   return dependences;
 }
 

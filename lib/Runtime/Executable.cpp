@@ -118,8 +118,12 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
                      plan.buffers[copy->source]->bytes, stream);
       });
     } else if (const WhileT *loop = step->action.AsWhile()) {
-      while (interpret(loop->condition, stream, profile), read(loop->predicate, stream))
+      int64_t trips = 0;
+      for (; interpret(loop->condition, stream, profile), read(loop->predicate, stream); ++trips)
         interpret(loop->body, stream, profile);
+      // A GPU relies on the count, so a wrong one must not go unnoticed elsewhere.
+      if (loop->trip_count >= 0 && trips != loop->trip_count)
+        fail("a loop ran ", trips, " times, but its plan says ", loop->trip_count);
     } else if (const BranchT *branch = step->action.AsBranch()) {
       size_t selector = read(branch->selector, stream);
       bool isPredicate = plan.buffers[branch->selector]->bytes == 1;

@@ -5,10 +5,12 @@
 
 namespace hlogpu::runtime {
 
-/// For each of `steps`, the earlier ones that it must wait for, in rising order: those that write
-/// bytes that it touches, or read bytes that it writes. A loop or branch touches whatever its
-/// nested steps do. Steps that no chain of dependences joins may run side by side.
-std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps);
+/// For each of `steps`, repeated `times` times, the earlier ones that it must wait for, in rising
+/// order: those that write bytes that it touches, or read bytes that it writes. A loop or branch
+/// touches whatever its nested steps do. Steps that no chain of dependences joins may run side by
+/// side.
+std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps,
+                                                   int64_t times = 1);
 
 } // namespace hlogpu::runtime
 

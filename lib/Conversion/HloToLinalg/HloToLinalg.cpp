@@ -169,6 +169,8 @@ private:
   }
 
   LogicalResult convertWhile(hlo::WhileOp op, scf::WhileOp loop) {
+    if (Attribute trips = op->getAttr(hlo::kTripCountAttr))
+      loop->setAttr(hlo::kTripCountAttr, trips);
     if (failed(convertBody(op.getCond(), loop.getBefore())))
       return failure();
     auto b = OpBuilder::atBlockEnd(loop.getBeforeBody());

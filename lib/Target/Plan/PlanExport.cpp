@@ -277,6 +277,9 @@ private:
 
     auto &loop = appendStep<runtime::WhileT>(steps);
     scf::ConditionOp condition = op.getConditionOp();
+    if (auto trips = op->getAttrOfType<IntegerAttr>(hlo::kTripCountAttr);
+        trips && llvm::equal(condition.getArgs(), op.getBeforeArguments()))
+      loop.trip_count = trips.getValue().getSExtValue();
     if (failed(exportBlock(*op.getBeforeBody(), loop.condition)))
       return failure();
     buffers.advance();

@@ -2,6 +2,7 @@ hlogpu_library(HloGpuHloTransforms
   ArrayBuilder.cpp
   Complex.cpp
   ConstantFolding.cpp
+  CountTrips.cpp
   Expand.cpp
   ExpandLibrary.cpp
   Inline.cpp

@@ -86,6 +86,27 @@ TEST_F(CudaTest, LoopsWithoutTheHost) {
   EXPECT_EQ(profile[loop.body[0].get()].microseconds, 750);
 }
 
+TEST_F(CudaTest, UnrollsALoopWithAKnownCount) {
+  uint32_t predicate = scratch(1);
+  for (int trips : {0, 3, 1024, 2500}) {
+    plan.steps.clear();
+    copy(plan.steps, x, y);
+    auto &loop = appendStep<WhileT>(plan.steps);
+    loop.predicate = predicate;
+    loop.trip_count = trips;
+    launch(loop.condition, "is_below_five", {y, predicate});
+    launch(loop.body, "increment", {y});
+    launch(plan.steps, "add", {y, y, y});
+    counts.calls.clear();
+    executable = loadOnCuda(deserialize(serialize(plan)), 0);
+    EXPECT_EQ(run(5 - trips), 10);
+    // 2500 trips are 452 + 2 x 1024.
+    EXPECT_EQ(counts.calls["is_below_five"], trips > 1024 ? 3 : 0);
+  }
+  Profile profile;
+  EXPECT_ERROR(run(0, {.profile = &profile}), "a loop ran 5 times, but its plan says 2500");
+}
+
 TEST_F(CudaTest, TakesTheLastCaseForAnIndexOutOfRange) {
   copy(plan.steps, x, y);
   auto &branch = appendStep<BranchT>(plan.steps);

@@ -78,7 +78,10 @@ std::function<void()> bindKernel(CUfunction function, void **arguments) {
   if (function->name == "increment")
     return [x = cell(0)] { ++*x; };
   if (function->name == "is_below_five")
-    return [x = cell(0), out = cell(1)] { *reinterpret_cast<char *>(out) = *x < 5 ? 1 : 0; };
+    return [x = cell(0), out = cell(1)] {
+      ++mock::getCounts().calls["is_below_five"];
+      *reinterpret_cast<char *>(out) = *x < 5 ? 1 : 0;
+    };
   if (function->name == "set_condition")
     return [selector = cell(0), condition = cell(1), bytes = number(2), last = number(3)] {
       uint32_t value = 0;
@@ -88,17 +91,17 @@ std::function<void()> bindKernel(CUfunction function, void **arguments) {
   return [] {};
 }
 
-/// Always takes the latest node that is ready, which is as far from the plan's order as it gets.
+/// Runs each node as late as its edges allow, which is as far from the plan's order as it gets.
 void runGraph(CUgraph graph) {
   std::set<CUgraphNode> done;
-  while (done.size() < graph->nodes.size()) {
-    auto node = std::find_if(graph->nodes.rbegin(), graph->nodes.rend(), [&](CUgraphNode_st &node) {
-      return !done.contains(&node) && std::ranges::includes(done, node.after);
-    });
+  std::function<void(CUgraphNode)> run = [&](CUgraphNode node) {
+    if (!done.insert(node).second)
+      return;
+    std::ranges::for_each(node->after, run);
     mock::getCounts().lastCluster = node->cluster;
     node->work();
-    done.insert(&*node);
-  }
+  };
+  std::for_each(graph->nodes.rbegin(), graph->nodes.rend(), [&](auto &node) { run(&node); });
 }
 
 CUresult setWork(CUgraphNode node, CUgraphNodeParams &parameters) {

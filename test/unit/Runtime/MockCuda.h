@@ -14,7 +14,7 @@
 namespace mock {
 
 struct Counts {
-  /// By the name in the driver's documentation.
+  /// By the name in the driver's documentation; and the runs of `is_below_five`.
   std::map<std::string, int> calls;
   /// Allocations, modules, events, graphs and contexts that have not been released.
   int liveObjects = 0;

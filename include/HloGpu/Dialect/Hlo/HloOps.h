@@ -51,6 +51,9 @@ constexpr llvm::StringLiteral kTextAttrs = "hlo.attributes";
 /// buffer. Both count the leaves of tuples, from left to right.
 constexpr llvm::StringLiteral kAliasesAttr = "hlo.aliases";
 
+/// On an `hlo.while` or the `scf.while` that it becomes: how often the body runs.
+constexpr llvm::StringLiteral kTripCountAttr = "hlogpu.trip_count";
+
 /// On the entry's arguments and results once they are in physical order: the type as written.
 constexpr llvm::StringLiteral kLogicalAttr = "hlogpu.logical";
 

@@ -86,14 +86,17 @@ Field fields::ignored(StringRef key) {
 }
 
 Field fields::string(StringRef key, StringRef attr, Need need) {
-  return single<StringAttr>(
+  return single<Attribute>(
       key, attr, need,
       [](Scanner &scanner, Builder builder) {
         // JSON may stand without quotes.
         return builder.getStringAttr(scanner.peek("{") ? scanner.readRaw().str()
                                                        : scanner.readString());
       },
-      printString);
+      [](Attribute value) {
+        auto text = dyn_cast<StringAttr>(value);
+        return printString(text ? text.str() : llvm::formatv("{0}", value).str());
+      });
 }
 
 Field fields::dims(StringRef key, StringRef attr, Need need) {
@@ -393,8 +396,7 @@ Field fields::convolutionLabels() {
         auto [operands, output] = text.split("->");
         auto [input, kernel] = operands.split('_');
         auto dims = hlo::ConvDimensionNumbersAttr::fromLabels(
-            [] { return InFlightDiagnostic(); }, builder.getContext(),
-            {input.str(), kernel.str(), output.str()});
+            builder.getContext(), {input.str(), kernel.str(), output.str()});
         if (!dims)
           fail(text, "the labels are '" + text + "', expected some like b01f_01io->b01f");
         return dims;

@@ -2,6 +2,8 @@
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringMap.h"
 
 using namespace mlir;

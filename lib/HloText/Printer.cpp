@@ -223,7 +223,13 @@ void ComputationPrinter::printOp(Operation *op) {
 
 /// The op in the body of a start in short form, after which the pair is named; else null.
 static Operation *getWrapped(hlo::AsyncStartOp start) {
-  return start && start.getShortForm() ? &start.getBody().front().front() : nullptr;
+  if (!start || !start.getShortForm())
+    return nullptr;
+  Block &body = start.getBody().front();
+  Operation *op = &body.front();
+  // Several results are followed by their tuple.
+  bool isAlone = llvm::hasNItems(body, op->getNumResults() == 1 ? 2 : 3);
+  return isAlone && llvm::equal(op->getOperands(), body.getArguments()) ? op : nullptr;
 }
 
 Instruction ComputationPrinter::describe(Operation *op, Type &type) {

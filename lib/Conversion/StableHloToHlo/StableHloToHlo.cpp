@@ -89,6 +89,47 @@ static LogicalResult convert(Operation *op) {
                                                [&] { return converted->emitOpError(); });
 }
 
+/// The exact answer is one of those that `ApproxTopK` may give: the start of a sort. Its operands
+/// are the inputs and as many initial values.
+static void convertApproxTopK(hlo::CustomCallOp call, DictionaryAttr config) {
+  auto dim = config.getAs<IntegerAttr>("reduction_dim");
+  ArrayAttr callees = call.getCalledComputationsAttr();
+  if (!dim || !callees || callees.size() != 1 ||
+      call.getNumOperands() != 2 * call.getNumResults() ||
+      !llvm::all_of(call.getResultTypes(), llvm::IsaPred<RankedTensorType>))
+    return;
+  ImplicitLocOpBuilder b(call.getLoc(), call);
+  ValueRange inputs = call.getInputs().take_front(call.getNumResults());
+  auto sort = hlo::SortOp::create(b, inputs.getTypes(), inputs, dim.getValue().getLimitedValue(),
+                                  /*is_stable=*/true);
+  for (auto [result, sorted] : llvm::zip_equal(call.getResults(), sort.getResults())) {
+    SmallVector<int64_t> sizes = hlo::getBoundedSizes(result.getType());
+    SmallVector<int64_t> zeros(sizes.size(), 0), ones(sizes.size(), 1);
+    result.replaceAllUsesWith(
+        hlo::SliceOp::create(b, result.getType(), sorted, zeros, sizes, ones));
+  }
+  Block *body = b.createBlock(&sort.getComparator());
+  for (Type type : inputs.getTypes())
+    body->addArguments(SmallVector<Type>(2, hlo::getScalarType(type)), {b.getLoc(), b.getLoc()});
+  auto compare = func::CallOp::create(b, cast<SymbolRefAttr>(callees[0]),
+                                      hlo::getScalarType(b.getI1Type()), body->getArguments());
+  hlo::ReturnOp::create(b, compare.getResults());
+  call.erase();
+}
+
+/// JAX keeps the options of a call in XLA's typed interface under a name of its own.
+static void convertOptions(hlo::CustomCallOp call) {
+  constexpr int typedInterface = 4;
+  auto config = call->getAttrOfType<DictionaryAttr>("mhlo.backend_config");
+  if (!config)
+    return;
+  call->removeAttr("mhlo.backend_config");
+  call.setBackendConfigAttr(config);
+  call.setApiVersion(typedInterface);
+  if (call.getCallTargetName() == "ApproxTopK")
+    convertApproxTopK(call, config);
+}
+
 /// JAX marks a donated argument with the number of the result that takes its buffer.
 static void convertAliases(func::FuncOp function) {
   auto isTuple = llvm::IsaPred<TupleType>;
@@ -135,7 +176,14 @@ LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
       isChanged = true;
     }
   }
-  return isChanged ? verify(module) : success();
+  if (isChanged && failed(verify(module)))
+    return failure();
+  bool hasCalls = false;
+  module.walk([&](hlo::CustomCallOp call) {
+    hasCalls |= call->hasAttr("mhlo.backend_config");
+    convertOptions(call);
+  });
+  return hasCalls ? verify(module) : success();
 }
 
 namespace hlogpu {

@@ -299,9 +299,10 @@ ParseResult hlo::parseConvDimensions(AsmParser &parser, ConvDimensionNumbersAttr
   if (parseLabels(labels[0]) || parser.parseKeyword("x") || parseLabels(labels[1]) ||
       parser.parseArrow() || parseLabels(labels[2]))
     return failure();
-  dims = ConvDimensionNumbersAttr::fromLabels([&] { return parser.emitError(loc); },
-                                              parser.getContext(), labels);
-  return success(!!dims);
+  dims = ConvDimensionNumbersAttr::fromLabels(parser.getContext(), labels);
+  if (!dims)
+    return parser.emitError(loc, "expected labels like [b, 0, f]x[0, i, o]->[b, 0, f]");
+  return success();
 }
 
 void hlo::printConvDimensions(AsmPrinter &printer, Operation *, ConvDimensionNumbersAttr dims) {

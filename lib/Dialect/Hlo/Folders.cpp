@@ -32,12 +32,11 @@ static Op getPrevious(Op op) {
              : Op();
 }
 
-/// Makes `op` read the operand of `previous`, and then folds it again.
+/// Makes `op` read the operand of `previous`.
 template <typename Op>
 static OpFoldResult skip(Op op, Op previous) {
   op.getOperandMutable().assign(previous.getOperand());
-  OpFoldResult folded = op.fold(typename Op::FoldAdaptor({}, op));
-  return folded ? folded : op.getResult();
+  return op.getResult();
 }
 
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }

@@ -6,6 +6,7 @@
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -36,6 +37,20 @@ static EncodingAttr getEncoding(Type tensor) {
   return dyn_cast_or_null<EncodingAttr>(cast<RankedTensorType>(tensor).getEncoding());
 }
 
+/// Why `encoding` is not one for a tensor of `shape`; empty if it is.
+static std::string describeMisfit(EncodingAttr encoding, ArrayRef<int64_t> shape) {
+  ArrayRef<int64_t> layout = encoding.getLayout(), bounds = encoding.getBounds();
+  if (!layout.empty() && (layout.size() != shape.size() || !isPermutation(layout)))
+    return llvm::formatv("the layout is [{0}], expected a permutation of {1} dimensions",
+                         llvm::iterator_range(layout), shape.size());
+  if (!bounds.empty() && bounds.size() != shape.size())
+    return llvm::formatv("the number of bounds is {0}, expected {1}", bounds.size(), shape.size());
+  for (auto [dim, bound] : llvm::enumerate(bounds))
+    if (ShapedType::isDynamic(shape[dim]) ? bound < 0 : ShapedType::isStatic(bound))
+      return llvm::formatv("dimension {0} needs a bound if it is dynamic, else '?'", dim);
+  return "";
+}
+
 unsigned hlo::getElementKind(Type element) {
   if (auto integer = dyn_cast<IntegerType>(element)) {
     if (integer.isSigned() || integer.getWidth() > 64 || !llvm::isPowerOf2_32(integer.getWidth()))
@@ -63,8 +78,7 @@ bool hlo::isTensorOf(Type type, unsigned kinds) {
     return false;
   if (tensor.getEncoding()) {
     EncodingAttr encoding = getEncoding(tensor);
-    if (!encoding || failed(encoding.verifyEncoding(tensor.getShape(), tensor.getElementType(),
-                                                    [] { return InFlightDiagnostic(); })))
+    if (!encoding || !describeMisfit(encoding, tensor.getShape()).empty())
       return false;
   }
   // Empty dimensions count as 1, or the strides of an empty tensor could still overflow.
@@ -137,17 +151,8 @@ bool hlo::areCompatible(Type a, Type b) {
 
 LogicalResult EncodingAttr::verifyEncoding(ArrayRef<int64_t> shape, Type,
                                            function_ref<InFlightDiagnostic()> emitError) const {
-  if (!getLayout().empty() && (getLayout().size() != shape.size() || !isPermutation(getLayout())))
-    return emitError() << "the layout is [" << getLayout() << "], expected a permutation of "
-                       << shape.size() << " dimensions";
-  if (!getBounds().empty() && getBounds().size() != shape.size())
-    return emitError() << "the number of bounds is " << getBounds().size() << ", expected "
-                       << shape.size();
-  for (auto [dim, bound] : llvm::enumerate(getBounds()))
-    if (ShapedType::isDynamic(shape[dim]) ? bound < 0 : ShapedType::isStatic(bound))
-      return emitError() << "dimension " << dim
-                         << " needs a bound if it is dynamic, and '?' if it is static";
-  return success();
+  std::string misfit = describeMisfit(*this, shape);
+  return misfit.empty() ? success() : emitError() << misfit;
 }
 
 /// The letters of the two non-spatial dimensions of the input, the kernel and the output.
@@ -157,26 +162,18 @@ static std::string getLabelAlphabet(unsigned operand) {
   return (kConvLetters[operand] + "0123456789").str();
 }
 
-LogicalResult ConvDimensionNumbersAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                               Dims input, Dims kernel, Dims output) {
-  for (Dims dims : {input, kernel, output})
-    if (dims.size() != input.size() || dims.size() < 2 || dims.size() > 12 || !isPermutation(dims))
-      return emitError() << "expected labels such as b01f, 01io and b01f: of one length, and "
-                            "with each letter and each digit from 0 up exactly once";
-  return success();
-}
-
 ConvDimensionNumbersAttr
-ConvDimensionNumbersAttr::fromLabels(function_ref<InFlightDiagnostic()> emitError,
-                                     MLIRContext *context,
+ConvDimensionNumbersAttr::fromLabels(MLIRContext *context,
                                      const std::array<std::string, 3> &labels) {
   std::array<SmallVector<int64_t>, 3> dims;
   for (auto [operand, text] : llvm::enumerate(labels)) {
     dims[operand].assign(text.size(), -1);
     for (auto [dim, label] : llvm::zip(dims[operand], getLabelAlphabet(operand)))
       dim = static_cast<int64_t>(text.find(label));
+    if (text.size() != labels[0].size() || text.size() < 2 || !isPermutation(dims[operand]))
+      return {};
   }
-  return getChecked(emitError, context, Dims(dims[0]), Dims(dims[1]), Dims(dims[2]));
+  return get(context, dims[0], dims[1], dims[2]);
 }
 
 std::array<std::string, 3> ConvDimensionNumbersAttr::getLabels() const {

@@ -5,6 +5,7 @@
 
 #include "HloGpu/Transforms/Passes.h"
 
+#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/IR/Verifier.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -160,13 +161,20 @@ FailureOr<Arrays> expand(RngBitGeneratorOp op, Array state) {
 bool isLapack(CustomCallOp call, StringRef routine) {
   StringRef name = call.getCallTargetName();
   return name.consume_front("lapack_") && name.consume_back("_ffi") &&
-         name.drop_front() == routine && call->getAttrOfType<DictionaryAttr>("mhlo.backend_config");
+         name.size() == routine.size() + 1 && name.ends_with(routine) && call.getBackendConfig();
 }
 
 FailureOr<Arrays> expandLapack(CustomCallOp call, ArrayRef<Array> in) {
+  // XLA's text has the dictionary as a string.
+  Attribute config = call.getBackendConfigAttr();
+  if (auto text = dyn_cast<StringAttr>(config))
+    config = parseAttribute(text, call.getContext());
+  auto options = dyn_cast_or_null<DictionaryAttr>(config);
+  if (!options)
+    return emitError(call.getLoc())
+           << "expected a dictionary as the backend_config of '" << call.getCallTargetName() << "'";
   auto is = [&](StringRef option, char letter) {
-    auto value =
-        call->getAttrOfType<DictionaryAttr>("mhlo.backend_config").getAs<IntegerAttr>(option);
+    auto value = options.getAs<IntegerAttr>(option);
     return value && value.getValue() == letter;
   };
   // The ops' own rules check the operands.

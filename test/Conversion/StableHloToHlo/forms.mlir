@@ -76,6 +76,21 @@ func.func @restated(%x: tensor<4xf32>) {
   return
 }
 
+// CHECK-LABEL: @options
+func.func @options(%x: tensor<4xf32>, %init: tensor<f32>) {
+  // CHECK-NEXT: hlo.custom_call @foreign(%arg0) {api_version = 4 : i32, backend_config = {n = 1 : i64}}
+  stablehlo.custom_call @foreign(%x) {backend_config = "", mhlo.backend_config = {n = 1}}
+      : (tensor<4xf32>) -> ()
+  // CHECK-NEXT: "hlo.sort"(%arg0)
+  // CHECK: call @greater
+  // CHECK: hlo.slice %{{.*}} [0:2]
+  %0 = stablehlo.custom_call @ApproxTopK(%x, %init) {called_computations = [@greater],
+      mhlo.backend_config = {reduction_dim = 0}} : (tensor<4xf32>, tensor<f32>) -> tensor<2xf32>
+  return
+}
+
+func.func private @greater(tensor<f32>, tensor<f32>) -> tensor<i1>
+
 // CHECK-LABEL: func.func @donates(%arg0: tensor<4xf32>)
 // CHECK-SAME: hlo.aliases = dense<0> : tensor<1x2xi64>
 // CHECK-NEXT: {{ }}return

@@ -48,6 +48,7 @@ CASES = {
     entry("y = f32[2,2] dot(x, x), lhs_contracting_dims={0}, rhs_contracting_dims={@a}"): (
         "expected an integer, found 'a'"
     ),
+    entry("y = convolution(x, x), dim_labels=@bf_ii->bf"): "expected some like b01f_01io->b01f",
     entry("y = topk(x), k=1, @larges=false"): "unknown attribute 'larges', expected 'largest'",
     entry("y = call(x), to_apply=@f"): "no computation 'f' is defined before this",
     "f { a = f32[] parameter(0) }\n" + entry("@y = call(x), to_apply=f"): (

@@ -111,7 +111,6 @@ def Hlo_ConvDimensionNumbers : Hlo_Attr<"ConvDimensionNumbers", "conv"> {
                         ArrayRefParameter<"int64_t">:$output);
   let assemblyFormat = ?;
   let hasCustomAssemblyFormat = 1;
-  let genVerifyDecl = 1;
   let extraClassDeclaration = [{
     using Dims = ::llvm::ArrayRef<int64_t>;
     int64_t getInputBatchDimension() const { return getInput()[0]; }
@@ -125,9 +124,9 @@ def Hlo_ConvDimensionNumbers : Hlo_Attr<"ConvDimensionNumbers", "conv"> {
     Dims getOutputSpatialDimensions() const { return getOutput().drop_front(2); }
 
     /// From one character per dimension of input, kernel and output: "b01f", "01io", "b01f".
-    static ConvDimensionNumbersAttr
-    fromLabels(::llvm::function_ref<::mlir::InFlightDiagnostic()> emitError,
-               ::mlir::MLIRContext *context, const std::array<std::string, 3> &labels);
+    /// Null unless they have one length, and each letter and each digit from 0 up exactly once.
+    static ConvDimensionNumbersAttr fromLabels(::mlir::MLIRContext *context,
+                                               const std::array<std::string, 3> &labels);
     std::array<std::string, 3> getLabels() const;
   }];
 }

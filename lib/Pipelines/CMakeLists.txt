@@ -12,6 +12,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuKernelToGPU
   HloGpuLinalgToSCF
   HloGpuKernelToLLVM
+  HloGpuLoopTransforms
   HloGpuMathTransforms
   HloGpuPlanExport
   HloGpuReference

@@ -73,6 +73,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
 
   // To gpu.
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
+  add(Gpu, Optional, createPairIterations());
 
   // To llvm.
   add(Math, Required, createPinRounding());

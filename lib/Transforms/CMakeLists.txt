@@ -2,3 +2,4 @@ hlogpu_tablegen(Transforms/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuT
 add_subdirectory(Hlo)
 add_subdirectory(Math)
 add_subdirectory(Fusion)
+hlogpu_library(HloGpuLoopTransforms PairIterations.cpp LINKS HloGpuHloDialect)

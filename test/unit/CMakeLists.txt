@@ -17,4 +17,5 @@ set_target_properties(MockCuda PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-cuda)
 hlogpu_unit_test(RuntimeTest Runtime/CudaTest.cpp Runtime/PlanTest.cpp
   LINKS HloGpuRuntimeCore MockCuda)
-hlogpu_unit_test(RunnerTest Runner/AccuracyTest.cpp Runner/CheckTest.cpp LINKS HloGpuRunner)
+hlogpu_unit_test(RunnerTest Runner/AccuracyTest.cpp Runner/ArrayTest.cpp Runner/CheckTest.cpp
+  LINKS HloGpuRunner)

@@ -36,4 +36,14 @@ def ExpandMath : Pass<"hlogpu-expand-math", "mlir::gpu::GPUModuleOp"> {
                            "mlir::vector::VectorDialect"];
 }
 
+def PairIterations : Pass<"hlogpu-pair-iterations", "mlir::func::FuncOp"> {
+  let summary = "Makes counted loops run their body twice per iteration";
+  let description = [{
+    A kernel cannot write over its input, so a loop's body ends by copying its new state back. With
+    two copies of the body, the second writes where the first one read. This takes each innermost
+    `scf.while` with a `hlogpu.trip_count` of at least 4, and runs an odd iteration before it. At
+    the gpu level only launches are copied, not kernels.
+  }];
+}
+
 #endif // HLOGPU_TRANSFORMS_PASSES

@@ -53,8 +53,6 @@ def test_round_trips() -> None:
         ("f32[2,0]", np.zeros((2, 0), np.float32)),
         ("f32[3,5,3]{0,2,1}", plain),
         ("s4[3,5,3]{0,2,1}", cube.astype(ml_dtypes.int4)),
-        ("f32[<=4,5,<=8]{0,2,1}", plain),
-        ("f32[<=4]", np.zeros(0, np.float32)),
     ]
     trips = [(shape, saved(array), saved(array)) for shape, array in cases]
     unusual = [saved(np.asfortranarray(plain)), saved(plain.astype(">f4"))]
@@ -83,9 +81,9 @@ def test_errors() -> None:
         (good.replace(b"'shape'", b"'sharp'"), "unknown key 'sharp'"),
         (saved(np.array(["a", "b"])), "NumPy's type 'U1', expected 'f4' for f32"),
         (saved(np.zeros(4, [("a", "f4")])), "expected a string"),
-        (saved(np.ones(5, np.float32)), "the array is f32[5], expected f32[<=4]"),
+        (saved(np.ones(5, np.float32)), "the array is f32[5], expected f32[4]"),
     ]:
-        result = run(["f32[<=4]"], [file])
+        result = run(["f32[4]"], [file])
         assert result.returncode == 1, message
         assert result.stderr.startswith("in0.npy: error: parameter 0: "), result.stderr
         assert message in result.stderr, result.stderr

@@ -13,6 +13,8 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_path(HLOGPU_CUDA_DIR nvvm/libdevice/libdevice.10.bc REQUIRED
   HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda ENV CUDA_HOME PATHS /usr/local/cuda DOC "Holds libdevice and bin/ptxas")
+find_path(HLOGPU_CUDNN_DIR include/cudnn_graph.h REQUIRED
+  HINTS ${PROJECT_SOURCE_DIR}/.deps/cudnn ${HLOGPU_CUDA_DIR} DOC "Holds the headers of cuDNN 9")
 include(cmake/HloGpu.cmake)
 
 add_subdirectory(lib)

@@ -36,6 +36,7 @@ def compares_floats(text: str) -> bool:
 
 def widened(text: str) -> str:
     """The same program on f64, except that bits still become floats of their own width."""
+    text = re.sub(r", algorithm=dot_\w+", "", text)
     text = re.sub(
         rf"(\S+) = ({FLOAT})(\S+) (bitcast-convert.*)",
         r"\1.bits = \2 \3 \4\n\1 = \2\3 convert(\1.bits)",

@@ -1,6 +1,7 @@
 add_subdirectory(Analysis)
 add_subdirectory(Dialect/Hlo)
 add_subdirectory(Dialect/Kernel)
+add_subdirectory(Dialect/Library)
 add_subdirectory(HloText)
 add_subdirectory(Target)
 add_subdirectory(Transforms)

@@ -24,6 +24,9 @@ static FailureOr<std::string> compileText(StringRef text, StringRef name, String
     return failure();
   }
 
+  if (stage->name == "exe")
+    options.preferLibraries();
+
   DialectRegistry registry;
   registerDialects(registry);
   MLIRContext context(registry);

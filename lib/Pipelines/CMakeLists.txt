@@ -10,6 +10,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuFusion
   HloGpuKernelDialect
   HloGpuKernelToGPU
+  HloGpuLibraryTransforms
   HloGpuLinalgToSCF
   HloGpuKernelToLLVM
   HloGpuLoopTransforms

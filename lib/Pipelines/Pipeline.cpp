@@ -4,6 +4,7 @@
 
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Target/TargetInfo.h"
+#include "HloGpu/Transforms/Library/Passes.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Transforms/Passes.h"
@@ -16,8 +17,8 @@ using namespace hlogpu;
 
 namespace {
 
-/// Results are right with or without an optional pass.
-enum Need : uint8_t { Required, Optional };
+/// Results are right with or without an optional pass. One that is off may still be disabled.
+enum Need : uint8_t { Required, Optional, Off };
 
 struct Entry {
   /// The level that the pass helps to reach.
@@ -53,6 +54,10 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
+  for (auto &&pass : std::array{createHloCallAttention({options.target}),
+                                createHloCallConvolution({options.target}),
+                                createHloCallMatmul({options.target}), createHloSimplify()})
+    add(Fused, options.libraries && vendor == Vendor::Nvidia ? Optional : Off, std::move(pass));
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createCSEPass());
@@ -102,7 +107,7 @@ LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> name
                             function_ref<void(const Twine &)> reportError) {
   llvm::SetVector<StringRef> optional, required, disabled;
   for (const Entry &entry : list)
-    (entry.need == Optional ? optional : required).insert(entry.pass->getArgument());
+    (entry.need == Required ? required : optional).insert(entry.pass->getArgument());
 
   for (StringRef name : llvm::map_range(names, translateXlaName)) {
     if (name == "all") {
@@ -116,7 +121,8 @@ LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> name
     }
   }
   std::erase_if(list, [&](const Entry &entry) {
-    return entry.need == Optional && disabled.contains(entry.pass->getArgument());
+    return entry.need == Off ||
+           (entry.need == Optional && disabled.contains(entry.pass->getArgument()));
   });
   return success();
 }
@@ -139,7 +145,7 @@ void hlogpu::buildUnfusedPipeline(OpPassManager &manager) {
     return entry.pass->getArgument() == "convert-hlo-to-linalg";
   });
   list.erase(std::next(last), list.end());
-  std::erase_if(list, [](const Entry &entry) { return entry.need == Optional; });
+  std::erase_if(list, [](const Entry &entry) { return entry.need != Required; });
   addPasses(manager, std::move(list), Level::Linalg);
 }
 

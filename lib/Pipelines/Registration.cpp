@@ -3,7 +3,9 @@
 #include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Library/LibraryOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
+#include "HloGpu/Transforms/Library/Passes.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/InitAllDialects.h"
@@ -15,7 +17,7 @@ using namespace mlir;
 void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<hlo::HloDialect, kernel::KernelDialect>();
+  registry.insert<hlo::HloDialect, kernel::KernelDialect, library::LibraryDialect>();
   registerStableHloStandIns(registry);
   registerAllToLLVMIRTranslations(registry);
 }
@@ -23,6 +25,7 @@ void hlogpu::registerDialects(DialectRegistry &registry) {
 void hlogpu::registerPasses() {
   registerHloGpuTransformsPasses();
   registerHloGpuConversionPasses();
+  registerHloGpuLibraryPasses();
   registerHloGpuPipelinesPasses();
   PassPipelineRegistration<>("hlogpu-reference", "Lowers a program to plain loops for a CPU",
                              [](OpPassManager &manager) {

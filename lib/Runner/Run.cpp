@@ -91,6 +91,7 @@ public:
 private:
   LogicalResult load();
   void loadExecutable(PlanT plan);
+  void compile(DeviceKind device);
   LogicalResult check(const Arrays &inputs, const Arrays &results);
   void benchmark(Session &session);
 
@@ -122,6 +123,24 @@ void Run::loadExecutable(PlanT plan) {
                                                    : loadOnCuda(std::move(plan), 0);
 }
 
+/// Starts again, with generated kernels for its routine, whenever a library declines a call.
+void Run::compile(DeviceKind device) {
+  while (OwningOpRef<ModuleOp> program = parseProgram(sources, context)) {
+    try {
+      executable = compileAndLoad(*program, options, device);
+      return;
+    } catch (const LibraryError &error) {
+      std::string pass = "hlo-call-" + StringRef(error.routine).lower();
+      // The call was in the file, then.
+      if (llvm::is_contained(options.disablePasses, pass))
+        throw;
+      options.disablePasses.push_back(pass);
+      llvm::WithColor::remark(errors, error.place.empty() ? request.file : error.place)
+          << error.what() << "; compiling again without " << pass << "\n";
+    }
+  }
+}
+
 LogicalResult Run::load() {
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(request.file);
   if (isExecutable(file->getBuffer())) {
@@ -136,24 +155,17 @@ LogicalResult Run::load() {
   std::shared_ptr<Device> gpu = device == DeviceKind::Cuda ? getCudaDevice(0) : nullptr;
   if (!options.target.hasValue() && device != DeviceKind::Sim)
     options.target = gpu ? getCudaTarget(0) : "host";
+  if (gpu)
+    options.preferLibraries();
 
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
   context.printOpOnDiagnostic(false);
   sources.AddNewSourceBuffer(std::move(file), SMLoc());
-  OwningOpRef<ModuleOp> program, original;
-  compileMicroseconds = getHostDevice()->time(
-      [&] {
-        program = parseProgram(sources, context);
-        if (program && request.check)
-          original = program->clone();
-        if (program)
-          executable = compileAndLoad(*program, options, device);
-      },
-      nullptr);
+  compileMicroseconds = getHostDevice()->time([&] { compile(device); }, nullptr);
   if (executable && request.check)
-    reference = loadReference(*original);
+    reference = loadReference(*parseProgram(sources, context));
   return success(executable && request.check == reference.has_value());
 }
 
@@ -161,6 +173,14 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
   auto evaluate = [&](const Arrays &values) {
     return Session(*reference->executable, values).run();
   };
+  // TF32 keeps 11 bits of each factor. The plan does not say which results that reaches.
+  bool isRounded = false;
+  walk(executable->getPlan().steps, [&](const StepT &step) {
+    isRounded |= step.action.AsCall() && usesTf32(*step.action.AsCall());
+  });
+  for (Accuracy &accuracy : reference->accuracies)
+    if (isRounded && !accuracy.isExact())
+      accuracy.inherited = std::hypot(accuracy.inherited, 0x1p-11);
   std::vector<std::string> differences =
       findDifferences(results, inputs, evaluate, reference->accuracies);
   for (const std::string &difference : differences)
@@ -173,7 +193,8 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
 void Run::benchmark(Session &session) {
   const PlanT &plan = executable->getPlan();
   int64_t kernels = 0;
-  walk(plan.steps, [&](const StepT &step) { kernels += step.action.type == Action::Launch; });
+  walk(plan.steps,
+       [&](const StepT &step) { kernels += step.action.AsLaunch() || step.action.AsCall(); });
   double microseconds = session.benchmark(), seconds = compileMicroseconds / 1e6;
   if (request.json)
     out << llvm::json::Value(llvm::json::Object{{"run_us", microseconds},

@@ -77,14 +77,19 @@ void Session::profile(llvm::raw_ostream &stream) {
   for (const StepT *step : steps) {
     uint64_t bytes = 0;
     std::string what = "(copy)";
-    if (const LaunchT *launch = step->action.AsLaunch()) {
-      for (uint32_t buffer : launch->arguments)
+    auto describe = [&](const std::string &name, const auto &action, size_t buffers) {
+      for (uint32_t buffer : llvm::ArrayRef(action.arguments).take_front(buffers))
         bytes += plan.buffers[buffer]->bytes;
-      llvm::ArrayRef all(launch->instructions);
-      what = concat(plan.kernels[launch->kernel]->symbol, "  ", launch->source, "  ",
+      llvm::ArrayRef all(action.instructions);
+      what = concat(name, "  ", action.source, "  ",
                     llvm::join(all.take_back(kShownInstructions), ", "));
       if (all.size() > kShownInstructions)
         what += concat(" and ", all.size() - kShownInstructions, " before");
+    };
+    if (const LaunchT *launch = step->action.AsLaunch()) {
+      describe(plan.kernels[launch->kernel]->symbol, *launch, launch->arguments.size());
+    } else if (const CallT *call = step->action.AsCall()) {
+      describe(concat("(", EnumNameRoutine(call->routine.type), ")"), *call, call->views.size());
     } else {
       bytes = 2 * plan.buffers[step->action.AsCopy()->source]->bytes;
     }

@@ -17,6 +17,7 @@ public:
   CudaExecutable(PlanT plan, const std::shared_ptr<Gpu> &gpu)
       : Executable(std::move(plan), gpu), gpu(*gpu) {
     Scope scope(gpu->context);
+    calls.emplace(getPlan());
     for (const auto &module : getPlan().modules)
       modules.push_back(load(*module));
     for (const auto &kernel : getPlan().kernels) {
@@ -33,6 +34,7 @@ public:
     if (lastStream)
       CUDA_FUNCTION(cuCtxSynchronize)();
     graph.reset();
+    calls.reset();
     modules.clear();
   }
 
@@ -74,11 +76,14 @@ private:
 
   void runPlan(Stream stream) override {
     const Steps &steps = getPlan().steps;
-    auto isPlain = [](const auto &step) { return getNestedSteps(*step).empty(); };
+    // A library takes longer to queue a call than the driver does to launch a graph.
+    auto isPlain = [](const auto &step) {
+      return step->action.AsLaunch() || step->action.AsCopy();
+    };
     if (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain))
       return Executable::runPlan(stream);
     if (!graph)
-      graph.emplace(*this, functions, gpu.context);
+      graph.emplace(*this, functions, *calls, gpu.context);
     graph->launch(CUstream(stream));
   }
 
@@ -99,7 +104,12 @@ private:
               nullptr);
   }
 
+  void call(const CallT &call, Stream stream) override {
+    calls->queue(call, getAddresses(call.arguments), CUstream(stream));
+  }
+
   Gpu &gpu;
+  std::optional<Calls> calls;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
   std::optional<Graph> graph;

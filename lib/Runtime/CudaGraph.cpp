@@ -132,8 +132,9 @@ std::vector<void *> pointAt(std::vector<void *> &arguments) {
   return pointers;
 }
 
-Graph::Graph(const Executable &executable, std::span<const CUfunction> functions, CUcontext context)
-    : executable(executable), functions(functions), context(context) {
+Graph::Graph(const Executable &executable, std::span<const CUfunction> functions,
+             const Calls &calls, CUcontext context)
+    : executable(executable), functions(functions), calls(calls), context(context) {
   CUgraph created = nullptr;
   CUDA_CALL(cuGraphCreate, &created, 0);
   graph = {created, CUDA_FUNCTION(cuGraphDestroy)};
@@ -180,6 +181,8 @@ CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after
       CUDA_CALL(cuGraphKernelNodeSetAttribute, node, cluster.id, &cluster.value);
     return node;
   }
+  if (const CallT *call = step.action.AsCall())
+    return addBound(parent, {&step, call->arguments}, after);
   if (const CopyT *copy = step.action.AsCopy())
     return executable.getPlan().buffers[copy->source]->bytes
                ? addBound(parent, {&step, {copy->source, copy->target}}, after)
@@ -243,10 +246,16 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
   std::vector<void *> addresses = executable.getAddresses(binding.buffers);
   std::vector<void *> arguments = pointAt(addresses);
   uint32_t selectorBytes = 0, last = 0;
+  Owned<CUgraph> captured(nullptr, nullptr);
   CUgraphNodeParams parameters;
   if (const LaunchT *launch = binding.step->action.AsLaunch()) {
     parameters = describeKernel(functions[launch->kernel], launch->grid_x, launch->grid_y,
                                 plan.kernels[launch->kernel]->threads, arguments.data());
+  } else if (const CallT *call = binding.step->action.AsCall()) {
+    // The driver copies this graph into the node.
+    captured = calls.capture(*call, addresses);
+    parameters = makeParameters(CU_GRAPH_NODE_TYPE_GRAPH);
+    parameters.graph.graph = captured.get();
   } else if (const CopyT *copy = binding.step->action.AsCopy()) {
     parameters =
         describeCopy(addresses[0], addresses[1], plan.buffers[copy->source]->bytes, context);

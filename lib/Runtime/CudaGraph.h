@@ -1,7 +1,7 @@
 #ifndef HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
 #define HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
 
-#include "CudaDriver.h"
+#include "Libraries.h"
 
 #include "HloGpu/Runtime/Executable.h"
 
@@ -12,7 +12,8 @@ namespace hlogpu::runtime::cuda {
 class Graph {
 public:
   /// `functions` has one entry for each of the plan's kernels.
-  Graph(const Executable &executable, std::span<const CUfunction> functions, CUcontext context);
+  Graph(const Executable &executable, std::span<const CUfunction> functions, const Calls &calls,
+        CUcontext context);
 
   /// Points the nodes at the buffers of the current run where those have moved, and queues it.
   void launch(CUstream stream);
@@ -22,7 +23,7 @@ private:
 
   /// A node, what it does, and the addresses that it was last given.
   struct Binding {
-    /// A launch, a copy, or a loop or branch whose condition the node sets.
+    /// A launch, a call, a copy, or a loop or branch whose condition the node sets.
     const StepT *step;
     std::vector<uint32_t> buffers;
     CUgraphConditionalHandle condition = 0;
@@ -45,6 +46,7 @@ private:
 
   const Executable &executable;
   std::span<const CUfunction> functions;
+  const Calls &calls;
   CUcontext context;
   std::vector<Binding> bindings;
   Owned<CUmodule> setterModule{nullptr, nullptr};

@@ -33,6 +33,9 @@ private:
     if (const LaunchT *launch = step.action.AsLaunch()) {
       for (size_t i = 0; i < launch->arguments.size(); ++i)
         touch(launch->arguments[i], i >= launch->inputs);
+    } else if (const CallT *call = step.action.AsCall()) {
+      for (size_t i = 0; i < call->arguments.size(); ++i)
+        touch(call->arguments[i], i + 1 >= call->views.size());
     } else if (const CopyT *copy = step.action.AsCopy()) {
       touch(copy->source, false);
       touch(copy->target, true);

@@ -112,6 +112,8 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
     };
     if (const LaunchT *kernel = step->action.AsLaunch()) {
       perform([&] { launch(*kernel, stream); });
+    } else if (const CallT *routine = step->action.AsCall()) {
+      perform([&] { call(*routine, stream); });
     } else if (const CopyT *copy = step->action.AsCopy()) {
       perform([&] {
         device->copy(getAddress(copy->target), getAddress(copy->source),

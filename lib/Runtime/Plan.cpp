@@ -66,6 +66,12 @@ void walk(const Steps &steps, const std::function<void(const StepT &)> &visit) {
   }
 }
 
+bool usesTf32(const CallT &call) {
+  const MatmulT *matmul = call.routine.AsMatmul();
+  const ConvolutionT *convolution = call.routine.AsConvolution();
+  return (matmul && matmul->tf32) || (convolution && convolution->tf32);
+}
+
 std::string toJson(const PlanT &plan) {
   PlanT copy;
   GetPlan(pack(plan).data())->UnPackTo(&copy);

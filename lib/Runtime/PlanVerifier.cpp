@@ -75,6 +75,55 @@ void verifyLaunch(const PlanT &plan, const LaunchT &launch) {
     lookUp(plan.buffers, argument, "buffer");
 }
 
+void verifyView(const ViewT &view, size_t rank, uint64_t bytes) {
+  if (view.sizes.size() != rank || view.strides.size() != rank)
+    fail("a library call has a view with ", view.sizes.size(), " sizes and ", view.strides.size(),
+         " strides, expected ", rank, " of each");
+  int64_t elements = int64_t(bytes / std::max(1U, ElementType::get(view.element_type).bits / 8));
+  __int128 last = view.offset;
+  bool isValid = last >= 0;
+  for (size_t i = 0; i < rank && isValid; ++i) {
+    isValid = view.sizes[i] > 0 && view.sizes[i] <= INT32_MAX && view.strides[i] >= 0;
+    last += (__int128(view.sizes[i]) - 1) * view.strides[i];
+  }
+  if (!isValid || last >= elements)
+    fail("a library call has a view that is empty or exceeds its ", elements, " elements");
+}
+
+/// A library checks the rest, but never sees the views of what is added to a product.
+void verifyCall(const PlanT &plan, const CallT &call) {
+  size_t rank = 0, fewest = 3, most = 3;
+  if (call.routine.AsMatmul()) {
+    rank = 3, most = 5;
+  } else if (call.routine.AsAttention()) {
+    rank = 4, fewest = 4, most = 5;
+  } else if (const ConvolutionT *convolution = call.routine.AsConvolution()) {
+    rank = convolution->strides.size() + 2;
+    if (convolution->padding.size() + 2 != rank || convolution->dilations.size() + 2 != rank ||
+        convolution->unknown > Unknown::MAX)
+      fail("a convolution needs one unknown, and as many strides as paddings and dilations");
+  } else {
+    fail("the plan calls the unknown routine ", int(call.routine.type));
+  }
+  size_t views = call.views.size();
+  if (views < fewest || views > most || call.arguments.size() != views + 1)
+    fail("a call of ", EnumNameRoutine(call.routine.type), " has ", views, " views of ",
+         call.arguments.size(), " buffers, expected ", fewest, " to ", most, " and a workspace");
+  lookUp(plan.buffers, call.arguments.back(), "buffer");
+  for (size_t i = 0; i < views; ++i)
+    verifyView(*call.views[i], rank, lookUp(plan.buffers, call.arguments[i], "buffer").bytes);
+
+  const ViewT &result = *call.views.back();
+  for (size_t i = 2; call.routine.AsMatmul() && i < views; ++i) {
+    const ViewT &term = *call.views[i];
+    bool isBias = i + 1 < views && term.strides == std::vector<int64_t>{0, 0, 1};
+    bool isRowMajor = term.strides[2] == 1 && term.strides[1] >= term.sizes[2];
+    if (term.element_type != result.element_type || term.sizes != result.sizes ||
+        !(isBias || (isRowMajor && term.strides == result.strides)))
+      fail("a product's result must be row-major, and what is added to it a row or just like it");
+  }
+}
+
 void verifySteps(const PlanT &plan, const Steps &steps, unsigned depth) {
   if (depth > kMaxNesting)
     fail("loops and branches nest more than ", kMaxNesting, " deep");
@@ -82,6 +131,8 @@ void verifySteps(const PlanT &plan, const Steps &steps, unsigned depth) {
   for (const auto &step : steps) {
     if (const LaunchT *launch = step->action.AsLaunch()) {
       verifyLaunch(plan, *launch);
+    } else if (const CallT *call = step->action.AsCall()) {
+      verifyCall(plan, *call);
     } else if (const CopyT *copy = step->action.AsCopy()) {
       if (bytesOf(copy->source) != bytesOf(copy->target))
         fail("a copy goes from ", bytesOf(copy->source), " to ", bytesOf(copy->target), " bytes");

@@ -48,6 +48,10 @@ uint64_t getBufferBytes(const TensorT &tensor) {
   return getDataBytes(tensor) + sizes * sizeof(int32_t);
 }
 
+uint64_t getOffsetBytes(const ViewT &view) {
+  return view.offset * ElementType::get(view.element_type).bits / 8;
+}
+
 std::string toString(const TensorT &tensor) {
   std::string text = tensor.element_type + "[";
   for (int i = 0; i < std::ssize(tensor.dims); ++i)

@@ -97,6 +97,8 @@ int main(int argc, char **argv) {
   options.parseAsFlags(category, [&] {
     std::tie(inputPath, outputPath) = registerAndParseCLIOptions(argc, argv, "HloGpu\n", registry);
   });
+  if (stage && stage->name == "exe")
+    options.preferLibraries();
   MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
   if (flags.shouldShowDialects() || flags.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, inputPath, outputPath, registry));

@@ -19,6 +19,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<unsigned> maxUnroll{*this, "max-unroll",
                              desc("The most elements per thread and step; 0 sets no limit")};
   Option<bool> deterministic{*this, "deterministic", desc("Never combine floats through atomics")};
+  Option<bool> libraries{*this, "libraries",
+                         desc("Give large contractions to cuBLASLt and cuDNN; by default only in "
+                              "an exe and on the cuda device")};
   ListOption<std::string> disablePasses{*this, "disable-passes",
                                         desc("Optional passes to leave out, or 'all'")};
   Option<Profiling> profile{
@@ -38,6 +41,12 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
       *this, "relocation-model", llvm::cl::init(llvm::Reloc::PIC_), desc("Of an object file"),
       llvm::cl::values(clEnumValN(llvm::Reloc::Static, "static", "For a fixed address"),
                        clEnumValN(llvm::Reloc::PIC_, "pic", "Position-independent"))};
+
+  /// For a program that HloGpu's runtime will run, which can call libraries.
+  void preferLibraries() {
+    if (!libraries.hasValue())
+      libraries = true;
+  }
 
   /// Makes each option a flag of this process while `parse` reads the command line. For tools only.
   void parseAsFlags(llvm::cl::OptionCategory &category, llvm::function_ref<void()> parse);

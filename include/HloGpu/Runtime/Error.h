@@ -17,6 +17,16 @@ public:
   std::string place;
 };
 
+/// A library is missing, or has no kernel for one of a plan's calls.
+class LibraryError : public Error {
+public:
+  LibraryError(const std::string &message, std::string place, std::string routine)
+      : Error(message, std::move(place)), routine(std::move(routine)) {}
+
+  /// "Matmul", "Attention" or "Convolution".
+  std::string routine;
+};
+
 template <typename... Parts>
 std::string concat(const Parts &...parts) {
   std::ostringstream text;

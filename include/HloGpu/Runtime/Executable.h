@@ -15,7 +15,7 @@ struct StepTime {
   double microseconds = 0;
 };
 
-/// The time taken by each launch and copy that ran.
+/// The time taken by each launch, call and copy that ran.
 using Profile = std::unordered_map<const StepT *, StepTime>;
 
 struct RunOptions {
@@ -52,6 +52,7 @@ protected:
   /// Queues the plan's steps. By default the host follows the loops and branches.
   virtual void runPlan(Stream stream) { interpret(plan.steps, stream, nullptr); }
   virtual void launch(const LaunchT &launch, Stream stream) = 0;
+  virtual void call(const CallT &, Stream) { fail("only the cuda device runs library calls"); }
 
 private:
   void bind(Pointers parameters, Pointers results, Stream stream);

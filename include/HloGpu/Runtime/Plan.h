@@ -29,7 +29,7 @@ Entry &append(std::vector<std::unique_ptr<Entry>> &list) {
   return *list.emplace_back(std::make_unique<Entry>());
 }
 
-/// Adds a LaunchT, CopyT, WhileT or BranchT and returns it, to be filled in.
+/// Adds a LaunchT, CallT, CopyT, WhileT or BranchT and returns it, to be filled in.
 template <typename ActionT>
 ActionT &appendStep(Steps &steps) {
   ActionUnion &action = append(steps).action;
@@ -42,6 +42,9 @@ std::vector<const Steps *> getNestedSteps(const StepT &step);
 
 /// Visits the steps in order, each before those nested in it.
 void walk(const Steps &steps, const std::function<void(const StepT &)> &visit);
+
+/// Whether the call may round f32 inputs to TF32.
+bool usesTf32(const CallT &call);
 
 /// Throws unless all indices, sizes and ranges in the plan agree with each other.
 void verify(const PlanT &plan);

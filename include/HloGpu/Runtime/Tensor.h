@@ -30,6 +30,8 @@ uint64_t getDataBytes(const TensorT &tensor);
 /// What `tensor.bytes` must be.
 uint64_t getBufferBytes(const TensorT &tensor);
 
+uint64_t getOffsetBytes(const ViewT &view);
+
 /// XLA's notation, such as `f32[<=2,4]`.
 std::string toString(const TensorT &tensor);
 

@@ -11,6 +11,13 @@ namespace hlogpu {
 /// `@main`, else the only public function.
 mlir::FailureOr<mlir::func::FuncOp> findEntry(mlir::ModuleOp program);
 
+/// Such as `s32`.
+std::string getXlaName(mlir::Type element);
+
+/// If `op` is of the library dialect, fills in its routine and views, and returns the size of its
+/// workspace.
+std::optional<uint64_t> describeCall(mlir::Operation *op, runtime::CallT &call);
+
 /// The size of the buffer that holds a static tensor.
 uint64_t getBufferBytes(mlir::Type tensor);
 

@@ -1,2 +1,2 @@
-hlogpu_library(HloGpuPlanExport BufferAssignment.cpp PlanExport.cpp Signature.cpp
-  LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuPlan)
+hlogpu_library(HloGpuPlanExport BufferAssignment.cpp LibraryCalls.cpp PlanExport.cpp Signature.cpp
+  LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuLibraryDialect HloGpuPlan)

@@ -176,6 +176,8 @@ private:
       if (auto tensor = dyn_cast<TensorType>(type);
           tensor ? !tensor.hasStaticShape() : !type.isIntOrIndexOrFloat())
         return emitError(op->getLoc()) << "expected a static tensor, found " << type;
+    if (runtime::CallT call; std::optional<uint64_t> workspace = describeCall(op, call))
+      return addCall(op, appendStep<runtime::CallT>(steps) = std::move(call), *workspace);
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<kernel::LaunchOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, arith::SelectOp,
               arith::ConstantOp, tensor::EmptyOp>([&](auto known) { return add(known, steps); })
@@ -234,6 +236,18 @@ private:
     return success();
   }
 
+  LogicalResult addCall(Operation *op, runtime::CallT &call, uint64_t workspaceBytes) {
+    buffers.advance();
+    for (Value input : op->getOperands())
+      call.arguments.push_back(use(input));
+    for (Slot written : {addSlot(op->getResult(0)), buffers.addSlot(workspaceBytes)}) {
+      buffers.define(written);
+      call.arguments.push_back(written);
+    }
+    describeOrigin(op->getLoc(), call);
+    return success();
+  }
+
   FailureOr<uint32_t> addKernel(kernel::LaunchOp op) {
     auto function = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(op, op.getKernel());
     if (!function || function.isExternal() || !isa<gpu::GPUModuleOp>(function->getParentOp()))
@@ -245,7 +259,7 @@ private:
     return known->second;
   }
 
-  static void describeOrigin(Location loc, runtime::LaunchT &launch) {
+  static void describeOrigin(Location loc, auto &launch) {
     launch.source = getSource(loc);
     loc->walk([&](Location part) {
       auto named = dyn_cast<NameLoc>(part);
@@ -407,6 +421,9 @@ private:
     for (auto &step : steps) {
       if (runtime::LaunchT *launch = step->action.AsLaunch()) {
         for (uint32_t &argument : launch->arguments)
+          replaceSlot(argument);
+      } else if (runtime::CallT *call = step->action.AsCall()) {
+        for (uint32_t &argument : call->arguments)
           replaceSlot(argument);
       } else if (runtime::CopyT *copy = step->action.AsCopy()) {
         replaceSlot(copy->source);

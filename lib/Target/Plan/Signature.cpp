@@ -10,9 +10,7 @@
 using namespace mlir;
 using namespace hlogpu;
 
-namespace {
-
-std::string getXlaName(Type element) {
+std::string hlogpu::getXlaName(Type element) {
   if (element.isInteger(1))
     return "pred";
   if (element.isIntOrIndex())
@@ -22,6 +20,8 @@ std::string getXlaName(Type element) {
     return "c" + std::to_string(hlo::getBitWidth(element));
   return StringRef(llvm::formatv("{0}", element).str()).lower();
 }
+
+namespace {
 
 LogicalResult describe(Type physical, TypeAttr original, Location loc, runtime::TensorT &tensor) {
   auto stored = dyn_cast<RankedTensorType>(physical);

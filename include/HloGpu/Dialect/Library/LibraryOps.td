@@ -1,0 +1,76 @@
+#ifndef HLOGPU_LIBRARY_OPS
+#define HLOGPU_LIBRARY_OPS
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Library_Dialect : Dialect {
+  let name = "library";
+  let cppNamespace = "::hlogpu::library";
+  let summary = "Calls of cuBLASLt and cuDNN";
+  let description = [{
+    Each op stays as it is from the `fused` level to the plan, where it is one `Call` step. Like a
+    kernel, it sees its operands and its result as flat buffers. `views` says where the arrays
+    lie in them, one for each operand and then one for the result, so transpositions, slices and
+    broadcasts around a call cost nothing. `workspace` is the scratch memory, in bytes, that the
+    call gets from the arena. Views are checked against their buffers when the plan is exported.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+def Library_ViewAttr : AttrDef<Library_Dialect, "View"> {
+  let mnemonic = "view";
+  let summary = "An array inside a buffer";
+  let description = [{
+    Strides and the offset count elements. This is the transposition of a `tensor<8x4xf32>`:
+
+    ```mlir
+    #library.view<[4, 8] by [1, 4] at 0>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$sizes, ArrayRefParameter<"int64_t">:$strides,
+                        "int64_t":$offset);
+  let assemblyFormat = "`<` `[` $sizes `]` `by` `[` $strides `]` `at` $offset `>`";
+}
+
+class Library_Op<string mnemonic, dag settings> : Op<Library_Dialect, mnemonic, [Pure]> {
+  let arguments = !con((ins Variadic<AnyStaticShapeTensor>:$inputs,
+                            TypedArrayAttrBase<Library_ViewAttr, "views">:$views,
+                            ConfinedAttr<I64Attr, [IntNonNegative]>:$workspace), settings);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = "`(` $inputs `)` $views attr-dict `:` functional-type($inputs, $result)";
+}
+
+def Library_MatmulOp : Library_Op<"matmul", (ins F64Attr:$scale, UnitAttr:$tf32)> {
+  let summary = "`scale * a * b`, plus any further operands";
+  let description = [{
+    `a` is [batch, m, k] and `b` is [batch, k, n], each with contiguous rows or columns. The result
+    is [batch, m, n] with contiguous rows. Two more operands of that size may follow: one whose
+    rows are all the same, and one laid out like the result. `tf32` lets f32 inputs be rounded.
+  }];
+}
+
+def Library_AttentionOp : Library_Op<"attention", (ins F64Attr:$scale, OptionalAttr<F64Attr>:$cap,
+    OptionalAttr<I64Attr>:$before, OptionalAttr<I64Attr>:$after)> {
+  let summary = "`softmax(scale * q * k' + bias) * v`, without storing the scores";
+  let description = [{
+    `q`, `k`, `v` and the result are [batch, head, position, feature]; neighbouring heads may share
+    those of `k` and `v`. The optional bias is [batch, head, query, key], with a size of 1 where it
+    does not vary. With `cap`, the scaled scores become `cap * tanh(scores)`. Query `i` sees the
+    keys from `i - before` to `i + after`.
+  }];
+}
+
+def Library_ConvolutionOp : Library_Op<"convolution", (ins
+    ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<2>]>:$unknown, DenseI64ArrayAttr:$strides,
+    DenseI64ArrayAttr:$padding, DenseI64ArrayAttr:$dilations, UnitAttr:$tf32)> {
+  let summary = "The cross-correlation `y = x * w`, or one of its gradients";
+  let description = [{
+    `x` is [batch, c, ...], `w` is [k, c / groups, ...] and `y` is [batch, k, ...]. The result is
+    the one with the number `unknown` in that order, and the other two are the operands. The
+    padding applies to both sides.
+  }];
+}
+
+#endif // HLOGPU_LIBRARY_OPS

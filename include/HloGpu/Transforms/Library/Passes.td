@@ -1,0 +1,43 @@
+#ifndef HLOGPU_TRANSFORMS_LIBRARY_PASSES
+#define HLOGPU_TRANSFORMS_LIBRARY_PASSES
+
+include "HloGpu/Target/TargetOption.td"
+
+class LibraryPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
+  let options = [TargetOption];
+  let statistics = [Statistic<"numCalls", "calls", "Library calls made">];
+  let dependentDialects = ["::hlogpu::library::LibraryDialect"];
+}
+
+def HloCallAttention : LibraryPass<"hlo-call-attention"> {
+  let summary = "Give a dot, a softmax and a dot to cuDNN's fused attention";
+  let description = [{
+    Needs static row-major tensors. Follows single elements, so the order and the grouping of
+    dimensions do not matter. Between the first dot and the softmax there may be scalings, one
+    `tanh`, additions and masks. A mask that keeps a band around the diagonal lets the kernel skip
+    tiles; any other becomes a bias. Leaves alone f32 and f64, small problems, fusions, and
+    attention whose scores or weights have other users.
+  }];
+}
+
+def HloCallConvolution : LibraryPass<"hlo-call-convolution"> {
+  let summary = "Give large convolutions and their gradients to cuDNN";
+  let description = [{
+    Needs static row-major tensors. Puts the channels last and pads them to 16 bytes, by ops that
+    fuse with their neighbours. A convolution with one window, or windows of one element, becomes a
+    dot. Leaves alone integers, batch groups, fusions, and whatever the target computes as fast as it loads,
+    such as a depthwise convolution.
+  }];
+}
+
+def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
+  let summary = "Give large dots to cuBLASLt";
+  let description = [{
+    Needs static row-major tensors. Takes into the call the transpositions, slices and broadcasts
+    that strides can say, exact widenings of the inputs, and a scaling, a bias and a residual that
+    follow. Copies an operand only if no strides describe it, or to pad a large one to 16 bytes.
+    Leaves alone fusions, and products that are too small or too thin to gain from tensor cores.
+  }];
+}
+
+#endif // HLOGPU_TRANSFORMS_LIBRARY_PASSES

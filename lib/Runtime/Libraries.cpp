@@ -1,0 +1,91 @@
+#include "Libraries.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+
+#include <cstdlib>
+#include <sstream>
+
+namespace hlogpu::runtime::cuda {
+
+void *openLibrary(const std::string &name) {
+  if (void *library = dlopen(name.c_str(), RTLD_NOW))
+    return library;
+  std::string reason = dlerror();
+
+  std::vector<std::string> folders;
+  const char *path = std::getenv("PATH");
+  std::istringstream entries(path ? path : "");
+  for (std::string entry; std::getline(entries, entry, ':');)
+    if (entry.starts_with('/'))
+      folders.push_back(entry + "/../lib/python3*/site-packages/nvidia/*/lib");
+  folders.insert(folders.end(), {HLOGPU_CUDA_DIR "/lib*", HLOGPU_CUDNN_DIR "/lib*"});
+
+  void *library = nullptr;
+  for (const std::string &folder : folders) {
+    glob_t found{};
+    if (!library && !glob(concat(folder, "/", name).c_str(), 0, nullptr, &found))
+      library = dlopen(found.gl_pathv[0], RTLD_NOW);
+    globfree(&found);
+  }
+  if (!library)
+    fail("a library cannot be loaded (", reason, ")");
+  return library;
+}
+
+void *findSymbol(void *library, const char *symbol) {
+  void *address = dlsym(library, symbol);
+  if (!address)
+    fail("a library is too old (", dlerror(), ")");
+  return address;
+}
+
+/// The same for calls that differ only in their buffers and origin.
+static std::string getKey(CallT call, uint64_t workspaceBytes) {
+  call.arguments.clear();
+  call.instructions.clear();
+  call.source = std::to_string(workspaceBytes);
+  flatbuffers::FlatBufferBuilder builder;
+  builder.Finish(Call::Pack(builder, &call));
+  return {reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize()};
+}
+
+Calls::Calls(const PlanT &plan) {
+  // cuDNN compiles a kernel for each attention, and a model's layers are mostly alike.
+  std::unordered_map<std::string, ReadyCall> distinct;
+  walk(plan.steps, [&](const StepT &step) {
+    const CallT *call = step.action.AsCall();
+    if (!call)
+      return;
+    uint64_t workspaceBytes = plan.buffers[call->arguments.back()]->bytes;
+    ReadyCall &prepared = distinct[getKey(*call, workspaceBytes)];
+    try {
+      if (!prepared)
+        prepared = call->routine.AsMatmul() ? prepareCublasCall(*call, workspaceBytes, cublas)
+                                            : prepareCudnnCall(*call, workspaceBytes, cudnn);
+    } catch (const Error &error) {
+      throw LibraryError(error.what(), call->source, EnumNameRoutine(call->routine.type));
+    }
+    ready[call] = prepared;
+  });
+  if (CUstream stream = nullptr; !ready.empty()) {
+    CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);
+    recorder = {stream, CUDA_FUNCTION(cuStreamDestroy)};
+  }
+}
+
+void Calls::queue(const CallT &call, std::span<void *const> arguments, CUstream stream) const {
+  ready.at (&call)(arguments, stream);
+}
+
+Owned<CUgraph> Calls::capture(const CallT &call, std::span<void *const> arguments) const {
+  CUstream stream = recorder.get();
+  // The stricter modes would forbid a library to load its kernels on first use.
+  CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+  queue(call, arguments, stream);
+  CUgraph graph = nullptr;
+  CUDA_CALL(cuStreamEndCapture, stream, &graph);
+  return {graph, CUDA_FUNCTION(cuGraphDestroy)};
+}
+
+} // namespace hlogpu::runtime::cuda

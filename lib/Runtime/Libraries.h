@@ -1,0 +1,54 @@
+// NVIDIA's libraries, called without linking them.
+
+#ifndef HLOGPU_LIB_RUNTIME_LIBRARIES_H
+#define HLOGPU_LIB_RUNTIME_LIBRARIES_H
+
+#include "CudaDriver.h"
+
+#include "HloGpu/Runtime/Plan.h"
+
+#include <unordered_map>
+
+/// The function `name` of the library that `open` returns.
+#define LIBRARY_FUNCTION(open, name)                                                               \
+  [] {                                                                                             \
+    static void *const address = ::hlogpu::runtime::cuda::findSymbol(open(), #name);               \
+    return reinterpret_cast<decltype(&::name)>(address);                                           \
+  }()
+
+namespace hlogpu::runtime::cuda {
+
+/// Looks where the dynamic loader does, then among the wheels of the Python environments on the
+/// PATH, then where the build found the library. Each throws if it finds nothing.
+void *openLibrary(const std::string &name);
+void *findSymbol(void *library, const char *symbol);
+
+/// Queues a call whose kernels have been chosen. It takes the addresses of the call's buffers.
+using ReadyCall = std::function<void(std::span<void *const> arguments, CUstream stream)>;
+
+/// A library's handle, which the calls of one executable share. The first of them creates it.
+using Handle = std::shared_ptr<void>;
+
+ReadyCall prepareCublasCall(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+ReadyCall prepareCudnnCall(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+
+/// The library calls of a plan. Every method needs the context to be current.
+class Calls {
+public:
+  /// Throws a `LibraryError` unless all of them can run.
+  explicit Calls(const PlanT &plan);
+
+  void queue(const CallT &call, std::span<void *const> arguments, CUstream stream) const;
+  /// What `queue` would put on a stream, as a graph.
+  Owned<CUgraph> capture(const CallT &call, std::span<void *const> arguments) const;
+
+private:
+  Handle cublas, cudnn;
+  /// What is queued here is recorded, and never runs.
+  Owned<CUstream> recorder{nullptr, nullptr};
+  std::unordered_map<const CallT *, ReadyCall> ready;
+};
+
+} // namespace hlogpu::runtime::cuda
+
+#endif // HLOGPU_LIB_RUNTIME_LIBRARIES_H

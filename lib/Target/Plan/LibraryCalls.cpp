@@ -1,0 +1,46 @@
+// The ops of the library dialect as steps of a plan.
+
+#include "HloGpu/Dialect/Library/LibraryOps.h"
+#include "HloGpu/Target/PlanExport.h"
+
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+static void describeRoutine(library::MatmulOp op, runtime::RoutineUnion &routine) {
+  routine.Set(runtime::MatmulT{.scale = op.getScale().convertToDouble(), .tf32 = op.getTf32()});
+}
+
+static void describeRoutine(library::AttentionOp op, runtime::RoutineUnion &routine) {
+  routine.Set(runtime::AttentionT{.scale = op.getScale().convertToDouble(),
+                                  .cap = op.getCap().value_or(APFloat(0.0)).convertToDouble(),
+                                  .before = int64_t(op.getBefore().value_or(-1)),
+                                  .after = int64_t(op.getAfter().value_or(-1))});
+}
+
+static void describeRoutine(library::ConvolutionOp op, runtime::RoutineUnion &routine) {
+  routine.Set(runtime::ConvolutionT{.unknown = runtime::Unknown(op.getUnknown()),
+                                    .strides = op.getStrides().vec(),
+                                    .padding = op.getPadding().vec(),
+                                    .dilations = op.getDilations().vec(),
+                                    .tf32 = op.getTf32()});
+}
+
+std::optional<uint64_t> hlogpu::describeCall(Operation *op, runtime::CallT &call) {
+  return TypeSwitch<Operation *, std::optional<uint64_t>>(op)
+      .Case<library::MatmulOp, library::AttentionOp, library::ConvolutionOp>([&](auto known) {
+        describeRoutine(known, call.routine);
+        for (auto [index, attribute] : llvm::enumerate(known.getViews())) {
+          auto view = cast<library::ViewAttr>(attribute);
+          Value array = index < op->getNumOperands() ? op->getOperand(index) : op->getResult(0);
+          runtime::append(call.views) = {.element_type = getXlaName(getElementTypeOrSelf(array)),
+                                         .offset = view.getOffset(),
+                                         .sizes = view.getSizes().vec(),
+                                         .strides = view.getStrides().vec()};
+        }
+        return known.getWorkspace();
+      })
+      .Default(std::nullopt);
+}

@@ -1,0 +1,133 @@
+#include "Calls.h"
+
+#include "mlir/IR/Iterators.h"
+#include "mlir/IR/Remarks.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::library;
+using array::Array;
+
+bool library::isAligned(ViewAttr view, Type element) {
+  int64_t granule = getGranule(element);
+  for (auto [size, stride] : llvm::zip_equal(view.getSizes(), view.getStrides()))
+    if ((stride == 1 ? size : stride) % granule)
+      return false;
+  return view.getOffset() % granule == 0 && llvm::is_contained(view.getStrides(), 1);
+}
+
+Array library::padWithZeros(Array x, array::Ints low, array::Ints high) {
+  Sizes none(low.size());
+  if (llvm::equal(low, none) && llvm::equal(high, none))
+    return x;
+  Value zero = array::full(x.getBuilder(), {}, x.getElement(), 0);
+  return x.make<hlo::PadOp>(Value(x), zero, low, high, none);
+}
+
+Array library::resize(Array x, array::Ints sizes) {
+  Sizes more(sizes.size());
+  for (auto [dim, size] : llvm::enumerate(sizes)) {
+    more[dim] = std::max<int64_t>(0, size - x.getSizes()[dim]);
+    if (size < x.getSizes()[dim])
+      x = x.slice(int64_t(dim), 0, size);
+  }
+  return padWithZeros(x, Sizes(sizes.size()), more);
+}
+
+bool Work::isWorthACall(const TargetInfo &target, double bytes) const {
+  // A generated reduction loads and converts both factors of each product. A library computes
+  // whole tiles, and takes longer to start.
+  constexpr double kGeneratedInstructions = 8, kTileInstructions = 0.5;
+  constexpr int64_t kTile = 32;
+  auto pad = [](int64_t size, int64_t tile) { return int64_t(llvm::alignTo(size, tile)); };
+  Work tiles{batch, pad(m, kTile), pad(n, kTile), pad(k, kTile / 2)};
+  double computing = tiles.getProducts() * kTileInstructions / target.instructionsPerMicrosecond;
+  return std::min({m, n, k}) > 1 && std::max({batch, m, n, k}) < INT32_MAX - kTile &&
+         target.launchMicroseconds / 2 + std::max(computing, bytes / target.bytesPerMicrosecond) <
+             getProducts() * kGeneratedInstructions / target.instructionsPerMicrosecond;
+}
+
+bool Work::mayUseTf32(Type element, ArrayAttr precisions) const {
+  constexpr double kFewestProducts = 1 << 25;
+  auto highest = hlo::PrecisionAttr::get(element.getContext(), hlo::Precision::HIGHEST);
+  return element.isF32() && getProducts() >= kFewestProducts &&
+         !(precisions && llvm::is_contained(precisions, highest));
+}
+
+Operation *library::getSoleUser(Value value) {
+  Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
+  return user && user->getBlock() == value.getParentBlock() ? user : nullptr;
+}
+
+std::optional<std::pair<Value, double>> library::matchScaling(Space &space, const Element &result) {
+  Operation *op = result.value.getDefiningOp();
+  if (!isa_and_nonnull<hlo::MulOp, hlo::DivOp>(op) || !isa<FloatType>(result.getType()))
+    return std::nullopt;
+  if (std::optional<double> number = space.getNumber(result.in(op->getOperand(1))))
+    return std::pair(op->getOperand(0), isa<hlo::DivOp>(op) ? 1 / *number : *number);
+  std::optional<double> number = space.getNumber(result.in(op->getOperand(0)));
+  if (number && isa<hlo::MulOp>(op))
+    return std::pair(op->getOperand(1), *number);
+  return std::nullopt;
+}
+
+std::array<Element, 2> library::getFactors(Space &space, hlo::DotGeneralOp dot,
+                                           const Indices &result, Axes &contracted) {
+  hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
+  std::array batch{dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions()};
+  std::array summed{dims.getLhsContractingDimensions(), dims.getRhsContractingDimensions()};
+  Indices counters;
+  for (int64_t dim : summed[0])
+    counters.push_back(space.addAxis(contracted, getSizes(dot.getLhs())[dim]));
+
+  std::array<Element, 2> factors;
+  size_t next = batch[0].size();
+  for (auto [side, factor] : llvm::enumerate(factors)) {
+    factor.value = dot->getOperand(side);
+    for (int64_t dim : llvm::seq<int64_t>(getSizes(factor.value).size())) {
+      size_t inBatch = llvm::find(batch[side], dim) - batch[side].begin();
+      size_t inSum = llvm::find(summed[side], dim) - summed[side].begin();
+      factor.indices.push_back(inSum < counters.size()     ? counters[inSum]
+                               : inBatch < batch[0].size() ? result[inBatch]
+                                                           : result[next++]);
+    }
+  }
+  return factors;
+}
+
+FailureOr<unsigned>
+library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
+                     function_ref<StringRef(Operation *, const TargetInfo &)> rewrite) {
+  FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
+  if (failed(info))
+    return failure();
+  auto isPlain = [](Type type) {
+    auto tensor = cast<RankedTensorType>(type);
+    return tensor.hasStaticShape() && !tensor.getEncoding() && tensor.getNumElements() > 0 &&
+           tensor.getElementType().isIntOrFloat();
+  };
+  SmallVector<Operation *> candidates;
+  function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op->getName().getStringRef() == name && llvm::all_of(op->getOperandTypes(), isPlain) &&
+        llvm::all_of(op->getResultTypes(), isPlain))
+      candidates.push_back(op);
+    return op->hasTrait<OpTrait::IsIsolatedFromAbove>() ? WalkResult::skip()
+                                                        : WalkResult::advance();
+  });
+  if (info->vendor != Vendor::Nvidia || candidates.empty())
+    return 0;
+
+  unsigned calls = 0;
+  for (Operation *op : candidates) {
+    StringRef reason = rewrite(op, *info);
+    calls += reason.empty();
+    if (!reason.empty())
+      remark::missed(op->getLoc(), remark::RemarkOpts::name("library").category("library"))
+          << reason;
+  }
+  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isOpTriviallyDead(op))
+      op->erase();
+  });
+  return calls;
+}

@@ -1,0 +1,68 @@
+// What the passes that call libraries share.
+
+#ifndef HLOGPU_LIB_TRANSFORMS_LIBRARY_CALLS_H
+#define HLOGPU_LIB_TRANSFORMS_LIBRARY_CALLS_H
+
+#include "Space.h"
+
+#include "HloGpu/Target/TargetInfo.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace hlogpu::library {
+
+/// The elements in 16 bytes. The fast kernels need rows that are multiples of this.
+inline int64_t getGranule(mlir::Type element) { return 128 / element.getIntOrFloatBitWidth(); }
+
+/// Whether the view has a contiguous dimension, and all its rows start and end on a granule.
+bool isAligned(ViewAttr view, mlir::Type element);
+
+/// Adds `low` and `high` zeros to each dimension; negative numbers cut.
+array::Array padWithZeros(array::Array x, array::Ints low, array::Ints high);
+/// Pads or cuts at the end of each dimension.
+array::Array resize(array::Array x, array::Ints sizes);
+
+/// `batch` products of an m by k matrix with a k by n one.
+struct Work {
+  int64_t batch, m, n, k;
+
+  double getProducts() const { return double(batch) * double(m) * double(n) * double(k); }
+  /// Whether a library is faster than a generated reduction, if it must move that many bytes.
+  bool isWorthACall(const TargetInfo &target, double bytes) const;
+  /// TF32 serves large f32 contractions, unless the op asks for the highest precision.
+  bool mayUseTf32(mlir::Type element, mlir::ArrayAttr precisions) const;
+};
+
+/// The only op that uses `value`, if it is in the same block.
+mlir::Operation *getSoleUser(mlir::Value value);
+
+/// The operand of an element-wise `op` that it multiplies or divides by a constant, and the factor.
+std::optional<std::pair<mlir::Value, double>> matchScaling(Space &space, const Element &result);
+
+/// The two operands' elements behind an element of a dot, with new axes for the contraction.
+std::array<Element, 2> getFactors(Space &space, hlo::DotGeneralOp dot, const Indices &result,
+                                  Axes &contracted);
+
+/// Builds a call whose result is a tensor of `type`.
+template <typename Op, typename... Settings>
+array::Array buildCall(array::Builder &b, llvm::ArrayRef<Strided> inputs, mlir::Type type,
+                       ViewAttr view, int64_t workspace, Settings... settings) {
+  llvm::SmallVector<mlir::Value> values;
+  llvm::SmallVector<mlir::Attribute> views;
+  for (const Strided &input : inputs) {
+    values.push_back(input.value);
+    views.push_back(input.view);
+  }
+  views.push_back(view);
+  return {b, Op::create(b, type, values, b.getArrayAttr(views), workspace, settings...)};
+}
+
+/// Calls `rewrite` on each op named `name` outside fusions, and then erases what has become dead.
+/// `rewrite` returns why it declines, which becomes a remark, or nothing.
+mlir::FailureOr<unsigned>
+rewriteEach(mlir::func::FuncOp function, llvm::StringRef name, llvm::StringRef target,
+            llvm::function_ref<llvm::StringRef(mlir::Operation *, const TargetInfo &)> rewrite);
+
+} // namespace hlogpu::library
+
+#endif // HLOGPU_LIB_TRANSFORMS_LIBRARY_CALLS_H

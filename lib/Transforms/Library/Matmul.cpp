@@ -1,0 +1,251 @@
+// hlo-call-matmul.
+
+#include "Calls.h"
+
+#include "HloGpu/Transforms/Library/Passes.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+#include <cmath>
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLOCALLMATMUL
+#include "HloGpu/Transforms/Library/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::library;
+using array::Array;
+
+namespace {
+
+/// Whether cuBLASLt multiplies matrices of `input` into one of `output`.
+bool hasKernel(Type input, Type output) {
+  if (input.isSignlessInteger(8))
+    return output.isSignlessInteger(32);
+  if (isa<BFloat16Type, Float16Type>(input))
+    return output == input || output.isF32();
+  return isa<Float32Type, Float64Type>(input) && output == input;
+}
+
+/// Whether dimension `fast` of a view [batch, rows, columns] is contiguous.
+bool isMatrix(ViewAttr view, size_t fast) {
+  int64_t pitch = view.getStrides()[3 - fast];
+  return view.getStrides()[fast] == 1 && pitch >= view.getSizes()[fast] && pitch <= INT32_MAX;
+}
+
+/// Whether a tensor has to be stored even if no call reads it.
+bool isInMemory(Value value) {
+  Operation *op = value.getDefiningOp();
+  return !op || isa<LibraryDialect>(op->getDialect()) || isa<hlo::ConstantOp>(op) ||
+         op->getNumRegions() > 0;
+}
+
+/// The ops after a dot that its call does too.
+struct Epilogue {
+  Element result;
+  SmallVector<Location> locations;
+  double scale = 1;
+  std::optional<Strided> bias = {}, addend = {};
+};
+
+class Product {
+public:
+  explicit Product(hlo::DotGeneralOp dot) : dot(dot), result{dot, {}} {
+    hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
+    size_t rowsEnd = getSizes(dot.getLhs()).size() - dims.getLhsContractingDimensions().size();
+    for (auto [dim, size] : llvm::enumerate(getSizes(dot))) {
+      bool isBatch = dim < dims.getLhsBatchingDimensions().size();
+      result.indices.push_back(space.addAxis(isBatch ? batch : dim < rowsEnd ? m : n, size));
+    }
+    factors = getFactors(space, dot, result.indices, k);
+    // The sum may run in any order. In that of memory, its axes are more often one dimension.
+    IndexExpr position = space.trace(factors[0]).getPosition();
+    llvm::sort(k, [&](AtomId a, AtomId b) {
+      return std::pair(-position.getCoefficient(a), a) < std::pair(-position.getCoefficient(b), b);
+    });
+  }
+
+  StringRef rewrite(const TargetInfo &target) {
+    if (!chooseInputType())
+      return "cuBLASLt has no kernel for these types";
+    Work work{space.getSize(batch), space.getSize(m), space.getSize(n), space.getSize(k)};
+    if (!work.isWorthACall(target, countBytes()))
+      return "the product is too small or too thin for cuBLASLt";
+    // From this size on, a copy costs less than the slow kernels for odd rows do.
+    constexpr int64_t kShortestPadded = 128;
+    needsAlignment = input.isInteger() ||
+                     (!input.isF64() && std::min({work.m, work.n, work.k}) >= kShortestPadded);
+    bool tf32 = work.mayUseTf32(input, dot.getPrecisionConfigAttr());
+    if (hlo::DotAlgorithmAttr algorithm = dot.getAlgorithmAttr())
+      tf32 = input.isF32() && algorithm.getNumPrimitiveOperations() == 1 &&
+             !isa<Float32Type, Float64Type>(algorithm.getLhsPrecisionType());
+
+    // A transposed result is the product of the transposed operands.
+    std::optional<Epilogue> epilogue = findEpilogue(m, n), transposed = findEpilogue(n, m);
+    if (transposed && (!epilogue || transposed->locations.size() > epilogue->locations.size())) {
+      epilogue = transposed;
+      std::swap(m, n);
+      std::swap(factors[0], factors[1]);
+    }
+    build(epilogue, tf32);
+    return {};
+  }
+
+private:
+  bool chooseInputType() {
+    Type output = result.getType();
+    std::array narrow{space.skipWidening(factors[0]), space.skipWidening(factors[1])};
+    for (const std::array<Element, 2> &pair : {narrow, factors})
+      if (input = pair[0].getType(); input == pair[1].getType() && hasKernel(input, output)) {
+        factors = pair;
+        return true;
+      }
+    input = output;
+    return hasKernel(input, output) && llvm::all_of(factors, [&](const Element &factor) {
+             return factor.getType().getIntOrFloatBitWidth() <= input.getIntOrFloatBitWidth();
+           });
+  }
+
+  /// A generated reduction computes its operands as it reads them. A call needs them stored first.
+  double countBytes() {
+    double elements = double(dot.getType().getNumElements());
+    for (const Element &factor : factors) {
+      Element source = space.trace(factor);
+      bool isStored = isInMemory(source.value) && source.getType() == input;
+      elements += double(space.getSize(space.algebra.getVariables(source.getPosition()))) *
+                  (isStored ? 1 : 2.5);
+    }
+    return elements * input.getIntOrFloatBitWidth() / 8;
+  }
+
+  /// Takes `user` into the epilogue, if it can.
+  bool absorb(Epilogue &epilogue, Operation *user, Groups groups) {
+    Element &last = epilogue.result;
+    if (std::optional<Element> moved = space.stepForward(last, user))
+      return last = *moved, true;
+    if (!hlo::isElementwise(user) || input.isInteger())
+      return false;
+    Value operand = std::exchange(last.value, user->getResult(0));
+    bool hasTerms = epilogue.bias || epilogue.addend;
+    if (auto scaling = matchScaling(space, last))
+      return !hasTerms && std::isnormal(float(epilogue.scale *= scaling->second));
+    if (isa<hlo::ConvertOp>(user))
+      return !hasTerms && last.getType() == input;
+    if (!isa<hlo::AddOp>(user))
+      return false;
+
+    Element term = last.in(user->getOperand(user->getOperand(0) == operand));
+    std::optional<Strided> found = space.findStrided(term, groups, [&](ViewAttr view) {
+      return view.getOffset() % getGranule(term.getType()) == 0;
+    });
+    if (!found)
+      return false;
+    if (found->view.getStrides() == array::Ints{0, 0, 1})
+      return !input.isF64() && !std::exchange(epilogue.bias, found);
+    return isInMemory(found->value) && !std::exchange(epilogue.addend, found);
+  }
+
+  /// The longest epilogue after which the result has contiguous rows.
+  std::optional<Epilogue> findEpilogue(const Axes &rows, const Axes &columns) {
+    std::array groups{batch, rows, columns};
+    std::optional<Epilogue> longest;
+    Epilogue epilogue{result, {dot.getLoc()}};
+    while (true) {
+      ViewAttr view = space.getView(epilogue.result, groups);
+      if (view && isMatrix(view, 2) &&
+          (!needsAlignment || space.getSize(columns) % getGranule(input) == 0) &&
+          (!epilogue.addend || epilogue.addend->view.getStrides() == view.getStrides()))
+        longest = epilogue;
+      Operation *user = getSoleUser(epilogue.result.value);
+      constexpr size_t kLongest = 16;
+      if (!user || epilogue.locations.size() > kLongest || !absorb(epilogue, user, groups))
+        return longest;
+      epilogue.locations.push_back(user->getLoc());
+    }
+  }
+
+  /// A factor as it lies in memory. The kernels for integers need contiguous sums.
+  std::optional<Strided> findInPlace(size_t side) {
+    if (factors[side].getType() != input)
+      return std::nullopt;
+    return space.findStrided(factors[side], getGroups(side), [&](ViewAttr view) {
+      return (isMatrix(view, 2 - side) || (!input.isInteger() && isMatrix(view, 1 + side))) &&
+             (!needsAlignment || isAligned(view, input));
+    });
+  }
+
+  std::array<Axes, 3> getGroups(size_t side) const {
+    return side == 0 ? std::array{batch, m, k} : std::array{batch, k, n};
+  }
+
+  /// A copy of a factor, padded to `sizes`.
+  Strided copy(array::Builder &b, size_t side, array::Ints sizes) {
+    // The right one keeps its order where it can, so that the copy is no transposition.
+    bool isTransposed =
+        side == 1 && (input.isInteger() || factors[1].getPosition().getCoefficient(k.back()) == 1);
+    Sizes order = isTransposed ? Sizes{0, 2, 1} : Sizes{0, 1, 2};
+    std::array groups = getGroups(side);
+    Array x = space.arrange(b, factors[side], applyPermutation(Groups(groups), order));
+    return viewWhole(resize(x.convert(input), applyPermutation(sizes, order)), order);
+  }
+
+  /// Without an epilogue, the rows of the result need padding.
+  void build(const std::optional<Epilogue> &found, bool tf32) {
+    Epilogue epilogue = found.value_or(Epilogue{result, {dot.getLoc()}});
+    Value replaced = epilogue.result.value;
+    array::Builder b(FusedLoc::get(dot.getContext(), epilogue.locations), replaced.getDefiningOp());
+    auto pad = [&](const Axes &group) {
+      return int64_t(llvm::alignTo(space.getSize(group), needsAlignment ? getGranule(input) : 1));
+    };
+    std::array inPlace{findInPlace(0), found ? findInPlace(1) : std::nullopt};
+    if (pad(k) != space.getSize(k) && !(inPlace[0] && inPlace[1]))
+      inPlace = {};
+    Sizes sizes{space.getSize(batch), space.getSize(m), pad(n)};
+    SmallVector<Strided> inputs{inPlace[0] ? *inPlace[0] : copy(b, 0, {sizes[0], sizes[1], pad(k)}),
+                                inPlace[1] ? *inPlace[1] : copy(b, 1, {sizes[0], pad(k), pad(n)})};
+    for (const std::optional<Strided> &term : {epilogue.bias, epilogue.addend})
+      if (term)
+        inputs.push_back(*term);
+
+    // Room for partial sums in f32, where a long sum is split among blocks.
+    constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kShortestPart = 256;
+    int64_t parts = space.getSize(k) / kShortestPart;
+    int64_t workspace = std::min(kMost, kLeast + (parts > 1) * 4 * parts * computeProduct(sizes));
+    Type type = found ? replaced.getType() : RankedTensorType::get(sizes, result.getType());
+    ViewAttr view = found ? space.getView(epilogue.result, {batch, m, n})
+                          : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
+    Array call =
+        buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale), tf32);
+    if (!found)
+      call = resize(call, space.getGroupSizes({batch, m, n})).reshape(getSizes(dot));
+    replaced.replaceAllUsesWith(call);
+  }
+
+  hlo::DotGeneralOp dot;
+  Space space;
+  Axes batch, m, n, k;
+  Element result;
+  std::array<Element, 2> factors;
+  /// The type in which the library reads both factors.
+  Type input;
+  bool needsAlignment = false;
+};
+
+struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<unsigned> calls =
+        rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
+                    [](Operation *op, const TargetInfo &info) {
+                      return Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
+                    });
+    if (failed(calls))
+      return signalPassFailure();
+    numCalls += *calls;
+  }
+};
+
+} // namespace

@@ -1,0 +1,64 @@
+// Reads what lies between the two dots of an attention, one element at a time.
+
+#ifndef HLOGPU_LIB_TRANSFORMS_LIBRARY_SCORES_H
+#define HLOGPU_LIB_TRANSFORMS_LIBRARY_SCORES_H
+
+#include "Calls.h"
+
+namespace hlogpu::library {
+
+/// `cap * tanh(scale * product) + biases`, or without the `tanh` if there is no cap.
+struct Scores {
+  /// An element of the first dot.
+  Element product;
+  double scale = 1;
+  std::optional<double> cap;
+  /// Each with its weight.
+  std::vector<std::pair<Element, double>> biases;
+
+  /// A score counts only where `predicate` is `keeps`.
+  struct Mask {
+    Element predicate;
+    bool keeps;
+    /// Where the predicate compares indices: it is `keeps` where the bounds of all its masks are
+    /// not negative.
+    std::optional<IndexExpr> bound;
+  };
+  std::vector<Mask> masks;
+};
+
+/// Recognises the steps of a softmax along the axes `keys`.
+class SoftmaxReader {
+public:
+  SoftmaxReader(Space &space, const Axes &keys) : space(space), keys(keys) {}
+
+  /// The numerator of `weight`, if that is divided by the numerators' sum.
+  std::optional<Element> readQuotient(const Element &weight);
+  /// Whether `total` is the sum of `numerator`.
+  bool isSum(const Element &total, const Element &numerator);
+  /// The scores behind a numerator `exp(x - max(x))`.
+  std::optional<Scores> readNumerator(const Element &numerator);
+
+  /// Whether nothing but the ops read so far, up to those in `last`, depends on `first`.
+  bool isClosed(mlir::Value first, llvm::ArrayRef<mlir::Operation *> last) const;
+  llvm::SmallVector<mlir::Location> getLocations() const;
+
+private:
+  /// Steps back through moves and conversions between floats.
+  Element follow(Element element);
+  template <typename Combiner>
+  bool isReduction(const Element &reduced, const Element &operand, double initial);
+  std::optional<Scores> readScores(const Element &element, Scores scores, int depth);
+  /// Whether a score of this value contributes nothing.
+  bool isMaskedOut(const Element &element, double scale);
+  void addMask(Scores &scores, const Element &predicate, bool keeps, int depth = 0);
+  std::optional<IndexExpr> readIndex(const Element &element, int depth);
+
+  Space &space;
+  const Axes &keys;
+  llvm::SetVector<mlir::Operation *> visited;
+};
+
+} // namespace hlogpu::library
+
+#endif // HLOGPU_LIB_TRANSFORMS_LIBRARY_SCORES_H

@@ -72,13 +72,16 @@ static bool hasPlainTypes(Operation *op) {
 bool hlogpu::hasLinalgForm(Operation *hloOp) {
   if (!findLowering(hloOp) || !hasPlainTypes(hloOp))
     return false;
+  if (isa<hlo::ScanOp>(hloOp) && !isPlainScan(cast<hlo::ScanOp>(hloOp)))
+    return false;
+  if (llvm::is_contained(getSizes(hloOp->getResult(0)), 0))
+    return true;
   for (Region &region : hloOp->getRegions())
     if (!llvm::all_of(llvm::make_pointer_range(region.front()), hasPlainTypes) ||
         !hasScalarForm(region))
       return false;
-  if (auto constant = dyn_cast<hlo::ConstantOp>(hloOp))
-    return isa<DenseElementsAttr>(constant.getValue());
-  return !isa<hlo::ScanOp>(hloOp) || isPlainScan(cast<hlo::ScanOp>(hloOp));
+  auto constant = dyn_cast<hlo::ConstantOp>(hloOp);
+  return !constant || isa<DenseElementsAttr>(constant.getValue());
 }
 
 FailureOr<SmallVector<Value>> hlogpu::lowerToLinalg(OpBuilder &b, Operation *hloOp,

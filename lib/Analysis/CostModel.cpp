@@ -48,6 +48,8 @@ Demands Demands::get(const Part &part) {
     if (node.isCooperative()) {
       AxisId axis = part.getAxisOf(id);
       demands.cooperates[axis] = true;
+      for (NodeId value : node.getCombined())
+        demands.stateBytes += llvm::divideCeilSigned(graph[value].type.getIntOrFloatBitWidth(), 8);
       demands.revisits[axis] |= std::exchange(history.reduced[axis], true);
       demands.scans[axis] |= node.kind == Node::Scan;
       demands.revisits[axis] |= demands.scans[axis];

@@ -347,7 +347,7 @@ llvm::Error PartFinder::run() {
                       loops.kept.size() > 0, loops.combined.back());
   };
   auto sorted = anchors.takeVector();
-  std::ranges::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });
+  llvm::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });
   for (Operation *anchor : sorted)
     addReducingPart(anchor);
 

@@ -21,6 +21,8 @@ struct Demands {
   bool isSerial = false;
   /// The longest chain of reductions that wait for each other.
   unsigned depth = 0;
+  /// The bytes of the running values of all cooperative nodes, for one position.
+  int64_t stateBytes = 0;
   /// The instructions for one point of the space.
   double work = 0;
 

@@ -45,7 +45,7 @@ private:
   void spread(AxisId id, int64_t steps = 1);
   /// Shares a reduced axis between blocks until there are about `wanted` of them in all.
   void splitReduction(AxisId id, int64_t wanted);
-  bool holdOnChip(AxisId id, int64_t fewestThreads, int64_t mostThreads);
+  bool holdOnChip(AxisId id, int64_t fewestThreads);
 
   void scheduleMap();
   void scheduleShortAxis(AxisId id, int64_t length);
@@ -63,6 +63,8 @@ private:
 
   /// The elements of a full-width access.
   int64_t vector = 1;
+  /// The bytes of the largest element that is streamed.
+  int64_t widest = 1;
   /// The bytes read, and the arrays read, for each point of the space.
   int64_t bytesRead = 0, arraysRead = 0;
 };
@@ -70,7 +72,7 @@ private:
 } // namespace
 
 void Scheduler::measureStreams() {
-  int64_t narrowest = 8, widest = 1;
+  int64_t narrowest = 8, widestStored = 1;
   for (const Stream &stream : demands.streams) {
     const Buffer &buffer = buffers[stream.buffer];
     // A small array that is broadcast over the space stays in the cache.
@@ -81,13 +83,18 @@ void Scheduler::measureStreams() {
       continue;
     narrowest = std::min(narrowest, buffer.getElementBytes());
     widest = std::max(widest, buffer.getElementBytes());
-    if (!stream.isStore) {
+    if (stream.isStore) {
+      widestStored = std::max(widestStored, buffer.getElementBytes());
+    } else {
       bytesRead += buffer.getElementBytes() * int64_t(stream.nodes.size());
       ++arraysRead;
     }
   }
   narrowest = std::min(narrowest, std::max<int64_t>(widest, 4));
   vector = std::min({target.vectorBytes / narrowest, 2 * target.vectorBytes / widest, kShortAxis});
+  // Two loads of half a memory sector meet again in the cache, but two such stores do not.
+  if (target.isGpu())
+    vector = std::min(vector, target.vectorBytes / widestStored);
   // A small problem is over soonest when it has many threads with little to do.
   constexpr int64_t kBusyThreads = 256;
   if (target.isGpu())
@@ -113,7 +120,7 @@ void Scheduler::setSteps(Axis &axis, int64_t most) const {
 
 void Scheduler::spread(AxisId id, int64_t steps) {
   Axis &axis = part.axes[id];
-  axis.split.threads = std::max<int64_t>(1, threads / part.axes[other(id)].split.threads);
+  axis.split.threads = std::max(axis.split.threads, threads / part.axes[other(id)].split.threads);
   setSteps(axis, steps);
   axis.split.blocks = axis.getTiles();
   // A CPU's blocks are tasks, which should be few and long.
@@ -133,24 +140,38 @@ void Scheduler::splitReduction(AxisId id, int64_t wanted) {
   constexpr int64_t kFewestTrips = 4, kMostTrips = 4096;
   int64_t blocks = std::max<int64_t>(1, wanted / part.getBlocks());
   int64_t trips = std::min(divideCeilSigned(axis.getTiles(), blocks), kMostTrips);
+  // Where the blocks divide the tiles evenly, no step needs a mask.
+  for (int64_t more : llvm::seq_inclusive(trips, trips + trips / 8))
+    if (axis.getTiles() % more == 0 && axis.getTiles() % trips != 0)
+      trips = more;
   if (axis.getTiles() > (target.isGpu() ? kFewestTrips : kMostTrips))
     axis.split.blocks = divideCeilSigned(axis.getTiles(), trips);
 }
 
-/// Tries to keep all of an axis in registers: in few threads, else in a cluster, else in many.
-bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads, int64_t mostThreads) {
+/// Tries to keep all of an axis in registers. Small blocks come first, since several of them on
+/// one processor can load while others compute: a longer axis gets more registers, then a
+/// cluster, and only then larger blocks.
+bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
   Axis &axis = part.axes[id];
-  int64_t held = std::max<int64_t>(arraysRead, 1) + demands.cooperates[other(id)];
-  int64_t steps = std::max<int64_t>(1, (held == 1   ? 32
-                                        : held <= 3 ? 16
-                                                    : 8) /
-                                           axis.split.vector / part.axes[other(id)].split.vector);
-  int64_t workers = std::max(fewestThreads, ceilPow2(divideCeilSigned(countVectors(axis), steps)));
+  const Split &across = part.axes[other(id)].split;
+  int64_t arrays = std::max<int64_t>(arraysRead, 1) + demands.cooperates[other(id)];
+  int64_t lanes = axis.split.vector * across.vector;
+  int64_t steps = std::max<int64_t>(1, (arrays == 1 ? 32 : arrays <= 3 ? 16 : 8) / lanes);
+  int64_t usual = std::max<int64_t>(threads / across.threads, 1),
+          most = target.maxThreads / across.threads;
   int64_t cluster =
       part.follows || demands.scans[id] || demands.cooperates[other(id)] ? 1 : target.maxCluster;
-  if (workers > mostThreads * cluster || !target.isGpu())
+  auto countWorkers = [&](int64_t each) {
+    return ceilPow2(divideCeilSigned(countVectors(axis), each));
+  };
+  // The largest blocks leave each thread too few registers for twice the steps.
+  if (countWorkers(steps) > usual && countWorkers(2 * steps) < most * cluster &&
+      !demands.cooperates[other(id)])
+    steps *= 2;
+  int64_t workers = std::max(fewestThreads, countWorkers(steps));
+  if (workers > most * cluster || !target.isGpu())
     return false;
-  axis.split.cluster = std::clamp<int64_t>(2 * workers / mostThreads, 1, cluster);
+  axis.split.cluster = std::clamp<int64_t>(workers / usual, 1, cluster);
   axis.split.threads = workers / axis.split.cluster;
   setSteps(axis, steps);
   return true;
@@ -224,8 +245,8 @@ void Scheduler::scheduleRows() {
   int64_t fewest = std::min(
       {ceilPow2(vectors), threads, std::max(kLineThreads, floorPow2(resident / 2 / outer.extent))});
   bool isCrossed = demands.cooperates[kOuter];
-  bool isHeld =
-      (demands.revisits[kInner] || isCrossed) && holdOnChip(kInner, fewest, target.maxThreads);
+  bool isHeld = (demands.revisits[kInner] || isCrossed) &&
+                holdOnChip(kInner, isCrossed ? std::min(threads, floorPow2(vectors)) : fewest);
   if (!isHeld) {
     int64_t steps =
         target.isGpu()
@@ -247,35 +268,46 @@ void Scheduler::scheduleRows() {
   outer.split.threads = threads / inner.split.threads;
   if (inner.getTrips() > 1)
     setSteps(inner, vectors);
-  splitReduction(kOuter, std::max(target.processors, resident / threads / 2));
+  splitReduction(kOuter, target.processors * std::max<int64_t>(1, 512 / threads));
 }
 
 void Scheduler::scheduleColumns() {
-  inner.split.vector = getVectorAlong(inner);
   int64_t resident = target.getResidentThreads();
+  if (demands.revisits[kOuter] && !demands.scans[kOuter]) {
+    // Each column of a thread is combined by itself, so a thread takes few columns and many rows.
+    // Half a cache line is the narrowest tile that memory serves at full speed.
+    inner.split.vector = std::gcd(limit(2), std::gcd(vector, inner.extent));
+    inner.split.threads =
+        std::min({ceilPow2(countVectors(inner)), threads,
+                  floorPow2(kLineThreads * target.vectorBytes / 2 / widest / inner.split.vector)});
+    if (holdOnChip(kOuter, std::max<int64_t>(
+                               1, threads / std::min(threads, ceilPow2(countVectors(inner))))))
+      return spread(kInner);
+  }
+  // Every column costs registers for its running values, and work when they are combined.
+  constexpr int64_t kLightState = 8, kFewColumns = 4;
+  bool isLight = demands.stateBytes <= kLightState;
+  if (!isLight && target.isGpu())
+    vector = std::min(vector, kFewColumns);
+  inner.split.vector = getVectorAlong(inner);
   // A thread scans a run of rows by itself, so that fewer values cross between threads.
   if (demands.scans[kOuter] && target.isGpu())
     outer.split.vector = std::gcd(floorPow2(limit(32 / inner.split.vector)), outer.extent);
-  if (demands.revisits[kOuter]) {
-    inner.split.threads = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
-    if (holdOnChip(kOuter, threads / inner.split.threads,
-                   target.maxThreads / inner.split.threads)) {
-      inner.split.blocks = inner.getTiles();
-      return;
-    }
-  }
   // Columns get as few threads each as fill the machine, since those must then be combined.
   int64_t steps = target.isGpu() ? divideCeilSigned(4, outer.split.vector) : 1;
   int64_t sharing = std::min(ceilPow2(divideCeilSigned(resident / 2, countVectors(inner))),
                              floorPow2(countVectors(outer) / steps));
-  int64_t narrowest = std::min({ceilPow2(countVectors(inner)), kLineThreads, threads});
+  int64_t narrowest = std::min(
+      {ceilPow2(countVectors(inner)),
+       std::max(kLineThreads, kLineThreads * target.vectorBytes / widest / inner.split.vector / 2),
+       threads});
   inner.split.threads =
       std::clamp(threads / sharing, narrowest,
                  std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
   inner.split.blocks = inner.getTiles();
   outer.split.threads = threads / inner.split.threads;
   setSteps(outer, steps);
-  splitReduction(kOuter, resident / threads / 2);
+  splitReduction(kOuter, resident / threads / (isLight ? 1 : 2));
 }
 
 void Scheduler::run() {

@@ -23,7 +23,7 @@ static void mergeNeighbours(KernelGraph &graph) {
     std::set<UnitId> tried{id};
     for (bool hasGrown = graph.isKernel(id); hasGrown;) {
       SmallVector<Value> inputs = graph[id].group.inputs;
-      std::ranges::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
+      llvm::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
       SmallVector<UnitId> candidates = graph.getProducers(id);
       for (Value input : inputs) {
         const std::set<UnitId> &readers = graph.getReaders(input);
@@ -33,6 +33,10 @@ static void mergeNeighbours(KernelGraph &graph) {
           candidates.push_back(*--next);
       }
       llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });
+      // Like goes with like first: a plain loop is slowed by joining a reduction's schedule.
+      auto alike = llvm::filter_to_vector(
+          candidates, [&](UnitId other) { return graph[other].isPlain == graph[id].isPlain; });
+      candidates.insert(candidates.begin(), alike.begin(), alike.end());
       hasGrown = llvm::any_of(candidates, [&](UnitId other) {
         return tried.size() <= kMaxCandidates && tried.insert(other).second &&
                graph.tryMerge({id, other});

@@ -101,7 +101,7 @@ static void convertApproxTopK(hlo::CustomCallOp call, DictionaryAttr config) {
   ImplicitLocOpBuilder b(call.getLoc(), call);
   ValueRange inputs = call.getInputs().take_front(call.getNumResults());
   auto sort = hlo::SortOp::create(b, inputs.getTypes(), inputs, dim.getValue().getLimitedValue(),
-                                  /*is_stable=*/true);
+                                  /*is_stable=*/true, /*limit=*/nullptr);
   for (auto [result, sorted] : llvm::zip_equal(call.getResults(), sort.getResults())) {
     SmallVector<int64_t> sizes = hlo::getBoundedSizes(result.getType());
     SmallVector<int64_t> zeros(sizes.size(), 0), ones(sizes.size(), 1);

@@ -264,6 +264,7 @@ private:
         return -x[0];
       return isa<MulOp>(op) ? x[0] * x[1] : x[0] + (isa<AddOp>(op) ? x[1] : -x[1]);
     };
+    // NOLINTNEXTLINE(bugprone-random-generator-seed): compiling twice must give one result.
     std::mt19937_64 random;
     auto draw = [&] {
       return llvm::map_to_vector(members, [&](auto &) -> uint64_t { return random(); });

@@ -39,6 +39,8 @@ private:
   }
   int64_t getVectorAlong(const Axis &axis) const;
   int64_t countVectors(const Axis &axis) const { return axis.extent / axis.split.vector; }
+  /// The steps of a reduction's loop that keep enough bytes in flight, and at least `fewest` rows.
+  int64_t getStepsToHideLatency(int64_t fewest) const;
   /// Takes as many steps as cover the axis, up to `most`.
   void setSteps(Axis &axis, int64_t most) const;
   /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
@@ -110,6 +112,14 @@ int64_t Scheduler::getVectorAlong(const Axis &axis) const {
   return axis.extent >= vector * 32 || (!target.isGpu() && axis.extent >= vector)
              ? vector
              : std::gcd(vector, axis.extent);
+}
+
+int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
+  constexpr int64_t kBytesInFlight = 64, kMostSteps = 8;
+  int64_t bytes = std::max<int64_t>(bytesRead, 1) * inner.split.vector * outer.split.vector;
+  return target.isGpu() ? std::clamp(kBytesInFlight / bytes,
+                                     divideCeilSigned(fewest, outer.split.vector), kMostSteps)
+                        : 1;
 }
 
 void Scheduler::setSteps(Axis &axis, int64_t most) const {
@@ -248,10 +258,7 @@ void Scheduler::scheduleRows() {
   bool isHeld = (demands.revisits[kInner] || isCrossed) &&
                 holdOnChip(kInner, isCrossed ? std::min(threads, floorPow2(vectors)) : fewest);
   if (!isHeld) {
-    int64_t steps =
-        target.isGpu()
-            ? std::clamp<int64_t>(64 / (std::max<int64_t>(bytesRead, 1) * inner.split.vector), 1, 8)
-            : 1;
+    int64_t steps = getStepsToHideLatency(1);
     // Rows that are read again should be few at a time, so that the cache still has them.
     int64_t most = demands.revisits[kInner] ? target.maxThreads : threads;
     inner.split.threads = std::clamp(floorPow2(vectors / steps), fewest, most);
@@ -293,8 +300,15 @@ void Scheduler::scheduleColumns() {
   // A thread scans a run of rows by itself, so that fewer values cross between threads.
   if (demands.scans[kOuter] && target.isGpu())
     outer.split.vector = std::gcd(floorPow2(limit(32 / inner.split.vector)), outer.extent);
+  // A few odd columns make aligned vectors when a thread takes several whole rows.
+  if (inner.extent < vector * 2 && inner.split.vector < vector &&
+      limit(inner.extent) == inner.extent && !demands.scans[kOuter]) {
+    inner.split.vector = inner.extent;
+    outer.split.vector = std::min({vector / std::gcd(vector, inner.extent),
+                                   floorPow2(kMaxLanes / inner.extent), floorPow2(outer.extent)});
+  }
   // Columns get as few threads each as fill the machine, since those must then be combined.
-  int64_t steps = target.isGpu() ? divideCeilSigned(4, outer.split.vector) : 1;
+  int64_t steps = getStepsToHideLatency(4);
   int64_t sharing = std::min(ceilPow2(divideCeilSigned(resident / 2, countVectors(inner))),
                              floorPow2(countVectors(outer) / steps));
   int64_t narrowest = std::min(

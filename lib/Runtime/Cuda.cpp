@@ -9,8 +9,9 @@ namespace hlogpu::runtime {
 namespace cuda {
 namespace {
 
-/// Up to this many launches and copies are queued one by one rather than as a graph.
-constexpr size_t kMaxDirectSteps = 1;
+/// Up to this many launches and copies are queued one by one rather than as a graph, which
+/// cannot overlap with the run before it.
+constexpr size_t kMaxDirectSteps = 3;
 
 class CudaExecutable final : public Executable {
 public:
@@ -88,7 +89,14 @@ private:
   }
 
   void launch(const LaunchT &launch, Stream stream) override {
-    CUlaunchAttribute cluster = getClusterAttribute(launch);
+    std::vector<CUlaunchAttribute> attributes;
+    if (launch.cluster > 1)
+      attributes.push_back(getClusterAttribute(launch));
+    if (startsEarly(getPlan(), launch)) {
+      CUlaunchAttribute &overlap = attributes.emplace_back();
+      overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
+      overlap.value.programmaticStreamSerializationAllowed = 1;
+    }
     CUlaunchConfig config{.gridDimX = launch.grid_x,
                           .gridDimY = launch.grid_y,
                           .gridDimZ = 1,
@@ -97,8 +105,8 @@ private:
                           .blockDimZ = 1,
                           .sharedMemBytes = 0,
                           .hStream = CUstream(stream),
-                          .attrs = &cluster,
-                          .numAttrs = launch.cluster > 1};
+                          .attrs = attributes.data(),
+                          .numAttrs = unsigned(attributes.size())};
     std::vector<void *> arguments = getAddresses(launch.arguments);
     CUDA_CALL(cuLaunchKernelEx, &config, functions[launch.kernel], pointAt(arguments).data(),
               nullptr);

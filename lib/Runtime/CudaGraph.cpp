@@ -52,9 +52,9 @@ CUgraphNodeParams makeParameters(CUgraphNodeType type) {
 }
 
 CUgraphNode addNode(CUgraph parent, CUgraphNodeParams &parameters,
-                    const std::vector<CUgraphNode> &after) {
+                    const std::vector<CUgraphNode> &after, const CUgraphEdgeData *edges = nullptr) {
   CUgraphNode node = nullptr;
-  CUDA_CALL(cuGraphAddNode_v2, &node, parent, after.data(), nullptr, after.size(), &parameters);
+  CUDA_CALL(cuGraphAddNode_v2, &node, parent, after.data(), edges, after.size(), &parameters);
   return node;
 }
 
@@ -124,6 +124,10 @@ CUlaunchAttribute getClusterAttribute(const LaunchT &launch) {
   attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
   attribute.value.clusterDim = {launch.cluster, 1, 1};
   return attribute;
+}
+
+bool startsEarly(const PlanT &plan, const LaunchT &launch) {
+  return plan.modules[plan.kernels[launch.kernel]->module_index]->starts_early;
 }
 
 std::vector<void *> pointAt(std::vector<void *> &arguments) {
@@ -235,9 +239,17 @@ CUgraphNode Graph::addBranch(CUgraph parent, const StepT &step, const Nodes &aft
 }
 
 CUgraphNode Graph::addBound(CUgraph parent, Binding binding, const Nodes &after) {
+  const LaunchT *launch = binding.step->action.AsLaunch();
+  bool overlaps = launch && parent == graph.get() && startsEarly(executable.getPlan(), *launch);
+  CUgraphEdgeData early{};
+  early.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  early.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  bool followsOne = overlaps && after.size() == 1 && overlapping.contains(after.front());
   describe(binding, [&](CUgraphNodeParams &parameters) {
-    binding.node = addNode(parent, parameters, after);
+    binding.node = addNode(parent, parameters, after, followsOne ? &early : nullptr);
   });
+  if (overlaps)
+    overlapping.insert(binding.node);
   return bindings.emplace_back(std::move(binding)).node;
 }
 

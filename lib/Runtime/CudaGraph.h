@@ -5,6 +5,8 @@
 
 #include "HloGpu/Runtime/Executable.h"
 
+#include <unordered_set>
+
 namespace hlogpu::runtime::cuda {
 
 /// A plan's steps as one CUDA graph. Independent steps lie on parallel branches, and the device
@@ -49,6 +51,8 @@ private:
   const Calls &calls;
   CUcontext context;
   std::vector<Binding> bindings;
+  /// The nodes of launches, outside conditional nodes, whose ends may overlap with each other.
+  std::unordered_set<CUgraphNode> overlapping;
   Owned<CUmodule> setterModule{nullptr, nullptr};
   CUfunction setter = nullptr;
   Owned<CUgraph> graph{nullptr, nullptr};
@@ -57,6 +61,9 @@ private:
 
 /// The launch attribute that gives a kernel its clusters.
 CUlaunchAttribute getClusterAttribute(const LaunchT &launch);
+
+/// Whether the kernel may be started before the launch ahead of it has ended.
+bool startsEarly(const PlanT &plan, const LaunchT &launch);
 
 /// Kernels are given the address of each argument.
 std::vector<void *> pointAt(std::vector<void *> &arguments);

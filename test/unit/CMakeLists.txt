@@ -19,3 +19,4 @@ hlogpu_unit_test(RuntimeTest Runtime/CudaTest.cpp Runtime/PlanTest.cpp
   LINKS HloGpuRuntimeCore MockCuda)
 hlogpu_unit_test(RunnerTest Runner/AccuracyTest.cpp Runner/ArrayTest.cpp Runner/CheckTest.cpp
   LINKS HloGpuRunner)
+hlogpu_unit_test(IndexAlgebraTest Analysis/IndexAlgebraTest.cpp LINKS HloGpuAnalysis)

@@ -38,6 +38,8 @@ private:
     IndexExpr head;
   };
 
+  bool readsMirror() const;
+  IndexExpr pairWithMirror(const IndexExpr &row, const IndexExpr &column);
   void alignRows(const Step &row);
   Steps getSteps(AxisId id, const IndexExpr &trip);
   Steps getEdgeSteps(AxisId id);
@@ -85,6 +87,8 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
   const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
   Indices blocks =
       b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
+  if (readsMirror())
+    blocks[kOuter] = pairWithMirror(blocks[kOuter], blocks[kInner]);
   Indices threads = b.algebra.delinearize(thread, {outer.threads, inner.threads});
   for (AxisId id : kAxes) {
     const Axis &axis = part.axes[id];
@@ -92,6 +96,27 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
     if (axis.blockVariable)
       nodes.setCounter(*axis.blockVariable, blocks[id]);
   }
+}
+
+/// Whether a square grid of tiles reads one array both as it is and transposed.
+bool PartEmitter::readsMirror() const {
+  auto hasStraightTwin = [&](const Stream &stream) {
+    return stream.isTransposed() && llvm::any_of(nodes.getStreams(), [&](const Stream &twin) {
+             return twin.buffer == stream.buffer && twin.strides[kInner] == 1;
+           });
+  };
+  return part.exchange && part.axes[kOuter].split.blocks == part.axes[kInner].split.blocks &&
+         llvm::any_of(nodes.getStreams(), hasStraightTwin);
+}
+
+/// Walks the grid along its diagonals 0, -1, 1, -2, ..., so that a tile is still in the cache when
+/// its mirror image needs it. Returns the row of the tile.
+IndexExpr PartEmitter::pairWithMirror(const IndexExpr &row, const IndexExpr &column) {
+  int64_t size = part.axes[kOuter].split.blocks;
+  IndexExpr half = b.algebra.floorDiv(row, 2);
+  Value isOdd = b.emitTest(b.algebra.mod(row, 2) - 1), below = b.emit(size - 1 - half);
+  Value diagonal = arith::SelectOp::create(b, isOdd, below, b.emit(half));
+  return b.algebra.mod(column + b.bind(diagonal, {0, size - 1}), size);
 }
 
 /// For each node, the most nodes that `counts` picks on any path to it, itself included.

@@ -20,6 +20,8 @@ public:
   };
   virtual Machine getMachine() const = 0;
   virtual runtime::CodeFormat getFormat() const = 0;
+  /// Whether `emitBinary` gives kernels that may start before the launch ahead of them has ended.
+  virtual bool startsEarly() const { return false; }
   /// Adds what the module needs before it is optimised, such as the device library.
   virtual llvm::Error prepare(llvm::Module &module) const = 0;
   /// In the syntax of `opt -passes`.

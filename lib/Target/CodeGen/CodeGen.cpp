@@ -200,6 +200,7 @@ LogicalResult hlogpu::generateModules(Operation *module, const CodeGenOptions &o
     }
     plan.modules[index] = std::make_unique<runtime::ModuleT>();
     plan.modules[index]->format = backend->getFormat();
+    plan.modules[index]->starts_early = backend->startsEarly();
     plan.modules[index]->image.assign(binary->begin(), binary->end());
     return success();
   };

@@ -45,12 +45,29 @@ std::string keepHalfSubnormals(StringRef ptx) {
   return kept;
 }
 
+/// Makes each kernel wait for the launch before it, and then let the next one get ready. This is
+/// done on the text because LLVM would move loads of constant memory above any such instruction.
+std::string addDependentLaunch(StringRef ptx) {
+  std::string result;
+  bool isInHeader = false;
+  for (StringRef line : llvm::split(ptx, '\n')) {
+    result.append(line).push_back('\n');
+    isInHeader |= line.starts_with(".visible .entry");
+    if (line == "{" && std::exchange(isInHeader, false))
+      result += "\tgriddepcontrol.wait;\n\tgriddepcontrol.launch_dependents;\n";
+  }
+  return result;
+}
+
 struct NvidiaBackend : Backend {
   using Backend::Backend;
 
   Machine getMachine() const override { return {"nvptx64-nvidia-cuda", options.target.name, ""}; }
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }
+
+  // It came with clusters, in sm_90.
+  bool startsEarly() const override { return options.target.maxCluster > 1; }
 
   Error prepare(llvm::Module &module) const override {
     module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-ftz", flushesToZero(module));
@@ -76,15 +93,16 @@ struct NvidiaBackend : Backend {
     Expected<std::string> ptxas = findPtxas();
     if (!ptxas)
       return ptxas.takeError();
-    return runOnFiles(
-        emitAssembly(module, machine), [&](const char *from, const char *to) -> Error {
-          std::string reason = "its messages are above";
-          if (llvm::sys::ExecuteAndWait(*ptxas,
-                                        {*ptxas, "-arch", options.target.name, from, "-o", to},
-                                        std::nullopt, {}, 0, 0, &reason))
-            return llvm::createStringError(*ptxas + " failed: " + reason);
-          return Error::success();
-        });
+    std::string ptx = emitAssembly(module, machine);
+    return runOnFiles(startsEarly() ? addDependentLaunch(ptx) : ptx,
+                      [&](const char *from, const char *to) -> Error {
+                        std::string reason = "its messages are above";
+                        if (llvm::sys::ExecuteAndWait(
+                                *ptxas, {*ptxas, "-arch", options.target.name, from, "-o", to},
+                                std::nullopt, {}, 0, 0, &reason))
+                          return llvm::createStringError(*ptxas + " failed: " + reason);
+                        return Error::success();
+                      });
   }
 };
 

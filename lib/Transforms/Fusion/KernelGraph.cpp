@@ -118,15 +118,15 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
     for (auto [id, item] : llvm::enumerate(items)) {
       if (!item.unit)
         continue;
-      llvm::Expected<Unit> unit =
+      std::optional<Unit> unit =
           Unit{{false, {item.op}, getInputs(item.op), item.op->getResults()}, {UnitId(id)}};
-      if (unit && item.kind > Kind::View)
+      if (item.kind > Kind::View)
         unit = build(id, {});
       if (unit) {
         unit->rank = id;
         set(id, std::move(*unit));
       } else {
-        llvm::consumeError(unit.takeError());
+
         item.kind = Kind::Outside;
         isSettled = false;
       }
@@ -143,8 +143,42 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
   }
 }
 
-llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
-                                                     ArrayRef<UnitId> replaced) {
+/// Equal for groups that differ only in where their inputs come from, as the layers of a model do.
+static size_t hashStructure(const Group &group) {
+  llvm::SmallDenseMap<Value, unsigned, 32> numbers;
+  llvm::hash_code hash = llvm::hash_value(group.inputs.size());
+  auto add = [&](Value value) {
+    hash = llvm::hash_combine(hash, numbers.try_emplace(value, numbers.size()).first->second,
+                              value.getType());
+  };
+  llvm::for_each(group.inputs, add);
+  for (Operation *member : group.ops)
+    member->walk<WalkOrder::PreOrder>([&](Operation *op) {
+      hash = llvm::hash_combine(hash, op->getName(), op->hashProperties(), op->getNumOperands());
+      llvm::for_each(op->getOperands(), add);
+      llvm::for_each(op->getResults(), add);
+      for (Region &region : op->getRegions())
+        llvm::for_each(region.getArguments(), add);
+    });
+  llvm::for_each(group.results, add);
+  return hash;
+}
+
+std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
+  auto getTwin = [&](Value value) { return view.getTwin(value); };
+  DenseSet<Value> inputs(llvm::from_range, llvm::map_range(group.inputs, getTwin));
+  std::optional<KernelPlan> plan =
+      llvm::expectedToOptional(planKernel({llvm::map_to_vector(group.results, getTwin),
+                                           [&](Value value) { return inputs.contains(value); }},
+                                          options));
+  if (!plan)
+    return std::nullopt;
+  return Estimate{plan->microseconds, plan->parts.size(),
+                  llvm::none_of(plan->parts, std::mem_fn(&Part::isCooperative))};
+}
+
+std::optional<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
+                                                    ArrayRef<UnitId> replaced) {
   llvm::SmallSetVector<UnitId, 16> members(roots.begin(), roots.end());
   llvm::SmallSetVector<Value, 8> inputs;
   for (size_t next = 0; next < members.size() && next <= kMaxOps; ++next) {
@@ -172,18 +206,15 @@ llvm::Expected<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
         unit.group.results.push_back(result);
     }
   if (ordered.size() > kMaxOps || inputs.size() + unit.group.results.size() > kMaxArguments)
-    return llvm::createStringError("it is too large for one kernel");
+    return std::nullopt;
 
-  auto getTwin = [&](Value value) { return view.getTwin(value); };
-  DenseSet<Value> twins(llvm::from_range, llvm::map_range(inputs, getTwin));
-  llvm::Expected<KernelPlan> plan = planKernel({llvm::map_to_vector(unit.group.results, getTwin),
-                                                [&](Value value) { return twins.contains(value); }},
-                                               options);
-  if (!plan)
-    return plan.takeError();
-  unit.group.microseconds = plan->microseconds;
-  unit.parts = plan->parts.size();
-  unit.isPlain = llvm::none_of(plan->parts, std::mem_fn(&Part::isCooperative));
+  auto [known, isNew] = estimates.try_emplace(hashStructure(unit.group));
+  if (isNew)
+    known->second = estimate(unit.group);
+  if (!known->second)
+    return std::nullopt;
+  unit.estimate = *known->second;
+  unit.group.microseconds = unit.estimate.microseconds;
   return unit;
 }
 
@@ -242,9 +273,9 @@ bool KernelGraph::tryDissolve(UnitId id) {
 
   item.unit.reset();
   double saved = units[id]->group.microseconds;
-  SmallVector<Unit> grown;
+  std::vector<Unit> grown;
   for (UnitId consumer : consumers) {
-    std::optional<Unit> unit = llvm::expectedToOptional(build(units[consumer]->roots, consumer));
+    std::optional<Unit> unit = build(units[consumer]->roots, consumer);
     if (!unit || (saved += units[consumer]->group.microseconds - unit->group.microseconds) <= 0) {
       item.unit = id;
       return false;
@@ -298,7 +329,7 @@ bool KernelGraph::tryMerge(ArrayRef<UnitId> ids) {
     roots.append(units[id]->roots);
     apart += units[id]->group.microseconds;
   }
-  std::optional<Unit> merged = llvm::expectedToOptional(build(roots, ids));
+  std::optional<Unit> merged = build(roots, ids);
   if (!merged || merged->group.microseconds >= apart)
     return false;
   merged->rank = units[ids.front()]->rank;

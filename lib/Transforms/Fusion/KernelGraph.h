@@ -16,15 +16,21 @@ public:
   /// Units are numbered like the op that they began with.
   using UnitId = unsigned;
 
+  /// What fusion needs to know of a kernel's plan.
+  struct Estimate {
+    double microseconds = 0;
+    size_t parts = 0;
+    /// Whether it has no cooperative steps.
+    bool isPlain = true;
+  };
+
   /// A kernel, or an op that stays outside.
   struct Unit {
     Group group;
     llvm::SmallVector<UnitId, 2> roots;
     /// A place in an order that keeps producers first.
     unsigned rank = 0;
-    /// The kernel's parts, and whether all are free of cooperative steps.
-    size_t parts = 0;
-    bool isPlain = true;
+    Estimate estimate = {};
   };
 
   KernelGraph(mlir::Block &block, StageView &view, const PlanOptions &options, bool fuse);
@@ -66,7 +72,8 @@ private:
   std::optional<UnitId> findItem(mlir::Value value) const;
   llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
-  llvm::Expected<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced);
+  std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced);
+  std::optional<Estimate> estimate(const Group &group);
   void set(UnitId id, std::optional<Unit> unit);
   /// Reorders units so that `ids` are adjacent. Fails if another unit must run between them.
   bool bringTogether(llvm::ArrayRef<UnitId> ids);
@@ -77,6 +84,8 @@ private:
   llvm::DenseMap<mlir::Operation *, UnitId> numbers;
   std::vector<std::optional<Unit>> units;
   llvm::DenseMap<mlir::Value, std::set<UnitId>> readers;
+  /// By the hash of a group's structure; empty where it cannot be one kernel.
+  std::unordered_map<size_t, std::optional<Estimate>> estimates;
   /// Ops with side effects keep their order.
   llvm::DenseMap<UnitId, UnitId> effectBefore, effectAfter;
 };

@@ -34,8 +34,9 @@ static void mergeNeighbours(KernelGraph &graph) {
       }
       llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });
       // Like goes with like first: a plain loop is slowed by joining a reduction's schedule.
-      auto alike = llvm::filter_to_vector(
-          candidates, [&](UnitId other) { return graph[other].isPlain == graph[id].isPlain; });
+      auto alike = llvm::filter_to_vector(candidates, [&](UnitId other) {
+        return graph[other].estimate.isPlain == graph[id].estimate.isPlain;
+      });
       candidates.insert(candidates.begin(), alike.begin(), alike.end());
       hasGrown = llvm::any_of(candidates, [&](UnitId other) {
         return tried.size() <= kMaxCandidates && tried.insert(other).second &&
@@ -66,14 +67,14 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
     bool isView = !graph.isKernel(id) && graph[id].group.ops.front()->getNumRegions() == 0;
     levels[id] = level + !isView;
     bool isShort = graph[id].group.microseconds < kShortLaunches * target.launchMicroseconds;
-    if (graph.isKernel(id) && (graph[id].isPlain || isShort))
+    if (graph.isKernel(id) && (graph[id].estimate.isPlain || isShort))
       waves[{level, !isShort}].push_back(id);
   }
   for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
     while (!wave.empty()) {
       size_t count = 0;
       for (size_t parts = 0; count < wave.size() && parts < kMaxParts; ++count)
-        parts += graph[wave[count]].parts;
+        parts += graph[wave[count]].estimate.parts;
       mergeOrHalve(graph, wave.take_front(count));
       wave = wave.drop_front(count);
     }

@@ -1,4 +1,4 @@
 hlogpu_library(HloGpuAnalysis
-  CostModel.cpp IndexAlgebra.cpp KernelPlan.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
+  CostModel.cpp IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
   Scheduler.cpp StageReader.cpp Streams.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

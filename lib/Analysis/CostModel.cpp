@@ -13,6 +13,10 @@ using namespace mlir;
 using namespace hlogpu;
 
 double hlogpu::getInstructions(const Node &node) {
+  if (node.kind == Node::Sort) {
+    double rounds = std::log2(node.number) + 1;
+    return 4 * double(node.operands.size()) * (node.attribute ? rounds : rounds * rounds / 2);
+  }
   if (node.kind == Node::Index || node.kind == Node::Test || node.isCooperative())
     return 1;
   if (node.kind != Node::Apply)
@@ -50,9 +54,11 @@ Demands Demands::get(const Part &part) {
       demands.cooperates[axis] = true;
       for (NodeId value : node.getCombined())
         demands.stateBytes += llvm::divideCeilSigned(graph[value].type.getIntOrFloatBitWidth(), 8);
-      demands.revisits[axis] |= std::exchange(history.reduced[axis], true);
-      demands.scans[axis] |= node.kind == Node::Scan;
-      demands.revisits[axis] |= demands.scans[axis];
+      demands.revisits[axis] |= history.reduced[axis] || node.kind == Node::Sort;
+      history.reduced[axis] |= node.kind == Node::Reduce;
+      demands.scans[axis] |= node.isOrdered();
+      if (node.kind == Node::Sort)
+        demands.sorts.push_back(id);
       demands.depth = std::max(demands.depth, history.depth += node.kind == Node::Reduce);
     }
     demands.work += getInstructions(node) * getRepeats(part, id);
@@ -63,6 +69,10 @@ Demands Demands::get(const Part &part) {
     for (NodeId root : Part::getRoots(output))
       for (AxisId axis : kAxes)
         demands.revisits[axis] |= output.spans[axis] && histories[root].reduced[axis];
+  for (AxisId axis : kAxes) {
+    demands.onlyCarries[axis] = demands.scans[axis] && !demands.revisits[axis];
+    demands.revisits[axis] |= demands.scans[axis];
+  }
   return demands;
 }
 
@@ -170,7 +180,7 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     double share = double(target.processors) / double(part.getBlocks());
     slowest = std::max({slowest, share * moving / kLoneBandwidth, share * computing,
                         load.roundTrips * target.roundTripMicroseconds});
-    if (part.follows)
+    if (part.follows || !part.lookBacks.empty())
       waits = target.launchMicroseconds;
   }
   return target.launchMicroseconds + std::max(busy, slowest) + waits;

@@ -72,7 +72,7 @@ static llvm::Error check(const Part &part, const Demands &demands, const TargetI
       return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
     if (demands.scans[id] && (axis.split.cluster > 1 || axis.extent % axis.split.vector != 0))
       return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);
-    if (axis.split.blocks > 1 && demands.revisits[id])
+    if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }
   if (demands.isSerial && (inner.getTile() > 1 || inner.split.blocks > 1))
@@ -96,6 +96,7 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   Part follower = leader;
   follower.follows = number;
   follower.outputs.clear();
+  follower.lookBacks.clear();
   int64_t blocks = leader.axes[id].split.blocks;
   follower.axes[id] = {follower.graph.algebra.addVariable({0, blocks - 1}), blocks};
 
@@ -153,7 +154,7 @@ static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayR
       bytes += Staging::get(part, buffers[stream.buffer], target).size *
                buffers[stream.buffer].getElementBytes() * int64_t(stream.nodes.size());
   for (NodeId id : part.graph.collect(part.getRoots())) {
-    if (!part.graph[id].isCooperative())
+    if (!part.graph[id].isCooperative() || part.graph[id].kind == Node::Sort)
       continue;
     AxisId axis = part.getAxisOf(id);
     const Split &along = part.axes[axis].split, &across = part.axes[other(axis)].split;
@@ -209,12 +210,20 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     if (part.getThreads() != threads ||
         !llvm::is_contained({int64_t(1), plan.getCluster()}, part.getCluster()))
       return refuse("its parts have blocks or clusters of different sizes");
-    sharedBytes += boundSharedBytes(part, demands[number], plan.buffers, options.target);
+    llvm::Expected<int64_t> orderBytes = planOrder(part, demands[number], plan);
+    if (!orderBytes)
+      return orderBytes.takeError();
+    sharedBytes +=
+        *orderBytes + boundSharedBytes(part, demands[number], plan.buffers, options.target);
     if (sharedBytes > options.target.maxSharedBytes)
       return refuse("it needs {0} bytes of shared memory, but {1} has {2}", sharedBytes,
                     options.target.name, options.target.maxSharedBytes);
     const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
-      return demands[number].cooperates[id] && part.axes[id].split.blocks > 1;
+      auto isReduced = [&](NodeId node) {
+        return part.graph[node].kind == Node::Reduce && part.getAxisOf(node) == id;
+      };
+      return demands[number].cooperates[id] && part.axes[id].split.blocks > 1 &&
+             llvm::any_of(part.graph.collect(part.getRoots()), isReduced);
     });
     if (split != kAxes.end()) {
       plan.parts.push_back(splitOffFollower(plan, number, *split));

@@ -91,7 +91,7 @@ Cone PartFinder::findCone(Value root) const {
         [&](Operation *op) { llvm::append_range(pending, op->getOperands()); });
     Operation *stage = tensor.getDefiningOp();
     if (auto generic = dyn_cast<linalg::LinalgOp>(stage);
-        generic ? !generic.getNumReductionLoops() : !isa<kernel::ScanOp>(stage))
+        generic ? !generic.getNumReductionLoops() : !isOrderedStage(stage))
       continue;
     if (StageLoops loops = StageLoops::get(stage);
         loops.isAssociative && loops.getExtent(loops.combined) > 1 && getSize(tensor) > 0) {
@@ -343,8 +343,8 @@ llvm::Error PartFinder::run() {
   // The largest first; among equals, one that combines a row, which most others can join.
   auto getRank = [](Operation *stage) {
     StageLoops loops = StageLoops::get(stage);
-    return std::tuple(llvm::product_of(loops.sizes), isa<kernel::ScanOp>(stage),
-                      loops.kept.size() > 0, loops.combined.back());
+    return std::tuple(llvm::product_of(loops.sizes), isOrderedStage(stage), loops.kept.size() > 0,
+                      loops.combined.back());
   };
   auto sorted = anchors.takeVector();
   llvm::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });

@@ -16,7 +16,11 @@ struct Demands {
   /// Whether a result of that is needed along the same axis again, so that the axis cannot be
   /// spread over blocks and a loop over it would have to run more than once.
   std::array<bool, 2> revisits = {};
+  /// Whether scans are the only reason for that.
+  std::array<bool, 2> onlyCarries = {};
+  /// Whether the order of the positions matters, to a scan or a sort.
   std::array<bool, 2> scans = {};
+  Nodes sorts = {};
   /// Whether one thread must do all the work, in order.
   bool isSerial = false;
   /// The longest chain of reductions that wait for each other.
@@ -32,6 +36,13 @@ struct Demands {
 /// Sets a part's schedule. It has at least `threads` threads in a block.
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);
+
+/// Replaces the schedule of a part that sorts, or that scans too few rows to fill the machine.
+void scheduleOrder(Part &part, const Demands &demands, const PlanOptions &options, int64_t threads);
+
+/// Checks the schedule of a part's sorts and scans, and gives it the look-backs that it needs.
+/// Returns the shared memory that these and the sorts take.
+llvm::Expected<int64_t> planOrder(Part &part, const Demands &demands, KernelPlan &plan);
 
 /// The instructions that a node takes for one element.
 double getInstructions(const Node &node);

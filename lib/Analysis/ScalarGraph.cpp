@@ -17,7 +17,7 @@ void ScalarGraph::link(Node &node) const {
   }
   for (NodeId input : llvm::concat<NodeId>(node.operands, node.lambda.results))
     node.freeVariables.append(nodes[input].freeVariables);
-  if (node.kind == Node::Argument || node.kind == Node::Scan)
+  if (node.kind == Node::Argument || node.isOrdered())
     node.freeVariables.push_back(node.variable);
   if (node.kind == Node::Loop || node.kind == Node::Reduce)
     llvm::erase(node.freeVariables, node.variable);
@@ -94,7 +94,7 @@ Nodes ScalarGraph::getArguments(AtomId binder, TypeRange types, Location loc) {
 }
 
 Nodes ScalarGraph::addWithResults(Node node) {
-  Nodes results = node.lambda.results;
+  Nodes results = node.kind == Node::Sort ? node.operands : node.lambda.results;
   Location loc = node.loc;
   NodeId owner = add(std::move(node));
   for (auto [number, result] : llvm::enumerate(results))

@@ -349,4 +349,5 @@ void Scheduler::run() {
 void hlogpu::chooseSchedule(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
                             const PlanOptions &options, int64_t threads) {
   Scheduler(part, demands, buffers, options, threads).run();
+  scheduleOrder(part, demands, options, threads);
 }

@@ -25,7 +25,8 @@ bool hlogpu::isStage(Operation *op) {
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return !isa<ShapedType>(constant.getType()) || isa<SplatElementsAttr>(constant.getValue());
   return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::ConcatOp, kernel::ScanOp, kernel::ScatterOp>(op);
+             tensor::ExtractSliceOp, tensor::ConcatOp, kernel::ScatterOp>(op) ||
+         isOrderedStage(op);
 }
 
 bool hlogpu::isOverwritten(Value tensor) {
@@ -45,13 +46,14 @@ static Operation *matchCombiner(linalg::LinalgOp stage, unsigned number) {
 }
 
 StageLoops StageLoops::get(Operation *op) {
-  if (auto scan = dyn_cast<kernel::ScanOp>(op)) {
+  if (isOrderedStage(op)) {
+    auto scan = dyn_cast<kernel::ScanOp>(op);
     ArrayRef<int64_t> shape = getShape(op->getResult(0));
     StageLoops loops{llvm::to_vector(shape),
                      llvm::to_vector(llvm::seq<unsigned>(shape.size())),
-                     {unsigned(scan.getDimension())},
+                     {unsigned(scan ? scan.getDimension() : shape.size() - 1)},
                      true,
-                     scan.getReverse()};
+                     scan && scan.getReverse()};
     llvm::erase(loops.kept, loops.combined.front());
     return loops;
   }
@@ -159,7 +161,8 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
         return read(slice.getSource(), source);
       })
       .Case([&](tensor::ConcatOp concat) { return readConcat(concat, indices); })
-      .Case([&](kernel::ScanOp scan) { return readScan(scan, indices)[result.getResultNumber()]; })
+      .Case<kernel::ScanOp, kernel::ShortSortOp>(
+          [&](Operation *) { return readOrdered(op, indices)[result.getResultNumber()]; })
       .Case(
           [&](kernel::ScatterOp) { return fail(result, "it reads the result of its own scatter"); })
       .Case([&](arith::ConstantOp constant) {
@@ -195,26 +198,31 @@ bool StageReader::canCooperate(const Axis &axis, const Indices &fixed) const {
          });
 }
 
-Nodes StageReader::readScan(kernel::ScanOp scan, const Indices &indices) {
-  Nodes values =
-      llvm::map_to_vector<4>(scan.getInputs(), [&](Value input) { return read(input, indices); });
-  int64_t length = getShape(scan.getResult(0))[scan.getDimension()];
+Nodes StageReader::readOrdered(Operation *stage, const Indices &indices) {
+  Nodes values = llvm::map_to_vector<4>(stage->getOperands(),
+                                        [&](Value input) { return read(input, indices); });
+  StageLoops loops = StageLoops::get(stage);
+  int64_t length = loops.getExtent(loops.combined);
   if (length == 1)
     return values;
   Indices fixed = indices;
-  IndexExpr along = std::exchange(fixed[scan.getDimension()], 0);
+  IndexExpr along = std::exchange(fixed[loops.combined.front()], 0);
+  auto sort = dyn_cast<kernel::ShortSortOp>(stage);
   const auto *axis = llvm::find_if(part.axes, [&](const Axis &axis) {
-    return axis.getPosition() == (scan.getReverse() ? length - 1 - along : along) &&
-           canCooperate(axis, fixed);
+    return axis.getPosition() == (loops.isReversed ? length - 1 - along : along) &&
+           canCooperate(axis, fixed) && (!sort || axis.extent == length);
   });
   if (axis == part.axes.end())
-    return Nodes(values.size(), fail(scan.getResult(0), "it reads a scan out of order"));
-  values = graph.addWithResults({.kind = Node::Scan,
-                                 .loc = scan.getLoc(),
-                                 .operands = values,
-                                 .variable = axis->variable,
-                                 .lambda = readLambda(scan.getCombiner().front(), scan.getLoc())});
-  for (auto [result, value] : llvm::zip_equal(scan.getResults(), values))
+    return Nodes(values.size(), fail(stage->getResult(0), "it reads a scan or sort out of order"));
+  values =
+      graph.addWithResults({.kind = sort ? Node::Sort : Node::Scan,
+                            .loc = stage->getLoc(),
+                            .operands = values,
+                            .attribute = sort ? sort.getBitonicAttr() : nullptr,
+                            .number = unsigned(sort ? sort.getNeeded() : 0),
+                            .variable = axis->variable,
+                            .lambda = readLambda(stage->getRegion(0).front(), stage->getLoc())});
+  for (auto [result, value] : llvm::zip_equal(stage->getResults(), values))
     elements[{Value(result).getAsOpaquePointer(), indices}] = value;
   return values;
 }

@@ -27,7 +27,7 @@ struct StageLoops {
   /// Whether it starts from the end.
   bool isReversed = false;
 
-  /// Of a linalg op or a scan.
+  /// Of a linalg op, a scan or a sort.
   static StageLoops get(mlir::Operation *op);
   llvm::SmallVector<int64_t> getSizes(llvm::ArrayRef<unsigned> loops) const;
   int64_t getExtent(llvm::ArrayRef<unsigned> loops) const;
@@ -61,7 +61,7 @@ private:
   NodeId readStage(mlir::OpResult result, const Indices &indices);
   NodeId readInput(mlir::Value tensor, const Indices &indices);
   NodeId readConcat(mlir::tensor::ConcatOp concat, const Indices &indices);
-  Nodes readScan(kernel::ScanOp scan, const Indices &indices);
+  Nodes readOrdered(mlir::Operation *stage, const Indices &indices);
   /// Whether the threads along an axis can work together on an element with these indices.
   bool canCooperate(const Axis &axis, const Indices &fixed) const;
   Nodes readLinalg(mlir::linalg::LinalgOp stage, unsigned result, const Indices &indices);

@@ -17,6 +17,7 @@ hlogpu_library(HloGpuPipelines Compiler.cpp Emit.cpp LowerToLevel.cpp Pipeline.c
   HloGpuMathTransforms
   HloGpuPlanExport
   HloGpuReference
+  HloGpuSortTransforms
   HloGpuStableHloToHlo
   HloGpuTargetInfo
 )

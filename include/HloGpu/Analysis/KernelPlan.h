@@ -74,6 +74,24 @@ struct Output {
   enum Order : uint8_t { Unique, Atomic, Serial } order = Unique;
 };
 
+/// How the blocks along a scanned axis learn the sum of those before them. Each publishes its own
+/// sum at level 0, and the last of each `radix` entries publishes theirs one level up. With radix
+/// 10, block 345 then combines entries 0-2 of level 2, 30-33 of level 1 and 340-344 of level 0.
+struct LookBack {
+  NodeId scan;
+  int64_t radix;
+  /// The first entry of each level, and then the number of entries.
+  llvm::SmallVector<int64_t> starts;
+  /// The values that one thread across the axis has in each entry.
+  int64_t lanes;
+  /// The scratch buffer for each operand of the scan.
+  llvm::SmallVector<unsigned, 1> buffers = {};
+  /// Each block across the axis has a counter for each entry, and one for the finished blocks.
+  int64_t firstCounter = 0;
+
+  int64_t getLevels() const { return std::ssize(starts) - 1; }
+};
+
 /// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
 struct Part {
   ScalarGraph graph;
@@ -82,6 +100,7 @@ struct Part {
   bool exchange = false;
   /// The part whose partial values this one combines, and so must wait for.
   std::optional<unsigned> follows;
+  llvm::SmallVector<LookBack, 0> lookBacks;
 
   int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
   int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
@@ -122,6 +141,8 @@ struct KernelPlan {
   /// The parts that schedules describe, then those that follow them.
   std::vector<Part> parts;
   double microseconds = 0;
+  /// The counters that look-backs take.
+  int64_t counters = 0;
 
   int64_t getCluster() const;
   llvm::SmallVector<kernel::ScheduleAttr> getSchedules(mlir::MLIRContext *context) const;
@@ -136,6 +157,10 @@ mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const Pl
 
 /// Whether the op may be part of a fusion.
 bool isStage(mlir::Operation *op);
+/// Whether it is a scan or a sort.
+inline bool isOrderedStage(mlir::Operation *op) {
+  return mlir::isa<kernel::ScanOp, kernel::ShortSortOp>(op);
+}
 /// Whether a stage updates the tensor in place, so that it must come from memory.
 bool isOverwritten(mlir::Value tensor);
 

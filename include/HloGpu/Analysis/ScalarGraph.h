@@ -31,7 +31,9 @@ struct Node {
               ///< The first half are the initial values. They stand in for missing elements too,
               ///< unless the neutral element is known, as `attribute`.
     Scan,     ///< The running combination of `operands` along the axis `variable`.
-    Result,   ///< Result `number` of a `Loop`, `Reduce` or `Scan`.
+    Sort,     ///< The first `number` of `operands` along the axis `variable`, in the order of
+              ///< `lambda`. Any `attribute` says that they rise and then fall already.
+    Result,   ///< Result `number` of a `Loop`, `Reduce`, `Scan` or `Sort`.
   };
 
   Kind kind;
@@ -50,7 +52,9 @@ struct Node {
 
   bool dependsOn(AtomId atom) const { return llvm::is_contained(freeVariables, atom); }
   /// Whether the threads along an axis compute this node together.
-  bool isCooperative() const { return kind == Reduce || kind == Scan; }
+  bool isCooperative() const { return kind == Reduce || isOrdered(); }
+  /// Whether it has a value at each position of that axis, which depends on their order.
+  bool isOrdered() const { return kind == Scan || kind == Sort; }
   llvm::ArrayRef<NodeId> getInits() const {
     return llvm::ArrayRef(operands).drop_back(lambda.results.size());
   }

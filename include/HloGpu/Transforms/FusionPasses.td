@@ -37,6 +37,19 @@ def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
   let statistics = [Statistic<"numKernels", "kernels", "Fusions formed">];
 }
 
+def HlogpuExpandSorts : Pass<"hlogpu-expand-sorts", "::mlir::func::FuncOp"> {
+  let summary = "Turn each sort into stages that the scheduler accepts";
+  let description = [{
+    Replaces `kernel.sort` by linalg and `kernel.short_sort`. A row that does not fit one block is
+    sorted in tiles, which are then merged. Where the results are much shorter than the rows and
+    the comparator compares one key, the first elements are selected without sorting the rest.
+
+    A fusion that holds a sort is taken apart. With `fuse`, so is each fusion without `schedules`
+    that feeds or reads one, for `hlogpu-form-kernels` to join with the new stages.
+  }];
+  let options = [TargetOption, Option<"fuse", "fuse", "bool", "true", "Open neighbouring fusions">];
+}
+
 def HlogpuFormKernels : Pass<"hlogpu-form-kernels", "::mlir::func::FuncOp"> {
   let summary = "Put all linalg on tensors into fusions that the scheduler accepts";
   let description = [{

@@ -130,8 +130,7 @@ Value ScalarBuilder::convert(Value x, Type from, Type to) {
   return isUnsigned(from) ? make<arith::ExtUIOp>(type, x) : make<arith::ExtSIOp>(type, x);
 }
 
-/// A signed integer that orders as the float does: negative floats have their magnitude inverted.
-static Value getTotalOrderKey(ScalarBuilder &b, Value x) {
+Value hlogpu::getTotalOrderKey(ScalarBuilder &b, Value x) {
   Type type = b.getIntegerType(getWidth(x));
   Value bits = b.bitcast(x, type);
   Value sign = b.make<arith::ShRSIOp>(bits, b.number(type, getWidth(x) - 1));

@@ -53,6 +53,10 @@ public:
   Values apply(mlir::Region &region, mlir::ValueRange arguments);
 };
 
+/// A signed integer that orders as the float does: negative floats have their magnitude inverted.
+/// Given such a key, it returns the float's bits.
+mlir::Value getTotalOrderKey(ScalarBuilder &b, mlir::Value x);
+
 /// Whether `op` is element-wise and needs no expansion.
 bool hasScalarForm(mlir::Operation *op);
 

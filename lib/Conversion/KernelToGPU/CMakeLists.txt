@@ -1,2 +1,2 @@
-hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp KernelToGPU.cpp Steps.cpp
+hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp KernelToGPU.cpp Network.cpp Steps.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -171,11 +171,12 @@ static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
 
 void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target) {
   kernel.walk([&](Operation *op) {
-    TypeSwitch<Operation *>(op).Case<kernel::ReduceOp, kernel::PrefixOp, kernel::ExchangeOp>(
-        [&](auto step) {
-          BlockBuilder b(step, threads, target.warpSize);
-          step->replaceAllUsesWith(expand(b, step));
-          step->erase();
-        });
+    TypeSwitch<Operation *>(op)
+        .Case<kernel::ReduceOp, kernel::PrefixOp, kernel::NetworkOp, kernel::ExchangeOp>(
+            [&](auto step) {
+              BlockBuilder b(step, threads, target.warpSize);
+              step->replaceAllUsesWith(expand(b, step));
+              step->erase();
+            });
   });
 }

@@ -1,6 +1,9 @@
 #ifndef HLOGPU_LIB_CONVERSION_KERNELTOGPU_STEPS_H
 #define HLOGPU_LIB_CONVERSION_KERNELTOGPU_STEPS_H
 
+#include "BlockBuilder.h"
+
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -10,6 +13,9 @@ namespace hlogpu {
 /// Expands the cooperative steps of a kernel with `threads` threads in a block into shuffles,
 /// barriers and shared memory.
 void expandSteps(mlir::gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target);
+
+/// Builds what the step does, and returns its results.
+Scalars expand(BlockBuilder &b, kernel::NetworkOp op);
 
 } // namespace hlogpu
 

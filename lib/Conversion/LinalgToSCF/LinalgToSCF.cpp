@@ -44,6 +44,7 @@ private:
   kernel::FusionOp fusion;
   const KernelPlan &plan;
   const PlanOptions &options;
+  /// One for each buffer, and then the counters.
   SmallVector<Value> memrefs;
   Value counters;
   /// The first of the two counters of each part that another one follows.
@@ -132,7 +133,7 @@ kernel::DispatchOp KernelEmitter::run() {
   for (const Part &part : plan.parts) {
     firstBlocks.push_back(firstBlocks.back() + llvm::alignTo(part.getBlocks(), plan.getCluster()));
     if (part.follows)
-      counterOf.try_emplace(*part.follows, 2 * counterOf.size());
+      counterOf.try_emplace(*part.follows, plan.counters + 2 * counterOf.size());
   }
   SmallVector<Type> results;
   for (unsigned number : listArguments(plan))
@@ -140,8 +141,9 @@ kernel::DispatchOp KernelEmitter::run() {
       results.push_back(buffer.tensor ? buffer.tensor.getType()
                         : buffer.init ? buffer.init.getType()
                                       : RankedTensorType::get(buffer.size, buffer.element));
-  auto dispatch = kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(),
-                                             ValueRange(), plan.getCluster(), 2 * counterOf.size());
+  auto dispatch =
+      kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(), ValueRange(),
+                                 plan.getCluster(), plan.counters + 2 * counterOf.size());
 
   Block *body = b.createBlock(&dispatch.getBody());
   memrefs.resize(plan.buffers.size());
@@ -150,9 +152,10 @@ kernel::DispatchOp KernelEmitter::run() {
     memrefs[number] = body->addArgument(
         MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
   }
-  if (!counterOf.empty())
+  if (dispatch.getCounters())
     counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()),
                                  b.getLoc());
+  memrefs.push_back(counters);
   b.setInsertionPoint(kernel::YieldOp::create(b, ValueRange()));
 
   if (!plan.parts.empty()) {

@@ -84,8 +84,9 @@ void NodeEmitter::buildCombiner(Region &region, ArrayRef<NodeId> owners) {
   SmallVector<LanesList> lhs(owners.size()), rhs(owners.size());
   for (SmallVector<LanesList> *side : {&lhs, &rhs})
     for (auto [owner, arguments] : llvm::zip_equal(owners, *side))
-      for (NodeId result : graph[owner].lambda.results)
-        arguments.push_back(Lanes::of(block->addArgument(graph[result].type, b.getLoc())));
+      for (NodeId argument : ArrayRef(graph[owner].lambda.arguments)
+                                 .take_front(graph[owner].lambda.arguments.size() / 2))
+        arguments.push_back(Lanes::of(block->addArgument(graph[argument].type, b.getLoc())));
   SmallVector<Value> results;
   for (auto [owner, left, right] : llvm::zip_equal(owners, lhs, rhs))
     for (const Lanes &result : combine(graph[owner].lambda, left, right))
@@ -239,6 +240,7 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
   case Node::Argument:
   case Node::Reduce:
   case Node::Scan:
+  case Node::Sort:
   case Node::Result:
     llvm_unreachable("the owner of this node provides its value");
   }

@@ -82,7 +82,7 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
                          const IndexExpr &block, const IndexExpr &thread)
     : b(b), part(part), graph(part.graph), buffers(buffers), memrefs(memrefs),
       target(options.target), thread(thread), memory(b, options),
-      nodes(b, memory, part, buffers, memrefs), scanner(b, nodes, part),
+      nodes(b, memory, part, buffers, memrefs), scanner(b, memory, nodes, part, memrefs),
       depths(countBefore([&](NodeId id) { return graph[id].isCooperative(); })) {
   const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
   Indices blocks =
@@ -136,7 +136,7 @@ void PartEmitter::alignRows(const Step &row) {
   const Axis &inner = part.axes[kInner];
   int64_t vector = inner.split.vector;
   bool mayShift = llvm::none_of(graph.collect(part.getRoots()), [&](NodeId id) {
-    return graph[id].kind == Node::Scan ||
+    return graph[id].isOrdered() ||
            (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
   });
   if (!mayShift || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
@@ -350,9 +350,13 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
       rounds[{depths[id], part.getAxisOf(id), graph[id].kind}].push_back(id);
   for (const auto &[round, reductions] : rounds) {
     auto [depth, axis, kind] = round;
-    if (kind == Node::Scan) {
-      for (NodeId scan : reductions)
-        scanner.run(scan, fragments, places[axis].worker);
+    if (kind != Node::Reduce) {
+      for (NodeId id : reductions)
+        if (kind == Node::Sort)
+          emitSort(b, nodes, part, id, fragments);
+        else
+          scanner.run(id, fragments, {places[kOuter].block, places[kInner].block},
+                      {places[kOuter].worker, places[kInner].worker});
       continue;
     }
     ReductionEmitter reducer(b, nodes, part, axis, reductions);

@@ -6,16 +6,19 @@
 namespace hlogpu {
 
 /// Runs scans: across a thread's lanes, then across threads in one `kernel.prefix`, and then from
-/// step to step and from trip to trip. No neutral element is needed, as positions past the end
-/// of the axis come last.
+/// step to step, and from trip to trip or block to block. No neutral element is needed, as
+/// positions past the end of the axis come last.
 class ScanEmitter {
 public:
-  ScanEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part)
-      : b(b), nodes(nodes), part(part) {}
+  /// `memrefs` ends with the counters.
+  ScanEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, const Part &part,
+              llvm::ArrayRef<mlir::Value> memrefs)
+      : b(b), memory(memory), nodes(nodes), part(part), memrefs(memrefs) {}
 
-  /// Provides the scan's results in the fragments of a sweep. `worker` is the thread's place
-  /// along the scanned axis.
-  void run(NodeId scan, llvm::MutableArrayRef<Fragment> fragments, const IndexExpr &worker);
+  /// Provides the scan's results in the fragments of a sweep. `blocks` and `workers` say where
+  /// the thread stands along each axis.
+  void run(NodeId scan, llvm::MutableArrayRef<Fragment> fragments, const Indices &blocks,
+           const Indices &workers);
 
   /// Makes a scan go on from one trip of a loop to the next.
   void addCarry(NodeId scan, const Step &across);
@@ -37,12 +40,24 @@ private:
   std::array<llvm::SmallVector<Sum>, 2> combineThreads(NodeId scan, llvm::ArrayRef<Sum> sums,
                                                        const IndexExpr &worker);
 
+  /// The same for all threads, some of whose sums do not exist.
+  Sum combineExisting(NodeId scan, const Sum &sum);
+  /// Publishes the block's sum, and returns that of the blocks before it.
+  Sum lookBack(const LookBack &plan, const Sum &own, const Indices &blocks, const Indices &workers);
+  void clearCounters(const LookBack &plan, const Indices &blocks, const Indices &workers);
+
   ThreadBuilder &b;
+  MemoryEmitter &memory;
   NodeEmitter &nodes;
   const Part &part;
+  llvm::ArrayRef<mlir::Value> memrefs;
   /// By the scan and the step of the other axis.
   std::map<std::pair<NodeId, unsigned>, Sum> carries;
 };
+
+/// Provides a sort's results in the fragments of a sweep, which cover its axis.
+void emitSort(ThreadBuilder &b, NodeEmitter &nodes, const Part &part, NodeId sort,
+              llvm::MutableArrayRef<Fragment> fragments);
 
 } // namespace hlogpu
 

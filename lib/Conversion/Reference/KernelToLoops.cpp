@@ -123,7 +123,8 @@ Values lower(LoopBuilder &b, kernel::ScanOp op) {
 }
 
 /// A bottom-up merge sort of each row's positions, between the two halves of `order`.
-Values lower(LoopBuilder &b, kernel::SortOp op) {
+template <typename SortOp>
+Values lower(LoopBuilder &b, SortOp op) {
   ArrayRef<int64_t> sizes = getSizes(op.getOperand(0));
   int64_t length = sizes.back(), passes = length ? llvm::Log2_64_Ceil(length) : 0;
   Value order = b.make<memref::AllocOp>(MemRefType::get({2, length}, b.getIndexType()));
@@ -225,11 +226,12 @@ struct ConvertKernelToLoops : hlogpu::impl::ConvertKernelToLoopsBase<ConvertKern
     func::FuncOp function = getOperation();
     function.walk([](Operation *op) {
       LoopBuilder b(op);
-      auto results = TypeSwitch<Operation *, std::optional<Values>>(op)
-                         .Case<kernel::ScatterOp, kernel::ScanOp, kernel::SortOp, kernel::FusionOp>(
-                             [&](auto known) { return lower(b, known); })
-                         .Case([&](arith::ConstantOp constant) { return fillSplat(b, constant); })
-                         .Default(std::nullopt);
+      auto results =
+          TypeSwitch<Operation *, std::optional<Values>>(op)
+              .Case<kernel::ScatterOp, kernel::ScanOp, kernel::SortOp, kernel::ShortSortOp,
+                    kernel::FusionOp>([&](auto known) { return lower(b, known); })
+              .Case([&](arith::ConstantOp constant) { return fillSplat(b, constant); })
+              .Default(std::nullopt);
       if (!results)
         return;
       op->replaceAllUsesWith(*results);

@@ -3,6 +3,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/PatternMatch.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -110,7 +111,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
 }
 
 template <typename Op>
-static LogicalResult verifyGroupStep(Op op) {
+static LogicalResult verifyGroupStep(Op op, Type verdict = {}) {
   if (!llvm::isPowerOf2_64(op.getThreads()) || !llvm::isPowerOf2_64(op.getStride()))
     return op.emitOpError() << "has " << op.getThreads() << " threads at stride " << op.getStride()
                             << ", expected powers of two";
@@ -118,7 +119,16 @@ static LogicalResult verifyGroupStep(Op op) {
                                      [](Type type) { return getElementTypeOrSelf(type); });
   SmallVector<Type> twoSets(scalars);
   twoSets.append(scalars);
-  return verifySignature(op, twoSets, scalars);
+  return verifySignature(op, twoSets, verdict ? ArrayRef(verdict) : ArrayRef(scalars));
+}
+
+LogicalResult NetworkOp::verifyRegions() {
+  auto type = getInputs().empty() ? nullptr : dyn_cast<VectorType>(getOperand(0).getType());
+  if (!type || type.getRank() != 1 || !llvm::isPowerOf2_64(type.getNumElements()) ||
+      !llvm::isPowerOf2_64(getVector()) || int64_t(getVector()) > type.getNumElements())
+    return emitOpError() << "takes (" << getOperandTypes() << ") in runs of " << getVector()
+                         << ", expected vectors of a power of two of whole runs";
+  return verifyGroupStep(*this, IntegerType::get(getContext(), 1));
 }
 
 LogicalResult ReduceOp::verifyRegions() { return verifyGroupStep(*this); }
@@ -182,10 +192,30 @@ LogicalResult SortOp::verifyRegions() {
   return success();
 }
 
+LogicalResult ShortSortOp::verifyRegions() {
+  if (failed(verifyStructured(*this, getInputs(), IntegerType::get(getContext(), 1))))
+    return failure();
+  ArrayRef<int64_t> sizes = getSizes(getOperand(0));
+  if (sizes.empty() || sizes != getSizes(getResult(0)) || sizes.back() < int64_t(getNeeded()))
+    return emitOpError() << "takes " << getOperand(0).getType() << " to " << getResult(0).getType()
+                         << ", expected one shape, with rows of at least " << getNeeded();
+  if (getBitonic() && !llvm::isPowerOf2_64(sizes.back()))
+    return emitOpError() << "has bitonic rows of " << sizes.back() << ", expected a power of two";
+  return success();
+}
+
 LogicalResult ExchangeOp::verify() {
   int64_t written = getInput().getType().getNumElements(), read = getType().getNumElements();
   if (std::ssize(getWriteOffsets()) != written || std::ssize(getReadOffsets()) != read)
     return emitOpError() << "has " << getWriteOffsets().size() << " and " << getReadOffsets().size()
                          << " offsets, expected " << written << " and " << read;
   return success();
+}
+
+void kernel::inlineFusion(FusionOp fusion) {
+  IRRewriter rewriter(fusion);
+  Operation *yield = fusion.getBody().front().getTerminator();
+  rewriter.inlineBlockBefore(&fusion.getBody().front(), fusion, fusion.getInputs());
+  rewriter.replaceOp(fusion, yield->getOperands());
+  yield->erase();
 }

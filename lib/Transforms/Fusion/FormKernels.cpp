@@ -68,14 +68,6 @@ static void nestLongConcat(tensor::ConcatOp concat) {
   }
 }
 
-static void split(kernel::FusionOp fusion) {
-  IRRewriter rewriter(fusion);
-  Operation *yield = fusion.getBody().front().getTerminator();
-  rewriter.inlineBlockBefore(&fusion.getBody().front(), fusion, fusion.getInputs());
-  rewriter.replaceOp(fusion, yield->getOperands());
-  yield->erase();
-}
-
 namespace {
 
 struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels> {
@@ -109,7 +101,7 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
       for (auto fusion : llvm::to_vector(block->getOps<kernel::FusionOp>())) {
         hoistTables(fusion);
         if ((fuse && touchesLoose(fusion)) || shouldSplit(fusion, options)) {
-          split(fusion);
+          kernel::inlineFusion(fusion);
           ++numSplit;
         }
       }

@@ -28,7 +28,7 @@ KernelGraph::Kind KernelGraph::classify(Operation *op) {
   auto classifyStage = [](Operation *stage) {
     auto generic = dyn_cast<linalg::LinalgOp>(stage);
     if (!generic) {
-      if (isa<kernel::ScanOp, kernel::ScatterOp>(stage))
+      if (isOrderedStage(stage) || isa<kernel::ScatterOp>(stage))
         return Kind::Heavy;
       if (isa<tensor::ConcatOp>(stage))
         return Kind::Other;

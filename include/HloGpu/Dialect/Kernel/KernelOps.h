@@ -33,6 +33,9 @@ mlir::Type getStorageType(mlir::Type element);
 /// The flat buffer through which a kernel sees a tensor.
 mlir::MemRefType getBufferType(mlir::Type tensor);
 
+/// Replaces a fusion by the ops in it.
+void inlineFusion(FusionOp fusion);
+
 } // namespace hlogpu::kernel
 
 #endif // HLOGPU_DIALECT_KERNEL_KERNELOPS_H

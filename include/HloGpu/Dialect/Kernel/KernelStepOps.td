@@ -57,6 +57,35 @@ def Kernel_PrefixOp : Kernel_Op<"prefix", [SameOperandsShape, SameVariadicResult
   let hasRegionVerifier = 1;
 }
 
+def Kernel_NetworkOp : Kernel_Op<"network", [SameOperandsShape, RangedTypesMatchWith<
+    "results have the types of the inputs", "inputs", "outputs", "$_self">]> {
+  let summary = "Sorts the items that a group of threads holds";
+  let description = [{
+    Groups are those of `kernel.reduce`; the comparator, `needed` and `bitonic` are those of
+    `kernel.short_sort`. Each thread holds a power of two of items. The threads take `vector`
+    positions each in turn, so item `i` of thread `t` has the position
+    `(i / vector * threads + t) * vector + i % vector`.
+
+    ```mlir
+    %sorted = kernel.network %x threads 32 stride 1 vector 4 needed 256 : vector<8xi32> {
+    ^bb0(%a: i32, %b: i32):
+      %less = arith.cmpi ult, %a, %b : i32
+      kernel.yield %less : i1
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<AnyType>:$inputs, I64Attr:$threads, I64Attr:$stride,
+                       I64Attr:$vector, ConfinedAttr<I64Attr, [IntPositive]>:$needed,
+                       UnitAttr:$bitonic);
+  let results = (outs Variadic<AnyType>:$outputs);
+  let regions = (region SizedRegion<1>:$comparator);
+  let assemblyFormat = [{
+    (`bitonic` $bitonic^)? $inputs `threads` $threads `stride` $stride `vector` $vector
+    `needed` $needed attr-dict `:` type($inputs) $comparator
+  }];
+  let hasRegionVerifier = 1;
+}
+
 def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "output"]>]> {
   let summary = "Hands values from one arrangement of a block's threads to another";
   let description = [{
@@ -95,7 +124,7 @@ def Kernel_AwaitOp : Kernel_Op<"await"> {
   let summary = "Waits until a counter has reached a value";
   let description = [{
     Afterwards the thread sees the writes that came before each `kernel.signal` on that counter.
-    A block may wait only for blocks with lower numbers that do not wait themselves.
+    A block may wait only for blocks with lower numbers.
   }];
   let arguments = (ins MemRefRankOf<[I32], [1]>:$counters, Index:$index, I32:$value);
   let assemblyFormat = "$counters `[` $index `]` `reaches` $value attr-dict `:` type($counters)";

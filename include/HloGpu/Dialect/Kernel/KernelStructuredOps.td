@@ -81,4 +81,29 @@ def Kernel_SortOp : Kernel_StructuredOp<"sort"> {
   let assemblyFormat = "$inputs attr-dict `:` functional-type(operands, results) $comparator";
 }
 
+def Kernel_ShortSortOp : Kernel_StructuredOp<"short_sort"> {
+  let summary = "Sorts rows that fit the registers of one block";
+  let description = [{
+    The elements of the inputs at one position form an item. The comparator is that of
+    `kernel.sort`, but it must order any two different items, and put last the item with all bits
+    set. Only the first `needed` items of each sorted row are specified. With `bitonic`, each row
+    rises and then falls, and its length is a power of two.
+
+    ```mlir
+    %sorted = kernel.short_sort %x needed 8 : (tensor<4x8xi32>) -> tensor<4x8xi32> {
+    ^bb0(%a: i32, %b: i32):
+      %less = arith.cmpi ult, %a, %b : i32
+      kernel.yield %less : i1
+    }
+    ```
+  }];
+  let arguments = (ins Variadic<StaticShapeTensorOf<[AnySignlessInteger]>>:$inputs,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$needed, UnitAttr:$bitonic);
+  let regions = (region SizedRegion<1>:$comparator);
+  let assemblyFormat = [{
+    (`bitonic` $bitonic^)? $inputs `needed` $needed attr-dict
+    `:` functional-type(operands, results) $comparator
+  }];
+}
+
 #endif // HLOGPU_KERNEL_STRUCTURED_OPS

@@ -1,0 +1,169 @@
+//===- OrderSchedules.cpp - The schedules of sorts and of long scans ------===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/SortLimits.h"
+
+#include <bit>
+#include <numeric>
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::divideCeilSigned;
+
+/// The registers that a thread fills with the values that it sorts or scans.
+constexpr int64_t kHeldWords = 32;
+constexpr int64_t kSortThreads = 256;
+
+static int64_t floorPow2(int64_t n) {
+  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
+}
+
+/// How many sets of `elements` a thread holds.
+static int64_t countHeld(TypeRange elements) {
+  int64_t words = 0;
+  for (Type element : elements)
+    words += divideCeilSigned(element.getIntOrFloatBitWidth(), 32);
+  return std::max<int64_t>(2, floorPow2(kHeldWords / words));
+}
+
+static SmallVector<Type> getOperandTypes(const Part &part, ArrayRef<NodeId> owners) {
+  SmallVector<Type> types;
+  for (NodeId owner : owners)
+    for (NodeId operand : part.graph[owner].operands)
+      types.push_back(part.graph[operand].type);
+  return types;
+}
+
+static Nodes findScans(const Part &part, AxisId axis) {
+  return llvm::filter_to_vector<4>(part.graph.collect(part.getRoots()), [&](NodeId id) {
+    return part.graph[id].kind == Node::Scan && part.getAxisOf(id) == axis;
+  });
+}
+
+int64_t hlogpu::getLongestShortSort(TypeRange elements, const TargetInfo &target) {
+  return target.isGpu() ? countHeld(elements) * kSortThreads : kHeldWords;
+}
+
+static void scheduleSort(Part &part, const Demands &demands, const PlanOptions &options,
+                         int64_t threads) {
+  const TargetInfo &target = options.target;
+  AxisId id = part.getAxisOf(demands.sorts.front());
+  Axis &axis = part.axes[id], &rows = part.axes[other(id)];
+  auto length = int64_t(std::bit_ceil(uint64_t(axis.extent)));
+  int64_t held = length;
+  if (target.isGpu()) {
+    // Few rows are over soonest when many threads share each.
+    constexpr int64_t kBusyThreads = 256, kFewest = 4;
+    int64_t share = floorPow2(rows.extent * length / (target.processors * kBusyThreads));
+    held = std::min({length, countHeld(getOperandTypes(part, demands.sorts)),
+                     std::max({share, kFewest, length / target.maxThreads})});
+  }
+  // A merge reads from places that only the run knows, so its accesses cannot be wide.
+  bool merges = target.isGpu() && part.graph[demands.sorts.front()].attribute;
+  int64_t vector = merges ? 1 : id == kInner ? target.vectorBytes / 4 : held;
+  vector = std::gcd(std::min(vector, options.maxUnroll ? floorPow2(options.maxUnroll) : held),
+                    std::gcd(held, axis.extent));
+  axis.split = {.steps = held / vector, .threads = length / held, .vector = vector};
+  rows.split = {.threads = std::max<int64_t>(1, threads / axis.split.threads)};
+  // A CPU's blocks are tasks, which should be few and long.
+  constexpr int64_t kTaskRows = 128;
+  rows.split.blocks = divideCeilSigned(rows.getTiles(), target.isGpu() ? 1 : kTaskRows);
+}
+
+/// The largest radix at which each entry that a block combines has a thread of its own.
+static std::optional<LookBack> findLookBack(const Axis &axis, const Axis &across) {
+  bool hasEdge = across.extent % across.split.vector != 0;
+  for (int64_t radix = axis.split.threads; radix > 1; radix /= 2) {
+    LookBack plan{0, radix, {0}, (across.split.steps + hasEdge) * across.split.vector};
+    for (int64_t entries = axis.split.blocks; entries > 1;
+         entries = divideCeilSigned(entries, radix))
+      plan.starts.push_back(plan.starts.back() + entries);
+    if (plan.getLevels() * radix <= axis.split.threads)
+      return plan;
+  }
+  return std::nullopt;
+}
+
+/// Gives each tile of a scanned axis a block of its own.
+static void spreadScan(Part &part, AxisId id, const PlanOptions &options, int64_t threads) {
+  Axis axis = part.axes[id], across = part.axes[other(id)];
+  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4;
+  int64_t share =
+      floorPow2(axis.extent * across.extent / (options.target.processors * kBusyThreads));
+  int64_t held =
+      std::min(countHeld(getOperandTypes(part, findScans(part, id))), std::max(share, kFewest));
+  across.split.threads =
+      id == kInner ? 1 : std::clamp(threads / kFewestThreads, int64_t(1), across.split.threads);
+  across.split.blocks = across.getTiles();
+  int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
+  axis.split.threads = threads / across.split.threads;
+  axis.split.vector = std::gcd(axis.split.vector, along);
+  axis.split.steps = along / axis.split.vector;
+  axis.split.blocks = axis.getTiles();
+  if (findLookBack(axis, across)) {
+    part.axes[id] = axis;
+    part.axes[other(id)] = across;
+  }
+}
+
+void hlogpu::scheduleOrder(Part &part, const Demands &demands, const PlanOptions &options,
+                           int64_t threads) {
+  if (!demands.sorts.empty())
+    return scheduleSort(part, demands, options, threads);
+  // A look-back takes about as long as this many trips of a loop.
+  constexpr int64_t kFewTrips = 3;
+  const TargetInfo &target = options.target;
+  for (AxisId id : kAxes)
+    if (demands.onlyCarries[id] && !demands.cooperates[other(id)] && !demands.isSerial &&
+        target.isGpu() && part.axes[id].getTrips() > kFewTrips &&
+        2 * part.getBlocks() * part.getThreads() < target.getResidentThreads())
+      spreadScan(part, id, options, threads);
+}
+
+static int64_t getBytes(Type element) { return Buffer{{}, element, 1}.getBytes(); }
+
+llvm::Expected<int64_t> hlogpu::planOrder(Part &part, const Demands &demands, KernelPlan &plan) {
+  int64_t sharedBytes = 0;
+  for (NodeId sort : demands.sorts) {
+    AxisId id = part.getAxisOf(sort);
+    const Axis &axis = part.axes[id], &rows = part.axes[other(id)];
+    int64_t held = axis.split.steps * axis.split.vector;
+    if (held < 2 || axis.getTile() != int64_t(std::bit_ceil(uint64_t(axis.extent))) ||
+        rows.split.steps * rows.split.vector > 1 || demands.cooperates[other(id)])
+      return llvm::createStringError(
+          "a sorted row must just fit a tile of a power of two, in which each thread holds two or "
+          "more of its elements and none of another row");
+    if (axis.split.threads > 1)
+      for (Type type : DenseSet<Type>(llvm::from_range, getOperandTypes(part, sort)))
+        sharedBytes += part.getThreads() * (held + 1) * getBytes(type);
+  }
+
+  for (AxisId id : kAxes) {
+    const Axis &axis = part.axes[id], &across = part.axes[other(id)];
+    if (!demands.scans[id] || axis.split.blocks == 1)
+      continue;
+    std::optional<LookBack> lookBack = findLookBack(axis, across);
+    if (!lookBack || axis.getTrips() * across.getTrips() > 1 || demands.cooperates[other(id)])
+      return llvm::createStringError("a scan that is spread over blocks needs two threads for each "
+                                     "doubling of the blocks, and a part without loops");
+    int64_t entries = lookBack->starts.back(), slots = across.split.threads * lookBack->lanes;
+    for (NodeId scan : findScans(part, id)) {
+      LookBack &own = part.lookBacks.emplace_back(*lookBack);
+      own.scan = scan;
+      own.firstCounter = plan.counters;
+      plan.counters += across.split.blocks * (entries + 1);
+      int64_t bytes = 1;
+      for (Type type : getOperandTypes(part, scan)) {
+        own.buffers.push_back(plan.buffers.size());
+        plan.buffers.push_back({Buffer::Scratch, type, across.split.blocks * entries * slots});
+        bytes += getBytes(type);
+      }
+      // Each level has a `kernel.prefix`, with two arrays of a value for each warp and slot.
+      constexpr int64_t kSmallestWarp = 32;
+      int64_t warps = std::min(axis.split.threads, part.getThreads() / kSmallestWarp);
+      sharedBytes += own.getLevels() * 2 * warps * slots * bytes;
+    }
+  }
+  return sharedBytes;
+}

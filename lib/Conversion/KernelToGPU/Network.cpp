@@ -203,4 +203,4 @@ Scalars Network::run() {
   return b.fromLanes(items, op.getResultTypes());
 }
 
-Scalars hlogpu::expand(BlockBuilder &b, kernel::NetworkOp op) { return Network(b, op).run(); }
+Scalars hlogpu::expandNetwork(BlockBuilder &b, kernel::NetworkOp op) { return Network(b, op).run(); }

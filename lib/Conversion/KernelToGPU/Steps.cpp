@@ -169,6 +169,8 @@ static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
                      op->getResultTypes());
 }
 
+static Scalars expand(BlockBuilder &b, kernel::NetworkOp op) { return expandNetwork(b, op); }
+
 void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target) {
   kernel.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)

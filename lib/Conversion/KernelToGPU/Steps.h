@@ -15,7 +15,7 @@ namespace hlogpu {
 void expandSteps(mlir::gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target);
 
 /// Builds what the step does, and returns its results.
-Scalars expand(BlockBuilder &b, kernel::NetworkOp op);
+Scalars expandNetwork(BlockBuilder &b, kernel::NetworkOp op);
 
 } // namespace hlogpu
 

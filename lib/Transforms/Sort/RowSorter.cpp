@@ -18,9 +18,10 @@ Value RowSorter::precedes(ValueRange first, ValueRange second) {
   if (order)
     return order(first, second);
   Value result;
-  for (auto [x, y] : llvm::zip_equal(llvm::reverse(first), llvm::reverse(second)))
-    result = result ? b.select(b.cmp(arith::CmpIPredicate::eq, x, y), result, b.less(x, y))
-                    : b.less(x, y);
+  for (size_t word : llvm::reverse(llvm::seq(first.size()))) {
+    Value x = first[word], y = second[word], isLess = b.less(x, y);
+    result = result ? b.select(b.cmp(arith::CmpIPredicate::eq, x, y), result, isLess) : isLess;
+  }
   return result;
 }
 

@@ -91,6 +91,9 @@ struct Load {
 /// their data: 1 for a contiguous stream.
 static double getWaste(const Part &part, const Stream &stream, const Buffer &buffer) {
   constexpr int64_t kSectorBytes = 32, kSamples = 16;
+  // Threads that each loop over cache lines of their own lose them in between.
+  if (stream.repeats > 1 && stream.strides[kInner] * buffer.getElementBytes() >= 4 * kSectorBytes)
+    return 2;
   if (stream.strides[kInner] == 1 || !stream.varies[kInner] || stream.repeats > 1 ||
       (part.exchange && stream.isTransposed()))
     return 1;

@@ -42,7 +42,8 @@ static Nodes findScans(const Part &part, AxisId axis) {
 }
 
 int64_t hlogpu::getLongestShortSort(TypeRange elements, const TargetInfo &target) {
-  return target.isGpu() ? countHeld(elements) * kSortThreads : kHeldWords;
+  return target.isGpu() ? countHeld(elements) * kSortThreads
+                        : std::max<int64_t>(4, countHeld(elements) / 2);
 }
 
 static void scheduleSort(Part &part, const Demands &demands, const PlanOptions &options,

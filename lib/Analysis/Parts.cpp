@@ -50,7 +50,12 @@ private:
   SmallVector<Piece, 1> takeGroup(function_ref<bool(const Piece &)> isSeed,
                                   function_ref<bool(const Piece &)> fits);
   Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
-               StageReader &reader);
+               StageReader &reader) {
+    return placeAt(piece, part.graph.algebra.delinearize(position, piece.shape), spans, part,
+                   reader);
+  }
+  Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
+                 StageReader &reader);
   void addReducingPart(Operation *anchor);
   Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
   std::optional<int64_t> findRowLength(const Part &flat) const;
@@ -189,10 +194,9 @@ SmallVector<Piece, 1> PartFinder::takeGroup(function_ref<bool(const Piece &)> is
   return group;
 }
 
-Output PartFinder::place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans,
-                         Part &part, StageReader &reader) {
+Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans,
+                           Part &part, StageReader &reader) {
   Value root = scope.roots[piece.root];
-  Indices indices = part.graph.algebra.delinearize(position, piece.shape);
   for (auto [index, start] : llvm::zip_equal(indices, piece.origin))
     index = index + start;
   Output output{.buffers = {piece.root}, .values = {}, .offset = 0, .spans = {}};
@@ -234,20 +238,29 @@ void PartFinder::addReducingPart(Operation *anchor) {
   StageLoops loops = StageLoops::get(anchor);
   int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
   // A short reduction whose result is used once is best unrolled wherever that use is.
-  if (!isa<kernel::ScanOp>(anchor) && combined <= kFullUnroll &&
+  if (!isOrderedStage(anchor) && combined <= kFullUnroll &&
       llvm::none_of(pieces, [&](const Piece &piece) {
         return piece.getSize() == kept * combined &&
                llvm::is_contained(cones[piece.root].reductions, anchor);
       }))
     return;
+  // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
+  auto isPrefix = [&](const Piece &piece) {
+    if (!isa<kernel::ShortSortOp>(anchor) || piece.scatter || piece.shape.size() != 2 ||
+        llvm::is_contained({kept, kept * combined}, piece.getSize()))
+      return false;
+    return llvm::is_contained(cones[piece.root].reductions, anchor) &&
+           piece.shape[0] * llvm::divideCeilSigned(piece.shape[1], combined) == kept;
+  };
   SmallVector<Piece, 1> group = takeGroup(
       [&](const Piece &piece) {
-        return llvm::is_contained(cones[piece.root].reductions, anchor) &&
-               (piece.getSize() == kept || piece.getSize() == kept * combined);
+        return isPrefix(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
+                                   (piece.getSize() == kept || piece.getSize() == kept * combined));
       },
       [&](const Piece &piece) {
-        return !piece.isSerial() &&
-               llvm::is_contained({kept, combined, kept * combined}, piece.getSize());
+        return isPrefix(piece) ||
+               (!piece.isSerial() &&
+                llvm::is_contained({kept, combined, kept * combined}, piece.getSize()));
       });
   if (group.empty())
     return;
@@ -273,10 +286,16 @@ void PartFinder::addReducingPart(Operation *anchor) {
   };
   for (const Piece &piece : group) {
     Output output;
-    if (piece.getSize() == kept * combined)
+    if (isPrefix(piece)) {
+      Indices indices = part.graph.algebra.delinearize(
+          linearize(point, loops.sizes), {piece.shape[0], kept / piece.shape[0] * combined});
+      output = placeAt(piece, indices, {true, true}, part, reader);
+      output.guard = part.graph.getTest(piece.shape[1] - 1 - indices[1], anchor->getLoc());
+    } else if (piece.getSize() == kept * combined) {
       output = place(piece, linearize(point, loops.sizes), {true, true}, part, reader);
-    else
+    } else {
       output = placeAlong(piece, piece.getSize() == kept ? kInner : kOuter);
+    }
     if (piece.getSize() == kept && kept == combined && !part.outputs.empty())
       if (Output across = placeAlong(piece, kOuter); countReads(across) < countReads(output))
         output = across;

@@ -68,7 +68,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Linalg, Required, createConvertHloToLinalg());
   bool fuse = !llvm::is_contained(options.disablePasses, "all") &&
               !llvm::is_contained(options.disablePasses, "hlo-fusion");
-  add(Linalg, Required, createHlogpuExpandSorts({options.target, fuse}));
+  add(Linalg, Required, createHlogpuExpandSorts({options.target}));
   add(Linalg, Required,
       createHlogpuFormKernels({options.target, options.maxUnroll, options.deterministic, fuse}));
   add(Linalg, Optional,

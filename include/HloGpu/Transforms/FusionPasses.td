@@ -43,11 +43,9 @@ def HlogpuExpandSorts : Pass<"hlogpu-expand-sorts", "::mlir::func::FuncOp"> {
     Replaces `kernel.sort` by linalg and `kernel.short_sort`. A row that does not fit one block is
     sorted in tiles, which are then merged. Where the results are much shorter than the rows and
     the comparator compares one key, the first elements are selected without sorting the rest.
-
-    A fusion that holds a sort is taken apart. With `fuse`, so is each fusion without `schedules`
-    that feeds or reads one, for `hlogpu-form-kernels` to join with the new stages.
+    A fusion that holds a sort is taken apart. The new stages are left for `hlogpu-form-kernels`.
   }];
-  let options = [TargetOption, Option<"fuse", "fuse", "bool", "true", "Open neighbouring fusions">];
+  let options = [TargetOption];
 }
 
 def HlogpuFormKernels : Pass<"hlogpu-form-kernels", "::mlir::func::FuncOp"> {

@@ -203,4 +203,6 @@ Scalars Network::run() {
   return b.fromLanes(items, op.getResultTypes());
 }
 
-Scalars hlogpu::expandNetwork(BlockBuilder &b, kernel::NetworkOp op) { return Network(b, op).run(); }
+Scalars hlogpu::expandNetwork(BlockBuilder &b, kernel::NetworkOp op) {
+  return Network(b, op).run();
+}

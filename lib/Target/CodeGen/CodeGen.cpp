@@ -69,11 +69,16 @@ Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Backend &back
 }
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {
+  // Kernels state their vectors, and on a CPU the search for more takes minutes in a sort network.
+  llvm::PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback([&](StringRef pass, const llvm::Any &) {
+    return pass != "SLPVectorizerPass" || machine.getTargetTriple().isGPU();
+  });
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager calls;
   llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(&machine);
+  llvm::PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(calls);
   builder.registerFunctionAnalyses(functions);

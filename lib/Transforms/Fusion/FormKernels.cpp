@@ -42,6 +42,12 @@ static bool shouldSplit(kernel::FusionOp fusion, const PlanOptions &options) {
   return plan->microseconds > kSlowdown * apart;
 }
 
+static Value skipReshapes(Value tensor) {
+  while (isa_and_nonnull<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(tensor.getDefiningOp()))
+    tensor = tensor.getDefiningOp()->getOperand(0);
+  return tensor;
+}
+
 /// A kernel reads its tables from memory.
 static void hoistTables(kernel::FusionOp fusion) {
   for (auto constant : llvm::make_early_inc_range(fusion.getOps<arith::ConstantOp>())) {
@@ -86,13 +92,15 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
     for (Block *block : prepareHostBlocks(getOperation())) {
       // A fusion next to an op that is in none may do better together with it.
       DenseSet<Value> loose;
-      for (Operation &op : *block)
-        if (isa<linalg::LinalgOp, kernel::ScanOp, kernel::ScatterOp>(op)) {
-          op.walk([&](Operation *nested) { loose.insert_range(nested->getOperands()); });
-          for (Operation *user : op.getUsers())
-            if (isa<kernel::FusionOp>(user))
-              loose.insert_range(user->getResults());
-        }
+      auto isLoose = llvm::IsaAndPresentPred<linalg::LinalgOp, kernel::ScanOp, kernel::ScatterOp>;
+      for (Operation *op : llvm::make_filter_range(llvm::make_pointer_range(*block), isLoose))
+        op->walk([&](Operation *nested) {
+          loose.insert_range(llvm::map_range(nested->getOperands(), skipReshapes));
+        });
+      for (auto fusion : block->getOps<kernel::FusionOp>())
+        if (llvm::any_of(fusion.getInputs(),
+                         [&](Value input) { return isLoose(skipReshapes(input).getDefiningOp()); }))
+          loose.insert_range(fusion.getResults());
       auto touchesLoose = [&](kernel::FusionOp fusion) {
         return !fusion.getSchedules() && llvm::any_of(fusion.getResults(), [&](Value result) {
           return loose.contains(result);

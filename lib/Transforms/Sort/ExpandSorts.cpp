@@ -13,7 +13,6 @@
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOGPUEXPANDSORTS
@@ -169,31 +168,6 @@ void Expander::run() {
     sortByComparator();
 }
 
-/// The fusions from which loose stages lead to one of `sorts`, and to which they lead from one.
-static llvm::SetVector<kernel::FusionOp> findNeighbours(ArrayRef<kernel::SortOp> sorts) {
-  llvm::SetVector<kernel::FusionOp> fusions;
-  for (bool forwards : {false, true}) {
-    llvm::SetVector<Operation *> reached(sorts.begin(), sorts.end());
-    for (size_t next = 0; next < reached.size(); ++next) {
-      Operation *op = reached[next];
-      auto visit = [&](Operation *other) {
-        if (!other || other->getBlock() != op->getBlock())
-          return;
-        if (auto fusion = dyn_cast<kernel::FusionOp>(other); fusion && !fusion.getSchedules())
-          fusions.insert(fusion);
-        else if (isa<linalg::LinalgOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-                     tensor::ExtractSliceOp>(other))
-          reached.insert(other);
-      };
-      if (forwards)
-        llvm::for_each(op->getUsers(), visit);
-      else
-        llvm::for_each(op->getOperands(), [&](Value input) { visit(input.getDefiningOp()); });
-    }
-  }
-  return fusions;
-}
-
 namespace {
 
 struct HlogpuExpandSorts : hlogpu::impl::HlogpuExpandSortsBase<HlogpuExpandSorts> {
@@ -212,8 +186,6 @@ struct HlogpuExpandSorts : hlogpu::impl::HlogpuExpandSortsBase<HlogpuExpandSorts
     for (kernel::SortOp sort : sorts)
       if (auto fusion = dyn_cast<kernel::FusionOp>(sort->getParentOp()))
         kernel::inlineFusion(fusion);
-    if (fuse)
-      llvm::for_each(findNeighbours(sorts), kernel::inlineFusion);
     for (kernel::SortOp sort : sorts) {
       if (!sort->use_empty())
         Expander(sort, *info).run();

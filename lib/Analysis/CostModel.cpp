@@ -7,6 +7,8 @@
 
 #include "Planning.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -19,7 +21,7 @@ double hlogpu::getInstructions(const Node &node) {
   }
   if (node.kind == Node::Index || node.kind == Node::Test || node.isCooperative())
     return 1;
-  if (node.kind != Node::Apply)
+  if (node.kind != Node::Apply || isLiveValue(node))
     return 0;
   bool isMath = node.name->getDialectNamespace() == "math";
   double count = llvm::StringSwitch<double>(node.name->stripDialect())

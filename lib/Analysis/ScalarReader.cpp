@@ -2,8 +2,11 @@
 
 #include "StageReader.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -136,6 +139,14 @@ Nodes StageReader::readScalarOp(Operation *op, Scalars &scalars, const Indices &
     return {read(extract.getTensor(),
                  llvm::map_to_vector<4>(readAll(extract.getIndices()),
                                         [&](NodeId id) { return graph.asIndex(id); }))};
+
+  if (isa<ub::PoisonOp>(op))
+    return {getZero(op->getResult(0))};
+  if (auto select = dyn_cast<arith::SelectOp>(op);
+      select && select.getFalseValue().getDefiningOp<ub::PoisonOp>()) {
+    Nodes operands = readAll(op->getOperands().drop_back());
+    return {getLiveValue(graph, operands[0], operands[1], loc)};
+  }
 
   // Both sides of a branch run, which is safe because a load may miss its buffer.
   if (auto branch = dyn_cast<scf::IfOp>(op); branch && branch.getNumResults() > 0) {

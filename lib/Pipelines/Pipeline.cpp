@@ -40,6 +40,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Hlo, Required, createHloInline());
   add(Hlo, Required, createHloRemoveTuples());
   add(Hlo, Required, createHloExpand());
+  add(Hlo, Required, createHloDynamicBounds());
   add(Hlo, Required, createHloExpandLibrary());
   add(Hlo, Optional, createHloLayoutAssignment());
   add(Hlo, Optional, createHloRecognizeScans());

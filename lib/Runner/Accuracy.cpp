@@ -48,6 +48,8 @@ Accuracy roundScalar(Operation *op, Accuracy operands) {
                                                           : Accuracy{getError(operands), spacing};
   if (isa<arith::TruncFOp, arith::RemFOp>(op))
     return operands.isExact() ? operands : Accuracy{getError(operands), spacing};
+  if (isa<arith::BitcastOp>(op))
+    return operands;
   if (!spacing)
     return {getError(operands), 0};
   if (!isa<math::MathDialect>(op->getDialect()) ||

@@ -34,6 +34,21 @@ def HloExpand : HloPass<"hlo-expand"> {
   }];
 }
 
+def HloDynamicBounds : HloPass<"hlo-dynamic-bounds"> {
+  let summary = "Turns each bounded tensor into a static one and its run-time sizes";
+  let description = [{
+    Needs a function without tuples or barriers. Afterwards every tensor is as large as its bounds,
+    and sizes are `tensor<i32>` values. An op that would read padding gets a mask or a shift. Other
+    operands pass through an `hlo.set_dimension_size` marked `hlogpu.advisory`, which says that the
+    elements past the size do not matter; kernels skip those, and dropping the op is always right.
+
+    A bounded argument or result becomes the flat words of XLA's buffer, and keeps its type as
+    `hlogpu.logical`. A size that is read or set is clamped to its bound, and one more result,
+    marked `hlogpu.assertion`, says whether that left it as it was. Fusions on bounded tensors are
+    inlined. A function without bounded tensors is left alone.
+  }];
+}
+
 def HloExpandLibrary : HloPass<"hlo-expand-library"> {
   let summary = "Writes out transforms, factorisations, generators and special functions";
   let description = [{

@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Iterators.h"
 
@@ -32,9 +33,9 @@ Type hlogpu::lowerType(Type type) {
 }
 
 void hlogpu::insertLinalgLevelDialects(DialectRegistry &registry) {
-  registry
-      .insert<affine::AffineDialect, arith::ArithDialect, kernel::KernelDialect,
-              linalg::LinalgDialect, math::MathDialect, scf::SCFDialect, tensor::TensorDialect>();
+  registry.insert<affine::AffineDialect, arith::ArithDialect, kernel::KernelDialect,
+                  linalg::LinalgDialect, math::MathDialect, scf::SCFDialect, tensor::TensorDialect,
+                  ub::UBDialect>();
 }
 
 static Values lowerElementwise(TensorBuilder &b, Operation *op, ValueRange operands) {
@@ -187,6 +188,9 @@ private:
     Values operands = getOperands(op);
     if (!isa_and_nonnull<hlo::HloDialect>(op->getDialect()))
       return Values(b.clone(*op, values)->getResults());
+    // Only a kernel can make use of a run-time size.
+    if (isa<hlo::SetDimensionSizeOp>(op) && !isa<hlo::FusionOp>(op->getParentOp()))
+      return Values{operands[0]};
     if (FailureOr<Values> results = lowerToLinalg(b, op, operands); succeeded(results))
       return results;
     if (!isa<hlo::FusionOp, hlo::WhileOp, hlo::IfOp, hlo::CaseOp>(op) || !hasPlainTypes(op))

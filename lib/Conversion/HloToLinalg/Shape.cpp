@@ -5,6 +5,7 @@
 #include "HloGpu/Conversion/HloToLinalg.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -101,6 +102,15 @@ Values lowerBitcastConvert(TensorBuilder &b, BitcastConvertOp op, BitcastConvert
   });
 }
 
+/// On a static tensor it only says that the elements past the size do not matter.
+Values lowerSetSize(TensorBuilder &b, SetDimensionSizeOp op, SetDimensionSizeOp::Adaptor in) {
+  return b.tabulate(getSizes(op), b.readInPlace(in.getOperands()), [&](ValueRange x) {
+    Value position = b.make<arith::IndexCastOp>(x[1].getType(), b.index(b.loop(op.getDimension())));
+    Value isLive = b.cmp(arith::CmpIPredicate::slt, position, x[1]);
+    return Values{b.select(isLive, x[0], b.make<ub::PoisonOp>(x[0].getType()))};
+  });
+}
+
 Values lowerMap(TensorBuilder &b, MapOp op, MapOp::Adaptor in) {
   return b.tabulate(getSizes(op), b.readInPlace(in.getInputs()),
                     [&](ValueRange x) { return b.apply(op.getComputation(), x); });
@@ -118,6 +128,7 @@ void hlogpu::addShapeLowerings(Lowerings &table) {
   addLowering<PadOp, lowerPad>(table);
   addLowering<ReshapeOp, lowerReshape>(table);
   addLowering<ReverseOp, lowerReverse>(table);
+  addLowering<SetDimensionSizeOp, lowerSetSize>(table);
   addLowering<SliceOp, lowerSlice>(table);
   addLowering<TransposeOp, lowerTranspose>(table);
 }

@@ -1,5 +1,7 @@
 #include "NodeEmitter.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 using namespace mlir;
@@ -227,6 +229,10 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
     value = emitTest(id, fragment);
     break;
   case Node::Apply:
+    if (isLiveValue(node)) {
+      value = get(node.operands.back(), fragment);
+      break;
+    }
     value = b.map(get(node.operands, fragment), [&](ValueRange operands) {
       OperationState state(node.loc, *node.name, operands, b.getTypeLike(operands[0], node.type));
       state.propertiesAttr = node.attribute;

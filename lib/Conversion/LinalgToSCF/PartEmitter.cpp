@@ -8,6 +8,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "PartEmitter.h"
+#include "LimitEmitter.h"
 #include "ReductionEmitter.h"
 #include "ScanEmitter.h"
 #include "ScatterEmitter.h"
@@ -41,6 +42,9 @@ private:
   bool readsMirror() const;
   IndexExpr pairWithMirror(const IndexExpr &row, const IndexExpr &column);
   void alignRows(const Step &row);
+  IndexExpr getTile(AxisId id, const IndexExpr &trip) const;
+  /// Builds `body` unless the thread has only padding along an axis without a loop.
+  void unlessIdle(AxisId id, function_ref<void()> body);
   Steps getSteps(AxisId id, const IndexExpr &trip);
   Steps getEdgeSteps(AxisId id);
   Steps getAllSteps(AxisId id);
@@ -69,6 +73,7 @@ private:
   MemoryEmitter memory;
   NodeEmitter nodes;
   ScanEmitter scanner;
+  LimitEmitter limits{b, nodes, part};
   std::array<Place, 2> places;
   /// The cooperative nodes that each node waits for, one after the other.
   std::vector<unsigned> depths;
@@ -154,12 +159,21 @@ void PartEmitter::alignRows(const Step &row) {
   }
 }
 
+/// A GPU's blocks stream through memory side by side; a CPU's cores each take one stretch.
+IndexExpr PartEmitter::getTile(AxisId id, const IndexExpr &trip) const {
+  return target.isGpu() ? trip * part.axes[id].split.blocks + places[id].block
+                        : places[id].block * part.axes[id].getTrips() + trip;
+}
+
+void PartEmitter::unlessIdle(AxisId id, function_ref<void()> body) {
+  limits.guard(id, getTile(id, 0), places[id].worker, b.algebra.getRange(places[id].head).max,
+               body);
+}
+
 Steps PartEmitter::getSteps(AxisId id, const IndexExpr &trip) {
   const Axis &axis = part.axes[id];
   const Place &place = places[id];
-  // A GPU's blocks stream through memory side by side; a CPU's cores each take one stretch.
-  IndexExpr tile = target.isGpu() ? trip * axis.split.blocks + place.block
-                                  : place.block * axis.getTrips() + trip;
+  IndexExpr tile = getTile(id, trip);
   Steps steps;
   for (int64_t step : llvm::seq(axis.split.steps)) {
     IndexExpr number = (tile * axis.split.steps + step) * axis.getWorkers() + place.worker;
@@ -167,6 +181,7 @@ Steps PartEmitter::getSteps(AxisId id, const IndexExpr &trip) {
     steps.push_back({{}, axis.extent - axis.split.vector - first, false, ++stepCount});
     for (int64_t lane : llvm::seq(axis.split.vector))
       steps.back().positions.push_back(first + lane);
+    limits.confine(id, number, steps.back());
   }
   return steps;
 }
@@ -428,7 +443,15 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
     sweep(std::move(fragments), outputs, carried, &carrier);
     return getState(next);
   };
-  carrier.setState(b.loop(part.axes[looped].getTrips(), getState(loadAhead(0)), body));
+  auto guarded = [&](const IndexExpr &trip, ValueRange state) {
+    auto run = [&](ValueRange before) { return body(trip, before); };
+    int64_t head = b.algebra.getRange(places[looped].head).max;
+    return ahead.empty() ? limits.guardTrip(looped, getTile(looped, trip), head, state, run)
+                         : run(state);
+  };
+  IndexExpr first = getTile(looped, 0);
+  IndexExpr trips = limits.countTrips(looped, first, (getTile(looped, 1) - first).getConstant());
+  carrier.setState(b.loop(trips, getState(loadAhead(0)), guarded));
   scanner.dropCarries();
 }
 
@@ -461,17 +484,22 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
 
 void PartEmitter::run() {
   std::array<Steps, 2> steps;
-  if (part.axes[kOuter].getTrips() > 1) {
-    steps[kInner] = getAllSteps(kInner);
-    return runPasses(kOuter, steps);
-  }
-  steps[kOuter] = getAllSteps(kOuter);
-  if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
-    alignRows(steps[kOuter].front());
-  if (part.axes[kInner].getTrips() > 1)
-    return runPasses(kInner, steps);
-  steps[kInner] = getAllSteps(kInner);
-  sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs)));
+  if (part.axes[kOuter].getTrips() > 1)
+    return unlessIdle(kInner, [&] {
+      steps[kInner] = getAllSteps(kInner);
+      runPasses(kOuter, steps);
+    });
+  unlessIdle(kOuter, [&] {
+    steps[kOuter] = getAllSteps(kOuter);
+    if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
+      alignRows(steps[kOuter].front());
+    if (part.axes[kInner].getTrips() > 1)
+      return runPasses(kInner, steps);
+    unlessIdle(kInner, [&] {
+      steps[kInner] = getAllSteps(kInner);
+      sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs)));
+    });
+  });
 }
 
 void hlogpu::emitPart(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,

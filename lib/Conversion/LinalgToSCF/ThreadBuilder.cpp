@@ -109,14 +109,14 @@ void ThreadBuilder::guard(Value condition, function_ref<void()> body) {
 }
 
 SmallVector<Value>
-ThreadBuilder::loop(int64_t trips, ValueRange state,
+ThreadBuilder::loop(const IndexExpr &trips, ValueRange state,
                     function_ref<SmallVector<Value>(IndexExpr, ValueRange)> body) {
   Value zero = emit(0), end = emit(trips), one = emit(1);
   auto op = scf::ForOp::create(*this, zero, end, one, state, [](auto &&...) {});
   InsertionGuard restore(*this);
   setInsertionPointToStart(op.getBody());
-  scf::YieldOp::create(*this,
-                       body(bind(op.getInductionVar(), {0, trips - 1}), op.getRegionIterArgs()));
+  IndexExpr trip = bind(op.getInductionVar(), {0, algebra.getRange(trips).max - 1});
+  scf::YieldOp::create(*this, body(trip, op.getRegionIterArgs()));
   return op.getResults();
 }
 

@@ -57,7 +57,7 @@ public:
   void guard(mlir::Value condition, llvm::function_ref<void()> body);
   /// Builds a counted loop, and returns what its last trip yields.
   llvm::SmallVector<mlir::Value>
-  loop(int64_t trips, mlir::ValueRange state,
+  loop(const IndexExpr &trips, mlir::ValueRange state,
        llvm::function_ref<llvm::SmallVector<mlir::Value>(IndexExpr, mlir::ValueRange)> body);
 
   mlir::Value getScalar(Element element);

@@ -1,5 +1,7 @@
 #include "KernelGraph.h"
 
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -25,6 +27,8 @@ KernelGraph::Kind KernelGraph::classify(Operation *op) {
   std::optional<SmallVector<Operation *>> stages = view.getStages(op);
   if (!stages || op->getNumResults() == 0 || !llvm::all_of(*stages, isStage))
     return Kind::Outside;
+  if (isa<hlo::SetDimensionSizeOp>(op))
+    return Kind::View;
   auto classifyStage = [](Operation *stage) {
     auto generic = dyn_cast<linalg::LinalgOp>(stage);
     if (!generic) {
@@ -78,9 +82,9 @@ void KernelGraph::chooseRoots(bool fuse) {
     if (item.kind == Kind::Free && leadsTo[id] < kSeveral && !followsOne)
       isInlined = false;
     item.unit = isInlined ? std::nullopt : std::optional(id);
-    if (isOutside)
-      item.kind =
-          item.kind == Kind::View && item.op->getNumOperands() == 0 ? Kind::View : Kind::Outside;
+    // Kernels keep their own copies of constants and of what tells them a run-time size.
+    if (isOutside && item.op->getNumOperands() > 0 && !isa<hlo::SetDimensionSizeOp>(item.op))
+      item.kind = Kind::Outside;
 
     bool keepsPosition = item.kind == Kind::Elementwise || item.kind == Kind::View;
     UnitId leads = !keepsPosition || (isInlined && !followsOne) ? kSeveral

@@ -28,7 +28,9 @@ Array full(Builder &b, Ints sizes, Type element, double number) {
                           : DenseElementsAttr::get(type, get(number)));
 }
 
-Array Array::like(double number) const { return full(*b, getSizes(), getElement(), number); }
+Array Array::like(double number) const {
+  return full(*b, getBoundedSizes(getType()), getElement(), number);
+}
 Array Array::likeBits(uint64_t bits) const {
   return fullOfBits(*b, getSizes(), getElement(), bits);
 }
@@ -42,7 +44,8 @@ Array Array::bitcast(Type element) const {
     return *this;
   auto getWidth = [](Type type) { return type.isInteger(1) ? 8 : getBitWidth(type); };
   unsigned from = getWidth(getElement()), to = getWidth(element);
-  SmallVector<int64_t> sizes(getSizes().drop_back(from < to));
+  SmallVector<int64_t> sizes = getBoundedSizes(getType());
+  sizes.pop_back_n(from < to);
   if (from > to)
     sizes.push_back(from / to);
   return make<BitcastConvertOp>(RankedTensorType::get(sizes, element), value);

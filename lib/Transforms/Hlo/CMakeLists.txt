@@ -1,8 +1,11 @@
 hlogpu_library(HloGpuHloTransforms
   ArrayBuilder.cpp
+  BoundsIndexing.cpp
+  BoundsRules.cpp
   Complex.cpp
   ConstantFolding.cpp
   CountTrips.cpp
+  DynamicBounds.cpp
   Expand.cpp
   ExpandLibrary.cpp
   Inline.cpp
@@ -11,6 +14,7 @@ hlogpu_library(HloGpuHloTransforms
   MergeMoments.cpp
   NarrowTypes.cpp
   Order.cpp
+  Padded.cpp
   Random.cpp
   Retyper.cpp
   Simplify.cpp

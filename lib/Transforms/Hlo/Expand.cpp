@@ -151,9 +151,9 @@ Expansion expandCustomCall(array::Builder &b, CustomCallOp call) {
 
   auto values = call.getNumResults() ? dyn_cast<RankedTensorType>(call.getType(0)) : nullptr;
   if (llvm::is_contained({"TopK", "mhlo.topk"}, target) && values && values.getRank() > 0 &&
-      operand.getRank() > 0 && values.hasStaticShape() &&
-      values.getShape().back() <= operand.getSizes().back()) {
-    auto top = TopKOp::create(b, operand, values.getShape().back());
+      operand.getRank() > 0 &&
+      getBoundedSizes(values).back() <= getBoundedSizes(operand.getType()).back()) {
+    auto top = TopKOp::create(b, operand, getBoundedSizes(values).back());
     if (yields(top->getResultTypes()))
       return Values(top->getResults());
     top.erase();
@@ -168,12 +168,6 @@ Expansion expand(array::Builder &b, Operation *op) {
       .Case<OptimizationBarrierOp, DomainOp, AddDependencyOp>(
           [&](Operation *) { return Values(op->getOperands().take_front(op->getNumResults())); })
       .Case<ReplicaIdOp, PartitionIdOp>([&](auto id) { return Values{getZeros(b, id.getType())}; })
-      .Case([&](GetDimensionSizeOp get) -> Expansion {
-        Dim dim = getShape(get.getOperand().getType())[get.getDimension()];
-        if (dim.dynamic)
-          return std::nullopt;
-        return Values{array::full(b, {}, b.getI32Type(), static_cast<double>(dim.size))};
-      })
       .Case([&](StochasticConvertOp convert) { return expandStochasticConvert(b, convert); })
       .Case([&](CustomCallOp call) { return expandCustomCall(b, call); })
       .Default(std::nullopt);

@@ -1,0 +1,114 @@
+#include "LimitEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+LimitEmitter::LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part)
+    : b(b), part(part) {
+  std::array limits = findLimits(part);
+  Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
+  for (AxisId axis : kAxes) {
+    for (const Limit &limit : limits[axis]) {
+      int64_t most = limit.period ? limit.period
+                                  : llvm::divideCeilSigned(part.axes[axis].extent, limit.stride);
+      Value size = b.getDense(nodes.get(limit.size, anywhere));
+      size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 1, 32));
+      size = arith::MinSIOp::create(
+          b, size, arith::ConstantIntOp::create(b, std::min<int64_t>(most, INT32_MAX), 32));
+      bounds[axis].push_back({limit, b.bind(Element{size}, {1, most})});
+    }
+  }
+  for (NodeId id : part.graph.collect(part.getRoots()))
+    if (part.graph[id].kind == Node::Reduce)
+      isReduced[part.getAxisOf(id)] = true;
+}
+
+IndexExpr LimitEmitter::min(const IndexExpr &x, const IndexExpr &y) {
+  if (std::optional<bool> isOrdered = b.algebra.isNonNegative(y - x))
+    return *isOrdered ? x : y;
+  Interval one = b.algebra.getRange(x), other = b.algebra.getRange(y);
+  Value first = b.emit(x);
+  return b.bind(arith::MinSIOp::create(b, first, b.emit(y)).getResult(),
+                {std::min(one.min, other.min), std::min(one.max, other.max)});
+}
+
+Value LimitEmitter::hasWork(AxisId axis, const IndexExpr &start, int64_t length, bool onlyMinor) {
+  Value all;
+  for (const auto &[limit, size] : bounds[axis]) {
+    if (limit.period ? limit.period * limit.stride <= length : onlyMinor)
+      continue;
+    IndexExpr first = b.algebra.floorDiv(start, limit.stride);
+    IndexExpr place = limit.period ? b.algebra.mod(first, limit.period) : first;
+    Value holds = b.emitTest(size - 1 - place);
+    if (holds && limit.period) {
+      // A stretch that starts in padding may reach the start of the next period.
+      IndexExpr last = b.algebra.floorDiv(start + (length - 1), limit.stride);
+      Value wraps = b.emitTest(place + last - first - limit.period);
+      holds = wraps ? b.createOrFold<arith::OrIOp>(holds, wraps) : nullptr;
+    }
+    if (holds)
+      all = all ? b.createOrFold<arith::AndIOp>(all, holds) : holds;
+  }
+  return all;
+}
+
+void LimitEmitter::guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
+                         function_ref<void()> body) {
+  // Every block of a reduction owes a partial result.
+  if (bounds[axis].empty() || isReduced[axis])
+    return body();
+  const Axis &along = part.axes[axis];
+  IndexExpr start = tile * along.getTile();
+  int64_t length = along.getTile() + head;
+  // Threads also share the elements that fill no vector, and the updates of a scatter.
+  if (!part.isCooperative() && head == 0 && along.extent % along.split.vector == 0 &&
+      llvm::none_of(part.outputs, [](const Output &output) { return output.guard.has_value(); })) {
+    start = start + worker * along.split.vector;
+    length -= (along.getWorkers() - 1) * along.split.vector;
+  }
+  b.guard(hasWork(axis, start, length, /*onlyMinor=*/false), body);
+}
+
+IndexExpr LimitEmitter::countTrips(AxisId axis, const IndexExpr &first, int64_t stride) {
+  IndexExpr trips = part.axes[axis].getTrips();
+  for (const auto &[limit, size] : bounds[axis]) {
+    if (limit.period)
+      continue;
+    IndexExpr last = b.algebra.floorDiv(size * limit.stride - 1, part.axes[axis].getTile());
+    trips = min(trips, b.algebra.floorDiv(last - first, stride) + 1);
+  }
+  return trips;
+}
+
+SmallVector<Value> LimitEmitter::guardTrip(AxisId axis, const IndexExpr &tile, int64_t head,
+                                           ValueRange state,
+                                           function_ref<SmallVector<Value>(ValueRange)> body) {
+  int64_t length = part.axes[axis].getTile();
+  Value condition = hasWork(axis, tile * length, length + head, /*onlyMinor=*/true);
+  if (!condition)
+    return body(state);
+  auto branch = scf::IfOp::create(b, state.getTypes(), condition, /*addThenBlock=*/true,
+                                  /*addElseBlock=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  scf::YieldOp::create(b, body(state));
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, state);
+  return branch.getResults();
+}
+
+void LimitEmitter::confine(AxisId axis, const IndexExpr &number, Step &step) {
+  const Axis &along = part.axes[axis];
+  const Bound *major =
+      llvm::find_if(bounds[axis], [](const Bound &bound) { return !bound.limit.period; });
+  if (major == bounds[axis].end() || !isReduced[axis] || along.getTile() == along.split.vector)
+    return;
+  IndexExpr last = b.algebra.floorDiv(major->size * major->limit.stride - 1, along.split.vector);
+  IndexExpr moved = (min(number, last) - number) * along.split.vector;
+  for (IndexExpr &position : step.positions)
+    position = position + moved;
+  step.validity = min(step.validity, last - number);
+}

@@ -1,0 +1,363 @@
+// The run-time sizes of ops that move or combine elements, and the masks that they need.
+//
+// An op gives what it would give on static tensors of the run-time sizes.
+
+#include "Padded.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace hlogpu::hlo;
+
+namespace hlogpu::bounds {
+
+static SmallVector<int64_t> getDims(int64_t first, int64_t end) {
+  return llvm::to_vector(llvm::seq(first, end));
+}
+
+/// Appends the sizes of the dimensions that neither list names.
+static void appendOthers(Sizes &sizes, const Padded &x, Ints dims, Ints more = {}) {
+  for (int64_t dim : llvm::seq(x.getRank()))
+    if (!llvm::is_contained(dims, dim) && !llvm::is_contained(more, dim))
+      sizes.push_back(x.sizes[dim]);
+}
+
+void Rules::require(Array holds, const Twine &problem) {
+  auto named = b.getLoc()->findInstanceOf<NameLoc>();
+  std::string name = named ? "'" + named.getName().str() + "'" : "an op";
+  checks.push_back({holds, (name + " " + problem).str(), b.getLoc()});
+}
+
+Value Rules::checkSize(Array size, int64_t dim, int64_t bound) {
+  if (APInt known; matchPattern(size, m_ConstantInt(&known)) && known.ule(bound))
+    return known == bound ? Value() : size;
+  Array clamped = min(max(size, 0), double(std::min<int64_t>(bound, INT32_MAX)));
+  require(eq(clamped, size),
+          "has a size outside [0, " + Twine(bound) + "] in dimension " + Twine(dim));
+  return clamped;
+}
+
+Operation *Rules::clone(Operation *op, ValueRange operands) {
+  Operation *twin = b.clone(*op);
+  twin->setOperands(operands);
+  twin->walk([](Operation *nested) {
+    for (Value result : nested->getResults())
+      result.setType(getStaticType(result.getType()));
+    for (Region &region : nested->getRegions())
+      for (Value argument : region.getArguments())
+        argument.setType(getStaticType(argument.getType()));
+  });
+  return twin;
+}
+
+Paddeds Rules::keep(Operation *op, const Paddeds &in, const Sizes &sizes) {
+  auto operands = llvm::map_to_vector(in, [](const Padded &x) -> Value { return x.marked(); });
+  return llvm::map_to_vector<2>(clone(op, operands)->getResults(),
+                                [&](Value result) { return Padded{{b, result}, sizes}; });
+}
+
+LogicalResult Rules::needFull(Operation *op, const Paddeds &in, unsigned operand, Ints dims) {
+  for (int64_t dim : dims)
+    if (in[operand].sizes[dim])
+      return emitError(op->getLoc())
+             << "cannot compile '" << op->getName() << "' with a run-time size in dimension " << dim
+             << " of operand " << operand << ", expected a static one";
+  return success();
+}
+
+/// For an op that treats the positions of the first `rank` dimensions alike and apart.
+Rules::Result Rules::applyBatched(Operation *op, Paddeds in, int64_t rank) {
+  Sizes sizes(rank);
+  for (auto [number, x] : llvm::enumerate(in)) {
+    if (failed(needFull(op, in, number, getDims(std::min(rank, x.getRank()), x.getRank()))))
+      return failure();
+    for (auto [size, own] : llvm::zip(sizes, x.sizes))
+      size = mergeSizes(b, size, own);
+  }
+  Paddeds results = keep(op, in, sizes);
+  for (Padded &result : results)
+    result.sizes.resize(result.data.getRank());
+  return results;
+}
+
+Rules::Result Rules::apply(BroadcastInDimOp op, Paddeds in) {
+  Sizes sizes(op.getType().getRank());
+  SmallVector<int64_t> bounds = getBoundedSizes(op.getType());
+  for (auto [from, to] : llvm::enumerate(op.getBroadcastDimensions())) {
+    if (in[0].getBound(from) != bounds[to])
+      in[0] = in[0].zeroed(from);
+    sizes[to] = in[0].sizes[from];
+  }
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(SliceOp op, Paddeds in) {
+  Sizes sizes = in[0].sizes;
+  for (int64_t dim : in[0].getBoundedDims()) {
+    auto start = double(op.getStartIndices()[dim]), limit = double(op.getLimitIndices()[dim]);
+    auto stride = double(std::min<int64_t>(op.getStrides()[dim], in[0].getBound(dim) + 1));
+    // As in XLA, a slice of one element is static.
+    if (op.getType().getDimSize(dim) == 1) {
+      in[0] = in[0].zeroed(dim);
+      sizes[dim] = nullptr;
+    } else {
+      sizes[dim] = (max(min(in[0].getSize(dim), limit) - start, 0) + (stride - 1)) / stride;
+    }
+  }
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(ConcatenateOp op, Paddeds in) {
+  int64_t dim = op.getDimensionAttr().getInt();
+  Sizes sizes(in[0].getRank());
+  for (const Padded &piece : in)
+    for (int64_t other : piece.getBoundedDims())
+      sizes[other] = other == dim ? nullptr : mergeSizes(b, sizes[other], piece.sizes[other]);
+  const Padded *first = llvm::find_if(in, [&](const Padded &x) { return bool(x.sizes[dim]); });
+  if (first == in.end())
+    return keep(op, in, sizes);
+
+  // The pieces up to the first bounded one are in place. Each later one moves down.
+  Array result = keep(op, in, sizes)[0].data, end = in[0].getSize(dim);
+  for (const Padded &piece : llvm::drop_begin(in)) {
+    if (&piece > first && piece.getBound(dim) > 0) {
+      Array moved = shift(piece.data, dim, end, result.getSizes()[dim]);
+      result = select(isBelow(result.getSizes(), dim, end), result, moved);
+    }
+    end = end + piece.getSize(dim);
+  }
+  sizes[dim] = end;
+  return Paddeds{{result, sizes}};
+}
+
+/// How many places a window has along a dimension of `x`.
+Value Rules::slide(const Padded &x, int64_t dim, const WindowDim &window) {
+  Type wide = b.getI64Type();
+  Array room = max((x.getSize(dim, wide) - 1) * double(window.baseDilation) + 1, 0) +
+               double(window.padLow + window.padHigh);
+  int64_t reach = std::max<int64_t>((window.size - 1) * window.windowDilation + 1, 0);
+  Array places = (room + double(window.stride - reach)) / double(window.stride);
+  return select(room > 0, max(places, 0), 0).convert(b.getI32Type());
+}
+
+static bool slides(const WindowDim &dim) {
+  return dim.size != 1 || dim.stride != 1 || dim.padLow || dim.padHigh || dim.baseDilation != 1;
+}
+
+Rules::Result Rules::apply(PadOp op, Paddeds in) {
+  Sizes sizes = in[0].sizes;
+  for (int64_t dim : in[0].getBoundedDims()) {
+    WindowDim window{.padLow = op.getEdgePaddingLow()[dim],
+                     .padHigh = op.getEdgePaddingHigh()[dim],
+                     .baseDilation = op.getInteriorPadding()[dim] + 1};
+    if (slides(window)) {
+      sizes[dim] = slide(in[0], dim, window);
+      in[0] = in[0].masked(dim, in[1].data);
+    }
+  }
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(ReduceOp op, Paddeds in) {
+  size_t count = in.size() / 2;
+  unify(MutableArrayRef(in).take_front(count));
+  Sizes sizes;
+  appendOthers(sizes, in[0], op.getDimensions());
+  for (size_t i : llvm::seq(count))
+    in[i] = in[i].masked(op.getDimensions(), getNeutral(op.getBody(), in[count + i].data));
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(ReduceWindowOp op, Paddeds in) {
+  size_t count = in.size() / 2;
+  unify(MutableArrayRef(in).take_front(count));
+  Sizes sizes = in[0].sizes;
+  Window window = op.getWindow();
+  for (int64_t dim : in[0].getBoundedDims()) {
+    if (!slides(window[dim]))
+      continue;
+    sizes[dim] = slide(in[0], dim, window[dim]);
+    for (size_t i : llvm::seq(count))
+      in[i] = in[i].masked(dim, in[count + i].data);
+  }
+  return keep(op, in, sizes);
+}
+
+/// The last or the first of all scalars of `element`, in total order.
+static Array getExtreme(Builder &b, Type element, bool highest) {
+  Array zero = array::full(b, {}, element, 0);
+  uint64_t sign = uint64_t{1} << (getBitWidth(element) - 1), ones = ~uint64_t{0};
+  if (getElementKind(element) & (kPred | kUnsigned))
+    return zero.likeBits(highest ? ones : 0);
+  return zero.likeBits(highest ? sign - 1 : element.isInteger() ? sign : ones);
+}
+
+Rules::Result Rules::apply(SelectAndScatterOp op, Paddeds in) {
+  Sizes sizes = in[0].sizes;
+  Window window = op.getWindow();
+  auto compare = dyn_cast_or_null<CompareOp>(getSoleCombiner(op.getSelect()));
+  for (int64_t dim : llvm::seq(in[0].getRank())) {
+    if (!slides(window[dim])) {
+      sizes[dim] = mergeSizes(b, sizes[dim], in[1].sizes[dim]);
+      continue;
+    }
+    if (in[0].sizes[dim]) {
+      // Only an order says which value is never picked.
+      using enum ComparisonDirection;
+      ComparisonDirection direction = compare ? compare.getComparisonDirection() : EQ;
+      if (direction == EQ || direction == NE)
+        return needFull(op, in, 0, dim);
+      bool picksLeast = direction == LE || direction == LT;
+      Type element = in[0].data.getElement();
+      in[1].sizes[dim] = mergeSizes(b, in[1].sizes[dim], slide(in[0], dim, window[dim]));
+      in[0] = in[0].masked(dim, element.isInteger()
+                                    ? getExtreme(b, element, picksLeast)
+                                    : in[2].data.like(picksLeast ? INFINITY : -INFINITY));
+    }
+    in[1] = in[1].masked(dim, getNeutral(op.getScatter(), in[2].data));
+  }
+  return keep(op, in, sizes);
+}
+
+/// Zeroes the padding of both sides of a contraction, since 0 times NaN would be NaN.
+static void maskContracted(Builder &b, Paddeds &in, int64_t left, int64_t right) {
+  in[0].sizes[left] = in[1].sizes[right] = mergeSizes(b, in[0].sizes[left], in[1].sizes[right]);
+  in[0] = in[0].zeroed(left);
+  in[1] = in[1].zeroed(right);
+}
+
+Rules::Result Rules::apply(DotGeneralOp op, Paddeds in) {
+  DotDimensionNumbersAttr dims = op.getDotDimensionNumbers();
+  Sizes sizes;
+  for (auto [l, r] : llvm::zip(dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions()))
+    sizes.push_back(mergeSizes(b, in[0].sizes[l], in[1].sizes[r]));
+  appendOthers(sizes, in[0], dims.getLhsBatchingDimensions(), dims.getLhsContractingDimensions());
+  appendOthers(sizes, in[1], dims.getRhsBatchingDimensions(), dims.getRhsContractingDimensions());
+  for (auto [l, r] :
+       llvm::zip(dims.getLhsContractingDimensions(), dims.getRhsContractingDimensions()))
+    maskContracted(b, in, l, r);
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(ConvolutionOp op, Paddeds in) {
+  ConvDimensionNumbersAttr dims = op.getDimensionNumbers();
+  int64_t batch = dims.getInputBatchDimension(), feature = dims.getInputFeatureDimension();
+  // Groups are cut from the bounds, so what they divide must be full.
+  bool hasGroups = op.getFeatureGroupCount() > 1 || op.getBatchGroupCount() > 1;
+  if (failed(needFull(op, in, 1, dims.getKernel().drop_front(hasGroups ? 0 : 2))) ||
+      (op.getFeatureGroupCount() > 1 && failed(needFull(op, in, 0, feature))) ||
+      (op.getBatchGroupCount() > 1 && failed(needFull(op, in, 0, batch))))
+    return failure();
+  Sizes sizes(in[0].getRank());
+  sizes[dims.getOutputBatchDimension()] = in[0].sizes[batch];
+  sizes[dims.getOutputFeatureDimension()] = in[1].sizes[dims.getKernelOutputFeatureDimension()];
+  for (auto [from, to, window] : llvm::zip_equal(dims.getInputSpatialDimensions(),
+                                                 dims.getOutputSpatialDimensions(), op.getWindow()))
+    if (in[0].sizes[from])
+      sizes[to] = slide(in[0], from, window);
+  in[0] = in[0].zeroed(dims.getInputSpatialDimensions());
+  maskContracted(b, in, feature, dims.getKernelInputFeatureDimension());
+  return keep(op, in, sizes);
+}
+
+/// One more operand says which elements are live, and the comparator puts those first.
+Rules::Result Rules::apply(SortOp op, Paddeds in) {
+  unify(in);
+  int64_t dim = op.getSortedDimension();
+  if (!in[0].sizes[dim])
+    return keep(op, in, in[0].sizes);
+  Sizes sizes = in[0].sizes;
+  SmallVector<Value> operands;
+  for (Padded &x : in) {
+    x.sizes[dim] = nullptr;
+    operands.push_back(x.marked());
+  }
+  operands.push_back(isBelow(in[0].data.getSizes(), dim, {b, sizes[dim]}));
+  auto sort = SortOp::create(b, TypeRange(ValueRange(operands)), operands, op->getAttrs());
+  sort.getProperties() = op.getProperties();
+  IRMapping copies;
+  op.getComparator().cloneInto(&sort.getComparator(), copies);
+
+  OpBuilder::InsertionGuard restore(b);
+  Block &comparator = sort.getComparator().front();
+  b.setInsertionPoint(&comparator.back());
+  Array first(b, comparator.addArgument(getScalarType(b.getI1Type()), b.getLoc()));
+  Array second(b, comparator.addArgument(first.getType(), b.getLoc()));
+  Array precedes(b, comparator.back().getOperand(0));
+  comparator.back().setOperand(0, select(first & second, precedes, first));
+  return llvm::map_to_vector<2>(sort.getResults().drop_back(),
+                                [&](Value result) { return Padded{{b, result}, sizes}; });
+}
+
+/// Of equal elements the first wins, so padding loses even against its own value.
+Rules::Result Rules::apply(TopKOp op, Paddeds in) {
+  Sizes sizes = in[0].sizes;
+  if (sizes.back())
+    sizes.back() = min(Array(b, sizes.back()), double(op.getK()));
+  in[0] =
+      in[0].masked(in[0].getRank() - 1, getExtreme(b, in[0].data.getElement(), !op.getLargest()));
+  return keep(op, in, sizes);
+}
+
+Rules::Result Rules::apply(CustomCallOp op, Paddeds in) {
+  StringRef target = op.getCallTargetName();
+  if (target != "PadToStatic" && target != "SliceToDynamic")
+    return applyBatched(op, in, 0);
+  bool pads = target == "PadToStatic";
+  TypeRange one = op.getOperandTypes(), many = op.getResultTypes();
+  if (!pads)
+    std::swap(one, many);
+  if (one.size() != 1 || !isTensorOf(one[0], ~0U) || many.size() != getShape(one[0]).size() + 1 ||
+      !areCompatible(one[0], many[0]) || llvm::any_of(many.drop_front(), [&](Type type) {
+        return !areCompatible(type, getScalarType(b.getI32Type()));
+      }))
+    return emitError(op.getLoc())
+           << "'" << target << "' takes (" << op.getOperandTypes() << ") to ("
+           << op.getResultTypes()
+           << "), expected a tensor, and on its static side one tensor<i32> for each dimension";
+  if (!pads) {
+    Padded x = in[0].zeroed(in[0].getBoundedDims());
+    return Paddeds{{x.data, readSizes(op.getType(0), ArrayRef(in).drop_front())}};
+  }
+  Paddeds results{in[0].zeroed(in[0].getBoundedDims())};
+  for (int64_t dim : llvm::seq(in[0].getRank()))
+    results.push_back(Padded::whole(in[0].getSize(dim)));
+  return results;
+}
+
+FailureOr<Paddeds> Rules::apply(Operation *op, Paddeds in) {
+  int64_t rank = in.empty() ? 0 : in[0].getRank();
+  auto getResultRank = [&] { return cast<ShapedType>(op->getResult(0).getType()).getRank(); };
+  if (isElementwise(op) || isa<CopyOp, MapOp>(op))
+    return applyBatched(op, in, getResultRank());
+  return TypeSwitch<Operation *, Result>(op)
+      .Case<BroadcastInDimOp, ConcatenateOp, ConvolutionOp, CustomCallOp, DotGeneralOp,
+            DynamicReshapeOp, DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, PadOp, ReduceOp,
+            ReduceWindowOp, ReshapeOp, ScatterOp, SelectAndScatterOp, SliceOp, SortOp, TopKOp>(
+          [&](auto known) { return apply(known, in); })
+      .Case([&](GetDimensionSizeOp get) {
+        return Paddeds{Padded::whole(in[0].getSize(get.getDimensionAttr().getInt()))};
+      })
+      .Case([&](SetDimensionSizeOp set) {
+        // A size that grows uncovers zeros.
+        int64_t dim = set.getDimensionAttr().getInt();
+        Padded x = in[0].zeroed(dim);
+        x.sizes[dim] = checkSize(in[1].data, dim, x.getBound(dim));
+        return Paddeds{x};
+      })
+      .Case([&](TransposeOp move) { return Paddeds{in[0].transposed(move.getPermutation())}; })
+      .Case([&](ReverseOp reverse) {
+        for (int64_t dim : reverse.getDimensions())
+          in[0] = in[0].reversed(dim);
+        return in;
+      })
+      .Case([&](BitcastConvertOp) { return applyBatched(op, in, std::min(rank, getResultRank())); })
+      .Case<CholeskyOp, TriangularSolveOp>([&](auto) { return applyBatched(op, in, rank - 2); })
+      .Case([&](FftOp fft) { return applyBatched(op, in, rank - std::ssize(fft.getFftLength())); })
+      .Case([&](BatchNormInferenceOp) { return keep(op, in, in[0].sizes); })
+      .Default([&](Operation *) { return applyBatched(op, in, 0); });
+}
+
+} // namespace hlogpu::bounds

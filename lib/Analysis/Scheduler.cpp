@@ -2,6 +2,8 @@
 
 #include "Planning.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 #include <bit>
 #include <numeric>
 
@@ -346,8 +348,31 @@ void Scheduler::run() {
   scheduleMap();
 }
 
+/// A block that finds only padding still costs its launch, so an axis that may end early gets a
+/// bounded number of blocks, which loop up to the run-time size.
+static void foldIdleBlocks(Part &part, const Demands &demands, const TargetInfo &target) {
+  constexpr int64_t kWaves = 8;
+  int64_t most = kWaves * target.getResidentThreads() / part.getThreads();
+  // A loop over rows would not align their starts.
+  const Axis &inner = part.axes[kInner];
+  if (!target.isGpu() || part.getBlocks() <= most || part.exchange ||
+      llvm::is_contained(demands.scans, true) ||
+      (part.axes[kOuter].extent > 1 && inner.extent % inner.split.vector != 0))
+    return;
+  std::array limits = findLimits(part);
+  for (AxisId id : kAxes) {
+    Axis &axis = part.axes[id];
+    if (limits[id].empty() || demands.cooperates[id] || part.axes[other(id)].getTrips() > 1)
+      continue;
+    int64_t trips = divideCeilSigned(part.getBlocks(), most);
+    axis.split.blocks = divideCeilSigned(axis.split.blocks, trips);
+    return;
+  }
+}
+
 void hlogpu::chooseSchedule(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
                             const PlanOptions &options, int64_t threads) {
   Scheduler(part, demands, buffers, options, threads).run();
   scheduleOrder(part, demands, options, threads);
+  foldIdleBlocks(part, demands, options.target);
 }

@@ -38,6 +38,8 @@ class Builder:
     elements: int
     layouts: bool
     values: list[Value] = field(default_factory=list)
+    # Results with a run-time size, which no other op may pick.
+    bounded: list[Value] = field(default_factory=list)
     # A called computation cannot add parameters.
     nested: bool = False
 
@@ -164,6 +166,7 @@ class Builder:
         """Returns all unused values and some used ones."""
         used = {v for value in self.values for v in Computation(value).instructions()[:-1]}
         results = [value for value in self.values if value not in used or self.chance(0.1)]
+        results += self.bounded
         return Computation(tuple_of(results) if len(results) > 1 else results[0])
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from builder import FLOATS, TYPES, Builder, Step, constant, parameter, require
 from program import Computation, Value, braces, tuple_of
@@ -225,7 +226,7 @@ def argmax(b: Builder) -> Value:
 
 
 def bounded(b: Builder) -> Value:
-    """Work on a dimension whose size is known only at run time, until a reduction removes it."""
+    """Work on a dimension whose size is known only at run time, up to a reduction or a result."""
     opcode, x = combinable(b, b.pick_number())
     axis = b.axis(x)
     limit = constant("s32", x.dims[axis])
@@ -239,7 +240,18 @@ def bounded(b: Builder) -> Value:
         attributes=f"dimensions={{{axis}}}",
         bounded=axis,
     )
-    return reduced(b, opcode, b.map("add", live, live), sorted({axis, *b.axes(x)}))
+    for _ in range(b.rng.randrange(3)):
+        live = b.map("add", live, live)
+        if b.chance(0.3):
+            live = b.map("reverse", live, attributes=f"dimensions={braces(b.axes(x))}")
+    if x.rank > 1 and b.chance(0.5):
+        other = b.rng.choice(without(range(x.rank), [axis]))
+        rows = replace(reduced(b, opcode, live, [other]), bounded=axis - (other < axis))
+        spread = b.broadcast(rows, x.dims, without(range(x.rank), [other]))
+        live = b.map("subtract", live, replace(spread, bounded=axis))
+    if not b.nested and b.chance(0.5):
+        b.bounded.append(live)
+    return reduced(b, opcode, live, sorted({axis, *b.axes(x)}))
 
 
 FAMILIES: dict[str, list[Step]] = {

@@ -22,8 +22,8 @@ LimitEmitter::LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &par
     }
   }
   for (NodeId id : part.graph.collect(part.getRoots()))
-    if (part.graph[id].kind == Node::Reduce)
-      isReduced[part.getAxisOf(id)] = true;
+    if (part.graph[id].isCooperative())
+      cooperates[part.getAxisOf(id)] = true;
 }
 
 IndexExpr LimitEmitter::min(const IndexExpr &x, const IndexExpr &y) {
@@ -58,7 +58,7 @@ Value LimitEmitter::hasWork(AxisId axis, const IndexExpr &start, int64_t length,
 void LimitEmitter::guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
                          function_ref<void()> body) {
   // Every block of a reduction owes a partial result.
-  if (bounds[axis].empty() || isReduced[axis])
+  if (bounds[axis].empty() || cooperates[axis])
     return body();
   const Axis &along = part.axes[axis];
   IndexExpr start = tile * along.getTile();
@@ -100,15 +100,37 @@ SmallVector<Value> LimitEmitter::guardTrip(AxisId axis, const IndexExpr &tile, i
   return branch.getResults();
 }
 
+std::optional<IndexExpr> LimitEmitter::getLastVector(AxisId axis) {
+  for (const auto &[limit, size] : bounds[axis])
+    if (!limit.period && cooperates[axis])
+      return b.algebra.floorDiv(size * limit.stride - 1, part.axes[axis].split.vector);
+  return std::nullopt;
+}
+
+void LimitEmitter::forLiveSteps(function_ref<void(int64_t)> body) {
+  const Axis &row = part.axes[kInner];
+  std::optional<IndexExpr> last = getLastVector(kInner);
+  OpBuilder::InsertionGuard restore(b);
+  int64_t steps = row.split.steps;
+  for (; last && steps > 1 && row.split.blocks == 1 && !cooperates[kOuter]; steps /= 2) {
+    Value needsMore = b.emitTest(*last - steps / 2 * row.getWorkers());
+    if (!needsMore)
+      break;
+    auto branch = scf::IfOp::create(b, needsMore, /*withElseRegion=*/true);
+    b.setInsertionPointToStart(branch.thenBlock());
+    body(steps);
+    b.setInsertionPointToStart(branch.elseBlock());
+  }
+  body(steps);
+}
+
 void LimitEmitter::confine(AxisId axis, const IndexExpr &number, Step &step) {
   const Axis &along = part.axes[axis];
-  const Bound *major =
-      llvm::find_if(bounds[axis], [](const Bound &bound) { return !bound.limit.period; });
-  if (major == bounds[axis].end() || !isReduced[axis] || along.getTile() == along.split.vector)
+  std::optional<IndexExpr> last = getLastVector(axis);
+  if (!last || along.getTile() == along.split.vector)
     return;
-  IndexExpr last = b.algebra.floorDiv(major->size * major->limit.stride - 1, along.split.vector);
-  IndexExpr moved = (min(number, last) - number) * along.split.vector;
+  IndexExpr moved = (min(number, *last) - number) * along.split.vector;
   for (IndexExpr &position : step.positions)
     position = position + moved;
-  step.validity = min(step.validity, last - number);
+  step.validity = min(step.validity, *last - number);
 }

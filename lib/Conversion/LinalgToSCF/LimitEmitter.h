@@ -14,10 +14,15 @@ public:
   /// Computes the sizes at the insertion point.
   LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part);
 
+  bool isLimited(AxisId axis) const { return !bounds[axis].empty(); }
+
   /// Builds `body` for a `worker` whose only tile along the axis is `tile`, if it has work there.
   /// Its positions may start up to `head` later.
   void guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
              llvm::function_ref<void()> body);
+  /// Builds `body` for all the steps of a row that is held on chip, for half of them, and so on.
+  /// The run takes the version with the fewest that reach the row's size.
+  void forLiveSteps(llvm::function_ref<void(int64_t)> body);
   /// The trips that a block needs if it takes the tiles `first`, `first + stride` and so on.
   IndexExpr countTrips(AxisId axis, const IndexExpr &first, int64_t stride);
   /// Runs one trip from `state`, unless its tile lies in the padding of a minor dimension.
@@ -35,6 +40,8 @@ private:
     IndexExpr size;
   };
 
+  /// The number of the last vector with live elements, if a reduced axis ends there.
+  std::optional<IndexExpr> getLastVector(AxisId axis);
   IndexExpr min(const IndexExpr &x, const IndexExpr &y);
   /// Whether any of `length` positions from `start` is live; null if that is certain.
   mlir::Value hasWork(AxisId axis, const IndexExpr &start, int64_t length, bool onlyMinor);
@@ -42,7 +49,7 @@ private:
   ThreadBuilder &b;
   const Part &part;
   std::array<llvm::SmallVector<Bound, 1>, 2> bounds;
-  std::array<bool, 2> isReduced = {};
+  std::array<bool, 2> cooperates = {};
 };
 
 } // namespace hlogpu

@@ -411,7 +411,7 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
   bool waits = llvm::any_of(needed, [&](NodeId id) {
     return graph[id].isCooperative() && part.axes[part.getAxisOf(id)].getWorkers() > 1;
   });
-  Nodes ahead = waits ? findLeadingLoads(needed) : Nodes();
+  Nodes ahead = waits && !limits.isLimited(looped) ? findLeadingLoads(needed) : Nodes();
   auto getFragments = [&](const IndexExpr &trip) {
     steps[looped] = getSteps(looped, trip);
     return cross(steps);
@@ -446,8 +446,7 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
   auto guarded = [&](const IndexExpr &trip, ValueRange state) {
     auto run = [&](ValueRange before) { return body(trip, before); };
     int64_t head = b.algebra.getRange(places[looped].head).max;
-    return ahead.empty() ? limits.guardTrip(looped, getTile(looped, trip), head, state, run)
-                         : run(state);
+    return limits.guardTrip(looped, getTile(looped, trip), head, state, run);
   };
   IndexExpr first = getTile(looped, 0);
   IndexExpr trips = limits.countTrips(looped, first, (getTile(looped, 1) - first).getConstant());
@@ -484,21 +483,26 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
 
 void PartEmitter::run() {
   std::array<Steps, 2> steps;
-  if (part.axes[kOuter].getTrips() > 1)
-    return unlessIdle(kInner, [&] {
-      steps[kInner] = getAllSteps(kInner);
-      runPasses(kOuter, steps);
+  auto withLiveInnerSteps = [&](function_ref<void()> body) {
+    unlessIdle(kInner, [&] {
+      limits.forLiveSteps([&](int64_t count) {
+        steps[kInner] = getSteps(kInner, 0);
+        steps[kInner].truncate(count);
+        steps[kInner].append(getEdgeSteps(kInner));
+        body();
+      });
     });
+  };
+  if (part.axes[kOuter].getTrips() > 1)
+    return withLiveInnerSteps([&] { runPasses(kOuter, steps); });
   unlessIdle(kOuter, [&] {
     steps[kOuter] = getAllSteps(kOuter);
     if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
       alignRows(steps[kOuter].front());
     if (part.axes[kInner].getTrips() > 1)
       return runPasses(kInner, steps);
-    unlessIdle(kInner, [&] {
-      steps[kInner] = getAllSteps(kInner);
-      sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs)));
-    });
+    withLiveInnerSteps(
+        [&] { sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs))); });
   });
 }
 

@@ -157,6 +157,8 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
     double bytes = double(buffer.getElementBytes()) * accesses * stream.repeats;
     for (AxisId axis : kAxes)
       bytes *= stream.varies[axis] ? double(part.axes[axis].extent) : 1;
+    if (buffer.role == Buffer::Scratch && !buffer.init)
+      bytes = double(buffer.getBytes());
     double &left = unread.try_emplace(stream.buffer, buffer.getBytes()).first->second;
     double fresh = stream.isStore ? bytes : std::min(bytes, left);
     left -= fresh;
@@ -174,6 +176,7 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
                                     const TargetInfo &target) {
   // Moving bytes and computing overlap, though not perfectly.
   constexpr double kOverlapLoss = 0.2;
+  constexpr double kLoneLoss = 1.3, kClusterLoss = 1.15;
   // One processor alone draws more than its share of the bandwidth.
   constexpr double kLoneBandwidth = 3;
   double busy = 0, slowest = 0, waits = 0;
@@ -181,10 +184,17 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     Load load = measure(part, demand, plan.buffers, target);
     double moving = load.bytes / target.bytesPerMicrosecond;
     double computing = load.instructions / target.instructionsPerMicrosecond;
-    busy += std::max(moving, computing) + kOverlapLoss * std::min(moving, computing);
+    // A block that holds its data loads, computes and stores in turn. Only others on the same
+    // processor can fill the gaps, and a cluster waits for its slowest block.
+    bool holds = demand.revisits[kOuter] || demand.revisits[kInner];
+    bool isAlone = holds && part.getThreads() * kManyRegisters >= target.registersPerProcessor &&
+                   target.isGpu();
+    double work =
+        std::max(moving, computing) + (isAlone ? 1 : kOverlapLoss) * std::min(moving, computing);
+    busy += work * (isAlone ? kLoneLoss : 1) * (part.getCluster() > 1 ? kClusterLoss : 1);
     double share = double(target.processors) / double(part.getBlocks());
-    slowest = std::max({slowest, share * moving / kLoneBandwidth, share * computing,
-                        load.roundTrips * target.roundTripMicroseconds});
+    double waiting = load.roundTrips * target.roundTripMicroseconds;
+    slowest = std::max(slowest, waiting + share * std::max(moving / kLoneBandwidth, computing));
     if (part.follows || !part.lookBacks.empty())
       waits = target.launchMicroseconds;
   }

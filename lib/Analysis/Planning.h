@@ -8,6 +8,9 @@ namespace hlogpu {
 /// Divides a fusion's roots into parts, and gives each a space and a graph.
 llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
 
+/// The registers that a thread with much state is expected to take.
+constexpr int64_t kManyRegisters = 128;
+
 /// What a part's graph asks of a schedule.
 struct Demands {
   llvm::SmallVector<Stream> streams;

@@ -43,6 +43,11 @@ private:
   int64_t countVectors(const Axis &axis) const { return axis.extent / axis.split.vector; }
   /// The steps of a reduction's loop that keep enough bytes in flight, and at least `fewest` rows.
   int64_t getStepsToHideLatency(int64_t fewest) const;
+  /// As many blocks as are sure to run at once when each thread has many registers.
+  int64_t getPersistentBlocks() const {
+    return target.processors *
+           std::max<int64_t>(1, target.registersPerProcessor / kManyRegisters / threads);
+  }
   /// Takes as many steps as cover the axis, up to `most`.
   void setSteps(Axis &axis, int64_t most) const;
   /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
@@ -71,6 +76,8 @@ private:
   int64_t widest = 1;
   /// The bytes read, and the arrays read, for each point of the space.
   int64_t bytesRead = 0, arraysRead = 0;
+  /// The bytes read from small arrays that repeat along the space.
+  int64_t bytesRepeated = 0;
 };
 
 } // namespace
@@ -81,8 +88,10 @@ void Scheduler::measureStreams() {
     const Buffer &buffer = buffers[stream.buffer];
     // A small array that is broadcast over the space stays in the cache.
     constexpr int64_t kBroadcast = 16;
-    if (!stream.isStore && buffer.size < outer.extent * inner.extent / kBroadcast)
+    if (!stream.isStore && buffer.size < outer.extent * inner.extent / kBroadcast) {
+      bytesRepeated += stream.strides[kInner] ? buffer.getElementBytes() : 0;
       continue;
+    }
     if (!stream.varies[kInner] || (outer.extent > 1 && !stream.varies[kOuter]))
       continue;
     narrowest = std::min(narrowest, buffer.getElementBytes());
@@ -198,6 +207,9 @@ void Scheduler::scheduleMap() {
       isLarge && target.isGpu() && demands.work < kLightWork
           ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
           : 1;
+  // Steps share what they read from a repeating array, whose loads would else crowd out the rest.
+  if (isLarge && target.isGpu() && demands.work < 2 * kLightWork)
+    steps = std::max(steps, std::min<int64_t>(4, bytesRepeated / std::max<int64_t>(bytesRead, 1)));
   if (outer.extent > 1)
     outer.split.threads =
         threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
@@ -218,7 +230,7 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
 }
 
 void Scheduler::scheduleTransposition(const Stream &stream) {
-  constexpr int64_t kTileBytes = 16 << 10, kLongestRun = 128, kRegisterRun = 4;
+  constexpr int64_t kTileBytes = 8 << 10, kLongestRun = 128, kRegisterRun = 4;
   NodeId access = stream.nodes.front();
   int64_t run = 1;
   while (run < std::min(kLongestRun, outer.extent) &&
@@ -233,21 +245,30 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   for (const Stream &other : demands.streams)
     if (other.isTransposed())
       bytes += buffers[other.buffer].getElementBytes() * int64_t(other.nodes.size());
-  int64_t tile = std::min({floorPow2(kTileBytes / bytes), 32 * threads, 8 * vector * threads});
-  if (tile < threads)
-    return scheduleMap();
-  part.exchange = true;
+  // Narrow elements cross shared memory a word at a time, and are sorted out in registers.
+  constexpr int64_t kWordBytes = 4;
   inner.split.vector = std::gcd(vector, inner.extent);
+  outer.split.vector =
+      std::gcd(std::gcd(run, vector),
+               std::max<int64_t>(1, kWordBytes / buffers[stream.buffer].getElementBytes()));
+  int64_t tile =
+      std::clamp(floorPow2(kTileBytes / bytes), threads * inner.split.vector * outer.split.vector,
+                 8 * vector * threads);
+  if (tile * bytes > 4 * kTileBytes) {
+    outer.split = {};
+    return scheduleMap();
+  }
+  part.exchange = true;
   int64_t height = std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(tile))));
   int64_t width = std::min(tile / height, ceilPow2(inner.extent));
   height = std::min(tile / width, ceilPow2(outer.extent));
   inner.split.threads =
-      std::clamp(std::max(threads / height,
+      std::clamp(std::max(threads * outer.split.vector / height,
                           std::min(target.warpSize, kLineThreads * vector / inner.split.vector)),
                  int64_t(1), std::clamp(width / inner.split.vector, int64_t(1), threads));
   setSteps(inner, width / inner.split.vector / inner.split.threads);
   inner.split.blocks = inner.getTiles();
-  spread(kOuter, height * inner.split.threads / threads);
+  spread(kOuter, height / outer.split.vector * inner.split.threads / threads);
 }
 
 void Scheduler::scheduleRows() {
@@ -275,9 +296,8 @@ void Scheduler::scheduleRows() {
   }
   // Each block walks over many rows, and keeps the sums of its columns in registers.
   outer.split.threads = threads / inner.split.threads;
-  if (inner.getTrips() > 1)
-    setSteps(inner, vectors);
-  splitReduction(kOuter, target.processors * std::max<int64_t>(1, 512 / threads));
+
+  splitReduction(kOuter, getPersistentBlocks());
 }
 
 void Scheduler::scheduleColumns() {
@@ -315,7 +335,7 @@ void Scheduler::scheduleColumns() {
                              floorPow2(countVectors(outer) / steps));
   int64_t narrowest = std::min(
       {ceilPow2(countVectors(inner)),
-       std::max(kLineThreads, kLineThreads * target.vectorBytes / widest / inner.split.vector / 2),
+       std::max(kLineThreads, kLineThreads * target.vectorBytes / widest / inner.split.vector),
        threads});
   inner.split.threads =
       std::clamp(threads / sharing, narrowest,
@@ -323,7 +343,7 @@ void Scheduler::scheduleColumns() {
   inner.split.blocks = inner.getTiles();
   outer.split.threads = threads / inner.split.threads;
   setSteps(outer, steps);
-  splitReduction(kOuter, resident / threads / (isLight ? 1 : 2));
+  splitReduction(kOuter, isLight ? resident / threads : getPersistentBlocks());
 }
 
 void Scheduler::run() {

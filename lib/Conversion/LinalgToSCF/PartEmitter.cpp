@@ -407,11 +407,15 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
         scanner.addCarry(id, fragment.steps[other(looped)]);
   }
 
-  // While threads wait for each other the memory would idle, so each trip loads for the next.
+  // While threads wait for each other, or are too few to cover for each other, the memory would
+  // idle. So each trip loads for the next.
   bool waits = llvm::any_of(needed, [&](NodeId id) {
     return graph[id].isCooperative() && part.axes[part.getAxisOf(id)].getWorkers() > 1;
   });
-  Nodes ahead = waits && !limits.isLimited(looped) ? findLeadingLoads(needed) : Nodes();
+  bool isSparse =
+      target.isGpu() && part.getBlocks() * part.getThreads() * 4 <= target.getResidentThreads();
+  Nodes ahead =
+      (waits || isSparse) && !limits.isLimited(looped) ? findLeadingLoads(needed) : Nodes();
   auto getFragments = [&](const IndexExpr &trip) {
     steps[looped] = getSteps(looped, trip);
     return cross(steps);

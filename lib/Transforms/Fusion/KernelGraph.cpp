@@ -267,7 +267,28 @@ SmallVector<UnitId> KernelGraph::getConsumers(UnitId id) const {
   return llvm::to_vector(consumers);
 }
 
-bool KernelGraph::tryDissolve(UnitId id) {
+static double countBytes(ValueRange tensors) {
+  double bytes = 0;
+  for (Type type : tensors.getTypes())
+    bytes += double(
+        Buffer{{}, getElementTypeOrSelf(type), cast<ShapedType>(type).getNumElements()}.getBytes());
+  return bytes;
+}
+
+/// What merging a kernel with one of its consumers would save anyway: its launch, and one read.
+/// Without this, every layer of a residual network would add up all earlier layers again.
+double KernelGraph::estimateMergeSaving(const Group &group) const {
+  constexpr size_t kFewOps = 32;
+  const TargetInfo &target = options.target;
+  double stored = countBytes(group.results);
+  if (group.inputs.size() <= 2 && group.ops.size() <= kFewOps && countBytes(group.inputs) <= stored)
+    return 0;
+  return std::min(group.microseconds,
+                  target.launchMicroseconds + 2 * target.roundTripMicroseconds) +
+         stored / target.bytesPerMicrosecond;
+}
+
+bool KernelGraph::tryDissolve(UnitId id, bool beforeMerging) {
   if (!isKernel(id) || units[id]->roots.size() != 1)
     return false;
   Item &item = items[units[id]->roots.front()];
@@ -277,6 +298,8 @@ bool KernelGraph::tryDissolve(UnitId id) {
 
   item.unit.reset();
   double saved = units[id]->group.microseconds;
+  if (beforeMerging && consumers.size() > 1)
+    saved -= estimateMergeSaving(units[id]->group);
   std::vector<Unit> grown;
   for (UnitId consumer : consumers) {
     std::optional<Unit> unit = build(units[consumer]->roots, consumer);

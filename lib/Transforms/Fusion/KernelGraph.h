@@ -44,8 +44,9 @@ public:
   llvm::SmallVector<UnitId> getProducers(UnitId id) const;
   const std::set<UnitId> &getReaders(mlir::Value value) const;
 
-  /// Recomputes a kernel's only root in all its consumers, if that saves time.
-  bool tryDissolve(UnitId id);
+  /// Recomputes a kernel's only root in all its consumers, if that saves time. Before
+  /// merging, it must save more than a merge would.
+  bool tryDissolve(UnitId id, bool beforeMerging);
   /// Makes one kernel of several, if that is possible and saves time. The first keeps its id.
   bool tryMerge(llvm::ArrayRef<UnitId> ids);
 
@@ -74,6 +75,7 @@ private:
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
   std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced);
   std::optional<Estimate> estimate(const Group &group);
+  double estimateMergeSaving(const Group &group) const;
   void set(UnitId id, std::optional<Unit> unit);
   /// Reorders units so that `ids` are adjacent. Fails if another unit must run between them.
   bool bringTogether(llvm::ArrayRef<UnitId> ids);

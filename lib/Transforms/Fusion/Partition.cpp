@@ -12,7 +12,7 @@ static void dissolveProducers(KernelGraph &graph) {
   for (bool withReductions : {false, true})
     for (UnitId id : graph.getUnits())
       if (withReductions || !graph.reduces(id))
-        graph.tryDissolve(id);
+        graph.tryDissolve(id, /*beforeMerging=*/true);
 }
 
 /// Merges each kernel with those that produce or also read its large inputs.
@@ -87,6 +87,8 @@ std::vector<Group> hlogpu::partition(Block &block, StageView &view, const PlanOp
   if (fuse) {
     dissolveProducers(graph);
     mergeNeighbours(graph);
+    for (UnitId id : graph.getUnits())
+      graph.tryDissolve(id, /*beforeMerging=*/false);
     mergeUnrelated(graph, options.target);
   }
   std::vector<Group> groups;

@@ -31,3 +31,25 @@ func.func @scatter(%x: tensor<4xi1>, %offsets: tensor<3xindex>) {
   }
   return
 }
+
+// -----
+
+func.func @short_sort(%x: tensor<6xi1>) {
+  // expected-error @+1 {{has bitonic rows of 6, expected a power of two}}
+  %0 = kernel.short_sort bitonic %x needed 6 : (tensor<6xi1>) -> tensor<6xi1> {
+  ^bb0(%a: i1, %b: i1):
+    kernel.yield %b : i1
+  }
+  return
+}
+
+// -----
+
+func.func @network(%x: vector<6xi1>) {
+  // expected-error @+1 {{in runs of 2, expected vectors of a power of two of whole runs}}
+  %0 = kernel.network %x threads 4 stride 1 vector 2 needed 6 : vector<6xi1> {
+  ^bb0(%a: i1, %b: i1):
+    kernel.yield %b : i1
+  }
+  return
+}

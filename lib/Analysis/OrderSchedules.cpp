@@ -92,8 +92,9 @@ static void spreadScan(Part &part, AxisId id, const PlanOptions &options, int64_
   constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4;
   int64_t share =
       floorPow2(axis.extent * across.extent / (options.target.processors * kBusyThreads));
+  // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
   int64_t held =
-      std::min(countHeld(getOperandTypes(part, findScans(part, id))), std::max(share, kFewest));
+      std::min(2 * countHeld(getOperandTypes(part, findScans(part, id))), std::max(share, kFewest));
   across.split.threads =
       id == kInner ? 1 : std::clamp(threads / kFewestThreads, int64_t(1), across.split.threads);
   across.split.blocks = across.getTiles();
@@ -112,13 +113,13 @@ void hlogpu::scheduleOrder(Part &part, const Demands &demands, const PlanOptions
                            int64_t threads) {
   if (!demands.sorts.empty())
     return scheduleSort(part, demands, options, threads);
-  // A look-back takes about as long as this many trips of a loop.
+  // A loop is faster where it keeps half of the processors busy, or has so few trips.
   constexpr int64_t kFewTrips = 3;
   const TargetInfo &target = options.target;
   for (AxisId id : kAxes)
     if (demands.onlyCarries[id] && !demands.cooperates[other(id)] && !demands.isSerial &&
         target.isGpu() && part.axes[id].getTrips() > kFewTrips &&
-        2 * part.getBlocks() * part.getThreads() < target.getResidentThreads())
+        2 * part.getBlocks() < target.processors)
       spreadScan(part, id, options, threads);
 }
 

@@ -33,10 +33,28 @@ void NodeEmitter::setResults(NodeId owner, Fragment &fragment, ArrayRef<Lanes> r
     fragment.values[result] = results[graph[result].number];
 }
 
+std::optional<NodeEmitter::SharedKey> NodeEmitter::getSharedKey(NodeId id,
+                                                                const Fragment &fragment) const {
+  const auto &[outer, inner] = fragment.steps;
+  size_t axes = part.dependsOn(id, kOuter) + part.dependsOn(id, kInner);
+  if (!outer.number || !inner.number || axes == 2 || graph[id].freeVariables.size() != axes)
+    return std::nullopt;
+  return SharedKey{id,
+                   part.dependsOn(id, kOuter)   ? outer.number
+                   : part.dependsOn(id, kInner) ? inner.number
+                                                : 0,
+                   outer.size(), inner.size()};
+}
+
 bool NodeEmitter::isKnown(NodeId id, Fragment &fragment) {
   if (auto known = fragment.values.find(id); known != fragment.values.end())
     if (b.isVisible(known->second.data))
       return true;
+  if (std::optional<SharedKey> key = getSharedKey(id, fragment))
+    if (auto known = shared.find(*key); known != shared.end() && b.isVisible(known->second.data)) {
+      fragment.values[id] = known->second;
+      return true;
+    }
   if (graph[id].kind != Node::Result || graph[graph[id].operands.front()].kind != Node::Reduce)
     return false;
 
@@ -250,5 +268,7 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
   case Node::Result:
     llvm_unreachable("the owner of this node provides its value");
   }
+  if (std::optional<SharedKey> key = getSharedKey(id, fragment))
+    shared[*key] = value;
   fragment.values[id] = std::move(value);
 }

@@ -75,6 +75,11 @@ public:
                                             llvm::ArrayRef<LanesList> like);
 
 private:
+  /// A node, the step of the only axis that it depends on, and the shape of the fragment.
+  using SharedKey = std::tuple<NodeId, unsigned, size_t, size_t>;
+
+  /// Nothing if the node's value in this fragment is of no use to another.
+  std::optional<SharedKey> getSharedKey(NodeId id, const Fragment &fragment) const;
   void emit(NodeId id, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
   Lanes emitTest(NodeId id, Fragment &fragment);
@@ -94,6 +99,7 @@ private:
   llvm::DenseMap<NodeId, Nodes> resultsOf;
   llvm::DenseMap<AtomId, IndexExpr> counters;
   llvm::DenseMap<std::pair<NodeId, unsigned>, LanesList> totals;
+  llvm::DenseMap<SharedKey, Lanes> shared;
 };
 
 } // namespace hlogpu

@@ -145,7 +145,8 @@ ScanEmitter::Sum ScanEmitter::lookBack(const LookBack &plan, const Sum &own, con
   std::function<void(int64_t, IndexExpr, Sum)> publish = [&](int64_t level, const IndexExpr &number,
                                                              const Sum &sum) {
     IndexExpr entry = plan.starts[level] + number;
-    b.guard(b.emitTest(worker * -1), [&] {
+    // The last worker is the least likely to have an entry to wait for.
+    b.guard(b.emitTest(worker + 1 - part.axes[axis].split.threads), [&] {
       for (auto [buffer, value] : llvm::zip_equal(plan.buffers, sum.values))
         memory.store(memrefs[buffer], getSlots(entry), memory.toStorage(value).getElements());
       kernel::SignalOp::create(b, b.getI32Type(), memrefs.back(), getCounter(entry));

@@ -108,8 +108,10 @@ Values RowSorter::sort(const Values &items, int64_t needed) {
   if (needed <= tile / 4)
     return sort(sortTiles(padded, tile, needed), needed);
   Values runs = sortTiles(padded, tile, tile);
+  // Shorter pieces take more searches, but fewer of their comparisons cross between warps.
+  int64_t piece = target.isGpu() ? tile / 4 : tile;
   for (int64_t run = tile; run < length; run *= 2)
-    runs = merge(runs, run, tile, 2 * run < length ? tiles : divideCeilSigned(needed, tile));
+    runs = merge(runs, run, piece, divideCeilSigned(2 * run < length ? length : needed, piece));
   return resize(runs, needed);
 }
 

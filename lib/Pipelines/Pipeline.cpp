@@ -59,6 +59,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
                                 createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
     add(Fused, options.libraries && vendor == Vendor::Nvidia ? Optional : Off, std::move(pass));
+  add(Fused, Optional, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createCSEPass());

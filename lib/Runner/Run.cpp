@@ -173,14 +173,16 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
   auto evaluate = [&](const Arrays &values) {
     return Session(*reference->executable, values).run();
   };
-  // TF32 keeps 11 bits of each factor. The plan does not say which results that reaches.
-  bool isRounded = false;
+  // TF32 keeps 11 bits of each factor, and a library's sums in f32 run in longer chains than ours.
+  // The plan does not say which results that reaches.
+  double error = 0;
   walk(executable->getPlan().steps, [&](const StepT &step) {
-    isRounded |= step.action.AsCall() && usesTf32(*step.action.AsCall());
+    if (const CallT *call = step.action.AsCall(); call && call->views.back()->element_type == "f32")
+      error = std::max(error, usesTf32(*call) ? 0x1p-11 : 0x1p-17);
   });
   for (Accuracy &accuracy : reference->accuracies)
-    if (isRounded && !accuracy.isExact())
-      accuracy.inherited = std::hypot(accuracy.inherited, 0x1p-11);
+    if (!accuracy.isExact())
+      accuracy.inherited = std::hypot(accuracy.inherited, error);
   std::vector<std::string> differences =
       findDifferences(results, inputs, evaluate, reference->accuracies);
   for (const std::string &difference : differences)

@@ -80,11 +80,12 @@ public:
                       float(matmul.scale));
     set(CUBLASLT_MATMUL_DESC_TRANSA, b.operation);
     set(CUBLASLT_MATMUL_DESC_TRANSB, a.operation);
-    if (bias.argument) {
-      set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-      // The heuristic reads the alignment off this address.
+    if (uint32_t epilogue = (bias.argument ? CUBLASLT_EPILOGUE_BIAS : 0) |
+                            (matmul.gelu ? CUBLASLT_EPILOGUE_GELU : 0))
+      set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
+    // The heuristic reads the alignment off this address.
+    if (bias.argument)
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t(kBufferAlignment + bias.offset));
-    }
     chooseAlgorithm();
   }
 

@@ -10,7 +10,8 @@ using namespace mlir;
 using namespace hlogpu;
 
 static void describeRoutine(library::MatmulOp op, runtime::RoutineUnion &routine) {
-  routine.Set(runtime::MatmulT{.scale = op.getScale().convertToDouble(), .tf32 = op.getTf32()});
+  routine.Set(runtime::MatmulT{
+      .scale = op.getScale().convertToDouble(), .tf32 = op.getTf32(), .gelu = op.getGelu()});
 }
 
 static void describeRoutine(library::AttentionOp op, runtime::RoutineUnion &routine) {

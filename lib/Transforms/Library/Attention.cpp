@@ -19,6 +19,8 @@ using array::Array;
 
 namespace {
 
+constexpr int64_t kFewQueries = 16;
+
 Axes join(Axes first, const Axes &second) {
   first.append(second);
   return first;
@@ -53,7 +55,7 @@ public:
     if (!reader.isClosed(scores.product.value, {dot, result.value.getDefiningOp()}))
       return "the scores of this attention have other users";
     type = v.getType();
-    assignRoles();
+    assignRoles(target);
     std::optional<Element> stored = followResult();
     if (!isa<BFloat16Type, Float16Type>(type) || q.getType() != type || k.getType() != type ||
         result.getType() != type)
@@ -62,12 +64,10 @@ public:
     for (int64_t size : {space.getSize(depth), space.getSize(features)})
       if (size % getGranule(type) || size > widest)
         return "cuDNN's attention has no kernel for heads of this size";
-    // Unfused, the steps take three launches and move the scores several times.
-    constexpr double kBytesPerScore = 64;
-    double count = double(space.getSize(outer)) * double(space.getSize(keys));
-    if (count * kBytesPerScore < target.launchMicroseconds * target.bytesPerMicrosecond ||
-        keys.empty() || space.getSize(batch) > UINT16_MAX || space.getSize(getHeads()) > UINT16_MAX)
-      return "the attention is too small, or has too many heads, for cuDNN";
+    if (!isWorthACall(target))
+      return "the attention is too small for cuDNN";
+    if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
+      return "the attention has too many heads for cuDNN";
     findBand();
     auto isDense = [&](const Element &element) { return space.isDense(element); };
     if (!llvm::all_of(llvm::make_first_range(scores.biases), isDense) ||
@@ -126,7 +126,7 @@ private:
 
   /// The axes that the keys and values have are the batch and the heads. Of the others, the
   /// queries are the one that a mask compares with the keys, or else the longest.
-  void assignRoles() {
+  void assignRoles(const TargetInfo &target) {
     for (AtomId axis : outer)
       (space.dependsOn(k, axis) || space.dependsOn(v, axis) ? batch : sharing).push_back(axis);
     if (!batch.empty())
@@ -137,7 +137,10 @@ private:
       };
       return std::pair(llvm::any_of(scores.masks, isCompared), space.getSize(axis));
     };
-    if (sharing.empty())
+    // cuDNN splits the keys among blocks only for a single query. So where there are few blocks,
+    // a few queries count as heads.
+    bool isNarrow = space.getSize(join(batch, heads)) < 4 * target.processors;
+    if (space.getSize(sharing) <= (isNarrow ? kFewQueries : 1))
       return;
     auto *best =
         llvm::max_element(sharing, [&](AtomId a, AtomId b) { return getMerit(a) < getMerit(b); });
@@ -146,6 +149,19 @@ private:
   }
 
   Axes getHeads() const { return join(heads, sharing); }
+
+  /// The call must save a launch's worth of traffic, and each head must repay the block that it
+  /// gets.
+  bool isWorthACall(const TargetInfo &target) const {
+    constexpr double kBytesPerScore = 64;
+    double count = double(space.getSize(outer)) * double(space.getSize(keys));
+    Work head{1, space.getSize(queries), space.getSize(depth) + space.getSize(features),
+              space.getSize(keys)};
+    return !keys.empty() &&
+           count * kBytesPerScore > target.launchMicroseconds * target.bytesPerMicrosecond &&
+           head.getGeneratedMicroseconds(target) * double(target.processors) >
+               target.launchMicroseconds;
+  }
 
   /// Takes the masks that keep a band around the diagonal out of the list.
   void findBand() {
@@ -249,7 +265,7 @@ private:
                            : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
     // Room for a few numbers per row and, where few queries split the keys among blocks, for
     // partial results.
-    constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kFewQueries = 16, kPartialBytes = 256;
+    constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kPartialBytes = 1024;
     int64_t workspace = kLeast + 8 * space.getSize(outer);
     if (space.getSize(queries) <= kFewQueries)
       workspace += std::min(kMost, kPartialBytes * computeProduct(sizes));

@@ -34,17 +34,22 @@ Array library::resize(Array x, array::Ints sizes) {
   return padWithZeros(x, Sizes(sizes.size()), more);
 }
 
+double Work::getGeneratedMicroseconds(const TargetInfo &target) const {
+  // A generated reduction loads and converts both factors of each product.
+  constexpr double kInstructions = 8;
+  return getProducts() * kInstructions / target.instructionsPerMicrosecond;
+}
+
 bool Work::isWorthACall(const TargetInfo &target, double bytes) const {
-  // A generated reduction loads and converts both factors of each product. A library computes
-  // whole tiles, and takes longer to start.
-  constexpr double kGeneratedInstructions = 8, kTileInstructions = 0.5;
+  // A library computes whole tiles, and takes longer to start.
+  constexpr double kTileInstructions = 0.5;
   constexpr int64_t kTile = 32;
   auto pad = [](int64_t size, int64_t tile) { return int64_t(llvm::alignTo(size, tile)); };
   Work tiles{batch, pad(m, kTile), pad(n, kTile), pad(k, kTile / 2)};
   double computing = tiles.getProducts() * kTileInstructions / target.instructionsPerMicrosecond;
   return std::min({m, n, k}) > 1 && std::max({batch, m, n, k}) < INT32_MAX - kTile &&
          target.launchMicroseconds / 2 + std::max(computing, bytes / target.bytesPerMicrosecond) <
-             getProducts() * kGeneratedInstructions / target.instructionsPerMicrosecond;
+             getGeneratedMicroseconds(target);
 }
 
 bool Work::mayUseTf32(Type element, ArrayAttr precisions) const {
@@ -95,6 +100,21 @@ std::array<Element, 2> library::getFactors(Space &space, hlo::DotGeneralOp dot,
   return factors;
 }
 
+Contraction::Contraction(hlo::DotGeneralOp dot) : result{dot, {}} {
+  hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
+  size_t rowsEnd = getSizes(dot.getLhs()).size() - dims.getLhsContractingDimensions().size();
+  for (auto [dim, size] : llvm::enumerate(getSizes(dot))) {
+    bool isBatch = dim < dims.getLhsBatchingDimensions().size();
+    result.indices.push_back(space.addAxis(isBatch ? batch : dim < rowsEnd ? m : n, size));
+  }
+  factors = getFactors(space, dot, result.indices, k);
+  // The sum may run in any order. In that of memory, its axes are more often one dimension.
+  IndexExpr position = space.trace(factors[0]).getPosition();
+  llvm::sort(k, [&](AtomId a, AtomId b) {
+    return std::pair(-position.getCoefficient(a), a) < std::pair(-position.getCoefficient(b), b);
+  });
+}
+
 FailureOr<unsigned>
 library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
                      function_ref<StringRef(Operation *, const TargetInfo &)> rewrite) {
@@ -114,7 +134,7 @@ library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
     return op->hasTrait<OpTrait::IsIsolatedFromAbove>() ? WalkResult::skip()
                                                         : WalkResult::advance();
   });
-  if (info->vendor != Vendor::Nvidia || candidates.empty())
+  if (candidates.empty())
     return 0;
 
   unsigned calls = 0;
@@ -125,8 +145,8 @@ library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
       remark::missed(op->getLoc(), remark::RemarkOpts::name("library").category("library"))
           << reason;
   }
-  function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isOpTriviallyDead(op))
+  function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+    if (op != function && isOpTriviallyDead(op))
       op->erase();
   });
   return calls;

@@ -1,4 +1,4 @@
-// What the passes that call libraries share.
+// What the passes on large contractions share.
 
 #ifndef HLOGPU_LIB_TRANSFORMS_LIBRARY_CALLS_H
 #define HLOGPU_LIB_TRANSFORMS_LIBRARY_CALLS_H
@@ -27,6 +27,7 @@ struct Work {
   int64_t batch, m, n, k;
 
   double getProducts() const { return double(batch) * double(m) * double(n) * double(k); }
+  double getGeneratedMicroseconds(const TargetInfo &target) const;
   /// Whether a library is faster than a generated reduction, if it must move that many bytes.
   bool isWorthACall(const TargetInfo &target, double bytes) const;
   /// TF32 serves large f32 contractions, unless the op asks for the highest precision.
@@ -39,9 +40,30 @@ mlir::Operation *getSoleUser(mlir::Value value);
 /// The operand of an element-wise `op` that it multiplies or divides by a constant, and the factor.
 std::optional<std::pair<mlir::Value, double>> matchScaling(Space &space, const Element &result);
 
+/// If all that is done with the float `x` is GELU's approximation by `tanh`, those ops in order.
+llvm::SmallVector<mlir::Operation *> matchGelu(Space &space, const Element &x);
+
 /// The two operands' elements behind an element of a dot, with new axes for the contraction.
 std::array<Element, 2> getFactors(Space &space, hlo::DotGeneralOp dot, const Indices &result,
                                   Axes &contracted);
+
+/// A dot as `batch` products of an m by k matrix with a k by n one.
+struct Contraction {
+  explicit Contraction(hlo::DotGeneralOp dot);
+
+  Work getWork() const {
+    return {space.getSize(batch), space.getSize(m), space.getSize(n), space.getSize(k)};
+  }
+  /// The dimensions of a factor.
+  std::array<Axes, 3> getGroups(size_t side) const {
+    return side == 0 ? std::array{batch, m, k} : std::array{batch, k, n};
+  }
+
+  Space space;
+  Axes batch, m, n, k;
+  Element result;
+  std::array<Element, 2> factors;
+};
 
 /// Builds a call whose result is a tensor of `type`.
 template <typename Op, typename... Settings>

@@ -48,29 +48,17 @@ struct Epilogue {
   SmallVector<Location> locations;
   double scale = 1;
   std::optional<Strided> bias = {}, addend = {};
+  bool gelu = false;
 };
 
-class Product {
+class Product : Contraction {
 public:
-  explicit Product(hlo::DotGeneralOp dot) : dot(dot), result{dot, {}} {
-    hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
-    size_t rowsEnd = getSizes(dot.getLhs()).size() - dims.getLhsContractingDimensions().size();
-    for (auto [dim, size] : llvm::enumerate(getSizes(dot))) {
-      bool isBatch = dim < dims.getLhsBatchingDimensions().size();
-      result.indices.push_back(space.addAxis(isBatch ? batch : dim < rowsEnd ? m : n, size));
-    }
-    factors = getFactors(space, dot, result.indices, k);
-    // The sum may run in any order. In that of memory, its axes are more often one dimension.
-    IndexExpr position = space.trace(factors[0]).getPosition();
-    llvm::sort(k, [&](AtomId a, AtomId b) {
-      return std::pair(-position.getCoefficient(a), a) < std::pair(-position.getCoefficient(b), b);
-    });
-  }
+  explicit Product(hlo::DotGeneralOp dot) : Contraction(dot), dot(dot) {}
 
   StringRef rewrite(const TargetInfo &target) {
     if (!chooseInputType())
       return "cuBLASLt has no kernel for these types";
-    Work work{space.getSize(batch), space.getSize(m), space.getSize(n), space.getSize(k)};
+    Work work = getWork();
     if (!work.isWorthACall(target, countBytes()))
       return "the product is too small or too thin for cuBLASLt";
     // From this size on, a copy costs less than the slow kernels for odd rows do.
@@ -125,7 +113,7 @@ private:
     Element &last = epilogue.result;
     if (std::optional<Element> moved = space.stepForward(last, user))
       return last = *moved, true;
-    if (!hlo::isElementwise(user) || input.isInteger())
+    if (!hlo::isElementwise(user) || input.isInteger() || epilogue.gelu)
       return false;
     Value operand = std::exchange(last.value, user->getResult(0));
     bool hasTerms = epilogue.bias || epilogue.addend;
@@ -147,6 +135,18 @@ private:
     return isInMemory(found->value) && !std::exchange(epilogue.addend, found);
   }
 
+  /// The library's `tanh` is only good enough for results of 16 bits.
+  bool absorbGelu(Epilogue &epilogue) {
+    if (epilogue.gelu || !isa<BFloat16Type, Float16Type>(epilogue.result.getType()))
+      return false;
+    for (Operation *op : matchGelu(space, epilogue.result)) {
+      epilogue.gelu = true;
+      epilogue.result.value = op->getResult(0);
+      epilogue.locations.push_back(op->getLoc());
+    }
+    return epilogue.gelu;
+  }
+
   /// The longest epilogue after which the result has contiguous rows.
   std::optional<Epilogue> findEpilogue(const Axes &rows, const Axes &columns) {
     std::array groups{batch, rows, columns};
@@ -158,6 +158,8 @@ private:
           (!needsAlignment || space.getSize(columns) % getGranule(input) == 0) &&
           (!epilogue.addend || epilogue.addend->view.getStrides() == view.getStrides()))
         longest = epilogue;
+      if (absorbGelu(epilogue))
+        continue;
       Operation *user = getSoleUser(epilogue.result.value);
       constexpr size_t kLongest = 16;
       if (!user || epilogue.locations.size() > kLongest || !absorb(epilogue, user, groups))
@@ -174,10 +176,6 @@ private:
       return (isMatrix(view, 2 - side) || (!input.isInteger() && isMatrix(view, 1 + side))) &&
              (!needsAlignment || isAligned(view, input));
     });
-  }
-
-  std::array<Axes, 3> getGroups(size_t side) const {
-    return side == 0 ? std::array{batch, m, k} : std::array{batch, k, n};
   }
 
   /// A copy of a factor, padded to `sizes`.
@@ -216,18 +214,14 @@ private:
     Type type = found ? replaced.getType() : RankedTensorType::get(sizes, result.getType());
     ViewAttr view = found ? space.getView(epilogue.result, {batch, m, n})
                           : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
-    Array call =
-        buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale), tf32);
+    Array call = buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale),
+                                     tf32, epilogue.gelu);
     if (!found)
       call = resize(call, space.getGroupSizes({batch, m, n})).reshape(getSizes(dot));
     replaced.replaceAllUsesWith(call);
   }
 
   hlo::DotGeneralOp dot;
-  Space space;
-  Axes batch, m, n, k;
-  Element result;
-  std::array<Element, 2> factors;
   /// The type in which the library reads both factors.
   Type input;
   bool needsAlignment = false;

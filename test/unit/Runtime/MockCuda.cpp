@@ -11,6 +11,7 @@
 
 struct CUctx_st {};
 struct CUevent_st {};
+struct CUstream_st {};
 struct CUfunc_st {
   std::string name;
 };
@@ -36,6 +37,14 @@ struct CUgraphExec_st {
 mock::Counts &mock::getCounts() {
   static Counts counts;
   return counts;
+}
+
+static std::map<CUstream, CUgraph> recordings;
+
+void mock::queue(CUstream stream, std::function<void()> work) {
+  if (!recordings.contains(stream))
+    return work();
+  recordings[stream]->nodes.emplace_back().work = std::move(work);
 }
 
 namespace {
@@ -116,6 +125,11 @@ CUresult setWork(CUgraphNode node, CUgraphNodeParams &parameters) {
     node->work = [copy] {
       std::memcpy((void *)copy.dstDevice, (void *)copy.srcDevice, copy.WidthInBytes);
     };
+  } else if (parameters.type == CU_GRAPH_NODE_TYPE_GRAPH) {
+    node->work = [recorded = parameters.graph.graph->nodes] {
+      for (const CUgraphNode_st &child : recorded)
+        child.work();
+    };
   } else if (parameters.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
     CUDA_CONDITIONAL_NODE_PARAMS &control = parameters.conditional;
     while (node->bodies.size() < control.size)
@@ -183,6 +197,14 @@ CUresult cuMemcpyAsync(CUdeviceptr target, CUdeviceptr source, size_t bytes, CUs
 
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
   return answer(id, uintptr_t(stream));
+}
+CUresult cuStreamCreate(CUstream *stream, unsigned) { return create("cuStreamCreate", stream); }
+CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  return create("cuStreamBeginCapture", &recordings[stream]);
+}
+CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
+  return answer(graph, recordings.extract(stream).mapped());
 }
 CUresult cuStreamSynchronize(CUstream) {
   return inContext("cuStreamSynchronize", [] {});

@@ -4,12 +4,20 @@
 // It knows the kernels `add(a, b, sum)`, `increment(x)` and `is_below_five(x, predicate)`, on one
 // int32_t each, and the runtime's `set_condition`. Any other kernel does nothing. It is an sm_90
 // with 64 MiB, and takes a module unless that mentions sm_80.
+//
+// The same library stands in for cuBLASLt, which multiplies f32 only, and for cuDNN, which computes
+// nothing. That offers three engines: one that does not repeat its results, one on tensor cores
+// that needs 1024 bytes, and a plain one that needs 16.
 
 #ifndef HLOGPU_TEST_UNIT_RUNTIME_MOCKCUDA_H
 #define HLOGPU_TEST_UNIT_RUNTIME_MOCKCUDA_H
 
+#include <functional>
 #include <map>
 #include <string>
+#include <vector>
+
+struct CUstream_st;
 
 namespace mock {
 
@@ -21,9 +29,15 @@ struct Counts {
   int lastCluster = 1;
   /// The nodes of the last launched graph that wait for none.
   int lastRoots = 0;
+  /// What cuDNN last ran, and on what.
+  int lastEngine = -1;
+  std::vector<void *> lastAddresses;
 };
 
 Counts &getCounts();
+
+/// Does the work now, or adds it to the graph that the stream records.
+void queue(CUstream_st *stream, std::function<void()> work);
 
 } // namespace mock
 

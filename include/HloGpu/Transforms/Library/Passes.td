@@ -34,10 +34,21 @@ def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
   let summary = "Give large dots to cuBLASLt";
   let description = [{
     Needs static row-major tensors. Takes into the call the transpositions, slices and broadcasts
-    that strides can say, exact widenings of the inputs, and a scaling, a bias and a residual that
-    follow. Copies an operand only if no strides describe it, or to pad a large one to 16 bytes.
-    Leaves alone fusions, and products that are too small or too thin to gain from tensor cores.
+    that strides can say, exact widenings of the inputs, and a scaling, a bias, a residual and a
+    GELU that follow. Copies an operand only if no strides describe it, or to pad a large one to 16
+    bytes. Leaves alone fusions, and products too small or too thin to gain from tensor cores.
   }];
+}
+
+def HloTileDots : Pass<"hlo-tile-dots", "::mlir::func::FuncOp"> {
+  let summary = "Tile in registers the large dots that no library takes";
+  let description = [{
+    Needs static row-major tensors. Makes each a fusion of eight dots on bands of its rows, which
+    share their loads of the right operand. The operands are stored first, in the order that the
+    target reads best. Leaves alone fusions, and products that are small or thin.
+  }];
+  let options = [TargetOption];
+  let statistics = [Statistic<"numTiled", "tiled", "Dots tiled">];
 }
 
 #endif // HLOGPU_TRANSFORMS_LIBRARY_PASSES

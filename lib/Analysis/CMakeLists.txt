@@ -2,4 +2,5 @@ hlogpu_library(HloGpuAnalysis
   CostModel.cpp IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
   Scheduler.cpp StageReader.cpp Streams.cpp
   Limits.cpp
+  LoopReader.cpp Scatters.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -195,6 +195,10 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     double share = double(target.processors) / double(part.getBlocks());
     double waiting = load.roundTrips * target.roundTripMicroseconds;
     slowest = std::max(slowest, waiting + share * std::max(moving / kLoneBandwidth, computing));
+    // The instructions of a loop's trips wait for each other.
+    constexpr double kLatencyMicroseconds = 0.002;
+    if (part.runsLoop)
+      slowest = std::max(slowest, demand.work * kLatencyMicroseconds);
     if (part.follows || !part.lookBacks.empty())
       waits = target.launchMicroseconds;
   }

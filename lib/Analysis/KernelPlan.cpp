@@ -10,6 +10,8 @@ Nodes Part::getRoots(const Output &output) {
   roots.append(output.combiner.results);
   if (output.guard)
     roots.push_back(*output.guard);
+  if (output.loop)
+    roots.push_back(*output.loop);
   return roots;
 }
 
@@ -192,6 +194,13 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
   // All parts have blocks of one size: the usual one, or the largest that any asks for.
   constexpr int64_t kUsualThreads = 256;
   int64_t threads = schedules.empty() ? std::min(kUsualThreads, options.target.maxThreads) : 1;
+  // The few threads of a long loop should each have as much of a processor as they can get.
+  auto isSparse = [&](const Part &part) {
+    return part.runsLoop && part.axes[kInner].extent < threads * options.target.processors;
+  };
+  while (threads > options.target.warpSize && !plan.parts.empty() &&
+         llvm::all_of(plan.parts, isSparse))
+    threads /= 2;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
     if (schedules.empty())
       chooseSchedule(part, demands[number], plan.buffers, options, threads);
@@ -231,6 +240,9 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
       demands.push_back(Demands::get(plan.parts.back()));
     }
   }
+  if (llvm::Error error =
+          assignPrivateCopies(plan, options.target.maxSharedBytes - sharedBytes, options.target))
+    return std::move(error);
   plan.microseconds = estimateMicroseconds(plan, demands, options.target);
   return plan;
 }

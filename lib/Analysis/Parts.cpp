@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "LoopReader.h"
 #include "Planning.h"
-#include "StageReader.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
@@ -33,6 +33,8 @@ struct Cone {
   DenseSet<Value> arrays;
   /// Its reductions and scans.
   SmallVector<Operation *> reductions;
+  /// The results of loops that it reads.
+  SmallVector<OpResult> looped;
 };
 
 class PartFinder {
@@ -56,6 +58,7 @@ private:
   }
   Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
                  StageReader &reader);
+  void addLoopParts();
   void addReducingPart(Operation *anchor);
   Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
   std::optional<int64_t> findRowLength(const Part &flat) const;
@@ -92,6 +95,10 @@ Cone PartFinder::findCone(Value root) const {
     }
     if (!isStage(tensor.getDefiningOp()))
       continue;
+    if (Operation *loop = tensor.getDefiningOp(); isLoopStage(loop)) {
+      cone.looped.push_back(cast<OpResult>(tensor));
+      continue;
+    }
     tensor.getDefiningOp()->walk(
         [&](Operation *op) { llvm::append_range(pending, op->getOperands()); });
     Operation *stage = tensor.getDefiningOp();
@@ -131,6 +138,11 @@ void PartFinder::addScatter(unsigned root, kernel::ScatterOp scatter) {
         output.buffers.size() > 1 || (options.deterministic && (!isExact || isReplacement))
             ? Output::Serial
             : Output::Atomic;
+  if (Operation *step = &combiner.front();
+      combiner.getOperations().size() == 2 && output.buffers.size() == 1 &&
+      combiner.back().getOperand(0).getDefiningOp() == step &&
+      std::ranges::is_permutation(llvm::to_vector(step->getOperands()), combiner.getArguments()))
+    output.neutral = getNeutral(step);
   ArrayRef<int64_t> shape = getShape(scatter.getValid());
   if (getSize(scatter.getValid()) > 0 && getSize(scatter.getResult(0)) > 0)
     pieces.push_back({root, SmallVector<int64_t>(shape.size()), llvm::to_vector(shape), output});
@@ -232,6 +244,49 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
     balance += double(buffers[stream.buffer].getBytes()) * (isDense(axis) - isDense(other(axis)));
   }
   return balance > 0;
+}
+
+/// A piece that reads a loop's result is written in that result's order, by the thread that holds
+/// it. Results for which as many threads can work share one run of their loop.
+void PartFinder::addLoopParts() {
+  llvm::MapVector<Value, LoopLayout> layouts;
+  using Run = std::pair<Operation *, int64_t>;
+  auto getRun = [&](Value result) {
+    return Run(result.getDefiningOp(), layouts.find(result)->second.getWidth());
+  };
+  for (const Cone &cone : cones)
+    for (OpResult result : cone.looped)
+      if (!layouts.contains(result))
+        layouts.insert({result, LoopLayout::get(result, scope)});
+  llvm::MapVector<Run, SmallVector<std::pair<Piece, OpResult>, 1>> runs;
+  llvm::erase_if(pieces, [&](const Piece &piece) {
+    for (OpResult result : cones[piece.root].looped)
+      if (getSize(result) == piece.getSize() && !piece.scatter) {
+        runs[getRun(result)].emplace_back(piece, result);
+        return true;
+      }
+    return false;
+  });
+
+  for (const auto &[run, members] : runs) {
+    Part part = makePart(1, run.second);
+    part.runsLoop = true;
+    SmallVector<LoopLayout, 2> wanted;
+    for (const auto &[result, layout] : layouts)
+      if (getRun(result) == run)
+        wanted.push_back(layout);
+    StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+    LoopReader(reader, run.first)
+        .run(wanted, part.axes[kInner].getPosition(), options,
+             [&](OpResult result, const IndexExpr &offset) {
+               for (const auto &[piece, guide] : members)
+                 if (guide == result)
+                   part.outputs.push_back(place(piece, offset, {true, true}, part, reader));
+             });
+    if (failure.empty())
+      failure = reader.getFailure();
+    plan.parts.push_back(std::move(part));
+  }
 }
 
 void PartFinder::addReducingPart(Operation *anchor) {
@@ -358,6 +413,8 @@ llvm::Error PartFinder::run() {
     anchors.insert_range(cones.back().reductions);
     addPieces(number);
   }
+
+  addLoopParts();
 
   // The largest first; among equals, one that combines a row, which most others can join.
   auto getRank = [](Operation *stage) {

@@ -46,6 +46,10 @@ void scheduleOrder(Part &part, const Demands &demands, const PlanOptions &option
 /// Checks the schedule of a part's sorts and scans, and gives it the look-backs that it needs.
 /// Returns the shared memory that these and the sorts take.
 llvm::Expected<int64_t> planOrder(Part &part, const Demands &demands, KernelPlan &plan);
+/// Gives a part whose scatters have many updates for a small target few blocks that loop.
+void gatherContendedUpdates(Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
+/// Shares `freeBytes` of shared memory out among those scatters.
+llvm::Error assignPrivateCopies(KernelPlan &plan, int64_t freeBytes, const TargetInfo &target);
 
 /// The instructions that a node takes for one element.
 double getInstructions(const Node &node);

@@ -1,6 +1,6 @@
 //===- ScalarReader.cpp - The bodies of stages, as nodes of a graph -------===//
 
-#include "StageReader.h"
+#include "LoopReader.h"
 
 #include "HloGpu/Analysis/Limits.h"
 
@@ -36,6 +36,8 @@ Lambda StageReader::readLambda(Block &block, Location loc) {
 NodeId StageReader::readScalar(Value value, Scalars &scalars) {
   if (auto known = scalars.find(value); known != scalars.end())
     return known->second;
+  if (std::optional<NodeId> counter = LoopReader::readArgument(*this, value, {}))
+    return *counter;
   if (!value.getDefiningOp())
     return fail(value, "a scalar is not computed from tensors");
   NodeId node =
@@ -91,7 +93,15 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
                                                    : arith::ExtUIOp::getOperationName();
     return graph.getApply(name, type, operands, loc);
   }
-  if (!llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>))
+  // A loop counts in integers, from which its trips compute the places that they read.
+  auto isCount = [&](NodeId id) {
+    const Node &node = graph[id];
+    return (node.kind == Node::Index || node.kind == Node::Constant) && node.type.isInteger() &&
+           !node.type.isInteger(1) &&
+           algebra.getRange(graph.asIndex(id)).isWithin(INT32_MIN, INT32_MAX);
+  };
+  bool isOnIndices = llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>);
+  if (!isOnIndices && (openLoops.empty() || !llvm::all_of(operands, isCount)))
     return std::nullopt;
 
   auto indices = llvm::map_to_vector(operands, [&](NodeId id) { return graph.asIndex(id); });
@@ -104,8 +114,10 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
   if (auto apply = dyn_cast<affine::AffineApplyOp>(op)) {
     expr = apply.getAffineMap().getResult(0);
     dims = apply.getAffineMap().getNumDims();
+  } else if (isa<arith::ExtSIOp, arith::TruncIOp>(op)) {
+    expr = x;
   } else if (indices.size() == 2) {
-    bool isNatural = algebra.getRange(indices[0]).min >= 0;
+    bool isNatural = algebra.getRange(indices[0]).min >= 0 && algebra.getRange(indices[1]).min > 0;
     std::optional<bool> isOrdered = algebra.isNonNegative(indices[1] - indices[0]);
     expr =
         TypeSwitch<Operation *, AffineExpr>(op)
@@ -123,7 +135,15 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
   if (expr)
     index = algebra.fromAffine(expr, ArrayRef(indices).take_front(dims),
                                ArrayRef(indices).drop_front(dims));
-  return index ? std::optional(graph.getIndex(*index, loc)) : std::nullopt;
+  if (!index || isOnIndices)
+    return index ? std::optional(graph.getIndex(*index, loc)) : std::nullopt;
+  Type type = op->getResult(0).getType();
+  unsigned bits = type.getIntOrFloatBitWidth();
+  if (bits == 1 || !algebra.getRange(*index).isWithin(llvm::minIntN(bits), llvm::maxIntN(bits)))
+    return std::nullopt;
+  if (index->isConstant())
+    return graph.getConstant(IntegerAttr::get(type, index->getConstant()), loc);
+  return graph.add({.kind = Node::Index, .loc = loc, .type = type, .index = *index});
 }
 
 Nodes StageReader::readScalarOp(Operation *op, Scalars &scalars, const Indices &point) {

@@ -57,6 +57,7 @@ private:
   bool holdOnChip(AxisId id, int64_t fewestThreads);
 
   void scheduleMap();
+  void scheduleLoop();
   void scheduleShortAxis(AxisId id, int64_t length);
   void scheduleTransposition(const Stream &stream);
   void scheduleRows();
@@ -217,6 +218,18 @@ void Scheduler::scheduleMap() {
   outer.split.blocks = outer.getTiles();
 }
 
+/// A thread's work is long anyway, so it takes a vector only if threads abound and it is light.
+void Scheduler::scheduleLoop() {
+  constexpr size_t kLightLoop = 256;
+  constexpr int64_t kTasksPerProcessor = 4;
+  bool isWide = inner.extent >= target.getResidentThreads() && part.graph.size() < kLightLoop;
+  inner.split.vector = target.isGpu() ? std::gcd(isWide ? vector : 1, inner.extent)
+                                      : std::min(vector, floorPow2(inner.extent));
+  spread(kInner);
+  if (!target.isGpu())
+    inner.split.blocks = std::min(inner.getTiles(), kTasksPerProcessor * target.processors);
+}
+
 /// One thread takes `length` positions of an axis, so that nothing crosses between threads.
 void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   Axis &whole = part.axes[id], &rest = part.axes[other(id)];
@@ -354,6 +367,8 @@ void Scheduler::run() {
     return;
   }
   measureStreams();
+  if (part.runsLoop)
+    return scheduleLoop();
   for (AxisId id : kAxes)
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
         part.axes[id].extent <= kShortAxis)
@@ -395,4 +410,5 @@ void hlogpu::chooseSchedule(Part &part, const Demands &demands, ArrayRef<Buffer>
   Scheduler(part, demands, buffers, options, threads).run();
   scheduleOrder(part, demands, options, threads);
   foldIdleBlocks(part, demands, options.target);
+  gatherContendedUpdates(part, buffers, options.target);
 }

@@ -1,4 +1,5 @@
 #include "StageReader.h"
+#include "LoopReader.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -22,6 +23,8 @@ bool hlogpu::isStage(Operation *op) {
   if (!llvm::all_of(op->getOperandTypes(), isSupported) ||
       !llvm::all_of(op->getResultTypes(), isSupported))
     return false;
+  if (isLoopStage(op))
+    return true;
   if (auto constant = dyn_cast<arith::ConstantOp>(op))
     return !isa<ShapedType>(constant.getType()) || isa<SplatElementsAttr>(constant.getValue());
   return isa<linalg::LinalgOp, tensor::EmptyOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
@@ -34,6 +37,13 @@ bool hlogpu::isOverwritten(Value tensor) {
     auto scatter = dyn_cast<kernel::ScatterOp>(user);
     return scatter && llvm::is_contained(scatter.getInits(), tensor);
   });
+}
+
+TypedAttr hlogpu::getNeutral(Operation *combiner) {
+  // Adding +0, upstream's choice, would turn a sum of negative zeros positive.
+  if (isa<arith::AddFOp>(combiner))
+    return FloatAttr::get(combiner->getResult(0).getType(), -0.0);
+  return arith::getNeutralElement(combiner).value_or(TypedAttr());
 }
 
 /// The op that updates accumulator `number`, if it is a single one of a reorderable kind.
@@ -110,6 +120,8 @@ NodeId StageReader::read(Value tensor, Indices indices) {
   for (auto [index, size] : llvm::zip_equal(indices, getShape(tensor)))
     if (size == 1)
       index = 0;
+  if (std::optional<NodeId> state = LoopReader::readArgument(*this, tensor, indices))
+    return *state;
   if (scope.isInput(tensor))
     return readInput(tensor, indices);
 
@@ -140,6 +152,8 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
   Operation *op = result.getOwner();
   if (!isStage(op))
     return fail(result, "'" + op->getName().getStringRef() + "' cannot be part of a kernel");
+  if (isLoopStage(op))
+    return LoopReader::readResult(*this, result, indices);
   return TypeSwitch<Operation *, NodeId>(op)
       .Case([&](linalg::LinalgOp stage) {
         return readLinalg(stage, result.getResultNumber(), indices)[result.getResultNumber()];
@@ -323,9 +337,7 @@ Nodes StageReader::readAlongAxis(linalg::LinalgOp stage, const StageLoops &loops
     Nodes arguments = graph.getArguments(graph.algebra.addVariable({}), {type, type}, reduce.loc);
     Scalars pair = {{accumulator, arguments[0]}, {value, arguments[1]}};
     reduce.lambda = {arguments, readScalarOp(combiner, pair, point)};
-    // Adding +0, upstream's choice, would turn a sum of negative zeros positive.
-    reduce.attribute = isa<arith::AddFOp>(combiner) ? FloatAttr::get(type, -0.0)
-                                                    : *arith::getNeutralElement(combiner);
+    reduce.attribute = getNeutral(combiner);
     results.append(graph.addWithResults(reduce));
   }
   return results;

@@ -18,6 +18,9 @@ inline int64_t getSize(mlir::Value tensor) {
 /// A reduction up to this long needs no loop inside a thread.
 constexpr int64_t kFullUnroll = 16;
 
+/// The neutral element of a scalar op that is associative and commutative, else null.
+mlir::TypedAttr getNeutral(mlir::Operation *combiner);
+
 /// The loops of a stage, divided into those that index its results and those it combines over.
 struct StageLoops {
   llvm::SmallVector<int64_t> sizes;
@@ -35,6 +38,8 @@ struct StageLoops {
   void place(Indices &point, llvm::ArrayRef<unsigned> loops, const IndexExpr &position,
              IndexAlgebra &algebra) const;
 };
+
+class LoopReader;
 
 /// Inlines the stages of a fusion into a part's graph, one element at a time.
 class StageReader {
@@ -55,6 +60,8 @@ public:
   const std::string &getFailure() const { return failure; }
 
 private:
+  friend class LoopReader;
+
   /// The nodes for the scalars of one run of a body.
   using Scalars = llvm::DenseMap<mlir::Value, NodeId>;
 
@@ -88,6 +95,8 @@ private:
   ScalarGraph &graph;
   bool cooperate;
   std::map<std::pair<void *, Indices>, NodeId> elements;
+  /// The loops whose bodies are being read, outermost first.
+  llvm::SmallVector<LoopReader *> openLoops;
   unsigned depth = 0;
   std::string failure;
 };

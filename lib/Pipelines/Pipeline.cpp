@@ -45,6 +45,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Hlo, Optional, createHloLayoutAssignment());
   add(Hlo, Optional, createHloRecognizeScans());
   add(Hlo, Optional, createHloSimplify());
+  add(Hlo, Optional, createHloSimplifyLoops());
   add(Hlo, Optional, createHloConstantFolding());
 
   // To fused.
@@ -52,6 +53,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloSplitComplex());
   add(Fused, Required, createHloEmulateNarrowTypes());
   add(Fused, Required, createHloScanToWhile());
+  add(Fused, Optional, createHloRewriteScatters({options.deterministic}));
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
@@ -63,6 +65,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createCSEPass());
+  add(Fused, Optional,
+      createHloFuseLoops({options.target, options.maxUnroll, options.deterministic}));
   add(Fused, Optional, createHloCountTrips());
   add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 

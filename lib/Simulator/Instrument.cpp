@@ -166,6 +166,11 @@ LogicalResult Instrumenter::visit(Operation *op) {
       .Case<memref::AtomicRMWOp, memref::GenericAtomicRMWOp>([&](auto atomic) {
         return announce(op, Request::Atomic, atomic.getMemref(), atomic.getIndices());
       })
+      .Case([&](kernel::AtomicAddOp add) {
+        auto type = cast<VectorType>(add.getValue().getType());
+        return announce(op, Request::Atomic, add.getBuffer(), add.getIndex(), type.getNumElements(),
+                        type.getNumElements() * type.getElementTypeBitWidth() / 8);
+      })
       .Case([&](kernel::SignalOp signal) {
         return announce(op, Request::Atomic, signal.getCounters(), signal.getIndex());
       })

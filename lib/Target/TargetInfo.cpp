@@ -47,6 +47,8 @@ TargetInfo describe(const Chip &chip) {
           .maxCluster = chip.maxCluster,
           .maxSharedBytes = (isAmd ? 64 : 48) << 10,
           .maxGridThreads = isAmd ? UINT32_MAX : INT64_MAX,
+          // Clusters and vector atomics both came with sm_90.
+          .atomicAddBytes = chip.maxCluster > 1 ? 16 : 0,
           .processors = chip.processors,
           .threadsPerProcessor = chip.threadsPerProcessor,
           .registersPerProcessor = 65536,

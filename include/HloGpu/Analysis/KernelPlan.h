@@ -72,6 +72,13 @@ struct Output {
   Lambda combiner = {};
   /// How updates of the same element are kept from overtaking each other.
   enum Order : uint8_t { Unique, Atomic, Serial } order = Unique;
+  /// The combiner's neutral element, if it has one and may take updates together in any order.
+  mlir::TypedAttr neutral = {};
+  /// How many copies of the buffer each block collects its updates in, in shared memory.
+  int64_t copies = 0;
+
+  /// The `Loop` in each of whose trips it is written.
+  std::optional<NodeId> loop = {};
 };
 
 /// How the blocks along a scanned axis learn the sum of those before them. Each publishes its own
@@ -98,6 +105,8 @@ struct Part {
   std::array<Axis, 2> axes;
   llvm::SmallVector<Output, 1> outputs;
   bool exchange = false;
+  /// Whether each thread takes its share of a loop on tensors through all trips.
+  bool runsLoop = false;
   /// The part whose partial values this one combines, and so must wait for.
   std::optional<unsigned> follows;
   llvm::SmallVector<LookBack, 0> lookBacks;
@@ -161,6 +170,10 @@ bool isStage(mlir::Operation *op);
 inline bool isOrderedStage(mlir::Operation *op) {
   return mlir::isa<kernel::ScanOp, kernel::ShortSortOp>(op);
 }
+/// Whether the op is a loop on tensors that may run inside the threads of a kernel.
+bool isLoopStage(mlir::Operation *op);
+/// The trips that costs assume where a condition ends a loop.
+constexpr int64_t kUsualTrips = 32;
 /// Whether a stage updates the tensor in place, so that it must come from memory.
 bool isOverwritten(mlir::Value tensor);
 

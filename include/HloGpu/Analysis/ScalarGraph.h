@@ -36,6 +36,9 @@ struct Node {
     Result,   ///< Result `number` of a `Loop`, `Reduce`, `Scan` or `Sort`.
   };
 
+  /// The `number` of a `Loop` that ignores its counter, and ends once its last value is false.
+  static constexpr unsigned kConditional = 1;
+
   Kind kind;
   mlir::Location loc;
   mlir::Type type = {};

@@ -22,6 +22,10 @@ void insertLinalgLevelDialects(mlir::DialectRegistry &registry);
 mlir::FailureOr<llvm::SmallVector<mlir::Value>>
 lowerToLinalg(mlir::OpBuilder &b, mlir::Operation *hloOp, mlir::ValueRange loweredOperands);
 
+/// The values whose lowered forms `lowerToLinalg` takes: the operands, and then what the regions of
+/// a `while` use from outside.
+llvm::SmallVector<mlir::Value> getLoweringInputs(mlir::Operation *hloOp);
+
 /// Whether `lowerToLinalg` succeeds on `hloOp`.
 bool hasLinalgForm(mlir::Operation *hloOp);
 

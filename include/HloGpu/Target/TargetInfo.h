@@ -28,6 +28,8 @@ struct TargetInfo {
   int64_t maxGridThreads = INT64_MAX;
   /// The widest access of one thread.
   int64_t vectorBytes = 16;
+  /// The most floats, in bytes, that one atomic instruction adds; 0 where it adds only one.
+  int64_t atomicAddBytes = 0;
 
   // Figures of a typical part, which only steer the cost model.
   int64_t processors = 1;

@@ -147,7 +147,7 @@ def HloEmulateNarrowTypes : HloPass<"hlo-emulate-narrow-types"> {
 def HloCountTrips : HloPass<"hlo-count-trips"> {
   let summary = "Marks the loops whose number of iterations is a constant";
   let description = [{
-    Needs no tuples. An `hlo.while` gets `hlogpu.trip_count` if it compares a signed counter with a
+    Needs no tuples. An `hlo.while` gets `hlogpu.trip_count` if it compares a counter with a
     constant, and the counter starts at a constant and moves by a constant without wrapping around. The
     condition stays. The count reaches the plan, where it lets a GPU skip most of the tests.
   }];

@@ -1,6 +1,7 @@
 hlogpu_library(HloGpuHloToLinalg
   HloToLinalg.cpp
   Indexing.cpp
+  Loop.cpp
   Order.cpp
   Reduction.cpp
   Scalar.cpp

@@ -71,6 +71,8 @@ static bool hasPlainTypes(Operation *op) {
 }
 
 bool hlogpu::hasLinalgForm(Operation *hloOp) {
+  if (hloOp->hasAttr(kernel::kInKernelAttr) && hasPlainTypes(hloOp) && isLoopInKernel(hloOp))
+    return true;
   if (!findLowering(hloOp) || !hasPlainTypes(hloOp))
     return false;
   if (isa<hlo::ScanOp>(hloOp) && !isPlainScan(cast<hlo::ScanOp>(hloOp)))
@@ -90,6 +92,8 @@ FailureOr<SmallVector<Value>> hlogpu::lowerToLinalg(OpBuilder &b, Operation *hlo
   if (!hasLinalgForm(hloOp))
     return failure();
   TensorBuilder builder(hloOp->getLoc(), b);
+  if (isLoopInKernel(hloOp))
+    return lowerLoop(builder, hloOp, loweredOperands);
   if (!llvm::is_contained(getSizes(hloOp->getResult(0)), 0))
     return findLowering(hloOp)(builder, hloOp, loweredOperands);
   return Values(llvm::map_range(hloOp->getResults(), [&](Value result) {
@@ -191,7 +195,9 @@ private:
     // Only a kernel can make use of a run-time size.
     if (isa<hlo::SetDimensionSizeOp>(op) && !isa<hlo::FusionOp>(op->getParentOp()))
       return Values{operands[0]};
-    if (FailureOr<Values> results = lowerToLinalg(b, op, operands); succeeded(results))
+    auto inputs =
+        llvm::map_to_vector(getLoweringInputs(op), [&](Value x) { return values.lookup(x); });
+    if (FailureOr<Values> results = lowerToLinalg(b, op, inputs); succeeded(results))
       return results;
     if (!isa<hlo::FusionOp, hlo::WhileOp, hlo::IfOp, hlo::CaseOp>(op) || !hasPlainTypes(op))
       return explainMissingForm(op);

@@ -91,6 +91,10 @@ void addReductionLowerings(Lowerings &table);
 void addIndexingLowerings(Lowerings &table);
 void addOrderLowerings(Lowerings &table);
 
+/// Whether `op` is a scan or a `while` that is marked to run inside a kernel, and can.
+bool isLoopInKernel(mlir::Operation *op);
+Values lowerLoop(TensorBuilder &b, mlir::Operation *op, mlir::ValueRange operands);
+
 /// Whether `op` is a running combination of its inputs, which `kernel.scan` can state.
 bool isPlainScan(hlo::ScanOp op);
 

@@ -3,6 +3,7 @@
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -172,6 +173,13 @@ static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
 static Scalars expand(BlockBuilder &b, kernel::NetworkOp op) { return expandNetwork(b, op); }
 
 void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target) {
+  kernel.walk([&](memref::AllocaOp array) {
+    if (!gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(array.getType()))
+      return;
+    array.replaceAllUsesWith(
+        Value(kernel.addWorkgroupAttribution(array.getType(), array.getLoc())));
+    array.erase();
+  });
   kernel.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case<kernel::ReduceOp, kernel::PrefixOp, kernel::NetworkOp, kernel::ExchangeOp>(

@@ -6,6 +6,7 @@
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
@@ -93,9 +94,18 @@ struct LowerGenericAtomic : ConvertOpToLLVMPattern<memref::GenericAtomicRMWOp> {
       rewriter.clone(step, mapping);
     Value updated = mapping.lookupOrDefault(body.getTerminator()->getOperand(0));
 
-    Value swap = LLVM::AtomicCmpXchgOp::create(
-        rewriter, loc, address, expected, arith::BitcastOp::create(rewriter, loc, bits, updated),
-        AtomicOrdering::monotonic, AtomicOrdering::monotonic);
+    // Most updates of a maximum change nothing, and need not take their turn.
+    Value desired = arith::BitcastOp::create(rewriter, loc, bits, updated);
+    Value isSame =
+        arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::eq, desired, expected);
+    Block *test = rewriter.getInsertionBlock(), *exchange = rewriter.createBlock(after);
+    rewriter.setInsertionPointToEnd(test);
+    LLVM::CondBrOp::create(rewriter, loc, isSame, after, exchange);
+    rewriter.setInsertionPointToEnd(exchange);
+
+    Value swap =
+        LLVM::AtomicCmpXchgOp::create(rewriter, loc, address, expected, desired,
+                                      AtomicOrdering::monotonic, AtomicOrdering::monotonic);
     Value found = LLVM::ExtractValueOp::create(rewriter, loc, swap, 0);
     Value swapped = LLVM::ExtractValueOp::create(rewriter, loc, swap, 1);
     LLVM::CondBrOp::create(rewriter, loc, swapped, after, ValueRange(), loop, found);
@@ -126,6 +136,17 @@ struct ExpandAtomic : OpRewritePattern<memref::AtomicRMWOp> {
   bool (*filter)(memref::AtomicRMWOp);
 };
 
+LogicalResult splitAtomicAdd(kernel::AtomicAddOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  for (int64_t lane : llvm::seq(cast<VectorType>(op.getValue().getType()).getNumElements())) {
+    Value index = arith::AddIOp::create(b, op.getIndex(), arith::ConstantIndexOp::create(b, lane));
+    Value element = vector::ExtractOp::create(b, op.getValue(), lane);
+    memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addf, element, op.getBuffer(), index);
+  }
+  rewriter.eraseOp(op);
+  return success();
+}
+
 } // namespace
 
 void hlogpu::populateAtomicLoopPatterns(RewritePatternSet &patterns,
@@ -136,6 +157,7 @@ void hlogpu::populateAtomicLoopPatterns(RewritePatternSet &patterns,
 void hlogpu::populateAtomicsToLLVMPatterns(const LLVMTypeConverter &converter,
                                            RewritePatternSet &patterns) {
   patterns.add<LowerSignal, LowerAwait, LowerGenericAtomic>(converter, /*benefit=*/2);
+  patterns.add(splitAtomicAdd);
   populateAtomicLoopPatterns(patterns, [](memref::AtomicRMWOp op) {
     return op.getKind() == arith::AtomicRMWKind::mulf || op.getKind() == arith::AtomicRMWKind::muli;
   });

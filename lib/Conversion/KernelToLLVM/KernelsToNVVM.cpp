@@ -140,13 +140,52 @@ struct LowerClusterLoad : ConvertOpToLLVMPattern<kernel::ClusterLoadOp> {
   }
 };
 
+/// LLVM has no vector form of `red`, which takes up to four words.
+struct LowerAtomicAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(kernel::AtomicAddOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    auto type = cast<VectorType>(op.getValue().getType());
+    Type element = type.getElementType();
+    int64_t words = type.getNumElements() * type.getElementTypeBitWidth() / 32;
+    Value address = getStridedElementPtr(rewriter, op.getLoc(), op.getBuffer().getType(),
+                                         adaptor.getBuffer(), adaptor.getIndex());
+    SmallVector<Value> operands{LLVM::AddrSpaceCastOp::create(
+        b, getPtrType(unsigned(NVVM::NVVMMemorySpace::Global)), address)};
+    Value packed =
+        LLVM::BitcastOp::create(b, VectorType::get(words, b.getI32Type()), adaptor.getValue());
+    std::string constraints = "l";
+    SmallVector<std::string> names;
+    for (int64_t word : llvm::seq(words)) {
+      operands.push_back(vector::ExtractOp::create(b, packed, word));
+      names.push_back(llvm::formatv("${0}", word + 1));
+      constraints += ",r";
+    }
+    std::string list = llvm::join(names, ", ");
+    std::string assembly = llvm::formatv("red.relaxed.gpu.global.add{0}{1}.{2} [$0], {3};",
+                                         element.isF32() ? "" : ".noftz",
+                                         words > 1 ? ".v" + std::to_string(words) : "",
+                                         element.isF32()   ? "f32"
+                                         : element.isF16() ? "f16x2"
+                                                           : "bf16x2",
+                                         words > 1 ? "{" + list + "}" : list);
+    rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
+        op, TypeRange(), operands, assembly, constraints, /*has_side_effects=*/true,
+        /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
+    return success();
+  }
+};
+
 void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
                ConversionTarget &target) {
   configureGpuToNVVMTypeConverter(converter);
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
-  patterns.add<LowerPackedExtension, LowerPackedTruncation>(converter, /*benefit=*/2);
+  patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(converter,
+                                                                            /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
   patterns.add<LowerApproximate<math::Log2Op>>(converter, "llvm.nvvm.lg2.approx.ftz.f");
   patterns.add<LowerApproximate<arith::DivFOp>>(converter, "llvm.nvvm.rcp.approx.ftz.f");

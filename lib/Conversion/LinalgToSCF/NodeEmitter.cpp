@@ -198,13 +198,16 @@ void NodeEmitter::emitStream(const Stream &stream, Fragment &fragment) {
   }
 }
 
-void NodeEmitter::emitLoop(NodeId id, Fragment &fragment) {
+void NodeEmitter::emitLoop(NodeId id, Fragment &fragment, function_ref<void()> endTrip) {
   const Node &node = graph[id];
   // Which lanes share a value is known only after a first trip, so each gets its own unless the
-  // loop does not depend on an axis at all.
+  // loop does not depend on an axis at all. The state of a loop around it may depend on any.
+  bool isNested = llvm::any_of(node.freeVariables, [&](AtomId variable) {
+    return variable != part.axes[kOuter].variable && variable != part.axes[kInner].variable;
+  });
   std::array<size_t, 2> counts;
   for (AxisId axis : kAxes)
-    counts[axis] = part.dependsOn(id, axis) ? fragment.steps[axis].size() : 1;
+    counts[axis] = isNested || part.dependsOn(id, axis) ? fragment.steps[axis].size() : 1;
   auto toState = [&](ArrayRef<NodeId> ids) {
     return llvm::map_to_vector(get(ids, fragment), [&](const Lanes &lanes) {
       return b.getDense(lanes.select(counts[kOuter] * counts[kInner], [&](size_t slot) {
@@ -220,15 +223,24 @@ void NodeEmitter::emitLoop(NodeId id, Fragment &fragment) {
       });
     });
   };
-  int64_t trips = graph.algebra.getAtom(node.variable).range.max + 1;
-  auto results =
-      b.loop(trips, toState(node.operands), [&](const IndexExpr &trip, ValueRange state) {
-        setCounter(node.variable, trip);
-        for (auto [argument, value] : llvm::zip_equal(node.lambda.arguments, fromState(state)))
-          fragment.values[argument] = value;
-        return toState(node.lambda.results);
-      });
-  setResults(id, fragment, fromState(results));
+  auto advance = [&](const IndexExpr &trip, ValueRange state) {
+    setCounter(node.variable, trip);
+    for (auto [argument, value] : llvm::zip_equal(node.lambda.arguments, fromState(state)))
+      fragment.values[argument] = value;
+    SmallVector<Value> next = toState(node.lambda.results);
+    if (endTrip)
+      endTrip();
+    return next;
+  };
+  SmallVector<Value> state = toState(node.operands);
+  if (node.number == Node::kConditional) {
+    // What a thread makes of positions that do not exist might never meet the condition.
+    Value exists = b.emitTest({fragment.steps[kOuter].validity, fragment.steps[kInner].validity});
+    state = b.repeatWhileLast(exists, state, [&](ValueRange now) { return advance(0, now); });
+  } else {
+    state = b.loop(graph.algebra.getAtom(node.variable).range.max + 1, state, advance);
+  }
+  setResults(id, fragment, fromState(state));
 }
 
 void NodeEmitter::emit(NodeId id, Fragment &fragment) {

@@ -55,6 +55,9 @@ public:
   /// Provides the results of a loop or a scan.
   void setResults(NodeId owner, Fragment &fragment, llvm::ArrayRef<Lanes> results);
 
+  /// Runs a loop, and `endTrip` within each trip once the next state is known.
+  void emitLoop(NodeId id, Fragment &fragment, llvm::function_ref<void()> endTrip = nullptr);
+
   bool isKnown(NodeId id, Fragment &fragment);
   /// Cooperative nodes that it needs must be known already.
   Lanes get(NodeId id, Fragment &fragment);
@@ -84,7 +87,6 @@ private:
   Lanes emitIndex(NodeId id, Fragment &fragment);
   Lanes emitTest(NodeId id, Fragment &fragment);
   void emitStream(const Stream &stream, Fragment &fragment);
-  void emitLoop(NodeId id, Fragment &fragment);
   std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
 
   ThreadBuilder &b;

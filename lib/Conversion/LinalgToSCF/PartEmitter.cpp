@@ -30,6 +30,10 @@ public:
               const PlanOptions &options, const IndexExpr &block, const IndexExpr &thread);
 
   void run();
+  void finish() {
+    for (ScatterEmitter &scatter : llvm::make_second_range(scatters))
+      scatter.finish();
+  }
 
 private:
   /// Where the thread stands along one axis.
@@ -74,6 +78,7 @@ private:
   NodeEmitter nodes;
   ScanEmitter scanner;
   LimitEmitter limits{b, nodes, part};
+  std::map<const Output *, ScatterEmitter> scatters;
   std::array<Place, 2> places;
   /// The cooperative nodes that each node waits for, one after the other.
   std::vector<unsigned> depths;
@@ -101,6 +106,9 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
     if (axis.blockVariable)
       nodes.setCounter(*axis.blockVariable, blocks[id]);
   }
+  for (const Output &output : part.outputs)
+    if (output.guard)
+      scatters.try_emplace(&output, b, memory, nodes, part, output, memrefs, target, thread);
 }
 
 /// Whether a square grid of tiles reads one array both as it is and transposed.
@@ -144,7 +152,7 @@ void PartEmitter::alignRows(const Step &row) {
     return graph[id].isOrdered() ||
            (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
   });
-  if (!mayShift || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
+  if (!mayShift || part.runsLoop || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
     return;
   for (const Stream &stream : nodes.getStreams()) {
     if (!stream.varies[kInner] || stream.isIndirect || stream.repeats > 1 ||
@@ -294,13 +302,15 @@ void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
     else
       conditions.append({places[id].worker * -1, places[id].block * -1});
   }
-  b.guard(b.emitTest(conditions), [&] {
+  Value exists = b.emitTest(conditions);
+  for (const Output *output : outputs)
+    if (output->guard)
+      scatters.at(output).update(fragment, exists);
+  b.guard(exists, [&] {
     llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>> stores;
     for (const Output *output : outputs) {
-      if (output->guard) {
-        emitScatter(b, memory, nodes, part, *output, memrefs, fragment);
+      if (output->guard)
         continue;
-      }
       Indices offsets = nodes.getIndices(output->offset, fragment);
       for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
         stores[buffer].first.append(offsets);
@@ -351,6 +361,14 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
     return;
   std::vector<NodeId> needed = findNeeded(outputs, carried, fragments.front());
 
+  std::map<NodeId, Outputs> loops;
+  for (const Output *output : outputs)
+    if (output->loop)
+      loops[*output->loop].push_back(output);
+  for (Fragment &fragment : fragments)
+    for (const auto &[loop, streamed] : loops)
+      nodes.emitLoop(loop, fragment, [&] { store(fragment, streamed); });
+
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   if (part.exchange)
     exchange(fragments);
@@ -382,8 +400,9 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
 
   std::map<std::pair<std::array<bool, 2>, bool>, Outputs> groups;
   for (const Output *output : outputs)
-    groups[{output->spans, buffers[output->buffers.front()].role == Buffer::Scratch}].push_back(
-        output);
+    if (!output->loop)
+      groups[{output->spans, buffers[output->buffers.front()].role == Buffer::Scratch}].push_back(
+          output);
   for (Fragment &fragment : fragments) {
     if (carrier)
       carrier->accumulate(fragment);
@@ -513,5 +532,7 @@ void PartEmitter::run() {
 void hlogpu::emitPart(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,
                       ArrayRef<Value> memrefs, const PlanOptions &options, const IndexExpr &block,
                       const IndexExpr &thread) {
-  PartEmitter(b, part, buffers, memrefs, options, block, thread).run();
+  PartEmitter emitter(b, part, buffers, memrefs, options, block, thread);
+  emitter.run();
+  emitter.finish();
 }

@@ -1,8 +1,12 @@
 #include "ScatterEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/StringSwitch.h"
+
+#include <bit>
+#include <numeric>
 
 using namespace mlir;
 using namespace hlogpu;
@@ -20,6 +24,7 @@ static std::optional<arith::AtomicRMWKind> matchAtomic(const ScalarGraph &graph,
       .Case("addi", addi)
       .Case("andi", andi)
       .Case("ori", ori)
+      .Case("xori", xori)
       .Case("maxsi", maxs)
       .Case("maxui", maxu)
       .Case("minsi", mins)
@@ -27,61 +32,226 @@ static std::optional<arith::AtomicRMWKind> matchAtomic(const ScalarGraph &graph,
       .Default(std::nullopt);
 }
 
-static void updateAtomically(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes,
-                             const ScalarGraph &graph, const Lambda &combiner, Value buffer,
-                             Value offset, Value value) {
-  if (std::optional<arith::AtomicRMWKind> kind = matchAtomic(graph, combiner)) {
-    memref::AtomicRMWOp::create(b, *kind, value, buffer, offset);
+ScatterEmitter::ScatterEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes,
+                               const Part &part, const Output &output, ArrayRef<Value> memrefs,
+                               const TargetInfo &target, const IndexExpr &thread)
+    : b(b), memory(memory), nodes(nodes), part(part), output(output), memrefs(memrefs),
+      target(target), thread(thread), result(memrefs[output.buffers.front()]),
+      size(cast<MemRefType>(result.getType()).getNumElements()) {
+  if (!output.copies)
+    return;
+  auto shared = b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
+  copies = memref::AllocaOp::create(
+      b, MemRefType::get(size * output.copies, getElementTypeOrSelf(result), AffineMap(), shared));
+  Value neutral =
+      b.getDense(memory.toStorage(Lanes::of(arith::ConstantOp::create(b, output.neutral))));
+  forEachSlot(size * output.copies, [&](const IndexExpr &slot) {
+    memref::StoreOp::create(b, neutral, copies, b.emit(slot));
+  });
+  gpu::BarrierOp::create(b);
+}
+
+void ScatterEmitter::finish() {
+  if (!copies)
+    return;
+  gpu::BarrierOp::create(b);
+  forEachSlot(size, [&](const IndexExpr &offset) {
+    Value total;
+    // Neighbouring threads start at different copies, which lie in different banks.
+    for (int64_t copy : llvm::seq(output.copies)) {
+      IndexExpr slot = offset * output.copies + b.algebra.mod(thread + copy, output.copies);
+      Value stored = memref::LoadOp::create(b, copies, b.emit(slot));
+      Value value = b.getDense(memory.fromStorage(Lanes::of(stored), output.neutral.getType()));
+      total = total ? combine(total, value) : value;
+    }
+    Type bits = b.getIntegerType(total.getType().getIntOrFloatBitWidth());
+    Value found = b.createOrFold<arith::BitcastOp>(bits, total);
+    Value neutral =
+        b.createOrFold<arith::BitcastOp>(bits, arith::ConstantOp::create(b, output.neutral));
+    b.guard(arith::CmpIOp::create(b, arith::CmpIPredicate::ne, found, neutral),
+            [&] { updateElement(result, offset, total); });
+  });
+}
+
+Value ScatterEmitter::combine(Value earlier, Value later) {
+  return b.getDense(nodes.combine(output.combiner, Lanes::of(earlier), Lanes::of(later)).front());
+}
+
+void ScatterEmitter::forEachSlot(int64_t count, function_ref<void(const IndexExpr &)> body) {
+  b.loop(llvm::divideCeilSigned(count, part.getThreads()), {},
+         [&](const IndexExpr &trip, ValueRange) {
+           IndexExpr slot = trip * part.getThreads() + thread;
+           b.guard(b.emitTest(count - 1 - slot), [&] { body(slot); });
+           return SmallVector<Value>();
+         });
+}
+
+int64_t ScatterEmitter::getAtomicWidth(Value buffer) const {
+  Type element = getElementTypeOrSelf(buffer);
+  if (buffer != result || element.isF64() ||
+      matchAtomic(part.graph, output.combiner) != arith::AtomicRMWKind::addf)
+    return 1;
+  return std::max<int64_t>(1, 8 * target.atomicAddBytes / element.getIntOrFloatBitWidth());
+}
+
+void ScatterEmitter::updateElement(Value buffer, const IndexExpr &offset, Value value) {
+  // The hardware adds 16-bit floats in pairs, so a single one gets the neutral element beside it.
+  if (getAtomicWidth(buffer) > 1 && value.getType().getIntOrFloatBitWidth() == 16 &&
+      size % 2 == 0) {
+    IndexExpr half = b.algebra.mod(offset, 2);
+    Value neutral = arith::ConstantOp::create(b, output.neutral), isHigh = b.emitTest(half - 1);
+    Element low{neutral}, high{value};
+    if (isHigh) {
+      low = {arith::SelectOp::create(b, isHigh, neutral, value)};
+      high = {arith::SelectOp::create(b, isHigh, value, neutral)};
+    }
+    Value pair = b.getDense(b.pack({low, high}));
+    kernel::AtomicAddOp::create(b, pair, buffer, b.emit(offset - half));
     return;
   }
-  auto atomic = memref::GenericAtomicRMWOp::create(b, buffer, offset);
+  if (std::optional<arith::AtomicRMWKind> kind = matchAtomic(part.graph, output.combiner)) {
+    memref::AtomicRMWOp::create(b, *kind, value, buffer, b.emit(offset));
+    return;
+  }
+  auto atomic = memref::GenericAtomicRMWOp::create(b, buffer, b.emit(offset));
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(atomic.getBody());
   Lanes old = memory.fromStorage(Lanes::of(atomic.getCurrentValue()), value.getType());
-  Lanes updated = nodes.combine(combiner, {old}, {Lanes::of(value)}).front();
-  memref::AtomicYieldOp::create(b, b.getDense(memory.toStorage(updated)));
+  Value updated = combine(b.getDense(old), value);
+  memref::AtomicYieldOp::create(b, b.getDense(memory.toStorage(Lanes::of(updated))));
 }
 
-void hlogpu::emitScatter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes,
-                         const Part &part, const Output &output, ArrayRef<Value> memrefs,
-                         Fragment &fragment) {
+void ScatterEmitter::updateAtomically(const Indices &offsets, const Lanes &values) {
+  for (size_t first = 0, width = 1; first < offsets.size(); first += width) {
+    const IndexExpr &offset = offsets[first];
+    if (copies) {
+      updateElement(copies, offset * output.copies + b.algebra.mod(thread, output.copies),
+                    b.getScalar(values[first]));
+      continue;
+    }
+    size_t most = std::gcd(offset.getDivisor(), getAtomicWidth(result));
+    for (width = 1; width < most && first + width < offsets.size() &&
+                    offsets[first + width] == offset + int64_t(width);)
+      ++width;
+    width = std::bit_floor(width);
+    Value chunk = b.getDense(values.select(width, [&](size_t lane) { return first + lane; }));
+    if (width == 1)
+      updateElement(result, offset, chunk);
+    else
+      kernel::AtomicAddOp::create(b, chunk, result, b.emit(offset));
+  }
+}
+
+/// The run that is open where this thread's updates start, from the lanes of the warp before it.
+/// A stretch of updates is summed up as its last run, and whether that is all of it.
+ScatterEmitter::Run ScatterEmitter::getRunBefore(ArrayRef<Run> updates) {
+  using Stretch = SmallVector<Value, 3>;
+  auto append = [&](ValueRange earlier, ValueRange later) -> Stretch {
+    Value isSame = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, earlier[0], later[0]);
+    Value goesOn = b.createOrFold<arith::AndIOp>(isSame, later[2]);
+    Value sum = arith::SelectOp::create(b, goesOn, combine(earlier[1], later[1]), later[1]);
+    return {later[0], sum, b.createOrFold<arith::AndIOp>(goesOn, earlier[2])};
+  };
+  Value yes = arith::ConstantOp::create(b, b.getBoolAttr(true));
+  Stretch own;
+  for (const Run &update : updates) {
+    Stretch next{update.key, update.value, yes};
+    own = own.empty() ? next : append(own, next);
+  }
+  TypeRange types = ValueRange(own).getTypes();
+  auto prefix = kernel::PrefixOp::create(b, types, types, own, target.warpSize, /*stride=*/1);
+  {
+    OpBuilder::InsertionGuard restore(b);
+    Block *block = b.createBlock(&prefix.getCombiner());
+    for (Value like : llvm::concat<Value>(own, own))
+      block->addArgument(like.getType(), b.getLoc());
+    kernel::YieldOp::create(b, append(block->getArguments().take_front(own.size()),
+                                      block->getArguments().take_back(own.size())));
+  }
+  Value none = arith::ConstantIntOp::create(b, own[0].getType(), -1);
+  Value isLater = b.emitTest(b.algebra.mod(thread, target.warpSize) - 1);
+  return {arith::SelectOp::create(b, isLater, prefix.getPrefixes()[0], none),
+          prefix.getPrefixes()[1]};
+}
+
+/// Makes one atomic update for each run of equal offsets in a warp. The thread that finds its end
+/// makes it.
+void ScatterEmitter::updateRuns(ArrayRef<Run> updates) {
+  Run open = getRunBefore(updates);
+  auto closeIf = [&](Value hasEnded) {
+    Value zero = arith::ConstantIntOp::create(b, open.key.getType(), 0);
+    Value isKept = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, open.key, zero);
+    b.guard(arith::AndIOp::create(b, hasEnded, isKept), [&] {
+      updateAtomically({b.bind(Element{open.key}, {0, size - 1})}, Lanes::of(open.value));
+    });
+  };
+  for (const Run &update : updates) {
+    Value differs = arith::CmpIOp::create(b, arith::CmpIPredicate::ne, open.key, update.key);
+    closeIf(differs);
+    open = {update.key,
+            arith::SelectOp::create(b, differs, update.value, combine(open.value, update.value))};
+  }
+  closeIf(b.emitTest(b.algebra.mod(thread, target.warpSize) - (target.warpSize - 1)));
+}
+
+void ScatterEmitter::updateInOrder(const Indices &offsets, LanesList values) {
+  if (!output.combiner.results.empty()) {
+    LanesList old;
+    for (auto [buffer, value] : llvm::zip_equal(output.buffers, values))
+      old.push_back(
+          memory.fromStorage(b.pack(memory.load(memrefs[buffer], offsets, /*allOrNone=*/true)),
+                             getElementTypeOrSelf(value.data)));
+    values = nodes.combine(output.combiner, old, values);
+  }
+  for (auto [buffer, value] : llvm::zip_equal(output.buffers, values))
+    memory.store(memrefs[buffer], offsets, memory.toStorage(value).getElements());
+}
+
+void ScatterEmitter::update(Fragment &fragment, Value exists) {
   Indices allOffsets = nodes.getIndices(output.offset, fragment);
   LanesList allValues = nodes.get(output.values, fragment);
   Lanes guards = nodes.get(*output.guard, fragment);
+  auto getCondition = [&](size_t lane) -> Value {
+    if (part.graph.getKnownTruth(*output.guard) == true)
+      return exists;
+    Value isValid = b.getScalar(guards[lane]);
+    return exists ? arith::AndIOp::create(b, exists, isValid) : isValid;
+  };
+  // Along an axis that the output does not span, all lanes are the same update.
+  auto distinct = llvm::filter_to_vector(llvm::seq(fragment.size()), [&](size_t lane) {
+    return llvm::all_of(kAxes, [&](AxisId axis) {
+      return output.spans[axis] || fragment.getPlace(lane, axis) == 0;
+    });
+  });
 
-  // Lanes that are valid together, such as those of one row, keep their wide accesses. Along an
-  // axis that the output does not span, all lanes are the same update.
+  // Neighbours may meet unless they lie in one window, or mostly have copies of their own.
+  constexpr int64_t kManyCopies = 8;
+  if (output.order == Output::Atomic && output.neutral && target.isGpu() &&
+      output.copies < kManyCopies &&
+      getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0)) {
+    Type type = b.getIntegerType(llvm::isInt<32>(size) ? 32 : 64);
+    return updateRuns(llvm::map_to_vector(distinct, [&](size_t lane) {
+      Value key = arith::IndexCastOp::create(b, type, b.emit(allOffsets[lane]));
+      if (Value condition = getCondition(lane))
+        key = arith::SelectOp::create(b, condition, key, arith::ConstantIntOp::create(b, type, -1));
+      return Run{key, b.getScalar(allValues.front()[lane])};
+    }));
+  }
+
+  // Lanes that are valid together, such as those of one row, keep their wide accesses.
   std::map<int64_t, SmallVector<size_t>> groups;
-  for (size_t lane : llvm::seq(fragment.size()))
-    if (llvm::all_of(kAxes, [&](AxisId axis) {
-          return output.spans[axis] || fragment.getPlace(lane, axis) == 0;
-        }))
-      groups[guards.picks[lane]].push_back(lane);
-
+  for (size_t lane : distinct)
+    groups[guards.picks[lane]].push_back(lane);
   for (ArrayRef<size_t> lanes : llvm::make_second_range(groups)) {
-    auto offsets = llvm::map_to_vector(lanes, [&](size_t lane) { return allOffsets[lane]; });
+    auto offsets = llvm::map_to_vector<4>(lanes, [&](size_t lane) { return allOffsets[lane]; });
     LanesList values = llvm::map_to_vector<2>(allValues, [&](const Lanes &value) {
       return value.select(lanes.size(), [&](size_t i) { return lanes[i]; });
     });
-    bool isCertain = part.graph.getKnownTruth(*output.guard) == true;
-    b.guard(isCertain ? nullptr : b.getScalar(guards[lanes.front()]), [&] {
-      if (!output.combiner.results.empty() && output.order == Output::Atomic) {
-        for (auto [lane, offset] : llvm::enumerate(offsets))
-          updateAtomically(b, memory, nodes, part.graph, output.combiner,
-                           memrefs[output.buffers.front()], b.emit(offset),
-                           b.getScalar(values.front()[lane]));
-        return;
-      }
-      if (!output.combiner.results.empty()) {
-        LanesList old;
-        for (auto [buffer, value] : llvm::zip_equal(output.buffers, values))
-          old.push_back(
-              memory.fromStorage(b.pack(memory.load(memrefs[buffer], offsets, /*allOrNone=*/true)),
-                                 getElementTypeOrSelf(value.data)));
-        values = nodes.combine(output.combiner, old, values);
-      }
-      for (auto [buffer, value] : llvm::zip_equal(output.buffers, values))
-        memory.store(memrefs[buffer], offsets, memory.toStorage(value).getElements());
+    b.guard(getCondition(lanes.front()), [&] {
+      if (!output.combiner.results.empty() && output.order == Output::Atomic)
+        updateAtomically(offsets, values.front());
+      else
+        updateInOrder(offsets, values);
     });
   }
 }

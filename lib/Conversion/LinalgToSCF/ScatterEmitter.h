@@ -5,9 +5,51 @@
 
 namespace hlogpu {
 
-/// Makes the updates of a scatter's output at the points of a fragment.
-void emitScatter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, const Part &part,
-                 const Output &output, llvm::ArrayRef<mlir::Value> memrefs, Fragment &fragment);
+/// Makes the updates of one scatter. All threads of a block must reach each method together.
+class ScatterEmitter {
+public:
+  /// Clears the block's private copies, if it has any.
+  ScatterEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, const Part &part,
+                 const Output &output, llvm::ArrayRef<mlir::Value> memrefs,
+                 const TargetInfo &target, const IndexExpr &thread);
+
+  /// Makes the updates at the points of a fragment, if `exists` holds or is null.
+  void update(Fragment &fragment, mlir::Value exists);
+  /// Hands the private copies on.
+  void finish();
+
+private:
+  /// The combined values of neighbouring updates of one element.
+  struct Run {
+    /// The offset, or -1 for updates that are dropped.
+    mlir::Value key;
+    mlir::Value value;
+  };
+
+  mlir::Value combine(mlir::Value earlier, mlir::Value later);
+  /// Deals `count` slots out to the block's threads.
+  void forEachSlot(int64_t count, llvm::function_ref<void(const IndexExpr &)> body);
+
+  void updateInOrder(const Indices &offsets, LanesList values);
+  void updateAtomically(const Indices &offsets, const Lanes &values);
+  void updateElement(mlir::Value buffer, const IndexExpr &offset, mlir::Value value);
+  /// The most neighbouring elements of `buffer` that one atomic instruction updates.
+  int64_t getAtomicWidth(mlir::Value buffer) const;
+  Run getRunBefore(llvm::ArrayRef<Run> updates);
+  void updateRuns(llvm::ArrayRef<Run> updates);
+
+  ThreadBuilder &b;
+  MemoryEmitter &memory;
+  NodeEmitter &nodes;
+  const Part &part;
+  const Output &output;
+  llvm::ArrayRef<mlir::Value> memrefs;
+  const TargetInfo &target;
+  IndexExpr thread;
+  /// The first result, and the block's copies of it: those of one element lie side by side.
+  mlir::Value result, copies;
+  int64_t size;
+};
 
 } // namespace hlogpu
 

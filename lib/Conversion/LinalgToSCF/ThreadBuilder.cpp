@@ -120,6 +120,22 @@ ThreadBuilder::loop(const IndexExpr &trips, ValueRange state,
   return op.getResults();
 }
 
+SmallVector<Value>
+ThreadBuilder::repeatWhileLast(Value allowed, ValueRange state,
+                               function_ref<SmallVector<Value>(ValueRange)> body) {
+  auto op = scf::WhileOp::create(*this, state.getTypes(), state, nullptr, nullptr);
+  InsertionGuard restore(*this);
+  setInsertionPointToStart(op.getBeforeBody());
+  Value goesOn = op.getBeforeArguments().back();
+  if (isa<VectorType>(goesOn.getType()))
+    goesOn = vector::ReductionOp::create(*this, vector::CombiningKind::OR, goesOn);
+  scf::ConditionOp::create(*this, allowed ? arith::AndIOp::create(*this, allowed, goesOn) : goesOn,
+                           op.getBeforeArguments());
+  setInsertionPointToStart(op.getAfterBody());
+  scf::YieldOp::create(*this, body(op.getAfterArguments()));
+  return op.getResults();
+}
+
 Type ThreadBuilder::getTypeLike(Value like, Type element) {
   auto vector = dyn_cast<VectorType>(like.getType());
   return vector ? vector.clone(element) : element;

@@ -59,6 +59,10 @@ public:
   llvm::SmallVector<mlir::Value>
   loop(const IndexExpr &trips, mlir::ValueRange state,
        llvm::function_ref<llvm::SmallVector<mlir::Value>(IndexExpr, mlir::ValueRange)> body);
+  /// Repeats `body` while `allowed`, which may be null, and any lane of the last value hold.
+  llvm::SmallVector<mlir::Value>
+  repeatWhileLast(mlir::Value allowed, mlir::ValueRange state,
+                  llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)> body);
 
   mlir::Value getScalar(Element element);
   /// The lanes in order: a scalar if there is one, else a vector.

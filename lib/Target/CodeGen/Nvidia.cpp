@@ -62,7 +62,11 @@ std::string addDependentLaunch(StringRef ptx) {
 struct NvidiaBackend : Backend {
   using Backend::Backend;
 
-  Machine getMachine() const override { return {"nvptx64-nvidia-cuda", options.target.name, ""}; }
+  Machine getMachine() const override {
+    // Vector atomics need PTX 8.1. Later chips ask for more than that by themselves.
+    return {"nvptx64-nvidia-cuda", options.target.name,
+            StringRef(options.target.name).starts_with("sm_90") ? "+ptx81" : ""};
+  }
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }
 

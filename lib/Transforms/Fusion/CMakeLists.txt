@@ -1,3 +1,4 @@
 hlogpu_library(HloGpuFusion
   FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Schedule.cpp
-  LINKS HloGpuAnalysis HloGpuHloToLinalg)
+  FuseLoops.cpp
+  LINKS HloGpuHloTransforms HloGpuAnalysis HloGpuHloToLinalg)

@@ -1,3 +1,4 @@
+#include "LinalgTwin.h"
 #include "Outline.h"
 
 #include "HloGpu/Conversion/HloToLinalg.h"
@@ -15,36 +16,6 @@ using namespace mlir;
 using namespace hlogpu;
 
 namespace {
-
-/// Lowers a block to linalg on the side, so that fusion is judged on what will be scheduled.
-class LinalgTwin : public StageView {
-public:
-  LinalgTwin() { region.emplaceBlock(); }
-
-  std::optional<SmallVector<Operation *>> getStages(Operation *op) override {
-    Block &block = region.front();
-    OpBuilder b(op->getContext());
-    b.setInsertionPointToEnd(&block);
-    Operation *before = block.empty() ? nullptr : &block.back();
-    if (!hasLinalgForm(op))
-      return std::nullopt;
-    auto operands =
-        llvm::map_to_vector(op->getOperands(), [&](Value value) { return getTwin(value); });
-    for (auto [result, twin] : llvm::zip_equal(op->getResults(), *lowerToLinalg(b, op, operands)))
-      twins[result] = twin;
-    return llvm::to_vector(llvm::make_pointer_range(
-        llvm::make_range(before ? std::next(before->getIterator()) : block.begin(), block.end())));
-  }
-
-  Value getTwin(Value value) override {
-    Value &twin = twins[value];
-    return twin ? twin : twin = region.addArgument(lowerType(value.getType()), value.getLoc());
-  }
-
-private:
-  Region region;
-  DenseMap<Value, Value> twins;
-};
 
 struct HloFusion : hlogpu::impl::HloFusionBase<HloFusion> {
   using Base::Base;

@@ -34,6 +34,8 @@ KernelGraph::Kind KernelGraph::classify(Operation *op) {
     if (!generic) {
       if (isOrderedStage(stage) || isa<kernel::ScatterOp>(stage))
         return Kind::Heavy;
+      if (isLoopStage(stage))
+        return Kind::Heavy;
       if (isa<tensor::ConcatOp>(stage))
         return Kind::Other;
       return isa<tensor::ExtractSliceOp>(stage) ? Kind::Free : Kind::View;

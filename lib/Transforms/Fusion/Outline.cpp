@@ -1,5 +1,6 @@
 #include "Outline.h"
 
+#include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -77,6 +78,8 @@ SmallVector<Block *> hlogpu::prepareHostBlocks(Operation *root) {
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (op != root &&
         !isa<hlo::WhileOp, hlo::IfOp, hlo::CaseOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp>(op))
+      return WalkResult::skip();
+    if (op->hasAttr(kernel::kInKernelAttr) && (isStage(op) || hasLinalgForm(op)))
       return WalkResult::skip();
     for (Region &region : op->getRegions()) {
       llvm::SetVector<Value> captured;

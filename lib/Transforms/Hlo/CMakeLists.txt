@@ -17,7 +17,9 @@ hlogpu_library(HloGpuHloTransforms
   Padded.cpp
   Random.cpp
   Retyper.cpp
+  RewriteScatters.cpp
   Simplify.cpp
+  SimplifyLoops.cpp
   SpecialFunctions.cpp
   SplitComplex.cpp
   SplitWindows.cpp

@@ -27,6 +27,9 @@ constexpr llvm::StringLiteral kIndexBitsAttr = "kernel.index_bits";
 /// at a time.
 constexpr int64_t kMaxPartials = 2048;
 
+/// On a loop at the hlo or linalg level: it is part of a kernel rather than launching any.
+constexpr llvm::StringLiteral kInKernelAttr = "hlogpu.in_kernel";
+
 /// The type in which an element lies in memory: `i8` for `i1`, `i64` for `index`, else itself.
 mlir::Type getStorageType(mlir::Type element);
 

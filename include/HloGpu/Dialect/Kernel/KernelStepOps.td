@@ -109,6 +109,21 @@ def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "o
   let hasVerifier = 1;
 }
 
+def Kernel_AtomicAddOp : Kernel_Op<"atomic_add", [AllElementTypesMatch<["value", "buffer"]>]> {
+  let summary = "Adds a vector to neighbouring elements of a kernel's argument, each atomically";
+  let description = [{
+    `index` is a multiple of the vector's length. The vector has 4, 8 or 16 bytes.
+
+    ```mlir
+    kernel.atomic_add %row, %table[%i] : vector<4xf32>, memref<1024xf32>
+    ```
+  }];
+  let arguments = (ins AnyTypeOf<[FixedVectorOfLengthAndType<[2, 4, 8], [F16, BF16]>,
+                                  FixedVectorOfLengthAndType<[2, 4], [F32]>]>:$value,
+                       MemRefRankOf<[F16, BF16, F32], [1]>:$buffer, Index:$index);
+  let assemblyFormat = "$value `,` $buffer `[` $index `]` attr-dict `:` type($value) `,` type($buffer)";
+}
+
 def Kernel_SignalOp : Kernel_Op<"signal"> {
   let summary = "Adds one to a counter, after the writes that the thread has made or seen";
   let description = [{

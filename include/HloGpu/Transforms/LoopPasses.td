@@ -1,0 +1,45 @@
+#ifndef HLOGPU_TRANSFORMS_LOOP_PASSES
+#define HLOGPU_TRANSFORMS_LOOP_PASSES
+
+include "HloGpu/Target/TargetOption.td"
+
+def HloSimplifyLoops : Pass<"hlo-simplify-loops", "::mlir::func::FuncOp"> {
+  let summary = "Moves invariant ops out of loops, and stops updating state that nobody reads";
+  let description = [{
+    Needs a function without tuples. An op stays inside if its result is larger than its operands,
+    since reading that back would cost more than repeating the op. Dead state is handed on
+    unchanged, which `hlo-simplify` then removes.
+  }];
+}
+
+def HloFuseLoops : Pass<"hlo-fuse-loops", "::mlir::func::FuncOp"> {
+  let summary = "Decides which loops run inside one kernel, and counts the trips of the others";
+  let description = [{
+    Needs static row-major tensors. A `while` is marked `hlogpu.in_kernel` if the scheduler can give
+    each thread its own few elements of the state, and finds that faster than kernels for each trip.
+    One with a constant trip count becomes an `hlo.scan` first, whose outputs are the arrays that it
+    filled slice by slice.
+
+    Any other loop with a constant trip count gets that as `hlogpu.trip_count`. A short body is repeated
+    where fusing neighbouring trips saves time. A remark gives the reason for each decision.
+  }];
+  let options = SchedulerOptions;
+  let statistics = [Statistic<"numFused", "fused", "Loops that run inside a kernel">];
+}
+
+def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
+  let summary = "Replaces scatters by selects, or by sorts where the order must be fixed";
+  let description = [{
+    Needs static row-major tensors. A scatter of one element into each row becomes a select on an
+    iota if its operand has to be computed anyway, and then fuses like any element-wise op. So does
+    an update of a few columns of a loop's state.
+
+    With `deterministic`, a long scatter whose result depends on the order of its updates sorts
+    them by index, combines those of each index in a scan, and writes each index once. That needs
+    windows that are equal or disjoint, and a combiner that is one associative op or a replacement.
+  }];
+  let options = [Option<"deterministic", "deterministic", "bool", "false",
+                        "Avoid atomics whose order shows in the results">];
+}
+
+#endif // HLOGPU_TRANSFORMS_LOOP_PASSES

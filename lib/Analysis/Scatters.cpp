@@ -1,0 +1,74 @@
+//===- Scatters.cpp - Which scatters collect their updates in shared memory ===//
+//
+// Atomic updates of one cache line take turns, wherever they come from. So where many updates fall
+// on a small target, each block first collects its own in shared memory, in up to one copy for each
+// lane of a warp, and only the blocks' totals meet in the target.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planning.h"
+
+#include <bit>
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// What a block may take, so that several still share a processor.
+constexpr int64_t kPrivateBytes = 32 << 10, kBlocksPerProcessor = 4;
+
+static int64_t countUpdates(const Part &part, const Output &output) {
+  int64_t updates = 1;
+  for (AxisId id : kAxes)
+    updates *= output.spans[id] ? part.axes[id].extent : 1;
+  return updates;
+}
+
+static bool isContended(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
+                        const TargetInfo &target) {
+  constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16;
+  const Buffer &buffer = buffers[output.buffers.front()];
+  return output.order == Output::Atomic && output.neutral && target.isGpu() &&
+         buffer.getBytes() <= kPrivateBytes && !part.isCooperative() &&
+         countUpdates(part, output) >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
+}
+
+void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
+                                    const TargetInfo &target) {
+  for (const Output &output : part.outputs) {
+    if (!isContended(part, output, buffers, target))
+      continue;
+    // Clearing a copy and handing it on should not cost more than filling it.
+    int64_t blocks = std::min(2 * countUpdates(part, output) / buffers[output.buffers.front()].size,
+                              kBlocksPerProcessor * target.processors);
+    AxisId id = part.axes[kOuter].extent > 1 ? kOuter : kInner;
+    Axis &axis = part.axes[id];
+    blocks = std::max<int64_t>(1, blocks / part.axes[other(id)].split.blocks);
+    constexpr int64_t kStepsInFlight = 4;
+    if (axis.getTiles() >= kStepsInFlight * blocks && axis.split.steps * axis.split.vector <= 8)
+      axis.split.steps = std::max(axis.split.steps, kStepsInFlight);
+    axis.split.blocks =
+        llvm::divideCeilSigned(axis.getTiles(), llvm::divideCeilSigned(axis.getTiles(), blocks));
+  }
+}
+
+llvm::Error hlogpu::assignPrivateCopies(KernelPlan &plan, int64_t freeBytes,
+                                        const TargetInfo &target) {
+  SmallVector<std::pair<const Part *, Output *>> contended;
+  int64_t bytes = 0;
+  for (Part &part : plan.parts)
+    for (Output &output : part.outputs)
+      if (isContended(part, output, plan.buffers, target)) {
+        contended.emplace_back(&part, &output);
+        bytes += plan.buffers[output.buffers.front()].getBytes();
+      }
+  if (bytes > freeBytes)
+    return llvm::createStringError("the targets of its scatters do not fit in shared memory");
+  for (auto [part, output] : contended) {
+    int64_t perElement = countUpdates(*part, *output) / part->getBlocks() /
+                         plan.buffers[output->buffers.front()].size;
+    int64_t most =
+        std::min({target.warpSize, std::min(freeBytes, kPrivateBytes) / bytes, perElement / 2});
+    output->copies = int64_t(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
+  }
+  return llvm::Error::success();
+}

@@ -1,0 +1,79 @@
+// hlo-simplify-loops: takes out of each loop the work that no trip needs to do.
+
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Transforms/LoopInvariantCodeMotionUtils.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLOSIMPLIFYLOOPS
+#include "HloGpu/Transforms/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::hlo;
+
+namespace {
+
+int64_t countBits(TypeRange types) {
+  int64_t bits = 0;
+  for (Type type : types)
+    if (auto tensor = dyn_cast<RankedTensorType>(type))
+      bits += llvm::product_of(getBoundedSizes(tensor)) * getBitWidth(tensor.getElementType());
+  return bits;
+}
+
+void hoistInvariants(WhileOp loop) {
+  auto isOutside = [&](Value value, Region *) {
+    return !loop->isAncestor(value.getParentRegion()->getParentOp());
+  };
+  // An inner loop might never end on the values for which this one makes no trip.
+  auto pays = [](Operation *op, Region *) {
+    return isMemoryEffectFree(op) && !isa<WhileOp, IfOp, CaseOp>(op) &&
+           (isa<ConstantOp>(op) ||
+            countBits(op->getResultTypes()) <= countBits(op->getOperandTypes()));
+  };
+  moveLoopInvariantCode({&loop.getCond(), &loop.getBody()}, isOutside, pays,
+                        [&](Operation *op, Region *) { op->moveBefore(loop); });
+}
+
+void freezeDeadState(WhileOp loop) {
+  Block &body = loop.getBody().front();
+  DenseSet<Value> live;
+  SmallVector<Value> pending;
+  auto keepInputs = [&](Operation *op) {
+    op->walk([&](Operation *nested) { llvm::append_range(pending, nested->getOperands()); });
+  };
+  for (BlockArgument state : body.getArguments())
+    if (unsigned number = state.getArgNumber();
+        !loop.getResult(number).use_empty() || !loop.getCond().getArgument(number).use_empty())
+      pending.push_back(state);
+  for (Operation &op : body)
+    if (!isMemoryEffectFree(&op))
+      keepInputs(&op);
+  while (!pending.empty()) {
+    Value value = pending.pop_back_val();
+    if (value.getParentBlock() != &body || !live.insert(value).second)
+      continue;
+    if (auto state = dyn_cast<BlockArgument>(value))
+      pending.push_back(body.back().getOperand(state.getArgNumber()));
+    else
+      keepInputs(value.getDefiningOp());
+  }
+  for (auto [state, next] : llvm::zip_equal(body.getArguments(), body.back().getOpOperands()))
+    if (!live.contains(state) && state.getType() == next.get().getType())
+      next.set(state);
+}
+
+struct HloSimplifyLoops : hlogpu::impl::HloSimplifyLoopsBase<HloSimplifyLoops> {
+  void runOnOperation() override {
+    getOperation().walk([](WhileOp loop) {
+      freezeDeadState(loop);
+      hoistInvariants(loop);
+    });
+  }
+};
+
+} // namespace

@@ -370,6 +370,11 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
   IndexExpr position =
       part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
+  if (const Piece &first = group.front();
+      first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
+      getShape(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
+    position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
+                            options.target, part.graph.algebra);
   for (const Piece &piece : group)
     part.outputs.push_back(place(piece, position, {true, true}, part, reader));
   return part;

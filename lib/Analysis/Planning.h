@@ -46,6 +46,12 @@ void scheduleOrder(Part &part, const Demands &demands, const PlanOptions &option
 /// Checks the schedule of a part's sorts and scans, and gives it the look-backs that it needs.
 /// Returns the shared memory that these and the sorts take.
 llvm::Expected<int64_t> planOrder(Part &part, const Demands &demands, KernelPlan &plan);
+
+/// Reorders the `updates` of a scatter whose rows of `width` elements fall on a `buffer` that is
+/// too large for the cache: all rows give their first few columns, then all their next few, and so
+/// on.
+IndexExpr orderInBands(const IndexExpr &position, int64_t updates, int64_t width,
+                       const Buffer &buffer, const TargetInfo &target, IndexAlgebra &algebra);
 /// Gives a part whose scatters have many updates for a small target few blocks that loop.
 void gatherContendedUpdates(Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 /// Shares `freeBytes` of shared memory out among those scatters.

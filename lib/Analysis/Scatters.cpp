@@ -1,4 +1,4 @@
-//===- Scatters.cpp - Which scatters collect their updates in shared memory ===//
+//===- Scatters.cpp - Where the updates of a scatter meet ===//
 //
 // Atomic updates of one cache line take turns, wherever they come from. So where many updates fall
 // on a small target, each block first collects its own in shared memory, in up to one copy for each
@@ -30,6 +30,23 @@ static bool isContended(const Part &part, const Output &output, ArrayRef<Buffer>
   return output.order == Output::Atomic && output.neutral && target.isGpu() &&
          buffer.getBytes() <= kPrivateBytes && !part.isCooperative() &&
          countUpdates(part, output) >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
+}
+
+IndexExpr hlogpu::orderInBands(const IndexExpr &position, int64_t updates, int64_t width,
+                               const Buffer &buffer, const TargetInfo &target,
+                               IndexAlgebra &algebra) {
+  // The updates and what they are computed from pass through the cache too.
+  constexpr int64_t kLineBytes = 128, kCacheShare = 4;
+  int64_t band = width;
+  while (band % 2 == 0 && band / 2 * buffer.getElementBytes() % kLineBytes == 0 &&
+         buffer.getBytes() / width * band * kCacheShare > target.cacheBytes)
+    band /= 2;
+  // Only what is updated again gains from staying in the cache.
+  if (band == width || updates < 2 * buffer.size || !target.isGpu() ||
+      buffer.getBytes() / width * band > target.cacheBytes)
+    return position;
+  Indices place = algebra.delinearize(position, {width / band, updates / width, band});
+  return place[1] * width + place[0] * band + place[2];
 }
 
 void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,

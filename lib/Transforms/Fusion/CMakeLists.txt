@@ -1,4 +1,4 @@
 hlogpu_library(HloGpuFusion
   FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Schedule.cpp
-  FuseLoops.cpp
+  FuseLoops.cpp UnrollLoops.cpp
   LINKS HloGpuHloTransforms HloGpuAnalysis HloGpuHloToLinalg)

@@ -1,6 +1,7 @@
 //===- FuseLoops.cpp - Which loops run inside a kernel, and which around kernels ===//
 
 #include "LinalgTwin.h"
+#include "UnrollLoops.h"
 
 #include "HloGpu/Transforms/ArrayBuilder.h"
 #include "HloGpu/Transforms/CountedLoop.h"
@@ -167,40 +168,8 @@ std::pair<ScanOp, Values> buildScan(array::Builder &b, WhileOp loop, const Count
   return {scan, results};
 }
 
-/// Copies the body of a loop to `b`, and returns the state after it.
-Values inlineTrip(OpBuilder &b, Block &body, ValueRange state) {
-  IRMapping mapping;
-  mapping.map(body.getArguments(), state);
-  for (Operation &op : body.without_terminator())
-    b.clone(op, mapping);
-  return llvm::map_to_vector(body.back().getOperands(),
-                             [&](Value value) { return mapping.lookupOrDefault(value); });
-}
-
-class LoopFuser {
-public:
-  explicit LoopFuser(const PlanOptions &options) : options(options) {}
-
-  /// Says why not, if the loop stays outside kernels.
-  llvm::Error fuse(WhileOp loop, const std::optional<CountedLoop> &counted);
-  void unroll(WhileOp loop, int64_t trips);
-
-private:
-  double estimateKernels(Block &block);
-  llvm::Expected<double> estimateInKernel(Operation *loop, ArrayRef<Value> results);
-
-  const PlanOptions &options;
-};
-
-double LoopFuser::estimateKernels(Block &block) {
-  LinalgTwin twin;
-  double microseconds = 0;
-  for (const Group &group : partition(block, twin, options, /*fuse=*/true))
-    microseconds += group.microseconds;
-  return microseconds;
-}
-
-llvm::Expected<double> LoopFuser::estimateInKernel(Operation *loop, ArrayRef<Value> results) {
+llvm::Expected<double> estimateInKernel(Operation *loop, ArrayRef<Value> results,
+                                        const PlanOptions &options) {
   loop->setAttr(kernel::kInKernelAttr, UnitAttr::get(loop->getContext()));
   LinalgTwin twin;
   DenseSet<Value> inputs;
@@ -221,7 +190,9 @@ llvm::Expected<double> LoopFuser::estimateInKernel(Operation *loop, ArrayRef<Val
   return plan->microseconds;
 }
 
-llvm::Error LoopFuser::fuse(WhileOp loop, const std::optional<CountedLoop> &counted) {
+/// Says why not, if the loop stays outside kernels.
+llvm::Error fuse(WhileOp loop, const std::optional<CountedLoop> &counted,
+                 const PlanOptions &options) {
   auto isPlain = [](Value value) {
     auto tensor = dyn_cast<RankedTensorType>(value.getType());
     return tensor && tensor.hasStaticShape() && !tensor.getEncoding();
@@ -239,16 +210,10 @@ llvm::Error LoopFuser::fuse(WhileOp loop, const std::optional<CountedLoop> &coun
            (same != results.end() && !loop.getResult(same - results.begin()).use_empty());
   };
   llvm::Expected<double> inside = estimateInKernel(
-      candidate, llvm::filter_to_vector(Values(candidate->getResults()), isNeeded));
+      candidate, llvm::filter_to_vector(Values(candidate->getResults()), isNeeded), options);
   if (inside) {
-    double trip = estimateKernels(loop.getBody().front());
-    // Testing a condition between kernels costs as much as several launches.
-    constexpr double kTestLaunches = 3;
-    if (!counted)
-      trip += estimateKernels(loop.getCond().front()) +
-              kTestLaunches * options.target.launchMicroseconds;
     double around = double(counted ? counted->getTrips() : kUsualTrips) *
-                    std::max(trip, options.target.launchMicroseconds);
+                    estimateTrip(loop, counted.has_value(), options);
     if (*inside <= around) {
       if (counted)
         IRRewriter(loop).replaceOp(loop, results);
@@ -259,40 +224,6 @@ llvm::Error LoopFuser::fuse(WhileOp loop, const std::optional<CountedLoop> &coun
   while (loop->getPrevNode() != previous)
     loop->getPrevNode()->erase();
   return inside ? llvm::createStringError("kernels for each trip are faster") : inside.takeError();
-}
-
-/// Doubles a short body for as long as its halves fuse into something faster.
-void LoopFuser::unroll(WhileOp loop, int64_t trips) {
-  constexpr size_t kMaxOps = 128;
-  constexpr double kGain = 0.85;
-  OpBuilder b(loop);
-  auto isShort = [&] {
-    Block &body = loop.getBody().front();
-    return 2 * body.getOperations().size() <= kMaxOps &&
-           llvm::all_of(llvm::make_pointer_range(body.without_terminator()), hasLinalgForm);
-  };
-  for (; trips >= 4 && isShort(); trips /= 2) {
-    Block &body = loop.getBody().front();
-    Region doubled;
-    Block *twice = b.createBlock(&doubled, {}, body.getArgumentTypes(),
-                                 SmallVector(body.getNumArguments(), loop.getLoc()));
-    ReturnOp::create(b, loop.getLoc(),
-                     inlineTrip(b, body, inlineTrip(b, body, twice->getArguments())));
-    // Analyses expect a block to lie in an op.
-    Region single;
-    single.takeBody(loop.getBody());
-    loop.getBody().takeBody(doubled);
-    double both = estimateKernels(*twice);
-    doubled.takeBody(loop.getBody());
-    loop.getBody().takeBody(single);
-    if (both > kGain * 2 * estimateKernels(body))
-      break;
-    b.setInsertionPoint(loop);
-    if (trips % 2)
-      loop.getInitsMutable().assign(inlineTrip(b, body, loop.getInits()));
-    loop.getBody().takeBody(doubled);
-  }
-  loop->setAttr(kTripCountAttr, b.getI64IntegerAttr(trips));
 }
 
 struct HloFuseLoops : hlogpu::impl::HloFuseLoopsBase<HloFuseLoops> {
@@ -308,7 +239,6 @@ struct HloFuseLoops : hlogpu::impl::HloFuseLoopsBase<HloFuseLoops> {
     if (failed(info))
       return signalPassFailure();
     PlanOptions options{*info, maxUnroll, deterministic};
-    LoopFuser fuser(options);
     // Inner loops come first, so that an outer one can take them along.
     SmallVector<WhileOp> loops;
     function.walk([&](WhileOp loop) {
@@ -320,11 +250,13 @@ struct HloFuseLoops : hlogpu::impl::HloFuseLoopsBase<HloFuseLoops> {
       Location loc = loop.getLoc();
       auto topic = remark::RemarkOpts::name("Loop").category("hlo-fuse-loops");
       std::optional<CountedLoop> counted = CountedLoop::match(loop);
-      if (llvm::Error error = fuser.fuse(loop, counted)) {
+      if (llvm::Error error = fuse(loop, counted, options)) {
         std::string reason = toString(std::move(error));
         remark::missed(loc, topic) << "the loop stays outside kernels: " + reason;
         if (counted)
-          fuser.unroll(loop, counted->getTrips());
+          unrollCounted(loop, counted->getTrips(), options);
+        else
+          unrollConditional(loop, options);
       } else {
         remark::passed(loc, topic) << "the loop runs inside one kernel";
         ++numFused;

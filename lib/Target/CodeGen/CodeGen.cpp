@@ -89,13 +89,9 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipe
   passes.run(module, modules);
 }
 
-Expected<std::string> compile(llvm::Module &module, const Backend &backend, CodeForm form) {
-  Expected<std::unique_ptr<llvm::TargetMachine>> created = createMachine(backend);
-  if (!created)
-    return created.takeError();
-  llvm::TargetMachine &machine = **created;
+Expected<std::string> compile(llvm::Module &module, llvm::TargetMachine &machine,
+                              const Backend &backend, CodeForm form) {
   module.setTargetTriple(machine.getTargetTriple());
-  module.setDataLayout(machine.createDataLayout());
   if (llvm::Error error = backend.prepare(module))
     return error;
   optimize(module, machine, backend.getPasses());
@@ -131,10 +127,17 @@ Expected<std::string> translateAndCompile(Operation *module, const Backend &back
   auto collector = std::make_unique<ErrorCollector>();
   const std::string &error = collector->first;
   context.setDiagnosticHandler(std::move(collector));
+  Expected<std::unique_ptr<llvm::TargetMachine>> machine = createMachine(backend);
+  if (!machine)
+    return machine.takeError();
+  // Translation aligns accesses by this layout. The default one would split each i64 in two.
+  module->setAttr("llvm.data_layout",
+                  StringAttr::get(module->getContext(),
+                                  (*machine)->createDataLayout().getStringRepresentation()));
   std::unique_ptr<llvm::Module> translated = translateModuleToLLVMIR(module, context, "hlogpu");
   if (!translated)
     return llvm::createStringError("cannot translate the kernels to LLVM IR");
-  Expected<std::string> code = compile(*translated, backend, form);
+  Expected<std::string> code = compile(*translated, **machine, backend, form);
   if (error.empty())
     return code;
   llvm::consumeError(code.takeError());

@@ -1,5 +1,6 @@
 #include "Backend.h"
 
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
@@ -45,6 +46,39 @@ std::string keepHalfSubnormals(StringRef ptx) {
   return kept;
 }
 
+/// A store may take the low bits of a wider register. If a float instruction wrote that register,
+/// ptxas converts the number to an integer instead, so the bits pass through an `and` first.
+std::string maskNarrowingStores(StringRef ptx) {
+  std::string result;
+  for (StringRef line : llvm::split(ptx, '\n')) {
+    StringRef opcode = llvm::getToken(line).first;
+    auto [start, values] = line.split("], ");
+    unsigned bits = 0;
+    if (!opcode.starts_with("st.") || opcode.rsplit(".b").second.getAsInteger(10, bits)) {
+      result.append(line).push_back('\n');
+      continue;
+    }
+    std::string masks, stored;
+    llvm::SmallVector<StringRef> registers;
+    values.trim("{};").split(registers, ", ");
+    for (auto [number, value] : llvm::enumerate(registers)) {
+      unsigned width = value.starts_with("%rd") ? 64 : value.starts_with("%rs") ? 16 : 32;
+      std::string name = value.str();
+      if (value.starts_with("%r") && width > bits) {
+        name = llvm::formatv("low{0}", number);
+        masks += llvm::formatv("\t.reg .b{0} {1}; and.b{0} {1}, {2}, {3};\n", width, name, value,
+                               llvm::maxUIntN(bits));
+      }
+      stored += (number ? ", " : "") + name;
+    }
+    if (values.starts_with("{"))
+      stored = "{" + stored + "}";
+    result += masks.empty() ? (line + "\n").str()
+                            : ("\t{\n" + masks + start + "], " + stored + ";\n\t}\n").str();
+  }
+  return result;
+}
+
 /// Makes each kernel wait for the launch before it, and then let the next one get ready. This is
 /// done on the text because LLVM would move loads of constant memory above any such instruction.
 std::string addDependentLaunch(StringRef ptx) {
@@ -88,7 +122,7 @@ struct NvidiaBackend : Backend {
   }
 
   std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const override {
-    std::string ptx = Backend::emitAssembly(module, machine);
+    std::string ptx = maskNarrowingStores(Backend::emitAssembly(module, machine));
     return flushesToZero(module) ? keepHalfSubnormals(ptx) : ptx;
   }
 

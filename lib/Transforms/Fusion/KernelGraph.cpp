@@ -23,12 +23,25 @@ static SmallVector<Value> getInputs(Operation *op) {
   return inputs.takeVector();
 }
 
+/// `iota < size`, or a select by it. A reduction can stop at the size only if it sees its mask.
+static bool isMask(Operation *op) {
+  if (isa<hlo::SelectOp>(op) && op->getOperand(2).getDefiningOp<hlo::BroadcastInDimOp>())
+    op = op->getOperand(0).getDefiningOp();
+  auto test = dyn_cast_or_null<hlo::CompareOp>(op);
+  auto size = test ? test.getRhs().getDefiningOp<hlo::BroadcastInDimOp>() : nullptr;
+  return size && size.getBroadcastDimensions().empty() &&
+         !size.getOperand().getDefiningOp<hlo::ConstantOp>() &&
+         test.getLhs().getDefiningOp<hlo::IotaOp>();
+}
+
 KernelGraph::Kind KernelGraph::classify(Operation *op) {
   std::optional<SmallVector<Operation *>> stages = view.getStages(op);
   if (!stages || op->getNumResults() == 0 || !llvm::all_of(*stages, isStage))
     return Kind::Outside;
   if (isa<hlo::SetDimensionSizeOp>(op))
     return Kind::View;
+  if (isMask(op))
+    return Kind::Free;
   auto classifyStage = [](Operation *stage) {
     auto generic = dyn_cast<linalg::LinalgOp>(stage);
     if (!generic) {

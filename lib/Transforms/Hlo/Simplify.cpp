@@ -218,7 +218,8 @@ bool isNeutral(Operation *op, Value value) {
 Value dropNeutral(Operation *op) {
   if (op->getNumOperands() != 2)
     return {};
-  if (isNeutral(op, op->getOperand(1)))
+  if (isNeutral(op, op->getOperand(1)) ||
+      (isa<MinOp, MaxOp>(op) && op->getOperand(0) == op->getOperand(1)))
     return op->getOperand(0);
   bool commutes = op->hasTrait<OpTrait::IsCommutative>();
   return commutes && isNeutral(op, op->getOperand(0)) ? op->getOperand(1) : Value();

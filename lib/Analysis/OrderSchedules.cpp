@@ -89,7 +89,7 @@ static std::optional<LookBack> findLookBack(const Axis &axis, const Axis &across
 /// Gives each tile of a scanned axis a block of its own.
 static void spreadScan(Part &part, AxisId id, const PlanOptions &options, int64_t threads) {
   Axis axis = part.axes[id], across = part.axes[other(id)];
-  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4;
+  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4, kMostSteps = 16;
   int64_t share =
       floorPow2(axis.extent * across.extent / (options.target.processors * kBusyThreads));
   // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
@@ -101,7 +101,8 @@ static void spreadScan(Part &part, AxisId id, const PlanOptions &options, int64_
   int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
   axis.split.threads = threads / across.split.threads;
   axis.split.vector = std::gcd(axis.split.vector, along);
-  axis.split.steps = along / axis.split.vector;
+  // Each step also takes registers for its prefix and its total.
+  axis.split.steps = std::min(along / axis.split.vector, kMostSteps);
   axis.split.blocks = axis.getTiles();
   if (findLookBack(axis, across)) {
     part.axes[id] = axis;

@@ -289,6 +289,25 @@ void PartFinder::addLoopParts() {
   }
 }
 
+/// Where the element at `position` ends up, if `root` is a transposition but for element-wise ops
+/// after it. A sort along another dimension than the last one ends so.
+static IndexExpr followTransposition(const FusionScope &scope, Value root,
+                                     const IndexExpr &position, IndexAlgebra &algebra) {
+  while (auto stage = scope.isInput(root) ? nullptr : root.getDefiningOp<linalg::LinalgOp>()) {
+    SmallVector<AffineMap> maps = stage.getIndexingMapsArray();
+    if (stage.getNumDpsInputs() == 0 || !maps.front().isPermutation() || !maps.back().isIdentity())
+      break;
+    Value source = stage.getDpsInputs()[0];
+    if (!maps.front().isIdentity()) {
+      Indices indices = algebra.delinearize(position, getShape(source));
+      return linearize(applyPermutationMap<IndexExpr>(inversePermutation(maps.front()), indices),
+                       getShape(root));
+    }
+    root = source;
+  }
+  return position;
+}
+
 void PartFinder::addReducingPart(Operation *anchor) {
   StageLoops loops = StageLoops::get(anchor);
   int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
@@ -347,7 +366,12 @@ void PartFinder::addReducingPart(Operation *anchor) {
       output = placeAt(piece, indices, {true, true}, part, reader);
       output.guard = part.graph.getTest(piece.shape[1] - 1 - indices[1], anchor->getLoc());
     } else if (piece.getSize() == kept * combined) {
-      output = place(piece, linearize(point, loops.sizes), {true, true}, part, reader);
+      IndexExpr position = linearize(point, loops.sizes);
+      if (isa<kernel::ShortSortOp>(anchor) && !piece.scatter &&
+          piece.getSize() == getSize(scope.roots[piece.root]))
+        position =
+            followTransposition(scope, scope.roots[piece.root], position, part.graph.algebra);
+      output = place(piece, position, {true, true}, part, reader);
     } else {
       output = placeAlong(piece, piece.getSize() == kept ? kInner : kOuter);
     }

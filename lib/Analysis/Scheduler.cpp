@@ -331,6 +331,10 @@ void Scheduler::scheduleColumns() {
   bool isLight = demands.stateBytes <= kLightState;
   if (!isLight && target.isGpu())
     vector = std::min(vector, kFewColumns);
+  // A scan stores every element, and a vector that is not aligned is stored in pieces.
+  for (const Stream &stream : demands.streams)
+    if (demands.scans[kOuter] && stream.isStore && target.isGpu())
+      vector = std::gcd(vector, stream.strides[kOuter]);
   inner.split.vector = getVectorAlong(inner);
   // A thread scans a run of rows by itself, so that fewer values cross between threads.
   if (demands.scans[kOuter] && target.isGpu())

@@ -13,6 +13,8 @@ using llvm::divideCeilSigned;
 constexpr int64_t kMaxRounds = 8;
 /// Selecting groups first pays where a row is at least so many times what is needed of it.
 constexpr int64_t kSparse = 16;
+/// Sorting so many keys costs about as much as two launches.
+constexpr int64_t kFewKeys = 1 << 18;
 
 Value RowSorter::precedes(ValueRange first, ValueRange second) {
   if (order)
@@ -108,8 +110,8 @@ Values RowSorter::sort(const Values &items, int64_t needed) {
   if (needed <= tile / 4)
     return sort(sortTiles(padded, tile, needed), needed);
   Values runs = sortTiles(padded, tile, tile);
-  // Shorter pieces take more searches, but fewer of their comparisons cross between warps.
-  int64_t piece = target.isGpu() ? tile / 4 : tile;
+  // Pieces that one warp can merge take more searches, but no barriers.
+  int64_t piece = target.isGpu() ? tile / 8 : tile;
   for (int64_t run = tile; run < length; run *= 2)
     runs = merge(runs, run, piece, divideCeilSigned(2 * run < length ? length : needed, piece));
   return resize(runs, needed);
@@ -117,7 +119,9 @@ Values RowSorter::sort(const Values &items, int64_t needed) {
 
 /// After subtracting one more than the last item found, those found so far wrap around to the top.
 Values RowSorter::takeFirst(const Values &items, int64_t needed) {
-  if (items.size() > 1 || needed > kMaxRounds)
+  // Each round waits for the one before it, which only many rows can hide.
+  bool isSmall = target.isGpu() && rows * getLength(items) <= kFewKeys;
+  if (items.size() > 1 || needed > (isSmall ? 2 : kMaxRounds))
     return sort(items, needed);
   Value none = b.fill({rows}, getLastItem(items)[0]), previous = none;
   Values columns;
@@ -140,8 +144,7 @@ bool RowSorter::prefersSelection(int64_t length, int64_t needed) {
 
 /// Balances the groups against the candidates. Returns 1 where the row is best taken as it is.
 int64_t RowSorter::chooseGroup(Value keys, int64_t needed) const {
-  // Two more launches cost about as much as sorting `kFewKeys`.
-  constexpr int64_t kShortRow = 256, kHeldRow = 2048, kFewKeys = 1 << 18, kLargestGroup = 32;
+  constexpr int64_t kShortRow = 256, kHeldRow = 2048, kLargestGroup = 32;
   int64_t length = getLength(keys);
   if (length < kSparse * needed || length <= kShortRow || (needed == 1 && getWidth(keys) <= 32) ||
       (length <= kHeldRow && (needed <= 2 || rows * length <= kFewKeys)))

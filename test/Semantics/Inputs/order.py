@@ -93,6 +93,7 @@ def sorts() -> None:
     for sizes in [(3, 1), (300, 2), (70, 7), (9, 33), (3, 1000), (1, 8192), (1, 17001)]:
         sort_as_numpy(draw(np.float32, *sizes))
     sort_as_numpy(draw(np.float32, 300, 21), axis=0)
+    sort_as_numpy(draw(np.float32, 3, 12, 50), axis=1)
     sort_as_numpy(draw(np.float64, 2, 4100))
     sort_as_numpy(draw(np.float16, 2, 3, 500), draw(bool, 2, 3, 500))
     x = draw(np.float32, 2, 9000)
@@ -129,7 +130,7 @@ def top_k(x: Array, k: int) -> None:
 
 
 def selections() -> None:
-    for rows, length, k in [(40, 64, 2), (3, 9, 9), (2, 5001, 1), (5, 200, 8), (3, 1500, 20)]:
+    for rows, length, k in [(40, 64, 2), (3, 9, 9), (2, 5001, 1), (1400, 200, 8), (3, 1500, 20)]:
         top_k(draw(np.float32, rows, length), k)
     top_k(RNG.normal(size=(2, 70001)).astype(np.float32), 50)
     top_k(draw(np.float16, 2, 9000), 5)
@@ -167,7 +168,9 @@ def scans() -> None:
     for sizes in [(300000,), (6000, 16)]:
         a, b = RNG.choice(np.array([-1, 1], np.int32), sizes), draw(np.int32, *sizes)
         signs = a.cumprod(0, np.int32)
-        scan("\n".join(compose), [a, b], [1, 0], 0, [signs, signs * (signs * b).cumsum(0, np.int32)])
+        scan(
+            "\n".join(compose), [a, b], [1, 0], 0, [signs, signs * (signs * b).cumsum(0, np.int32)]
+        )
 
 
 FAMILIES: dict[str, Callable[[], None]] = {f.__name__: f for f in (sorts, selections, scans)}

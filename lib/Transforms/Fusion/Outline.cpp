@@ -76,6 +76,12 @@ static Value cloneUniform(OpBuilder &b, Value value) {
 SmallVector<Block *> hlogpu::prepareHostBlocks(Operation *root) {
   SmallVector<Block *> blocks;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    // Filling what is updated in place is cheaper than copying it.
+    if (isa<hlo::ScatterOp, hlo::DynamicUpdateSliceOp>(op) && !op->getOperand(0).hasOneUse() &&
+        isUniform(op->getOperand(0))) {
+      OpBuilder b(op);
+      op->setOperand(0, cloneUniform(b, op->getOperand(0)));
+    }
     if (op != root &&
         !isa<hlo::WhileOp, hlo::IfOp, hlo::CaseOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp>(op))
       return WalkResult::skip();

@@ -54,8 +54,77 @@ double estimateKernels(Region &region, const PlanOptions &options) {
   return microseconds;
 }
 
+/// The same update as a scatter, which unlike a slice can be dropped.
+ScatterOp toScatter(array::Builder &b, DynamicUpdateSliceOp op) {
+  SmallVector<Array> starts;
+  for (auto [start, whole, size] : llvm::zip_equal(op.getStartIndices(), op.getType().getShape(),
+                                                   op.getUpdate().getType().getShape()))
+    starts.push_back(min(max(Array(b, start).convert(b.getI64Type()), 0), double(whole - size)));
+  auto dims = llvm::to_vector(llvm::seq(op.getType().getRank()));
+  Value indices = array::stack(starts);
+  auto scatter =
+      ScatterOp::create(b, op.getType(), op.getOperand(), indices, op.getUpdate(),
+                        ScatterDimensionNumbersAttr::get(b.getContext(), dims, {}, {}, {}, dims, 0),
+                        /*indices_are_sorted=*/true, /*unique_indices=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  Type scalar = getScalarType(op.getType().getElementType());
+  Block *body = b.createBlock(&scatter.getUpdateComputation(), {}, {scalar, scalar},
+                              {b.getLoc(), b.getLoc()});
+  ReturnOp::create(b, body->getArgument(1));
+  return scatter;
+}
+
+/// Whether an op updates its first operand in place, at indices that can be made negative.
+bool isDroppable(Operation *op) {
+  return isa_and_nonnull<DynamicUpdateSliceOp, ScatterOp>(op) && op->getNumResults() == 1 &&
+         op->getNumOperands() > 2 &&
+         !getElementTypeOrSelf(op->getOperand(isa<ScatterOp>(op) ? 1 : 2)).isUnsignedInteger() &&
+         !(isa<ScatterOp>(op) &&
+           cast<ScatterOp>(op).getScatterDimensionNumbers().getScatterDimsToOperandDims().empty());
+}
+
+/// The updates in place that make `next` of `old`; none if anything else does.
+SmallVector<Operation *> findUpdates(Value next, Value old) {
+  SmallVector<Operation *> updates;
+  for (; next != old && isDroppable(next.getDefiningOp()); next = updates.back()->getOperand(0))
+    updates.push_back(next.getDefiningOp());
+  return next == old ? updates : SmallVector<Operation *>();
+}
+
+/// The state after a trip that changes nothing unless `goesOn` holds. Updates in place are dropped
+/// then, since a select would need a copy of the old state.
+Values advanceIf(Array goesOn, Region &body, ValueRange state) {
+  array::Builder &b = goesOn.getBuilder();
+  ValueRange yielded = body.front().back().getOperands();
+  DenseSet<Operation *> updates;
+  for (auto [next, old] : llvm::zip_equal(yielded, body.getArguments()))
+    updates.insert_range(findUpdates(next, old));
+  IRMapping mapping;
+  mapping.map(body.getArguments(), state);
+  for (Operation &op : body.front().without_terminator()) {
+    Operation *copy = b.clone(op, mapping);
+    if (!updates.contains(&op))
+      continue;
+    OpBuilder::InsertionGuard restore(b);
+    if (auto slice = dyn_cast<DynamicUpdateSliceOp>(copy)) {
+      copy = toScatter(b, slice);
+      mapping.map(op.getResult(0), copy->getResult(0));
+      slice.erase();
+    }
+    b.setInsertionPoint(copy);
+    copy->setOperand(1, select(goesOn, Array(b, copy->getOperand(1)), -1));
+  }
+  Values results;
+  for (auto [next, argument, old] : llvm::zip_equal(yielded, body.getArguments(), state)) {
+    Array value(b, mapping.lookupOrDefault(next));
+    results.push_back(findUpdates(next, argument).empty() ? select(goesOn, value, Array(b, old))
+                                                          : value);
+  }
+  return results;
+}
+
 /// How a conditional loop makes several trips for one test. Those after the condition has failed
-/// still run, but a select keeps the state as it was.
+/// still run, but leave the state as it was.
 struct Batch {
   int64_t trips;
   /// Whether all trips run twice: first only to find their conditions. No trip then waits for the
@@ -70,8 +139,7 @@ WhileOp buildBatched(array::Builder &b, WhileOp loop, ValueRange inits, Batch ba
     Values scout = batch.looksAhead ? inlineRegion(b, loop.getBody(), start.drop_front()) : state;
     Array goesOn(b, inlineRegion(b, loop.getCond(), scout)[0]);
     for (int64_t trip = 1; trip < batch.trips; ++trip) {
-      for (auto [value, next] : llvm::zip_equal(state, inlineRegion(b, loop.getBody(), state)))
-        value = select(goesOn, Array(b, next), Array(b, value));
+      state = advanceIf(goesOn, loop.getBody(), state);
       scout = batch.looksAhead ? inlineRegion(b, loop.getBody(), scout) : state;
       goesOn = goesOn & Array(b, inlineRegion(b, loop.getCond(), scout)[0]);
     }
@@ -114,32 +182,37 @@ void hlogpu::unrollCounted(WhileOp loop, int64_t trips, const PlanOptions &optio
 }
 
 void hlogpu::unrollConditional(WhileOp loop, const PlanOptions &options) {
-  constexpr int64_t kMaxOps = 512;
+  constexpr int64_t kMaxOps = 512, kMostTrips = 8;
   if (countOps(loop.getCond()) == 1 || !isSimple(loop.getCond()))
     return;
   array::Builder b(loop.getLoc(), loop);
   Values inits = inlineRegion(b, loop.getCond(), loop.getInits());
   llvm::append_range(inits, loop.getInits());
   WhileOp best = buildBatched(b, loop, inits, {1, false});
-  // A select needs the old state, so an update in place would have to copy it.
-  bool updatesInPlace = llvm::any_of(llvm::make_pointer_range(loop.getBody().front()),
-                                     llvm::IsaPred<DynamicUpdateSliceOp, ScatterOp>);
-  if (options.target.isGpu() && isSimple(loop.getBody()) && !updatesInPlace) {
+  if (options.target.isGpu() && isSimple(loop.getBody())) {
     double least = kUsualTrips * estimateTrip(best, false, options);
-    for (Batch batch : {Batch{2, false}, Batch{4, false}, Batch{8, true}}) {
+    auto improves = [&](Batch batch) {
       int64_t ops = countOps(loop.getBody()) * (1 + batch.looksAhead) + countOps(loop.getCond());
       if (batch.trips * ops > kMaxOps)
-        break;
+        return false;
       WhileOp other = buildBatched(b, loop, inits, batch);
       // All but one trip of the last batch may be in vain.
       double microseconds = double(kUsualTrips + batch.trips - 1) / double(batch.trips) *
                             estimateTrip(other, false, options);
-      if (microseconds < least) {
+      bool isFaster = microseconds < least;
+      if (isFaster) {
         least = microseconds;
         std::swap(best, other);
       }
       other.erase();
-    }
+      return isFaster;
+    };
+    for (int64_t trips = 2; trips <= kMostTrips && improves({trips, false});)
+      trips *= 2;
+    if (llvm::all_of(loop.getBody().front().without_terminator(), [](Operation &op) {
+          return isElementwise(&op) || isa<BroadcastInDimOp, ConstantOp, ReshapeOp>(op);
+        }))
+      improves({kMostTrips, true});
   }
   IRRewriter(loop).replaceOp(loop, best.getResults().drop_front());
 }

@@ -59,10 +59,13 @@ static std::vector<Nodes> findLiveness(const ScalarGraph &graph, ArrayRef<NodeId
     }
     for (NodeId operand : node.operands)
       addAll(own, liveness[operand]);
-    // The results of a loop are as idle as the state that it ends with.
+    // A loop's result is its last trip's, or its initial value if it may make no trip.
     if (const Node *owner = node.kind == Node::Result ? &graph[node.operands[0]] : nullptr;
-        owner && owner->kind == Node::Loop)
+        owner && owner->kind == Node::Loop) {
       own = liveness[owner->lambda.results[node.number]];
+      if (owner->number == Node::kConditional)
+        own = intersect(own, liveness[owner->operands[node.number]]);
+    }
     llvm::erase_if(own, [&](NodeId condition) {
       const Node &test = graph[condition];
       return (node.isCooperative() && test.dependsOn(node.variable)) ||

@@ -4,7 +4,7 @@ import math
 
 import ml_dtypes
 import numpy as np
-from harness import run_text
+from harness import Array, run_text
 
 TYPES = {
     "pred": np.bool_,
@@ -19,7 +19,8 @@ TYPES = {
 }
 SHAPES = {"[<=5]": (3,), "[<=4,<=7]{0,1}": (3, 5), "[2,<=5,3]": (2, 2, 3)}
 
-lines, shapes, inputs = [], [], []
+lines, shapes = [], []
+inputs: list[Array] = []
 for name, dtype in TYPES.items():
     for shape, sizes in SHAPES.items():
         number = len(inputs)

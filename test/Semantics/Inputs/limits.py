@@ -1,4 +1,4 @@
-"""fills.py COMMAND...: kernels that stop at a run-time size still reach every live element.
+"""limits.py COMMAND...: kernels that stop at a run-time size still reach every live element.
 
 The shapes lead to flat tiles, rows on chip, looped rows, columns, and reductions over blocks.
 """
@@ -18,7 +18,7 @@ def write(dims: tuple[int, ...], axis: int) -> str:
     whole, rows, rest = shape(*every), shape(*every[:-1]), shape(*others)
     turned = shape(*every[::-1])
     return f"""
-    HloModule fills
+    HloModule limits
     add {{ a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = f32[] add(a, b) }}
     ENTRY main {{
       room = f32{list(dims)} parameter(0)

@@ -147,9 +147,8 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   return follower;
 }
 
-/// At least the shared memory that the part's cooperative steps will take.
-static int64_t boundSharedBytes(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
-                                const TargetInfo &target) {
+int64_t hlogpu::boundSharedBytes(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+                                 const TargetInfo &target) {
   int64_t bytes = 0;
   for (const Stream &stream : demands.streams)
     if (part.exchange && stream.isTransposed())

@@ -86,27 +86,64 @@ static std::optional<LookBack> findLookBack(const Axis &axis, const Axis &across
   return std::nullopt;
 }
 
+static int64_t getBytes(Type element) { return Buffer{{}, element, 1}.getBytes(); }
+
+/// Each level has a `kernel.prefix`, with two arrays of flagged values for each warp and slot.
+static int64_t boundLookBackBytes(const LookBack &plan, const Axis &axis, const Axis &across,
+                                  TypeRange elements) {
+  constexpr int64_t kSmallestWarp = 32;
+  int64_t warps =
+      std::min(axis.split.threads, axis.split.threads * across.split.threads / kSmallestWarp);
+  int64_t bytes = 0;
+  for (Type element : elements)
+    bytes += getBytes(element) + 1;
+  return plan.getLevels() * 2 * warps * across.split.threads * plan.lanes * bytes;
+}
+
 /// Gives each tile of a scanned axis a block of its own.
-static void spreadScan(Part &part, AxisId id, const PlanOptions &options, int64_t threads) {
-  Axis axis = part.axes[id], across = part.axes[other(id)];
+static void spreadScan(Part &part, AxisId id, const TargetInfo &target, int64_t threads) {
   constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4, kMostSteps = 16;
-  int64_t share =
-      floorPow2(axis.extent * across.extent / (options.target.processors * kBusyThreads));
+  Axis axis = part.axes[id], across = part.axes[other(id)];
+  SmallVector<Type> elements = getOperandTypes(part, findScans(part, id));
   // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
-  int64_t held =
-      std::min(2 * countHeld(getOperandTypes(part, findScans(part, id))), std::max(share, kFewest));
-  across.split.threads =
-      id == kInner ? 1 : std::clamp(threads / kFewestThreads, int64_t(1), across.split.threads);
-  across.split.blocks = across.getTiles();
+  int64_t share = floorPow2(axis.extent * across.extent / (target.processors * kBusyThreads));
+  int64_t held = std::min(2 * countHeld(elements), std::max(share, kFewest));
   int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
-  axis.split.threads = threads / across.split.threads;
   axis.split.vector = std::gcd(axis.split.vector, along);
   // Each step also takes registers for its prefix and its total.
   axis.split.steps = std::min(along / axis.split.vector, kMostSteps);
-  axis.split.blocks = axis.getTiles();
-  if (findLookBack(axis, across)) {
-    part.axes[id] = axis;
-    part.axes[other(id)] = across;
+
+  // A narrower tile needs fewer levels and less shared memory.
+  int64_t widest = id == kInner ? 1 : std::min(threads / kFewestThreads, across.split.threads);
+  for (across.split.threads = widest; across.split.threads > 0; across.split.threads /= 2) {
+    axis.split.threads = threads / across.split.threads;
+    axis.split.blocks = axis.getTiles();
+    across.split.blocks = across.getTiles();
+    std::optional<LookBack> plan = findLookBack(axis, across);
+    if (plan && boundLookBackBytes(*plan, axis, across, elements) <= target.maxSharedBytes / 3) {
+      part.axes[id] = axis;
+      part.axes[other(id)] = across;
+      return;
+    }
+  }
+}
+
+/// Gives a scan of many or wide values a smaller tile, until its threads can exchange their sums.
+static void fitScan(Part &part, AxisId id, const Demands &demands, const TargetInfo &target) {
+  Axis &axis = part.axes[id], &across = part.axes[other(id)];
+  while (boundSharedBytes(part, demands, {}, target) > target.maxSharedBytes * 2 / 3) {
+    if (axis.split.steps > 1) {
+      axis.split.steps /= 2;
+    } else if (across.split.vector > 1) {
+      across.split.vector /= 2;
+    } else if (across.split.threads > 1) {
+      across.split.threads /= 2;
+      axis.split.threads *= 2;
+    } else {
+      return;
+    }
+    axis.split.blocks = axis.split.blocks > 1 ? axis.getTiles() : 1;
+    across.split.blocks = across.getTiles();
   }
 }
 
@@ -114,17 +151,18 @@ void hlogpu::scheduleOrder(Part &part, const Demands &demands, const PlanOptions
                            int64_t threads) {
   if (!demands.sorts.empty())
     return scheduleSort(part, demands, options, threads);
-  // A loop is faster where it keeps half of the processors busy, or has so few trips.
-  constexpr int64_t kFewTrips = 3;
   const TargetInfo &target = options.target;
-  for (AxisId id : kAxes)
-    if (demands.onlyCarries[id] && !demands.cooperates[other(id)] && !demands.isSerial &&
-        target.isGpu() && part.axes[id].getTrips() > kFewTrips &&
+  for (AxisId id : kAxes) {
+    if (!demands.scans[id] || demands.cooperates[other(id)] || demands.isSerial || !target.isGpu())
+      continue;
+    // A loop is faster where it keeps half of the processors busy, or has so few trips.
+    constexpr int64_t kFewTrips = 3;
+    if (demands.onlyCarries[id] && part.axes[id].getTrips() > kFewTrips &&
         2 * part.getBlocks() < target.processors)
-      spreadScan(part, id, options, threads);
+      spreadScan(part, id, target, threads);
+    fitScan(part, id, demands, target);
+  }
 }
-
-static int64_t getBytes(Type element) { return Buffer{{}, element, 1}.getBytes(); }
 
 llvm::Expected<int64_t> hlogpu::planOrder(Part &part, const Demands &demands, KernelPlan &plan) {
   int64_t sharedBytes = 0;
@@ -156,16 +194,12 @@ llvm::Expected<int64_t> hlogpu::planOrder(Part &part, const Demands &demands, Ke
       own.scan = scan;
       own.firstCounter = plan.counters;
       plan.counters += across.split.blocks * (entries + 1);
-      int64_t bytes = 1;
-      for (Type type : getOperandTypes(part, scan)) {
+      SmallVector<Type> elements = getOperandTypes(part, scan);
+      for (Type type : elements) {
         own.buffers.push_back(plan.buffers.size());
         plan.buffers.push_back({Buffer::Scratch, type, across.split.blocks * entries * slots});
-        bytes += getBytes(type);
       }
-      // Each level has a `kernel.prefix`, with two arrays of a value for each warp and slot.
-      constexpr int64_t kSmallestWarp = 32;
-      int64_t warps = std::min(axis.split.threads, part.getThreads() / kSmallestWarp);
-      sharedBytes += own.getLevels() * 2 * warps * slots * bytes;
+      sharedBytes += boundLookBackBytes(own, axis, across, elements);
     }
   }
   return sharedBytes;

@@ -40,6 +40,10 @@ struct Demands {
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);
 
+/// At least the shared memory that the part's reductions, scans and exchanges will take.
+int64_t boundSharedBytes(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
+                         const TargetInfo &target);
+
 /// Replaces the schedule of a part that sorts, or that scans too few rows to fill the machine.
 void scheduleOrder(Part &part, const Demands &demands, const PlanOptions &options, int64_t threads);
 

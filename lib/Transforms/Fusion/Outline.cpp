@@ -73,6 +73,14 @@ static Value cloneUniform(OpBuilder &b, Value value) {
   return b.clone(*value.getDefiningOp(), mapping)->getResult(0);
 }
 
+/// A scatter overwrites its operand, which is cheaper to make anew than to copy for other users.
+static void unshareOperands(hlo::ScatterOp scatter) {
+  OpBuilder b(scatter);
+  for (OpOperand &input : scatter.getInputsMutable())
+    if (!input.get().hasOneUse() && isUniform(input.get()))
+      input.set(cloneUniform(b, input.get()));
+}
+
 SmallVector<Block *> hlogpu::prepareHostBlocks(Operation *root) {
   SmallVector<Block *> blocks;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
@@ -93,6 +101,7 @@ SmallVector<Block *> hlogpu::prepareHostBlocks(Operation *root) {
       OpBuilder b(region);
       for (Value value : llvm::make_filter_range(captured, isUniform))
         replaceAllUsesInRegionWith(value, cloneUniform(b, value), region);
+      llvm::for_each(region.getOps<hlo::ScatterOp>(), unshareOperands);
       llvm::append_range(blocks, llvm::make_pointer_range(region));
     }
     return WalkResult::advance();

@@ -172,6 +172,12 @@ def scans() -> None:
             "\n".join(compose), [a, b], [1, 0], 0, [signs, signs * (signs * b).cumsum(0, np.int32)]
         )
 
+    # More values than the usual tile has shared memory for.
+    many = [draw(np.int32, 64, 4096) for _ in range(10)]
+    sums = [f"s{i}x = s32[] add(a{i}, b{i})" for i in range(10)]
+    sums.append(f"ROOT r = ({', '.join(['s32[]'] * 10)}) tuple({', '.join(s[:3] for s in sums)})")
+    scan("\n".join(sums), many, [0] * 10, 0, [x.cumsum(0, np.int32) for x in many])
+
 
 FAMILIES: dict[str, Callable[[], None]] = {f.__name__: f for f in (sorts, selections, scans)}
 FAMILIES[sys.argv.pop(1)]()

@@ -18,6 +18,7 @@ def shape(x: Array) -> str:
 
 def draw(dtype: Any, *sizes: int, special: bool = True) -> Array:
     """Many ties and the extremes; for floats, zeros and NaNs of both signs."""
+    rare: list[Any]
     if dtype is bool:
         return RNG.random(sizes) < 0.5
     if np.issubdtype(dtype, np.integer):
@@ -31,7 +32,7 @@ def draw(dtype: Any, *sizes: int, special: bool = True) -> Array:
 
 
 def positions(x: Array, axis: int = -1) -> Array:
-    return np.indices(x.shape, np.int32)[axis]
+    return np.asarray(np.indices(x.shape, np.int32)[axis])
 
 
 def check(name: str, region: str, body: str, inputs: list[Array], expected: list[Array]) -> None:

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <limits>
+#include <optional>
 
 namespace hlogpu::runtime::cuda {
 namespace {
@@ -24,15 +25,22 @@ public:
     Tensor q = graph.addArgument(*call.views[0]);
     Tensor k = graph.addArgument(keys);
     Tensor v = graph.addArgument(*call.views[2]);
+    std::optional<Tensor> bias;
+    if (call.views.size() % 2)
+      bias = graph.addArgument(*call.views[3]);
+    for (size_t i = bias ? 4 : 3; i + 1 < call.views.size(); ++i)
+      lengths.push_back(graph.addArgument(*call.views[i]));
 
     Tensor scores = graph.addVirtual({q.sizes[0], q.sizes[1], q.sizes[2], k.sizes[3]});
-    multiply(q, k, scores);
+    multiply(q, k, scores, CUDNN_ATTR_OPERATION_MATMUL_GEMM_N_OVERRIDE_DESC);
     scores = apply(CUDNN_POINTWISE_MUL, {scores, graph.addScalar(float(attention.scale))});
     if (attention.cap != 0)
       scores = apply(CUDNN_POINTWISE_MUL, {apply(CUDNN_POINTWISE_TANH_FWD, {scores}),
                                            graph.addScalar(float(attention.cap))});
-    if (call.views.size() > 4)
-      scores = apply(CUDNN_POINTWISE_ADD, {scores, graph.addArgument(*call.views[3])});
+    if (bias)
+      scores = apply(CUDNN_POINTWISE_ADD, {scores, *bias});
+    if (!lengths.empty())
+      scores = maskPadding(scores);
     if (attention.after >= 0)
       scores = mask(scores, CUDNN_POINTWISE_CMP_GE, kQueries, attention.after, kKeys);
     if (attention.before >= 0)
@@ -44,32 +52,47 @@ public:
     apply(CUDNN_POINTWISE_ADD, {peak, apply(CUDNN_POINTWISE_LOG, {total})});
     Tensor shares =
         apply(CUDNN_POINTWISE_DIV, {weights, total}, CudnnGraph::getType(*call.views[0]));
-    multiply(shares, v, graph.addArgument(*call.views.back()));
+    multiply(shares, v, graph.addArgument(*call.views.back()),
+             CUDNN_ATTR_OPERATION_MATMUL_GEMM_K_OVERRIDE_DESC);
   }
 
 private:
   static constexpr int64_t kQueries = 2, kKeys = 3;
 
-  void multiply(const Tensor &a, const Tensor &b, const Tensor &product) {
+  /// `keys` names the dimension that the number of keys limits.
+  void multiply(const Tensor &a, const Tensor &b, const Tensor &product, Setting::Name keys) {
     Descriptor matmul = describe(CUDNN_BACKEND_MATMUL_DESCRIPTOR,
                                  {{CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_DATA_FLOAT}});
-    graph.addOperation(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR,
-                       {{CUDNN_ATTR_OPERATION_MATMUL_ADESC, a},
-                        {CUDNN_ATTR_OPERATION_MATMUL_BDESC, b},
-                        {CUDNN_ATTR_OPERATION_MATMUL_CDESC, product},
-                        {CUDNN_ATTR_OPERATION_MATMUL_DESC, matmul}});
+    std::vector<Setting> settings = {{CUDNN_ATTR_OPERATION_MATMUL_ADESC, a},
+                                     {CUDNN_ATTR_OPERATION_MATMUL_BDESC, b},
+                                     {CUDNN_ATTR_OPERATION_MATMUL_CDESC, product},
+                                     {CUDNN_ATTR_OPERATION_MATMUL_DESC, matmul}};
+    if (!lengths.empty()) {
+      settings.emplace_back(CUDNN_ATTR_OPERATION_MATMUL_GEMM_M_OVERRIDE_DESC, lengths[0]);
+      settings.emplace_back(keys, lengths[1]);
+    }
+    graph.addOperation(CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR, settings);
   }
 
-  /// The result has the sizes of the first operand. `axis` is for `GEN_INDEX`.
+  /// The result has the sizes of the first operand.
   Tensor apply(cudnnPointwiseMode_t mode, const std::vector<Tensor> &operands,
-               cudnnDataType_t type = CUDNN_DATA_FLOAT, int64_t axis = -1) {
-    bool isExact = axis < 0 && (type == CUDNN_DATA_INT32 || type == CUDNN_DATA_BOOLEAN);
-    std::vector<Setting> function = {
-        {CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode},
-        {CUDNN_ATTR_POINTWISE_MATH_PREC, isExact ? type : CUDNN_DATA_FLOAT}};
-    if (axis >= 0)
-      function.emplace_back(CUDNN_ATTR_POINTWISE_AXIS, Sizes{axis});
+               cudnnDataType_t type = CUDNN_DATA_FLOAT) {
+    bool isExact = type == CUDNN_DATA_INT32 || type == CUDNN_DATA_BOOLEAN;
+    return compute({{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode},
+                    {CUDNN_ATTR_POINTWISE_MATH_PREC, isExact ? type : CUDNN_DATA_FLOAT}},
+                   operands, type);
+  }
 
+  Tensor getIndex(const Tensor &scores, int64_t axis, cudnnDataType_t precision) {
+    return compute(
+        {{CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, CUDNN_POINTWISE_GEN_INDEX},
+         {CUDNN_ATTR_POINTWISE_MATH_PREC, precision},
+         {CUDNN_ATTR_POINTWISE_AXIS, Sizes{axis}}},
+        {scores}, CUDNN_DATA_INT32);
+  }
+
+  Tensor compute(const std::vector<Setting> &function, const std::vector<Tensor> &operands,
+                 cudnnDataType_t type) {
     Tensor result = graph.addVirtual(operands[0].sizes, type);
     std::vector<Setting> settings = {{CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR,
                                       describe(CUDNN_BACKEND_POINTWISE_DESCRIPTOR, function)},
@@ -86,11 +109,24 @@ private:
   /// Keeps the scores whose index along `left`, plus `shift`, compares so with that along `right`.
   Tensor mask(const Tensor &scores, cudnnPointwiseMode_t comparison, int64_t left, int64_t shift,
               int64_t right) {
-    Tensor lhs = apply(CUDNN_POINTWISE_GEN_INDEX, {scores}, CUDNN_DATA_INT32, left);
-    Tensor rhs = apply(CUDNN_POINTWISE_GEN_INDEX, {scores}, CUDNN_DATA_INT32, right);
+    Tensor lhs = getIndex(scores, left, CUDNN_DATA_FLOAT);
+    Tensor rhs = getIndex(scores, right, CUDNN_DATA_FLOAT);
     if (shift)
       lhs = apply(CUDNN_POINTWISE_ADD, {lhs, graph.addScalar(int32_t(shift))}, CUDNN_DATA_INT32);
-    Tensor isKept = apply(comparison, {lhs, rhs}, CUDNN_DATA_BOOLEAN);
+    return keep(scores, apply(comparison, {lhs, rhs}, CUDNN_DATA_BOOLEAN));
+  }
+
+  Tensor maskPadding(const Tensor &scores) {
+    std::vector<Tensor> isLive;
+    for (int64_t axis : {kQueries, kKeys}) {
+      Tensor index = getIndex(scores, axis, CUDNN_DATA_INT32);
+      isLive.push_back(
+          apply(CUDNN_POINTWISE_CMP_LT, {index, lengths[axis - kQueries]}, CUDNN_DATA_BOOLEAN));
+    }
+    return keep(scores, apply(CUDNN_POINTWISE_LOGICAL_AND, isLive, CUDNN_DATA_BOOLEAN));
+  }
+
+  Tensor keep(const Tensor &scores, const Tensor &isKept) {
     return apply(CUDNN_POINTWISE_BINARY_SELECT,
                  {scores, graph.addScalar(-std::numeric_limits<float>::infinity()), isKept});
   }
@@ -111,6 +147,8 @@ private:
   }
 
   CudnnGraph &graph;
+  /// Of the queries and of the keys, if the call has them.
+  std::vector<Tensor> lengths;
 };
 
 /// cuDNN has an operation for each unknown, with its own names for the same attributes.

@@ -119,7 +119,8 @@ cudnnDataType_t CudnnGraph::getType(const ViewT &view) {
   static const std::map<std::string, cudnnDataType_t> types = {{"bf16", CUDNN_DATA_BFLOAT16},
                                                                {"f16", CUDNN_DATA_HALF},
                                                                {"f32", CUDNN_DATA_FLOAT},
-                                                               {"f64", CUDNN_DATA_DOUBLE}};
+                                                               {"f64", CUDNN_DATA_DOUBLE},
+                                                               {"s32", CUDNN_DATA_INT32}};
   if (!types.contains(view.element_type))
     fail("cuDNN has no type ", view.element_type);
   return types.at(view.element_type);

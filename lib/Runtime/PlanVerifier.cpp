@@ -96,7 +96,7 @@ void verifyCall(const PlanT &plan, const CallT &call) {
   if (call.routine.AsMatmul()) {
     rank = 3, most = 5;
   } else if (call.routine.AsAttention()) {
-    rank = 4, fewest = 4, most = 5;
+    rank = 4, fewest = 4, most = 7;
   } else if (const ConvolutionT *convolution = call.routine.AsConvolution()) {
     rank = convolution->strides.size() + 2;
     if (convolution->padding.size() + 2 != rank || convolution->dilations.size() + 2 != rank ||

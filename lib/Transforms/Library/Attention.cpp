@@ -6,6 +6,7 @@
 #include "HloGpu/Transforms/Library/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOCALLATTENTION
@@ -29,13 +30,17 @@ Axes join(Axes first, const Axes &second) {
 class Attention {
 public:
   /// `side` is the operand of `dot` that may be the values.
-  Attention(hlo::DotGeneralOp dot, size_t side) : dot(dot), side(side), result{dot, {}} {}
+  Attention(hlo::DotGeneralOp dot, size_t side) : dot(dot), side(side), result{dot, {}} {
+    space.dropsAdvice = true;
+  }
 
   /// Whether the other operand is a softmax of a dot.
   bool match() {
     addAxes();
     std::array factors = getFactors(space, dot, result.indices, keys);
-    v = space.skipWidening(factors[side]);
+    length = reader.readBound(factors[1 - side]);
+    isBounded = length.has_value();
+    v = space.skipWidening(reader.skipZeros(factors[side]));
     std::optional<Element> numerator = reader.readQuotient(factors[1 - side]);
     if (!numerator && isDividedLater(factors[1 - side]))
       numerator = factors[1 - side];
@@ -68,7 +73,9 @@ public:
       return "the attention is too small for cuDNN";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
       return "the attention has too many heads for cuDNN";
-    findBand();
+    if (length && !isPerBatch(*length))
+      return "the number of keys differs between heads or queries";
+    findLimits();
     auto isDense = [&](const Element &element) { return space.isDense(element); };
     if (!llvm::all_of(llvm::make_first_range(scores.biases), isDense) ||
         !llvm::all_of(scores.masks, [&](const Scores::Mask &m) { return isDense(m.predicate); }))
@@ -129,7 +136,10 @@ private:
   void assignRoles(const TargetInfo &target) {
     for (AtomId axis : outer)
       (space.dependsOn(k, axis) || space.dependsOn(v, axis) ? batch : sharing).push_back(axis);
-    if (!batch.empty())
+    auto setsLength = [&](const Scores::Mask &mask) {
+      return mask.length && space.dependsOn(mask.length->count, batch.back());
+    };
+    if (!batch.empty() && llvm::none_of(scores.masks, setsLength))
       heads = {batch.pop_back_val()};
     auto getMerit = [&](AtomId axis) {
       auto isCompared = [&](const Scores::Mask &mask) {
@@ -163,8 +173,12 @@ private:
                target.launchMicroseconds;
   }
 
-  /// Takes the masks that keep a band around the diagonal out of the list.
-  void findBand() {
+  bool isPerBatch(const Length &limit) {
+    return !space.dependsOn(limit.count, join(getHeads(), queries));
+  }
+
+  /// Takes the masks that keep the first keys, or a band around the diagonal, out of the list.
+  void findLimits() {
     IndexExpr distance = space.getIndex(queries) - space.getIndex(keys);
     auto take = [&](std::optional<int64_t> &limit, int64_t sign) {
       llvm::erase_if(scores.masks, [&](const Scores::Mask &mask) {
@@ -175,14 +189,24 @@ private:
         return true;
       });
     };
-    if (queries.empty())
-      return;
-    // A row that is masked as a whole averages all values, also those outside the band.
-    auto isOther = [&](const Scores::Mask &mask) {
-      return !mask.bound || (mask.bound->getVariablePart() != distance &&
-                             mask.bound->getVariablePart() != distance * -1);
+    // A row that other masks leave empty averages all values, also those outside these limits.
+    auto isLength = [&](const Scores::Mask &mask) {
+      return mask.length && isPerBatch(*mask.length);
     };
-    if (llvm::any_of(scores.masks, isOther))
+    auto isSide = [&](const Scores::Mask &mask, int64_t sign) {
+      return mask.bound && mask.bound->getVariablePart() == distance * sign;
+    };
+    bool hasWindow = llvm::any_of(scores.masks, [&](const auto &mask) { return isSide(mask, -1); });
+    auto isLimit = [&](const Scores::Mask &mask) {
+      return isSide(mask, 1) || isSide(mask, -1) || (isLength(mask) && !hasWindow);
+    };
+    if (!llvm::all_of(scores.masks, isLimit))
+      return;
+    if (auto mask = llvm::find_if(scores.masks, isLength); !length && mask != scores.masks.end()) {
+      length = mask->length;
+      scores.masks.erase(mask);
+    }
+    if (queries.empty())
       return;
     take(after, 1);
     // cuDNN's conditions for a sliding window.
@@ -247,6 +271,53 @@ private:
     return viewWhole(bias, {0, 1, 2, 3});
   }
 
+  /// How many queries, and how many keys, each member of the batch has.
+  std::array<Strided, 2> buildLengths(array::Builder &b) {
+    Array count = space.arrange(b, length->count, {batch, {}, {}, {}});
+    double extra = length->isInclusive;
+    // Without any key the kernel gives NaN, where a mask would give finite values.
+    count = max(min(count, double(space.getSize(keys)) - extra) + extra, isBounded ? 0 : 1)
+                .convert(b.getI32Type());
+    return {viewWhole(count.like(double(space.getSize(queries))), {0, 1, 2, 3}),
+            viewWhole(count, {0, 1, 2, 3})};
+  }
+
+  /// Padding may hold anything, and some of cuDNN's kernels multiply the rest of the last tile of
+  /// values by 0. That is either exact or NaN, so where `fused` has a NaN, the ops behind
+  /// `original` run after all.
+  Array guard(Array fused, Value original, ArrayRef<Strided> inputs) {
+    array::Builder &b = fused.getBuilder();
+    Array hasNaN = ne(fused, fused)
+                       .reduce(hlo::OrOp::getOperationName(), array::full(b, {}, b.getI1Type(), 0),
+                               llvm::to_vector(llvm::seq(fused.getRank())));
+    auto isNeeded = [&](Value value) {
+      Operation *op = value.getDefiningOp();
+      return op && op->getBlock() == original.getParentBlock() && isMemoryEffectFree(op) &&
+             !getSizes(value).empty() && llvm::none_of(inputs.take_front(3), [&](const Strided &x) {
+               return x.value == value;
+             });
+    };
+    constexpr size_t kMostOps = 128;
+    llvm::SetVector<Operation *> needed;
+    needed.insert(original.getDefiningOp());
+    for (size_t next = 0; next < std::min(needed.size(), kMostOps); ++next)
+      for (Value operand : llvm::make_filter_range(needed[next]->getOperands(), isNeeded))
+        needed.insert(operand.getDefiningOp());
+    SmallVector<Operation *> ops(needed.getArrayRef());
+    llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
+
+    auto choice = hlo::IfOp::create(b, TypeRange(original.getType()), Value(hasNaN));
+    OpBuilder::InsertionGuard restore(b);
+    b.createBlock(&choice->getRegion(0));
+    IRMapping mapping;
+    for (Operation *op : ops)
+      b.clone(*op, mapping);
+    hlo::ReturnOp::create(b, mapping.lookup(original));
+    b.createBlock(&choice->getRegion(1));
+    hlo::ReturnOp::create(b, Value(fused));
+    return {b, choice.getResult(0)};
+  }
+
   void build(const std::optional<Element> &stored) {
     Value replaced = stored.value_or(result).value;
     SmallVector<Location> locations = reader.getLocations();
@@ -257,6 +328,8 @@ private:
                                 getOperand(b, v, {batch, heads, keys, features})};
     if (!scores.biases.empty() || !scores.masks.empty())
       inputs.push_back(buildBias(b));
+    if (length)
+      llvm::append_range(inputs, buildLengths(b));
 
     std::array groups{batch, getHeads(), queries, features};
     Sizes sizes = space.getGroupSizes(groups);
@@ -273,7 +346,9 @@ private:
     Array call = buildCall<AttentionOp>(
         b, inputs, resultType, view, workspace, APFloat(scores.scale),
         scores.cap ? b.getF64FloatAttr(*scores.cap) : nullptr, getLimit(before), getLimit(after));
-    replaced.replaceAllUsesWith(stored ? call : space.restore(call, result, groups));
+    if (!stored)
+      call = space.restore(call, result, groups);
+    replaced.replaceAllUsesWith(isBounded ? guard(call, replaced, inputs) : call);
   }
 
   hlo::DotGeneralOp dot;
@@ -288,6 +363,9 @@ private:
   Scores scores;
   Type type;
   std::optional<int64_t> before, after;
+  std::optional<Length> length;
+  /// Whether the length is that of a bounded dimension, rather than of a mask.
+  bool isBounded = false;
 };
 
 struct HloCallAttention : hlogpu::impl::HloCallAttentionBase<HloCallAttention> {

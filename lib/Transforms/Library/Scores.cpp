@@ -9,7 +9,7 @@ using namespace hlogpu::library;
 /// How many ops deep an expression is read.
 constexpr int kDeepest = 8;
 
-Element SoftmaxReader::follow(Element element) {
+Element SoftmaxReader::follow(Element element, bool skipsPadding) {
   for (int step = 0; step < 4 * kDeepest; ++step) {
     Operation *op = element.value.getDefiningOp();
     if (!op)
@@ -20,10 +20,51 @@ Element SoftmaxReader::follow(Element element) {
     else if (isa<hlo::ConvertOp>(op) && isa<FloatType>(element.getType()) &&
              isa<FloatType>(getElementTypeOrSelf(op->getOperand(0))))
       element.value = op->getOperand(0);
+    else if (skipsPadding && isPadded(element, std::nullopt))
+      element.value = op->getOperand(1);
     else
       break;
   }
   return element;
+}
+
+std::optional<Length> SoftmaxReader::readLength(const Element &predicate, bool keeps) {
+  using enum hlo::ComparisonDirection;
+  Element x = space.trace(predicate);
+  auto compare = x.value.getDefiningOp<hlo::CompareOp>();
+  hlo::ComparisonDirection direction = compare ? compare.getComparisonDirection() : EQ;
+  if (direction == EQ || direction == NE)
+    return std::nullopt;
+  bool isKeyFirst = (direction == LT || direction == LE) == keeps;
+  Element count = space.trace(x.in(compare->getOperand(isKeyFirst)));
+  // A dot takes the smaller of its operands' sizes.
+  for (hlo::MinOp min;
+       (min = count.value.getDefiningOp<hlo::MinOp>()) && min.getLhs() == min.getRhs();)
+    count.value = min.getLhs();
+  if (readIndex(x.in(compare->getOperand(!isKeyFirst)), 0) != space.getIndex(keys) ||
+      space.dependsOn(count, keys) || !space.isDense(count))
+    return std::nullopt;
+  return Length{count, (direction == LE || direction == GE) == keeps};
+}
+
+bool SoftmaxReader::isPadded(const Element &element, std::optional<double> fill) {
+  auto select = element.value.getDefiningOp<hlo::SelectOp>();
+  return bound && select && readLength(element.in(select.getPred()), true) == bound &&
+         (!fill || space.getNumber(element.in(select.getOnFalse())) == fill);
+}
+
+std::optional<Length> SoftmaxReader::readBound(const Element &weight) {
+  Element x = follow(weight);
+  auto select = x.value.getDefiningOp<hlo::SelectOp>();
+  if (select && space.getNumber(x.in(select.getOnFalse())) == 0)
+    bound = readLength(x.in(select.getPred()), true);
+  return bound;
+}
+
+Element SoftmaxReader::skipZeros(const Element &element) {
+  Element x = space.trace(element);
+  return isPadded(x, 0) && space.isDense(x) ? x.in(x.value.getDefiningOp()->getOperand(1))
+                                            : element;
 }
 
 template <typename Combiner>
@@ -45,7 +86,8 @@ bool SoftmaxReader::isReduction(const Element &reduced, const Element &operand, 
   Indices along = space.algebra.delinearize(space.getIndex(keys), extents), indices;
   for (size_t dim = 0, next = 0; dim < getSizes(input).size(); ++dim)
     indices.push_back(isReduced(dim) ? along[next++] : result.indices[dim - next]);
-  return follow({input, indices}) == follow(operand);
+  return (!bound || isPadded(follow({input, indices}, /*skipsPadding=*/false), initial)) &&
+         follow({input, indices}) == follow(operand);
 }
 
 bool SoftmaxReader::isSum(const Element &total, const Element &numerator) {
@@ -197,12 +239,13 @@ void SoftmaxReader::addMask(Scores &scores, const Element &predicate, bool keeps
       }
 
   if (std::optional<std::array<IndexExpr, 2>> bounds = readBand(x, keeps)) {
-    for (const IndexExpr &bound : *bounds)
-      if (space.algebra.isNonNegative(bound) != true)
-        scores.masks.push_back({predicate, keeps, bound});
+    for (const IndexExpr &side : *bounds)
+      if (space.algebra.isNonNegative(side) != true)
+        scores.masks.push_back({predicate, keeps, side});
     return;
   }
-  Scores::Mask &mask = scores.masks.emplace_back(Scores::Mask{predicate, keeps, std::nullopt});
+  Scores::Mask &mask =
+      scores.masks.emplace_back(Scores::Mask{predicate, keeps, std::nullopt, readLength(x, keeps)});
   auto compare = dyn_cast_or_null<hlo::CompareOp>(op);
   if (!compare)
     return;
@@ -212,9 +255,9 @@ void SoftmaxReader::addMask(Scores &scores, const Element &predicate, bool keeps
                            rhs = readIndex(x.in(compare.getRhs()), 0);
   if (!lhs || !rhs || direction == EQ || direction == NE)
     return;
-  IndexExpr bound = (*lhs - *rhs) * (direction == GE || direction == GT ? 1 : -1) -
-                    int64_t(direction == GT || direction == LT);
-  mask.bound = keeps ? bound : bound * -1 - 1;
+  IndexExpr margin = (*lhs - *rhs) * (direction == GE || direction == GT ? 1 : -1) -
+                     int64_t(direction == GT || direction == LT);
+  mask.bound = keeps ? margin : margin * -1 - 1;
 }
 
 /// An integer made of iotas and constants, if it cannot wrap around.

@@ -7,6 +7,14 @@
 
 namespace hlogpu::library {
 
+/// The keys below a number that is known only at run time, or up to it.
+struct Length {
+  Element count;
+  bool isInclusive;
+
+  bool operator==(const Length &) const = default;
+};
+
 /// `cap * tanh(scale * product) + biases`, or without the `tanh` if there is no cap.
 struct Scores {
   /// An element of the first dot.
@@ -23,6 +31,8 @@ struct Scores {
     /// Where the predicate compares indices: it is `keeps` where the bounds of all its masks are
     /// not negative.
     std::optional<IndexExpr> bound;
+    /// Where it keeps the first keys.
+    std::optional<Length> length = {};
   };
   std::vector<Mask> masks;
 };
@@ -31,6 +41,12 @@ struct Scores {
 class SoftmaxReader {
 public:
   SoftmaxReader(Space &space, const Axes &keys) : space(space), keys(keys) {}
+
+  /// If the keys are a bounded dimension, `weight` is 0 past their size. From then on, this reads
+  /// only the live keys, and expects each reduction to mask the others.
+  std::optional<Length> readBound(const Element &weight);
+  /// Before the zeros that replace the padding, if there are any.
+  Element skipZeros(const Element &element);
 
   /// The numerator of `weight`, if that is divided by the numerators' sum.
   std::optional<Element> readQuotient(const Element &weight);
@@ -44,8 +60,11 @@ public:
   llvm::SmallVector<mlir::Location> getLocations() const;
 
 private:
-  /// Steps back through moves and conversions between floats.
-  Element follow(Element element);
+  /// Steps back through moves and conversions between floats, and masks of the padding if asked.
+  Element follow(Element element, bool skipsPadding = true);
+  std::optional<Length> readLength(const Element &predicate, bool keeps);
+  /// Whether a select gives this element, with `fill`, if that is given, past the bound.
+  bool isPadded(const Element &element, std::optional<double> fill);
   template <typename Combiner>
   bool isReduction(const Element &reduced, const Element &operand, double initial);
   std::optional<Scores> readScores(const Element &element, Scores scores, int depth);
@@ -56,6 +75,7 @@ private:
 
   Space &space;
   const Axes &keys;
+  std::optional<Length> bound;
   llvm::SetVector<mlir::Operation *> visited;
 };
 

@@ -36,6 +36,8 @@ IndexExpr Space::getIndex(const Axes &group) const {
 
 std::optional<Element> Space::stepBack(const Element &element) {
   Operation *op = element.value.getDefiningOp();
+  if (dropsAdvice && isa_and_nonnull<hlo::SetDimensionSizeOp>(op))
+    return element.in(op->getOperand(0));
   if (!isa_and_nonnull<hlo::ReshapeOp, hlo::TransposeOp, hlo::SliceOp, hlo::BroadcastInDimOp>(op))
     return std::nullopt;
   Value source = op->getOperand(0);

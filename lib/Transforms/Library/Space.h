@@ -47,6 +47,8 @@ struct Strided {
 class Space {
 public:
   IndexAlgebra algebra;
+  /// Whether to step back through the advice that a tensor ends in padding.
+  bool dropsAdvice = false;
 
   /// Adds an axis to `group` and returns its index. A size of 1 needs none.
   IndexExpr addAxis(Axes &group, int64_t size);

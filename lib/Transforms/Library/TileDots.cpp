@@ -1,8 +1,8 @@
 // hlo-tile-dots. The scheduler runs a dot as a reduction for each vector of the result, which loads
 // a vector for each one that it adds. Here the rows are cut into bands, whose dots share a kernel.
 // A thread then holds one row of each band in registers, and loads a vector once for all of them.
-// The columns are cut into narrow panels, so that the threads of a block, or the tasks that follow
-// each other on a core, find their panel in the cache.
+// For a CPU the columns are also cut into panels, which stay in the cache while a core takes row
+// after row.
 
 #include "Calls.h"
 
@@ -52,8 +52,8 @@ static StringRef tile(Operation *op, const TargetInfo &target) {
 
   array::Builder b(op->getLoc(), op);
   int64_t rows = llvm::divideCeilSigned(work.m, kBands);
-  int64_t width = target.isGpu() ? 2 * kVector : kVector;
-  int64_t columns = llvm::divideCeilSigned(work.n, width) * width;
+  int64_t columns = llvm::divideCeilSigned(work.n, kVector) * kVector;
+  int64_t width = target.isGpu() ? columns : kVector;
   Array lhs = resize(dot.space.arrange(b, dot.factors[0], dot.getGroups(0)),
                      {work.batch, kBands * rows, work.k});
   Array rhs =

@@ -62,6 +62,12 @@ def attention() -> Programs:
         "decode": (attend, bf16(8, 1, 16, 128), *[bf16(8, 2048, 4, 128)] * 2),
         "divided_last": (divided_last, bf16(512, 64), bf16(512, 64), bf16(512, 32)),
         "grouped": (partial(attend, is_causal=True), f16(2, 250, 8, 40), *[f16(2, 250, 2, 40)] * 2),
+        "lengths": (
+            lambda q, k, v, n: attend(q, k, v, mask=jnp.arange(2048) <= 700 + 9 * n.astype(int)),
+            bf16(8, 1, 16, 128),
+            *[bf16(8, 2048, 4, 128)] * 2,
+            array("uint8", 8, 1, 1, 1),
+        ),
         "padding_mask": (
             lambda q, k, v, mask: attend(q, k, v, mask=mask, is_causal=True),
             *QKV,

@@ -59,7 +59,8 @@ def Library_AttentionOp : Library_Op<"attention", (ins F64Attr:$scale, OptionalA
     `q`, `k`, `v` and the result are [batch, head, position, feature]; neighbouring heads may share
     those of `k` and `v`. The optional bias is [batch, head, query, key], with a size of 1 where it
     does not vary. With `cap`, the scaled scores become `cap * tanh(scores)`. Query `i` sees the
-    keys from `i - before` to `i + after`.
+    keys from `i - before` to `i + after`. Two more operands may give the number of queries and of
+    keys in each member of the batch, as `i32` arrays [batch, 1, 1, 1].
   }];
 }
 

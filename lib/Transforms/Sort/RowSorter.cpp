@@ -119,8 +119,8 @@ Values RowSorter::sort(const Values &items, int64_t needed) {
 
 /// After subtracting one more than the last item found, those found so far wrap around to the top.
 Values RowSorter::takeFirst(const Values &items, int64_t needed) {
-  // Each round waits for the one before it, which only many rows can hide.
-  bool isSmall = target.isGpu() && rows * getLength(items) <= kFewKeys;
+  // Each round waits for the one before it, which only the many rows of a GPU can hide.
+  bool isSmall = !target.isGpu() || rows * getLength(items) <= kFewKeys;
   if (items.size() > 1 || needed > (isSmall ? 2 : kMaxRounds))
     return sort(items, needed);
   Value none = b.fill({rows}, getLastItem(items)[0]), previous = none;

@@ -451,9 +451,10 @@ llvm::Error PartFinder::run() {
     return std::tuple(llvm::product_of(loops.sizes), isOrderedStage(stage), loops.kept.size() > 0,
                       loops.combined.back());
   };
-  auto sorted = anchors.takeVector();
-  llvm::stable_sort(sorted, [&](auto a, auto b) { return getRank(a) > getRank(b); });
-  for (Operation *anchor : sorted)
+  std::multimap<decltype(getRank(nullptr)), Operation *, std::greater<>> ranked;
+  for (Operation *anchor : anchors)
+    ranked.emplace(getRank(anchor), anchor);
+  for (Operation *anchor : llvm::make_second_range(ranked))
     addReducingPart(anchor);
 
   while (!pieces.empty() && failure.empty()) {

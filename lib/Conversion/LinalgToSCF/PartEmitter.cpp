@@ -8,13 +8,13 @@
 //===----------------------------------------------------------------------===//
 
 #include "PartEmitter.h"
+#include "ExchangeEmitter.h"
 #include "LimitEmitter.h"
 #include "ReductionEmitter.h"
 #include "ScanEmitter.h"
 #include "ScatterEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -43,8 +43,6 @@ private:
     IndexExpr head;
   };
 
-  bool readsMirror() const;
-  IndexExpr pairWithMirror(const IndexExpr &row, const IndexExpr &column);
   void alignRows(const Step &row);
   IndexExpr getTile(AxisId id, const IndexExpr &trip) const;
   /// Builds `body` unless the thread has only padding along an axis without a loop.
@@ -64,7 +62,6 @@ private:
                const Nodes &carried, ReductionEmitter &carrier);
   void sweep(std::vector<Fragment> fragments, const Outputs &outputs, const Nodes &carried = {},
              ReductionEmitter *carrier = nullptr);
-  void exchange(MutableArrayRef<Fragment> fragments);
   void store(Fragment &fragment, const Outputs &outputs);
 
   ThreadBuilder &b;
@@ -97,8 +94,8 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
   const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
   Indices blocks =
       b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
-  if (readsMirror())
-    blocks[kOuter] = pairWithMirror(blocks[kOuter], blocks[kInner]);
+  if (part.exchange)
+    blocks[kOuter] = getExchangeRow(b, nodes, part, blocks[kOuter], blocks[kInner]);
   Indices threads = b.algebra.delinearize(thread, {outer.threads, inner.threads});
   for (AxisId id : kAxes) {
     const Axis &axis = part.axes[id];
@@ -109,27 +106,6 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
   for (const Output &output : part.outputs)
     if (output.guard)
       scatters.try_emplace(&output, b, memory, nodes, part, output, memrefs, target, thread);
-}
-
-/// Whether a square grid of tiles reads one array both as it is and transposed.
-bool PartEmitter::readsMirror() const {
-  auto hasStraightTwin = [&](const Stream &stream) {
-    return stream.isTransposed() && llvm::any_of(nodes.getStreams(), [&](const Stream &twin) {
-             return twin.buffer == stream.buffer && twin.strides[kInner] == 1;
-           });
-  };
-  return part.exchange && part.axes[kOuter].split.blocks == part.axes[kInner].split.blocks &&
-         llvm::any_of(nodes.getStreams(), hasStraightTwin);
-}
-
-/// Walks the grid along its diagonals 0, -1, 1, -2, ..., so that a tile is still in the cache when
-/// its mirror image needs it. Returns the row of the tile.
-IndexExpr PartEmitter::pairWithMirror(const IndexExpr &row, const IndexExpr &column) {
-  int64_t size = part.axes[kOuter].split.blocks;
-  IndexExpr half = b.algebra.floorDiv(row, 2);
-  Value isOdd = b.emitTest(b.algebra.mod(row, 2) - 1), below = b.emit(size - 1 - half);
-  Value diagonal = arith::SelectOp::create(b, isOdd, below, b.emit(half));
-  return b.algebra.mod(column + b.bind(diagonal, {0, size - 1}), size);
 }
 
 /// For each node, the most nodes that `counts` picks on any path to it, itself included.
@@ -223,73 +199,6 @@ Steps PartEmitter::getAllSteps(AxisId id) {
   return steps;
 }
 
-/// Reads the transposed streams with threads along the outer axis, and hands their tiles to the
-/// fragments.
-void PartEmitter::exchange(MutableArrayRef<Fragment> fragments) {
-  struct Tile {
-    NodeId load;
-    Staging staging;
-    SmallVector<Element> elements = {};
-    Indices slots = {};
-  };
-  std::array<IndexExpr, 2> origin;
-  for (AxisId id : kAxes)
-    origin[id] = places[id].block * part.axes[id].getTile();
-  auto addSlots = [&](Indices &slots, const Fragment &fragment, const Staging &staging) {
-    for (const IndexExpr &outer : fragment.steps[kOuter].positions)
-      for (const IndexExpr &inner : fragment.steps[kInner].positions)
-        slots.push_back((inner - origin[kInner]) * staging.pitch + outer - origin[kOuter]);
-  };
-
-  std::vector<Tile> tiles;
-  for (const Stream &stream :
-       llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
-    Staging staging = Staging::get(part, buffers[stream.buffer], target);
-    auto [outer, inner] = staging.splits;
-    Indices worker = b.algebra.delinearize(thread, {inner.threads, outer.threads});
-    for (NodeId load : stream.nodes)
-      tiles.push_back({load, staging});
-    for (int64_t step : llvm::seq(outer.steps * inner.steps)) {
-      Fragment fragment;
-      fragment.steps[kInner].positions = {origin[kInner] + step / outer.steps * inner.threads +
-                                          worker[0]};
-      for (int64_t lane : llvm::seq(outer.vector))
-        fragment.steps[kOuter].positions.push_back(
-            origin[kOuter] + (step % outer.steps * outer.threads + worker[1]) * outer.vector +
-            lane);
-      for (Tile &tile : MutableArrayRef(tiles).take_back(stream.nodes.size())) {
-        tile.elements.append(nodes.get(tile.load, fragment).getElements());
-        addSlots(tile.slots, fragment, staging);
-      }
-    }
-  }
-
-  auto inTile = llvm::make_filter_range(fragments, [](const Fragment &fragment) {
-    return !fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge;
-  });
-  for (const Tile &tile : tiles) {
-    Indices wanted;
-    for (const Fragment &fragment : inTile)
-      addSlots(wanted, fragment, tile.staging);
-    auto getOffsets = [](const Indices &slots) {
-      return llvm::map_to_vector(slots, std::mem_fn(&IndexExpr::getConstant));
-    };
-    auto getType = [&](const Indices &slots) {
-      return VectorType::get(std::ssize(slots), graph[tile.load].type);
-    };
-    Value input =
-        b.createOrFold<vector::BroadcastOp>(getType(tile.slots), b.getDense(b.pack(tile.elements)));
-    Value writeBase = b.emit(tile.slots[0].getVariablePart()),
-          readBase = b.emit(wanted[0].getVariablePart());
-    Lanes output = Lanes::of(kernel::ExchangeOp::create(b, getType(wanted), input, writeBase,
-                                                        getOffsets(tile.slots), readBase,
-                                                        getOffsets(wanted), tile.staging.size));
-    size_t next = 0;
-    for (Fragment &fragment : inTile)
-      fragment.values[tile.load] = output.select(fragment.size(), [&](size_t) { return next++; });
-  }
-}
-
 /// Stores outputs that span the same axes. Along any other axis, one thread stores for all.
 void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
   Indices conditions;
@@ -371,7 +280,8 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
 
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   if (part.exchange)
-    exchange(fragments);
+    emitExchange(b, nodes, part, buffers, target, {places[kOuter].block, places[kInner].block},
+                 thread, fragments);
   Nodes leading = findLeadingLoads(needed);
   for (Fragment &fragment : fragments)
     if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)

@@ -22,14 +22,16 @@ static void mergeNeighbours(KernelGraph &graph) {
   for (UnitId id : graph.getUnits()) {
     std::set<UnitId> tried{id};
     for (bool hasGrown = graph.isKernel(id); hasGrown;) {
-      SmallVector<Value> inputs = graph[id].group.inputs;
-      llvm::stable_sort(inputs, [&](Value a, Value b) { return getSize(a) > getSize(b); });
+      std::multimap<int64_t, Value, std::greater<>> inputs;
+      for (Value input : graph[id].group.inputs)
+        inputs.emplace(getSize(input), input);
+
       SmallVector<UnitId> candidates = graph.getProducers(id);
-      for (Value input : inputs) {
+      for (auto [size, input] : inputs) {
         const std::set<UnitId> &readers = graph.getReaders(input);
         auto next = readers.find(id);
-        for (size_t count = 0;
-             next != readers.begin() && count < kMaxCandidates / 2 && getSize(input) > 1; ++count)
+        for (size_t count = 0; next != readers.begin() && count < kMaxCandidates / 2 && size > 1;
+             ++count)
           candidates.push_back(*--next);
       }
       llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });

@@ -1,0 +1,99 @@
+#include "ExchangeEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// Whether a square grid of tiles reads one array both as it is and transposed.
+static bool readsMirror(const Part &part, ArrayRef<Stream> streams) {
+  auto hasStraightTwin = [&](const Stream &stream) {
+    return stream.isTransposed() && llvm::any_of(streams, [&](const Stream &twin) {
+             return twin.buffer == stream.buffer && twin.strides[kInner] == 1;
+           });
+  };
+  return part.axes[kOuter].split.blocks == part.axes[kInner].split.blocks &&
+         llvm::any_of(streams, hasStraightTwin);
+}
+
+/// Such a grid is walked along its diagonals 0, -1, 1, -2, ..., so that a tile is still in the
+/// cache when its mirror image needs it.
+IndexExpr hlogpu::getExchangeRow(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
+                                 const IndexExpr &row, const IndexExpr &column) {
+  if (!readsMirror(part, nodes.getStreams()))
+    return row;
+  int64_t size = part.axes[kOuter].split.blocks;
+  IndexExpr half = b.algebra.floorDiv(row, 2);
+  Value isOdd = b.emitTest(b.algebra.mod(row, 2) - 1), below = b.emit(size - 1 - half);
+  Value diagonal = arith::SelectOp::create(b, isOdd, below, b.emit(half));
+  return b.algebra.mod(column + b.bind(diagonal, {0, size - 1}), size);
+}
+
+void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
+                          ArrayRef<Buffer> buffers, const TargetInfo &target,
+                          const std::array<IndexExpr, 2> &place, const IndexExpr &thread,
+                          MutableArrayRef<Fragment> fragments) {
+  struct Tile {
+    NodeId load;
+    Staging staging;
+    SmallVector<Element> elements = {};
+    Indices slots = {};
+  };
+  std::array<IndexExpr, 2> origin;
+  for (AxisId id : kAxes)
+    origin[id] = place[id] * part.axes[id].getTile();
+  auto addSlots = [&](Indices &slots, const Fragment &fragment, const Staging &staging) {
+    for (const IndexExpr &outer : fragment.steps[kOuter].positions)
+      for (const IndexExpr &inner : fragment.steps[kInner].positions)
+        slots.push_back((inner - origin[kInner]) * staging.pitch + outer - origin[kOuter]);
+  };
+
+  std::vector<Tile> tiles;
+  for (const Stream &stream :
+       llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
+    Staging staging = Staging::get(part, buffers[stream.buffer], target);
+    auto [outer, inner] = staging.splits;
+    Indices worker = b.algebra.delinearize(thread, {inner.threads, outer.threads});
+    for (NodeId load : stream.nodes)
+      tiles.push_back({load, staging});
+    for (int64_t step : llvm::seq(outer.steps * inner.steps)) {
+      Fragment fragment;
+      fragment.steps[kInner].positions = {origin[kInner] + step / outer.steps * inner.threads +
+                                          worker[0]};
+      for (int64_t lane : llvm::seq(outer.vector))
+        fragment.steps[kOuter].positions.push_back(
+            origin[kOuter] + (step % outer.steps * outer.threads + worker[1]) * outer.vector +
+            lane);
+      for (Tile &tile : MutableArrayRef(tiles).take_back(stream.nodes.size())) {
+        tile.elements.append(nodes.get(tile.load, fragment).getElements());
+        addSlots(tile.slots, fragment, staging);
+      }
+    }
+  }
+
+  auto inTile = llvm::make_filter_range(fragments, [](const Fragment &fragment) {
+    return !fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge;
+  });
+  for (const Tile &tile : tiles) {
+    Indices wanted;
+    for (const Fragment &fragment : inTile)
+      addSlots(wanted, fragment, tile.staging);
+    auto getOffsets = [](const Indices &slots) {
+      return llvm::map_to_vector(slots, std::mem_fn(&IndexExpr::getConstant));
+    };
+    auto getType = [&](const Indices &slots) {
+      return VectorType::get(std::ssize(slots), part.graph[tile.load].type);
+    };
+    Value input =
+        b.createOrFold<vector::BroadcastOp>(getType(tile.slots), b.getDense(b.pack(tile.elements)));
+    Value writeBase = b.emit(tile.slots[0].getVariablePart()),
+          readBase = b.emit(wanted[0].getVariablePart());
+    Lanes output = Lanes::of(kernel::ExchangeOp::create(b, getType(wanted), input, writeBase,
+                                                        getOffsets(tile.slots), readBase,
+                                                        getOffsets(wanted), tile.staging.size));
+    size_t next = 0;
+    for (Fragment &fragment : inTile)
+      fragment.values[tile.load] = output.select(fragment.size(), [&](size_t) { return next++; });
+  }
+}

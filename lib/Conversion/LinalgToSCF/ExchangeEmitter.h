@@ -1,0 +1,21 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_EXCHANGEEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_EXCHANGEEMITTER_H
+
+#include "NodeEmitter.h"
+
+namespace hlogpu {
+
+/// The row of the tile that the block at `row` and `column` of the grid takes.
+IndexExpr getExchangeRow(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
+                         const IndexExpr &row, const IndexExpr &column);
+
+/// Reads the tile at `place` of each transposed stream with threads along the outer axis, and hands
+/// it to the fragments.
+void emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
+                  llvm::ArrayRef<Buffer> buffers, const TargetInfo &target,
+                  const std::array<IndexExpr, 2> &place, const IndexExpr &thread,
+                  llvm::MutableArrayRef<Fragment> fragments);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_EXCHANGEEMITTER_H

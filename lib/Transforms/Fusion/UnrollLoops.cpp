@@ -182,7 +182,8 @@ void hlogpu::unrollCounted(WhileOp loop, int64_t trips, const PlanOptions &optio
 }
 
 void hlogpu::unrollConditional(WhileOp loop, const PlanOptions &options) {
-  constexpr int64_t kMaxOps = 512, kMostTrips = 8;
+  // Each candidate is fused on trial, which for longer ones would dominate the time to compile.
+  constexpr int64_t kMaxOps = 208, kMostTrips = 8;
   if (countOps(loop.getCond()) == 1 || !isSimple(loop.getCond()))
     return;
   array::Builder b(loop.getLoc(), loop);

@@ -20,6 +20,8 @@ static int64_t floorPow2(int64_t n) {
 constexpr int64_t kShortAxis = 16;
 /// The most elements in one step of a thread.
 constexpr int64_t kMaxLanes = 64;
+/// The bytes of the running values of two plain reductions.
+constexpr int64_t kLightState = 8;
 /// The threads whose widest accesses make up one cache line.
 constexpr int64_t kLineThreads = 8;
 
@@ -186,9 +188,9 @@ bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
   auto countWorkers = [&](int64_t each) {
     return ceilPow2(divideCeilSigned(countVectors(axis), each));
   };
-  // The largest blocks leave each thread too few registers for twice the steps.
-  if (countWorkers(steps) > usual && countWorkers(2 * steps) < most * cluster &&
-      !demands.cooperates[other(id)])
+  // The largest blocks, and a third reduction, leave too few registers for twice the steps.
+  if (countWorkers(steps) > usual && (demands.stateBytes <= kLightState || cluster == 1) &&
+      countWorkers(2 * steps) < most * cluster && !demands.cooperates[other(id)])
     steps *= 2;
   int64_t workers = std::max(fewestThreads, countWorkers(steps));
   if (workers > most * cluster || !target.isGpu())
@@ -262,11 +264,14 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   constexpr int64_t kWordBytes = 4;
   inner.split.vector = std::gcd(vector, inner.extent);
   outer.split.vector =
-      std::gcd(std::gcd(run, vector),
+      std::gcd(std::gcd(std::gcd(run, outer.extent), vector),
                std::max<int64_t>(1, kWordBytes / buffers[stream.buffer].getElementBytes()));
   int64_t tile =
       std::clamp(floorPow2(kTileBytes / bytes), threads * inner.split.vector * outer.split.vector,
                  8 * vector * threads);
+  // A square tile serves an array that is read straight too: its mirror image is another tile.
+  if (arraysRead > 1 && std::countr_zero(uint64_t(tile)) % 2)
+    tile *= 2;
   if (tile * bytes > 4 * kTileBytes) {
     outer.split = {};
     return scheduleMap();
@@ -309,7 +314,6 @@ void Scheduler::scheduleRows() {
   }
   // Each block walks over many rows, and keeps the sums of its columns in registers.
   outer.split.threads = threads / inner.split.threads;
-
   splitReduction(kOuter, getPersistentBlocks());
 }
 
@@ -327,7 +331,7 @@ void Scheduler::scheduleColumns() {
       return spread(kInner);
   }
   // Every column costs registers for its running values, and work when they are combined.
-  constexpr int64_t kLightState = 8, kFewColumns = 4;
+  constexpr int64_t kFewColumns = 4;
   bool isLight = demands.stateBytes <= kLightState;
   if (!isLight && target.isGpu())
     vector = std::min(vector, kFewColumns);

@@ -86,7 +86,7 @@ public:
     // The heuristic reads the alignment off this address.
     if (bias.argument)
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t(kBufferAlignment + bias.offset));
-    chooseAlgorithm();
+    chooseAlgorithm(/*isNarrow=*/type == "f16" || type == "bf16");
   }
 
   void operator()(std::span<void *const> arguments, CUstream stream) {
@@ -124,7 +124,7 @@ private:
   }
 
   /// Takes the heuristic's first choice. Timing several would let the bits differ between loads.
-  void chooseAlgorithm() {
+  void chooseAlgorithm(bool isNarrow) {
     cublasLtMatmulPreferenceOpaque_t limits;
     CUBLAS_CALL(cublasLtMatmulPreferenceInit_internal, &limits, sizeof limits);
     auto limit = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
@@ -132,7 +132,8 @@ private:
     };
     limit(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspaceBytes);
     // The other schemes round partial sums to the result's type.
-    limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE);
+    limit(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
+          isNarrow ? CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE : CUBLASLT_REDUCTION_SCHEME_MASK);
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, b.alignment);
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, a.alignment);
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES,

@@ -127,7 +127,16 @@ CUlaunchAttribute getClusterAttribute(const LaunchT &launch) {
 }
 
 bool startsEarly(const PlanT &plan, const LaunchT &launch) {
-  return plan.modules[plan.kernels[launch.kernel]->module_index]->starts_early;
+  // Blocks that start early pile up on the processors that were free first. That costs more than
+  // it saves where they are few and long.
+  constexpr uint64_t kLongThreadBytes = 768, kFewThreads = 1 << 18, kLargeBytes = 16 << 20;
+  const KernelT &kernel = *plan.kernels[launch.kernel];
+  uint64_t bytes = 0, threads = uint64_t(launch.grid_x) * launch.grid_y * kernel.threads;
+  for (uint32_t buffer : launch.arguments)
+    bytes += plan.buffers[buffer]->bytes;
+  bool isFewAndLong =
+      threads <= kFewThreads && bytes > std::max(kLargeBytes, kLongThreadBytes * threads);
+  return plan.modules[kernel.module_index]->starts_early && !isFewAndLong;
 }
 
 std::vector<void *> pointAt(std::vector<void *> &arguments) {

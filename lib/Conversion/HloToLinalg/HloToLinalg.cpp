@@ -132,8 +132,8 @@ public:
     function.setType(FunctionType::get(function.getContext(), function.front().getArgumentTypes(),
                                        function.front().back().getOperandTypes()));
     // A lowering makes all results of its op, used or not.
-    function.getBody().walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-      if (isOpTriviallyDead(op))
+    function.walk<WalkOrder::PostOrder, ReverseIterator>([&](Operation *op) {
+      if (op != function && isOpTriviallyDead(op))
         op->erase();
     });
     return success();

@@ -56,9 +56,12 @@ TEST_F(CudaTest, RunsIndependentStepsSideBySide) {
 }
 
 TEST_F(CudaTest, UpdatesOnlyNodesWhoseBuffersMoved) {
-  uint32_t a = scratch();
+  // Four steps, since fewer would not become a graph.
+  uint32_t a = scratch(), b = scratch(), c = scratch();
   launch(plan.steps, "add", {x, x, a});
-  copy(plan.steps, a, y);
+  copy(plan.steps, a, b);
+  copy(plan.steps, b, c);
+  copy(plan.steps, c, y);
   EXPECT_EQ(run(1), 2);
   EXPECT_EQ(run(2), 4);
   EXPECT_EQ(counts.calls["cuGraphExecNodeSetParams"], 0);

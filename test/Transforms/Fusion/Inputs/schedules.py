@@ -11,11 +11,11 @@ import sys
 from pathlib import Path
 
 
-def replace(text, schedule):
+def replace(text: str, schedule: str) -> str:
     return re.sub(r"schedules = \[.*?\]", f"schedules = [#kernel.schedule<{schedule}>]", text)
 
 
-def draw(rng, extents, warp):
+def draw(rng: random.Random, extents: list[int], warp: int) -> str:
     """A schedule in which one axis is covered, and the other may be left to a loop."""
     threads = rng.choice([warp, 64, 128])
     inner_threads = 2 ** rng.randrange(threads.bit_length())
@@ -36,18 +36,18 @@ def draw(rng, extents, warp):
     return f"outer = {splits[0]}, inner = {splits[1]}{exchange}"
 
 
-def run(*command, text=None):
+def run(*command: str, text: str | None = None) -> subprocess.CompletedProcess[str]:
     return subprocess.run(command, input=text, capture_output=True, text=True, check=False)
 
 
-def try_schedules(count, path):
+def try_schedules(count: int, path: str) -> None:
     rng = random.Random(Path(path).name)
     made = run("hlogpu-opt", path, "--emit=linalg", "--remarks-filter=hlogpu-schedule")
     (extents,) = re.findall(r"a space of (\d+) by (\d+)", made.stderr)
     passed = 0
     for _ in range(40 * count):
         target, warp = rng.choice([("sm_90a", 32), ("gfx942", 64)])
-        schedule = draw(rng, map(int, extents), warp)
+        schedule = draw(rng, list(map(int, extents)), warp)
         text = replace(made.stdout, schedule)
         done = run("hlogpu-run", "-", "--check", "--device=sim", f"--target={target}", text=text)
         if done.returncode and "cannot schedule the fusion" not in done.stderr:

@@ -165,7 +165,8 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
     bool isNear = buffer.getBytes() <= kNearBytes || accesses > 1 || !stream.strides[kInner];
     load.bytes += (fresh + (bytes - fresh) * (isNear ? kNearCost : kCachedCost)) * waste;
     if (!stream.isStore) {
-      double inFlight = fresh * std::min(1.0, double(target.getResidentThreads()) / threads);
+      // Registers leave room for about half the threads that a processor could hold.
+      double inFlight = fresh * std::min(1.0, double(target.getResidentThreads()) / 2 / threads);
       load.bytes += fresh * (passes - 1) * (inFlight < double(target.cacheBytes) ? kCachedCost : 1);
     }
   }
@@ -186,7 +187,8 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     double computing = load.instructions / target.instructionsPerMicrosecond;
     // A block that holds its data loads, computes and stores in turn. Only others on the same
     // processor can fill the gaps, and a cluster waits for its slowest block.
-    bool holds = demand.revisits[kOuter] || demand.revisits[kInner];
+    bool holds = llvm::any_of(
+        kAxes, [&](AxisId id) { return demand.revisits[id] && part.axes[id].getTrips() == 1; });
     bool isAlone = holds && part.getThreads() * kManyRegisters >= target.registersPerProcessor &&
                    target.isGpu();
     double work =

@@ -448,7 +448,7 @@ llvm::Error PartFinder::run() {
   // The largest first; among equals, one that combines a row, which most others can join.
   auto getRank = [](Operation *stage) {
     StageLoops loops = StageLoops::get(stage);
-    return std::tuple(llvm::product_of(loops.sizes), isOrderedStage(stage), loops.kept.size() > 0,
+    return std::tuple(llvm::product_of(loops.sizes), isOrderedStage(stage), !loops.kept.empty(),
                       loops.combined.back());
   };
   std::multimap<decltype(getRank(nullptr)), Operation *, std::greater<>> ranked;

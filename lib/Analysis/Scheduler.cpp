@@ -92,7 +92,9 @@ void Scheduler::measureStreams() {
     // A small array that is broadcast over the space stays in the cache.
     constexpr int64_t kBroadcast = 16;
     if (!stream.isStore && buffer.size < outer.extent * inner.extent / kBroadcast) {
-      bytesRepeated += stream.strides[kInner] ? buffer.getElementBytes() : 0;
+      // Only if its period divides a block's stride do two steps meet the same elements.
+      if (stream.strides[kInner] && threads * target.vectorBytes / 4 % buffer.size == 0)
+        bytesRepeated += buffer.getElementBytes();
       continue;
     }
     if (!stream.varies[kInner] || (outer.extent > 1 && !stream.varies[kOuter]))
@@ -188,11 +190,14 @@ bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
   auto countWorkers = [&](int64_t each) {
     return ceilPow2(divideCeilSigned(countVectors(axis), each));
   };
-  // The largest blocks, and a third reduction, leave too few registers for twice the steps.
-  if (countWorkers(steps) > usual && (demands.stateBytes <= kLightState || cluster == 1) &&
-      countWorkers(2 * steps) < most * cluster && !demands.cooperates[other(id)])
+  // The largest blocks leave each thread too few registers for twice the steps.
+  if (countWorkers(steps) > usual && countWorkers(2 * steps) < most * cluster &&
+      !demands.cooperates[other(id)])
     steps *= 2;
   int64_t workers = std::max(fewestThreads, countWorkers(steps));
+  // With many reductions, a cluster spends longer at its barriers than a second read would take.
+  if (demands.stateBytes > kLightState && id == kInner && cluster > 1 && workers > 2 * usual)
+    return false;
   if (workers > most * cluster || !target.isGpu())
     return false;
   axis.split.cluster = std::clamp<int64_t>(workers / usual, 1, cluster);
@@ -278,6 +283,9 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   }
   part.exchange = true;
   int64_t height = std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(tile))));
+  // Misaligned rows waste a sector at each end of a tile, so their tiles are wide and flat.
+  if (inner.split.vector < vector)
+    height = std::min(height, target.warpSize);
   int64_t width = std::min(tile / height, ceilPow2(inner.extent));
   height = std::min(tile / width, ceilPow2(outer.extent));
   inner.split.threads =
@@ -299,9 +307,14 @@ void Scheduler::scheduleRows() {
   bool isHeld = (demands.revisits[kInner] || isCrossed) &&
                 holdOnChip(kInner, isCrossed ? std::min(threads, floorPow2(vectors)) : fewest);
   if (!isHeld) {
-    int64_t steps = getStepsToHideLatency(1);
+    int64_t steps = getStepsToHideLatency(1), most = threads;
     // Rows that are read again should be few at a time, so that the cache still has them.
-    int64_t most = demands.revisits[kInner] ? target.maxThreads : threads;
+    if (demands.revisits[kInner] && demands.depth > 0) {
+      most = std::max(threads, target.maxThreads / 2);
+      steps = divideCeilSigned(steps, 2);
+    } else if (demands.revisits[kInner]) {
+      most = target.maxThreads;
+    }
     inner.split.threads = std::clamp(floorPow2(vectors / steps), fewest, most);
     setSteps(inner, steps);
   }

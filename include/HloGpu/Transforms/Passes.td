@@ -27,7 +27,7 @@ def ExpandMath : Pass<"hlogpu-expand-math", "mlir::gpu::GPUModuleOp"> {
     Runs after `hlogpu-pin-rounding`. It gives `tanh`, `erf`, `1 / (1 + exp(x))` and, on 16-bit
     values, `exp` and `log` forms without branches, and lets a vector that is divided by one scalar
     share a reciprocal, still correctly rounded. Subnormals, infinities, NaN and the sign of zero
-    are kept.
+    are kept. Vectors of bytes become floats by two additions.
 
     The forms use only `arith`, `math`, `vector` and `scf`, so they serve every vendor and the
     simulator. `fastmath<afn>` marks the hardware's `exp2`, `log2` and reciprocal.

@@ -121,8 +121,31 @@ Value expandF32(FloatBuilder &b, Operation *op) {
       .Default(Value());
 }
 
+/// A conversion instruction runs at an eighth of the rate of an addition, which quantised weights
+/// feel. Added to the bits of 1.5 * 2^23, where floats are one apart, a byte is a float already.
+void expandByteConversion(Operation *op) {
+  constexpr float kOffset = 0x1.8p23;
+  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
+  if (!isa<VectorType>(from) || !getElementTypeOrSelf(from).isInteger(8) ||
+      getElementTypeOrSelf(to).isF64())
+    return;
+  FloatBuilder b(op);
+  Type word = withElement(from, b.getI32Type()), wide = withElement(from, b.getF32Type());
+  Value bits = isa<arith::SIToFPOp>(op) ? b.make<arith::ExtSIOp>(word, op->getOperand(0))
+                                        : b.make<arith::ExtUIOp>(word, op->getOperand(0));
+  Value offset = b.make<arith::ConstantOp>(DenseElementsAttr::get(cast<ShapedType>(wide), kOffset));
+  bits = b.make<arith::AddIOp>(bits, b.make<arith::BitcastOp>(word, offset));
+  Value exact = b.make<arith::SubFOp>(b.make<arith::BitcastOp>(wide, bits), offset);
+  op->getResult(0).replaceAllUsesWith(to == wide ? exact : b.make<arith::TruncFOp>(to, exact));
+  op->erase();
+}
+
 struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
+    getOperation().walk([](Operation *op) {
+      if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
+        expandByteConversion(op);
+    });
     SmallVector<Operation *> ops;
     getOperation().walk([&](arith::ArithFastMathInterface op) { ops.push_back(op); });
     // Users first, so that each form still sees its operands as they were written.

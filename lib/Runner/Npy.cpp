@@ -40,7 +40,7 @@ std::string escape(StringRef text) {
 
 const ElementType &findType(StringRef code, const ElementType &expected) {
   if (code == getCode(expected))
-    return expected;
+    return expected; // NOLINT(bugprone-return-const-ref-from-parameter): all types are static
   if (!code.starts_with("V"))
     for (const ElementType &type : ElementType::getAll())
       if (code == getCode(type))

@@ -79,10 +79,12 @@ void drawEach(uint64_t count, uint64_t seed, Draw draw) {
 /// A call of memcpy with a variable size costs more than drawing the number.
 template <typename Action>
 auto withWord(unsigned bytes, Action action) {
+  // NOLINTBEGIN(bugprone-branch-clone): the arguments differ in type
   return bytes == 4   ? action(uint32_t())
          : bytes == 2 ? action(uint16_t())
          : bytes == 1 ? action(uint8_t())
                       : action(uint64_t());
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 void setBits(const Array &array, unsigned bytes, uint64_t index, uint64_t bits) {

@@ -68,7 +68,7 @@ void writeResults(const Arrays &results, const std::string &folder) {
   require(fs::create_directories(folder));
   require(fs::make_absolute(staging));
   require(fs::createUniqueDirectory(staging.str().str() + "/.partial", staging));
-  llvm::scope_exit cleanUp([&] { (void)fs::remove_directories(staging); });
+  llvm::scope_exit cleanUp([&] { std::ignore = fs::remove_directories(staging); });
 
   for (auto [i, result] : llvm::enumerate(results)) {
     require(writeFile(result, getPath(staging, i)));

@@ -143,7 +143,7 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
         unit = build(id, {});
       if (unit) {
         unit->rank = id;
-        set(id, std::move(*unit));
+        set(id, std::move(unit));
       } else {
 
         item.kind = Kind::Outside;

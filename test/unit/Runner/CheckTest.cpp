@@ -50,7 +50,7 @@ std::vector<std::string> check(const Array &result, const Array &expected, Accur
 }
 
 TEST(Check, TellsRoundingFromOneWrongTerm) {
-  for (Dims dims : {Dims{10000, 3}, Dims{200, 4096}, Dims{1, 20000}}) {
+  for (const Dims &dims : {Dims{10000, 3}, Dims{200, 4096}, Dims{1, 20000}}) {
     Arrays inputs{makeRandomArray(f32, dims, 1)};
     EXPECT_THAT(checkSums(sumRows<float>(inputs), inputs), IsEmpty());
     EXPECT_EQ(checkSums(sumRows<float>(inputs, 0), inputs).size(), 1U);

@@ -11,7 +11,8 @@ using namespace hlogpu;
 using UnitId = KernelGraph::UnitId;
 
 /// Limits that keep fusion linear in the size of the program.
-constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxCopies = 16, kMaxSearch = 1024;
+constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxMoves = 16, kMaxCopies = 16,
+                 kMaxSearch = 1024;
 /// Every target takes this many pointers as a kernel's arguments.
 constexpr size_t kMaxArguments = 400;
 
@@ -83,19 +84,19 @@ std::optional<UnitId> KernelGraph::findItem(Value value) const {
 void KernelGraph::chooseRoots(bool fuse) {
   constexpr UnitId kNone = -1U, kSeveral = -2U;
   std::vector<UnitId> leadsTo(items.size(), kNone);
-  std::vector<size_t> inlined(items.size());
+  // The ops inlined into each root, and the inlined ops that move elements between each op and one.
+  std::vector<size_t> inlined(items.size()), moves(items.size());
   for (UnitId id : llvm::reverse(llvm::seq<UnitId>(items.size()))) {
     Item &item = items[id];
     bool isOutside = item.kind == Kind::Outside || (item.kind == Kind::View && item.isPinned);
     if (item.kind != Kind::Outside && !item.isPinned && leadsTo[id] == kNone)
       continue;
     bool followsOne = leadsTo[id] < kSeveral && ++inlined[leadsTo[id]] < kMaxChain;
-    bool isInlined = !item.isPinned && item.kind != Kind::Outside &&
-                     (item.kind == Kind::View || (fuse && item.kind == Kind::Free) ||
-                      (fuse && item.kind == Kind::Elementwise && followsOne));
-    // A very long chain of moves is cut, too.
-    if (item.kind == Kind::Free && leadsTo[id] < kSeveral && !followsOne)
-      isInlined = false;
+    bool mayInline = item.kind == Kind::Elementwise
+                         ? followsOne
+                         : item.kind == Kind::Free && moves[id] < kMaxMoves;
+    bool isInlined =
+        !item.isPinned && (item.kind == Kind::View || (fuse && mayInline && !item.isCut));
     item.unit = isInlined ? std::nullopt : std::optional(id);
     // Kernels keep their own copies of constants and of what tells them a run-time size.
     if (isOutside && item.op->getNumOperands() > 0 && !isa<hlo::SetDimensionSizeOp>(item.op))
@@ -113,6 +114,8 @@ void KernelGraph::chooseRoots(bool fuse) {
       leadsTo[*producer] =
           llvm::is_contained({kNone, leads}, leadsTo[*producer]) ? leads : kSeveral;
       source.isPinned |= isOutside;
+      if (isInlined)
+        moves[*producer] = std::max(moves[*producer], moves[id] + (item.kind == Kind::Free));
       if (isOverwritten(view.getTwin(input))) {
         source.isPinned = true;
         source.kind = source.kind == Kind::View ? Kind::Outside : source.kind;
@@ -121,14 +124,28 @@ void KernelGraph::chooseRoots(bool fuse) {
   }
 }
 
+bool KernelGraph::cutInputs(const Item &item) {
+  bool hasCut = false;
+  for (SmallVector<Value> pending = getInputs(item.op); !pending.empty();) {
+    std::optional<UnitId> producer = findItem(pending.pop_back_val());
+    if (!producer || items[*producer].unit)
+      continue;
+    if (Item &source = items[*producer]; source.kind == Kind::View)
+      pending.append(getInputs(source.op));
+    else
+      hasCut = source.isCut = true;
+  }
+  return hasCut;
+}
+
 KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &options, bool fuse)
     : view(view), options(options) {
   for (Operation &op : block) {
     numbers[&op] = items.size();
     items.push_back({&op, classify(&op)});
   }
-  // A root that the scheduler refuses stays outside. Its operands are then roots, and so on up
-  // a chain, which ends at the op that was the cause.
+  // A root that the scheduler refuses first loses what was inlined into it. If it is itself the
+  // cause, it stays outside.
   for (bool isSettled = false; !isSettled;) {
     isSettled = true;
     readers.clear();
@@ -146,7 +163,8 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
         set(id, std::move(unit));
       } else {
 
-        item.kind = Kind::Outside;
+        if (!cutInputs(item))
+          item.kind = Kind::Outside;
         isSettled = false;
       }
     }

@@ -64,12 +64,16 @@ private:
     Kind kind = Kind::Outside;
     /// Whether something that is no kernel needs its results in memory.
     bool isPinned = false;
+    /// Whether inlining it made a kernel that the scheduler refused.
+    bool isCut = false;
     /// The unit that has it as a root.
     std::optional<UnitId> unit = {};
   };
 
   Kind classify(mlir::Operation *op);
   void chooseRoots(bool fuse);
+  /// Makes roots of the ops inlined right into this one. Returns whether there were any.
+  bool cutInputs(const Item &item);
   std::optional<UnitId> findItem(mlir::Value value) const;
   llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.

@@ -149,7 +149,6 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
     target's other limits is an error.
   }];
   let options = [TargetOption];
-  let statistics = [Statistic<"numShared", "shared", "Launches that reuse an earlier kernel">];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"

@@ -22,7 +22,6 @@ def HloMergeMoments : Pass<"hlo-merge-moments", "::mlir::func::FuncOp"> {
     enough to stay on chip, and targets with slow f64 arithmetic.
   }];
   let options = [TargetOption];
-  let statistics = [Statistic<"numMerged", "merged", "Sums that no longer wait for a mean">];
 }
 
 def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
@@ -34,7 +33,6 @@ def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
     unrelated kernels one launch. Fusions that are there already stay as they are.
   }];
   let options = SchedulerOptions;
-  let statistics = [Statistic<"numKernels", "kernels", "Fusions formed">];
 }
 
 def HlogpuExpandSorts : Pass<"hlogpu-expand-sorts", "::mlir::func::FuncOp"> {
@@ -59,7 +57,6 @@ def HlogpuFormKernels : Pass<"hlogpu-form-kernels", "::mlir::func::FuncOp"> {
   let options = !listconcat(SchedulerOptions, [
     Option<"fuse", "fuse", "bool", "true", "Let several ops share a kernel">
   ]);
-  let statistics = [Statistic<"numSplit", "split", "Fusions taken apart">];
   let dependentDialects = ["::hlogpu::kernel::KernelDialect"];
 }
 

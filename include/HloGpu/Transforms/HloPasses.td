@@ -105,7 +105,6 @@ def HloConstantFolding : HloPass<"hlo-constant-folding"> {
   }];
   let options = [Option<"maxElements", "max-elements", "int64_t", "256",
                         "The most elements or loop iterations of a folded op">];
-  let statistics = [Statistic<"foldedOps", "folded", "Ops replaced by constants">];
 }
 
 def HloLayoutAssignment : HloPass<"hlo-layout-assignment"> {

@@ -25,7 +25,6 @@ def HloFuseLoops : Pass<"hlo-fuse-loops", "::mlir::func::FuncOp"> {
     body, for several trips at a time where that is faster. A remark says why a loop stays outside.
   }];
   let options = SchedulerOptions;
-  let statistics = [Statistic<"numFused", "fused", "Loops that run inside a kernel">];
 }
 
 def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {

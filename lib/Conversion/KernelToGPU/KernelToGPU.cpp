@@ -111,7 +111,6 @@ private:
       if (OperationEquivalence::isEquivalentTo(kernel, twin,
                                                OperationEquivalence::IgnoreLocations)) {
         kernel.erase();
-        ++numShared;
         return twin;
       }
     }

@@ -110,7 +110,6 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
         hoistTables(fusion);
         if ((fuse && touchesLoose(fusion)) || shouldSplit(fusion, options)) {
           kernel::inlineFusion(fusion);
-          ++numSplit;
         }
       }
       llvm::for_each(llvm::to_vector(block->getOps<tensor::ConcatOp>()), nestLongConcat);

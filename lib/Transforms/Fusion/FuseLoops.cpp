@@ -259,7 +259,6 @@ struct HloFuseLoops : hlogpu::impl::HloFuseLoopsBase<HloFuseLoops> {
           unrollConditional(loop, options);
       } else {
         remark::passed(loc, topic) << "the loop runs inside one kernel";
-        ++numFused;
       }
     }
   }

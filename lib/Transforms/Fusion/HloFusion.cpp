@@ -37,9 +37,9 @@ struct HloFusion : hlogpu::impl::HloFusionBase<HloFusion> {
     };
     for (Block *block : prepareHostBlocks(function)) {
       LinalgTwin twin;
-      numKernels +=
-          outline(*block, partition(*block, twin, {*info, maxUnroll, deterministic}, /*fuse=*/true),
-                  createFusion, hlo::ReturnOp::getOperationName());
+
+      outline(*block, partition(*block, twin, {*info, maxUnroll, deterministic}, /*fuse=*/true),
+              createFusion, hlo::ReturnOp::getOperationName());
     }
   }
 };

@@ -19,13 +19,12 @@ static std::string getName(const Group &group) {
   return group.ops.back()->getName().stripDialect().str();
 }
 
-unsigned hlogpu::outline(Block &block, ArrayRef<Group> groups, FusionFactory createFusion,
-                         StringRef terminator) {
+void hlogpu::outline(Block &block, ArrayRef<Group> groups, FusionFactory createFusion,
+                     StringRef terminator) {
   auto original = llvm::to_vector(llvm::make_pointer_range(block));
   Operation *end = &block.back();
   DenseSet<Operation *> kept;
   SmallVector<std::pair<Value, Value>> replacements;
-  unsigned kernels = 0;
   for (const Group &group : groups) {
     if (!group.isKernel) {
       kept.insert(group.ops.front());
@@ -33,7 +32,6 @@ unsigned hlogpu::outline(Block &block, ArrayRef<Group> groups, FusionFactory cre
         group.ops.front()->moveBefore(end);
       continue;
     }
-    ++kernels;
     OpBuilder b(end);
     Location loc = b.getFusedLoc(llvm::map_to_vector(group.ops, std::mem_fn(&Operation::getLoc)));
     Operation *fusion =
@@ -55,7 +53,6 @@ unsigned hlogpu::outline(Block &block, ArrayRef<Group> groups, FusionFactory cre
   for (Operation *op : llvm::reverse(original))
     if (!kept.contains(op))
       op->erase();
-  return kernels;
 }
 
 static bool isUniform(Value value) {

@@ -9,9 +9,9 @@ namespace hlogpu {
 using FusionFactory = llvm::function_ref<mlir::Operation *(
     mlir::OpBuilder &, mlir::Location, llvm::StringRef name, mlir::TypeRange, mlir::ValueRange)>;
 
-/// Rewrites a block to hold its groups, in order. Returns the number of kernels.
-unsigned outline(mlir::Block &block, llvm::ArrayRef<Group> groups, FusionFactory createFusion,
-                 llvm::StringRef terminator);
+/// Rewrites a block to hold its groups, in order.
+void outline(mlir::Block &block, llvm::ArrayRef<Group> groups, FusionFactory createFusion,
+             llvm::StringRef terminator);
 
 /// The blocks under `root` in which kernels are launched, inner ones first. Each gets its own
 /// copies of the uniform constants that it uses, so that its kernels can inline them.

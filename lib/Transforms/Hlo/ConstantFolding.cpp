@@ -219,7 +219,6 @@ struct HloConstantFolding : hlogpu::impl::HloConstantFoldingBase<HloConstantFold
       for (auto [result, value] : llvm::zip_equal(op->getResults(), *values))
         result.replaceAllUsesWith(hlo::ConstantOp::create(b, op->getLoc(), value));
       op->erase();
-      ++foldedOps;
     });
     getOperation().getBody().walk([](hlo::ConstantOp constant) {
       if (constant->use_empty())

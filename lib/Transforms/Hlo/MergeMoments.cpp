@@ -147,7 +147,6 @@ struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
         return;
       if (std::optional<Monomial> term = matchMonomial(op.getInputs()[0], op.getDimensions())) {
         rewrite(op, *term);
-        ++numMerged;
       }
     });
   }

@@ -372,7 +372,7 @@ struct HloCallAttention : hlogpu::impl::HloCallAttentionBase<HloCallAttention> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<unsigned> calls =
+    LogicalResult done =
         rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
                     [](Operation *op, const TargetInfo &info) -> StringRef {
                       for (size_t side : {1, 0})
@@ -380,9 +380,8 @@ struct HloCallAttention : hlogpu::impl::HloCallAttentionBase<HloCallAttention> {
                           return found.rewrite(info);
                       return "no operand is a softmax of a dot";
                     });
-    if (failed(calls))
-      return signalPassFailure();
-    numCalls += *calls;
+    if (failed(done))
+      signalPassFailure();
   }
 };
 

@@ -115,7 +115,7 @@ Contraction::Contraction(hlo::DotGeneralOp dot) : result{dot, {}} {
   });
 }
 
-FailureOr<unsigned>
+LogicalResult
 library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
                      function_ref<StringRef(Operation *, const TargetInfo &)> rewrite) {
   FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
@@ -135,12 +135,10 @@ library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
                                                         : WalkResult::advance();
   });
   if (candidates.empty())
-    return 0;
+    return success();
 
-  unsigned calls = 0;
   for (Operation *op : candidates) {
     StringRef reason = rewrite(op, *info);
-    calls += reason.empty();
     if (!reason.empty())
       remark::missed(op->getLoc(), remark::RemarkOpts::name("library").category("library"))
           << reason;
@@ -149,5 +147,5 @@ library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
     if (op != function && isOpTriviallyDead(op))
       op->erase();
   });
-  return calls;
+  return success();
 }

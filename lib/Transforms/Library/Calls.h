@@ -81,7 +81,7 @@ array::Array buildCall(array::Builder &b, llvm::ArrayRef<Strided> inputs, mlir::
 
 /// Calls `rewrite` on each op named `name` outside fusions, and then erases what has become dead.
 /// `rewrite` returns why it declines, which becomes a remark, or nothing.
-mlir::FailureOr<unsigned>
+mlir::LogicalResult
 rewriteEach(mlir::func::FuncOp function, llvm::StringRef name, llvm::StringRef target,
             llvm::function_ref<llvm::StringRef(mlir::Operation *, const TargetInfo &)> rewrite);
 

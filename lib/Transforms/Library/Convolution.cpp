@@ -233,14 +233,13 @@ struct HloCallConvolution : hlogpu::impl::HloCallConvolutionBase<HloCallConvolut
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<unsigned> calls =
+    LogicalResult done =
         rewriteEach(getOperation(), hlo::ConvolutionOp::getOperationName(), target,
                     [](Operation *op, const TargetInfo &info) {
                       return Convolution(cast<hlo::ConvolutionOp>(op)).rewrite(info);
                     });
-    if (failed(calls))
-      return signalPassFailure();
-    numCalls += *calls;
+    if (failed(done))
+      signalPassFailure();
   }
 };
 

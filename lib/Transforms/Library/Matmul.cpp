@@ -231,14 +231,12 @@ struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<unsigned> calls =
-        rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
-                    [](Operation *op, const TargetInfo &info) {
-                      return Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
-                    });
-    if (failed(calls))
-      return signalPassFailure();
-    numCalls += *calls;
+    LogicalResult done = rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
+                                     [](Operation *op, const TargetInfo &info) {
+                                       return Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
+                                     });
+    if (failed(done))
+      signalPassFailure();
   }
 };
 

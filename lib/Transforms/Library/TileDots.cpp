@@ -73,11 +73,10 @@ struct HloTileDots : hlogpu::impl::HloTileDotsBase<HloTileDots> {
   using Base::Base;
 
   void runOnOperation() override {
-    FailureOr<unsigned> tiled =
+    LogicalResult done =
         rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target, tile);
-    if (failed(tiled))
-      return signalPassFailure();
-    numTiled += *tiled;
+    if (failed(done))
+      signalPassFailure();
   }
 };
 

@@ -5,7 +5,6 @@ include "HloGpu/Target/TargetOption.td"
 
 class LibraryPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
   let options = [TargetOption];
-  let statistics = [Statistic<"numCalls", "calls", "Library calls made">];
   let dependentDialects = ["::hlogpu::library::LibraryDialect"];
 }
 
@@ -48,7 +47,6 @@ def HloTileDots : Pass<"hlo-tile-dots", "::mlir::func::FuncOp"> {
     target reads best. Leaves alone fusions, and products that are small or thin.
   }];
   let options = [TargetOption];
-  let statistics = [Statistic<"numTiled", "tiled", "Dots tiled">];
 }
 
 #endif // HLOGPU_TRANSFORMS_LIBRARY_PASSES

@@ -218,8 +218,8 @@ Array RowScatter::buildSorted() const {
   // Only the last update of each run is kept. The others get an index that drops them.
   keys = select(concatenate({changes, yes}, 0), keys, -1);
   Array rest = keys;
-  for (auto [index, size] :
-       llvm::reverse(llvm::zip_equal(components, getSizes(operand, keyDims)))) {
+  Dims keySizes = getSizes(operand, keyDims);
+  for (auto [index, size] : llvm::reverse(llvm::zip_equal(components, keySizes))) {
     index = select(keys < 0, -1, array::apply<RemOp>(rest, double(size)));
     rest = rest / double(size);
   }

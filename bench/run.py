@@ -5,12 +5,12 @@ import contextlib
 import json
 import os
 import re
+import select
 import shlex
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -31,13 +31,13 @@ COLUMNS = {
     "speedup": "Speed-up",
     "copy_us": "Copy, µs",
     "xla_kernels": "XLA's kernels",
-    "kernels": "Ours",
+    "kernels": "Our kernels",
     "compile_s": "Compile, s",
     "check": "Check",
 }
 
-# Held for all work on the card once timing has begun.
-CARD = threading.Lock()
+# Gives the arguments for a program's text, as XLA has compiled it.
+Draw = Callable[[str, XlaProgram], Iterable[Array]]
 
 
 @dataclass
@@ -49,6 +49,7 @@ class Case:
     folder: Path
     row: dict[str, Any] = field(default_factory=dict)
     peers: dict[str, XlaProgram] = field(default_factory=dict)
+    process: subprocess.Popen[str] | None = None
 
     def files(self, kind: str) -> list[Path]:
         return sorted((self.folder / kind).glob("*.npy"), key=lambda path: int(path.stem))
@@ -104,24 +105,22 @@ def attempt(step: Callable[[Case], None], case: Case) -> None:
             case.row["error"] = f"{type(error).__name__}: {error}"
 
 
-def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
+def measure_xla(cases: list[Case], pool: ThreadPoolExecutor, draw: Draw) -> None:
     """Leaves XLA's results in each folder and its figures in each row."""
 
     def compile_program(case: Case) -> None:
-        case.peers["xla"] = XlaProgram(case.text)
-
-    def draw_inputs(case: Case) -> None:
-        case.save("inputs", case.peers["xla"].random_inputs())
+        peer = case.peers["xla"] = XlaProgram(case.text)
+        case.row |= {"xla_compile_s": peer.compile_s, "xla_arena_bytes": peer.scratch_bytes}
 
     def run_once(case: Case) -> None:
-        inputs = case.load("inputs")
-        with CARD:  # also bounds the device memory in use
-            results = case.peers["xla"](inputs)
+        inputs = list(draw(case.text, case.peers["xla"]))
+        case.save("inputs", inputs)
+        results = case.peers["xla"](inputs)
         case.save("xla", results)
         case.row["bytes"] = sum(array.nbytes for array in inputs + results)
+        case.peers["copy"] = plain_copy(case.row["bytes"] // 2)
 
     def time_calls(case: Case) -> None:
-        case.peers["copy"] = plain_copy(case.row["bytes"] // 2)
         for peer, batch_s in ("xla", 0.03), ("copy", 0.004):
             case.row[f"{peer}_us"] = case.peers[peer].wall_us(case.inputs_of(peer), batch_s)
 
@@ -134,9 +133,9 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor) -> None:
 
     warm_up()
     # Each step ends before the next begins, so that XLA autotunes and is timed on an idle card.
+    # Its autotuner has a lock of its own for that.
     steps: list[tuple[Callable[[Case], None], Callable[..., Iterable[None]]]] = [
-        (compile_program, map),
-        (draw_inputs, pool.map),
+        (compile_program, pool.map),
         (run_once, pool.map),
         (time_calls, map),
         (time_kernels, map),
@@ -164,55 +163,83 @@ def open_case(name: str, text: str, root: Path) -> Case:
 
 @dataclass
 class Ours:
+    """The steps of our side. One process for each program lives from the first to the third."""
+
     options: argparse.Namespace
 
-    def call(self, *command: str | Path) -> str:
-        command += tuple(shlex.split(self.options.flags))
-        try:
-            done = subprocess.run(
-                command, capture_output=True, text=True, timeout=self.options.timeout
+    def start(self, case: Case, *command: str | Path) -> None:
+        with (case.folder / "errors").open("w") as errors:
+            case.process = subprocess.Popen(
+                [*command, *shlex.split(self.options.flags)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                text=True,
             )
-        except subprocess.TimeoutExpired:
-            raise TimeoutError(f"no answer in {self.options.timeout} s") from None
-        if done.returncode:
-            raise RuntimeError(f"exit {done.returncode}: {done.stderr.strip()[:2000]}")
-        return done.stdout
 
-    def measure(self, case: Case) -> None:
-        program, figures = case.folder / "program.hlo", {}
+    def read_line(self, case: Case) -> str:
+        """The process's next line, or nothing once it has ended well."""
+        assert case.process and case.process.stdout
+        if not select.select([case.process.stdout], [], [], self.options.timeout)[0]:
+            case.process.kill()
+            raise TimeoutError(f"no answer in {self.options.timeout} s")
+        line: str = case.process.stdout.readline()
+        if not line and (status := case.process.wait()):
+            errors = (case.folder / "errors").read_text()
+            raise RuntimeError(f"exit {status}: {errors.strip()[:2000]}")
+        return line
+
+    def get_ready(self, case: Case) -> None:
+        program = case.folder / "program.hlo"
         if self.options.compiler:
             start, source, program = time.perf_counter(), program, program.with_suffix(".exe")
             target = ["--target=host"] * (self.options.device == "cpu")
-            self.call(self.options.compiler, source, *target, "--emit=exe", "-o", program)
-            figures["compile_s"] = time.perf_counter() - start
-        arguments = [f"--device={self.options.device}", "--benchmark", "--json"]
+            self.start(case, self.options.compiler, source, *target, "--emit=exe", "-o", program)
+            self.read_line(case)
+            case.row["compile_s"] = time.perf_counter() - start
+        arguments = [f"--device={self.options.device}", "--benchmark", "--json", "--take-turns"]
         arguments += [f"--input={path}" for path in case.files("inputs")]
         arguments += [f"--output={case.folder}/ours"] * self.options.check
-        with CARD:
-            report = json.loads(self.call(self.options.runner, program, *arguments))
-        case.row |= report | figures
+        self.start(case, self.options.runner, program, *arguments)
+        self.read_line(case)
+
+    def time_calls(self, case: Case) -> None:
+        assert case.process
+        print(file=case.process.stdin, flush=True)
+        case.row = json.loads(self.read_line(case)) | case.row
+
+    def finish(self, case: Case) -> None:
+        assert case.process and case.process.stdin
+        case.process.stdin.close()
+        self.read_line(case)
 
         def wide() -> list[Array]:
-            with CARD:
-                return XlaProgram(compare.widened(case.text))(case.load("inputs"))
+            return XlaProgram(compare.widened(case.text))(case.load("inputs"))
 
         if self.options.check:
             results = case.load("ours", types_of="xla"), case.load("xla")
             case.row["check"] = compare.judge(case.text, *results, wide)
         case.row["speedup"] = case.row["xla_us"] / case.row["run_us"]
 
+    def measure(self, cases: list[Case], pool: ThreadPoolExecutor) -> None:
+        """Only the timing is serial, and nothing else runs meanwhile."""
+        list(pool.map(attempt, [self.get_ready] * len(cases), cases))
+        for case in cases:
+            attempt(self.time_calls, case)
+        list(pool.map(attempt, [self.finish] * len(cases), cases))
 
-def print_row(row: dict[str, Any]) -> None:
+
+def print_row(row: dict[str, Any], columns: dict[str, str]) -> None:
     if "error" in row:
         row = row | {"check": "FAILED: " + row["error"].splitlines()[0].replace("|", "/")[:300]}
     cells = []
-    for key in COLUMNS:
+    for key in columns:
         value, digits = row.get(key, ""), 1 if key.endswith("_us") else 2
         cells.append(f"{value:.{digits}f}" if isinstance(value, float) else str(value))
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def summarize(rows: list[dict[str, Any]]) -> dict[str, float]:
+def summarize(rows: list[dict[str, Any]], columns: dict[str, str]) -> dict[str, float]:
     """Prints and returns the geometric mean of each family's programs that did not fail."""
     families = {row["name"].split("/")[0]: row["name"].split("/")[0] + "/" for row in rows}
     means = {}
@@ -221,53 +248,65 @@ def summarize(rows: list[dict[str, Any]]) -> dict[str, float]:
         if speedups := [row["speedup"] for row in members if "speedup" in row]:
             means[family] = statistics.geometric_mean(speedups)
             counted = f"{len(speedups)} of {len(members)}"
-            print_row({"name": f"**{family}**", "speedup": means[family], "check": counted})
+            print_row(
+                {"name": f"**{family}**", "speedup": means[family], "check": counted}, columns
+            )
     return means
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def make_parser(description: str | None) -> argparse.ArgumentParser:
+    """The options of `benchmark`."""
+    parser = argparse.ArgumentParser(description=description)
     add = parser.add_argument
     add("runner", help="the path of hlogpu-run")
-    add("filters", nargs="*", help="regular expressions for family/name, or .hlo files")
-    add("--compiler", help="the path of hlogpu-opt, to compile in parallel ahead of the timing")
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="programs prepared at once")
+    add("--compiler", help="the path of hlogpu-opt, to run executables rather than programs")
     add("--flags", default="", help="more flags for our tools, as in --flags='--ftz'")
     add("--device", default="cuda", help="ours; JAX_PLATFORMS chooses XLA's")
     add("--no-check", dest="check", action="store_false", help="only time")
-    add("--timeout", type=float, default=20, help="seconds for one run of our tools")
+    add("--timeout", type=float, default=60, help="seconds for one answer from our tools")
     add("--json", type=Path, help="write the figures here too")
     add("--keep", type=Path, help="work in this folder, and reuse what XLA left there before")
-    add("--sweep", type=int, metavar="N", help="N fresh programs of each family instead")
-    add("--seed", type=int, default=0, help="of the sweep")
-    add("--elements", type=float, default=2**27, help="bounds the sweep's sizes")
-    return parser.parse_intermixed_args()
+    return parser
 
 
-def main() -> int:
-    # Our process needs room on the card too. JAX reads this when it first uses the device.
+def benchmark(
+    programs: dict[str, str], options: argparse.Namespace, draw: Draw, columns: dict[str, str]
+) -> int:
+    """Prints the table, and returns the exit status."""
+    # Our processes need room on the card too. JAX reads this when it first uses the device.
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-    options = parse_options()
-    programs = select_programs(options)
     if not programs:
         sys.exit("error: no program matches")
-    workers = len(os.sched_getaffinity(0))
     with (
         tempfile.TemporaryDirectory(dir="/dev/shm") as scratch,
-        ThreadPoolExecutor(workers) as pool,
+        ThreadPoolExecutor(options.jobs) as pool,
     ):
         cases = [open_case(*program, options.keep or Path(scratch)) for program in programs.items()]
-        measure_xla([case for case in cases if "xla_us" not in case.row], pool)
-        print_row(COLUMNS)
-        print("|---|" + "--:|" * (len(COLUMNS) - 2) + "---|")
-        runs = [pool.submit(attempt, Ours(options).measure, case) for case in cases]
-        for case, run in zip(cases, runs, strict=True):
-            run.result()
-            print_row(case.row)
+        measure_xla([case for case in cases if "xla_us" not in case.row], pool, draw)
+        print_row(columns, columns)
+        print("|---|" + "--:|" * (len(columns) - 2) + "---|")
+        for first in range(0, len(cases), options.jobs):
+            wave = cases[first : first + options.jobs]
+            Ours(options).measure(wave, pool)
+            for case in wave:
+                print_row(case.row, columns)
     rows = [case.row for case in cases]
-    means = summarize(rows)
+    means = summarize(rows, columns)
     if options.json:
         options.json.write_text(json.dumps({"programs": rows, "means": means}, indent=1))
     return int(any("error" in row for row in rows))
+
+
+def main() -> int:
+    parser = make_parser(__doc__)
+    add = parser.add_argument
+    add("filters", nargs="*", help="regular expressions for family/name, or .hlo files")
+    add("--sweep", type=int, metavar="N", help="N fresh programs of each family instead")
+    add("--seed", type=int, default=0, help="of the sweep")
+    add("--elements", type=float, default=2**27, help="bounds the sweep's sizes")
+    options = parser.parse_intermixed_args()
+    return benchmark(select_programs(options), options, lambda _, xla: xla.random_inputs(), COLUMNS)
 
 
 if __name__ == "__main__":

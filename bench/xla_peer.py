@@ -43,7 +43,10 @@ class XlaProgram:
         backend: Any = jax.extend.backend.get_backend()
         devices = xla_client.DeviceList((backend.devices()[0],))
         stablehlo = _jax.mlir.hlo_to_stablehlo(proto)
+        start = time.perf_counter()
         self.executable = backend.compile_and_load(stablehlo, devices, xla_client.CompileOptions())
+        self.compile_s = time.perf_counter() - start
+        self.scratch_bytes = self.executable.get_compiled_memory_stats().temp_size_in_bytes
 
     def random_inputs(self) -> Iterable[NDArray[Any]]:
         """Floats from N(0, 1), integers from [0, 2**30) cut to their type."""

@@ -10,6 +10,8 @@
 #include "llvm/Support/JSON.h"
 #include "llvm/Support/WithColor.h"
 
+#include <iostream>
+
 using namespace mlir;
 using namespace hlogpu::runtime;
 namespace fs = llvm::sys::fs;
@@ -94,6 +96,7 @@ private:
   void compile(DeviceKind device);
   LogicalResult check(const Arrays &inputs, const Arrays &results);
   void benchmark(Session &session);
+  void awaitTurn(StringRef message);
 
   const RunRequest &request;
   PipelineOptions &options;
@@ -210,6 +213,14 @@ void Run::benchmark(Session &session) {
                          microseconds, plan.target, kernels, plan.arena_bytes, seconds);
 }
 
+void Run::awaitTurn(StringRef message) {
+  if (!request.takeTurns)
+    return;
+  (out << message).flush();
+  std::string line;
+  std::getline(std::cin, line);
+}
+
 LogicalResult Run::perform() {
   if (failed(load()))
     return failure();
@@ -223,8 +234,11 @@ LogicalResult Run::perform() {
     writeResults(results, request.output);
   if (request.check && failed(check(inputs, results)))
     return failure();
-  if (request.benchmark)
+  if (request.benchmark) {
+    awaitTurn("ready\n");
     benchmark(session);
+    awaitTurn("");
+  }
   if (request.profile)
     session.profile(request.json ? errors : out);
   if (request.output.empty() && !request.check && !request.benchmark && !request.profile)

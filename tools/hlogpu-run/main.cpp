@@ -28,6 +28,8 @@ int main(int argc, char **argv) {
   cl::opt<bool> check("check", cl::desc("Compare the results with the reference's"), listed);
   cl::opt<bool> benchmark("benchmark", cl::desc("Time runs queued back to back"), listed);
   cl::opt<bool> json("json", cl::desc("Print the benchmark as one JSON object"), listed);
+  cl::opt<bool> takeTurns("take-turns", listed,
+                          cl::desc("Wait for a line of input before and after the benchmark"));
   cl::HideUnrelatedOptions(category);
   options.parseAsFlags(category,
                        [&] { cl::ParseCommandLineOptions(argc, argv, "Runs an HLO program\n"); });
@@ -41,6 +43,7 @@ int main(int argc, char **argv) {
                              .check = check,
                              .benchmark = benchmark || json,
                              .json = json,
-                             .profile = options.profile != Profiling::Off};
+                             .profile = options.profile != Profiling::Off,
+                             .takeTurns = takeTurns};
   return failed(runner::run(request, options, llvm::outs(), llvm::errs()));
 }

@@ -13,7 +13,7 @@ struct RunRequest {
   std::vector<std::string> inputs;
   std::string output;
   uint64_t seed = 0;
-  bool check = false, benchmark = false, json = false, profile = false;
+  bool check = false, benchmark = false, json = false, profile = false, takeTurns = false;
 };
 
 /// Does all that `hlogpu-run` does. Reports go to `out`, and errors to `errors`. Fills in the

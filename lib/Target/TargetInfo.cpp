@@ -12,50 +12,61 @@ namespace {
 struct Chip {
   llvm::StringLiteral name;
   Vendor vendor;
+  llvm::StringLiteral matrixUnit;
+  /// Of one processor.
+  int64_t productsPerCycle, sharedKilobytes;
   int64_t warpSize, maxCluster, processors, threadsPerProcessor, cacheMegabytes;
   double terabytesPerSecond;
   bool hasFastF64 = false;
 };
 
 constexpr Chip kChips[] = {
-    {"sm_80", Vendor::Nvidia, 32, 1, 108, 2048, 40, 1.7, true},
-    {"sm_86", Vendor::Nvidia, 32, 1, 82, 1536, 6, 0.8},
-    {"sm_87", Vendor::Nvidia, 32, 1, 16, 1536, 4, 0.2},
-    {"sm_89", Vendor::Nvidia, 32, 1, 128, 1536, 72, 0.9},
-    {"sm_90", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0, true},
-    {"sm_90a", Vendor::Nvidia, 32, 8, 132, 2048, 50, 3.0, true},
-    {"sm_100", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0, true},
-    {"sm_100a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0, true},
-    {"sm_103", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
-    {"sm_103a", Vendor::Nvidia, 32, 8, 148, 2048, 126, 7.0},
-    {"sm_110", Vendor::Nvidia, 32, 8, 20, 1536, 32, 0.25},
-    {"sm_120", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
-    {"sm_120a", Vendor::Nvidia, 32, 8, 170, 1536, 96, 1.6},
-    {"gfx90a", Vendor::Amd, 64, 1, 104, 2048, 8, 1.4, true},
-    {"gfx942", Vendor::Amd, 64, 1, 304, 2048, 256, 4.3, true},
-    {"gfx950", Vendor::Amd, 64, 1, 256, 2048, 256, 6.5, true},
-    {"gfx1100", Vendor::Amd, 32, 1, 96, 1024, 96, 0.8},
+    {"sm_80", Vendor::Nvidia, "mma_sync", 1024, 164, 32, 1, 108, 2048, 40, 1.7, true},
+    {"sm_86", Vendor::Nvidia, "mma_sync", 256, 100, 32, 1, 82, 1536, 6, 0.8},
+    {"sm_87", Vendor::Nvidia, "mma_sync", 512, 164, 32, 1, 16, 1536, 4, 0.2},
+    {"sm_89", Vendor::Nvidia, "mma_sync", 256, 100, 32, 1, 128, 1536, 72, 0.9},
+    {"sm_90", Vendor::Nvidia, "mma_sync", 1280, 228, 32, 8, 132, 2048, 50, 3.0, true},
+    {"sm_90a", Vendor::Nvidia, "wgmma", 2048, 228, 32, 8, 132, 2048, 50, 3.0, true},
+    {"sm_100", Vendor::Nvidia, "mma_sync", 1024, 228, 32, 8, 148, 2048, 126, 7.0, true},
+    {"sm_100a", Vendor::Nvidia, "mma_sync", 1024, 228, 32, 8, 148, 2048, 126, 7.0, true},
+    {"sm_103", Vendor::Nvidia, "mma_sync", 1024, 228, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_103a", Vendor::Nvidia, "mma_sync", 1024, 228, 32, 8, 148, 2048, 126, 7.0},
+    {"sm_110", Vendor::Nvidia, "mma_sync", 1024, 228, 32, 8, 20, 1536, 32, 0.25},
+    {"sm_120", Vendor::Nvidia, "mma_sync", 256, 100, 32, 8, 170, 1536, 96, 1.6},
+    {"sm_120a", Vendor::Nvidia, "mma_sync", 256, 100, 32, 8, 170, 1536, 96, 1.6},
+    {"gfx90a", Vendor::Amd, "mfma", 512, 64, 64, 1, 104, 2048, 8, 1.4, true},
+    {"gfx942", Vendor::Amd, "mfma", 1024, 64, 64, 1, 304, 2048, 256, 4.3, true},
+    {"gfx950", Vendor::Amd, "mfma", 1024, 160, 64, 1, 256, 2048, 256, 6.5, true},
+    {"gfx1100", Vendor::Amd, "wmma", 256, 64, 32, 1, 96, 1024, 96, 0.8},
 };
 
 TargetInfo describe(const Chip &chip) {
   bool isAmd = chip.vendor == Vendor::Amd;
-  constexpr double kLanesTimesMegahertz = 128 * 1700.0;
+  constexpr double kMegahertz = 1700, kLanesTimesMegahertz = 128 * kMegahertz;
+  int64_t sharedBytes = (isAmd ? 64 : 48) << 10;
+  // Code for one NVIDIA chip alone may declare all but the kilobyte that the driver keeps.
+  bool isForOneChip = !isAmd && chip.name.ends_with("a");
   return {.name = chip.name.str(),
           .vendor = chip.vendor,
           .warpSize = chip.warpSize,
           .maxThreads = 1024,
           .maxCluster = chip.maxCluster,
-          .maxSharedBytes = (isAmd ? 64 : 48) << 10,
+          .maxSharedBytes = sharedBytes,
           .maxGridThreads = isAmd ? UINT32_MAX : INT64_MAX,
           // Clusters and vector atomics both came with sm_90.
           .atomicAddBytes = chip.maxCluster > 1 ? 16 : 0,
+          .matrixUnit = chip.matrixUnit,
+          .maxTileBytes = isForOneChip ? (chip.sharedKilobytes - 1) << 10 : sharedBytes,
+          .hasAsyncCopy = !isAmd,
           .processors = chip.processors,
           .threadsPerProcessor = chip.threadsPerProcessor,
           .registersPerProcessor = 65536,
+          .sharedBytesPerProcessor = chip.sharedKilobytes << 10,
           .cacheBytes = chip.cacheMegabytes << 20,
           .hasFastF64 = chip.hasFastF64,
           .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
           .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.processors),
+          .productsPerMicrosecond = kMegahertz * double(chip.productsPerCycle * chip.processors),
           .launchMicroseconds = 2,
           .roundTripMicroseconds = 0.6};
 }

@@ -8,6 +8,7 @@
 #include "llvm/Support/Error.h"
 
 #include <array>
+#include <memory>
 
 namespace hlogpu {
 
@@ -143,12 +144,16 @@ struct PlanOptions {
   bool deterministic = false;
 };
 
+struct ProductPlan;
+
 /// How one kernel runs. Fusion weighs plans and `hlogpu-tile` emits them, so the two agree.
 struct KernelPlan {
   /// Starts with the results, in the order of the roots.
   llvm::SmallVector<Buffer> buffers;
   /// The parts that schedules describe, then those that follow them.
   std::vector<Part> parts;
+  /// Takes the place of the parts where the kernel is built around a matrix product.
+  std::shared_ptr<const ProductPlan> product;
   double microseconds = 0;
   /// The counters that look-backs take.
   int64_t counters = 0;

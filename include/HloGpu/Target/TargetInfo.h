@@ -30,16 +30,25 @@ struct TargetInfo {
   int64_t vectorBytes = 16;
   /// The most floats, in bytes, that one atomic instruction adds; 0 where it adds only one.
   int64_t atomicAddBytes = 0;
+  /// The best unit for products of 16-bit floats, as `#kernel.tiling` spells it.
+  llvm::StringRef matrixUnit = "fma";
+  /// The shared memory that a block may fill with the tiles of such products.
+  int64_t maxTileBytes = 0;
+  /// Whether a thread can copy to shared memory without waiting for the data.
+  bool hasAsyncCopy = false;
 
   // Figures of a typical part, which only steer the cost model.
   int64_t processors = 1;
   int64_t threadsPerProcessor = 1;
   int64_t registersPerProcessor = 0;
+  int64_t sharedBytesPerProcessor = 0;
   int64_t cacheBytes = 0;
   /// Whether f64 arithmetic runs at half the rate of f32, rather than at a 32nd or less.
   bool hasFastF64 = true;
   double bytesPerMicrosecond = 0;
   double instructionsPerMicrosecond = 0;
+  /// Multiplications of 16-bit floats in the matrix units.
+  double productsPerMicrosecond = 0;
   double launchMicroseconds = 0;
   double roundTripMicroseconds = 0;
 

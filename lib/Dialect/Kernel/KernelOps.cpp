@@ -12,6 +12,7 @@ using namespace hlogpu;
 using namespace hlogpu::kernel;
 
 #include "HloGpu/Dialect/Kernel/KernelDialect.cpp.inc"
+#include "HloGpu/Dialect/Kernel/KernelEnums.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "HloGpu/Dialect/Kernel/KernelAttrs.cpp.inc"

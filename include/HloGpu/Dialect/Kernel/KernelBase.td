@@ -2,6 +2,7 @@
 #define HLOGPU_KERNEL_BASE
 
 include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 
 def Kernel_Dialect : Dialect {
@@ -62,6 +63,37 @@ def Kernel_ScheduleAttr : Kernel_Attr<"Schedule", "schedule"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
-def Kernel_ScheduleArrayAttr : TypedArrayAttrBase<Kernel_ScheduleAttr, "one schedule per part">;
+def Kernel_MatrixUnit : I32EnumAttr<"MatrixUnit", "the instructions that multiply tiles", [
+    I32EnumAttrCase<"Fma", 0, "fma">, I32EnumAttrCase<"MmaSync", 1, "mma_sync">,
+    I32EnumAttrCase<"Wgmma", 2, "wgmma">, I32EnumAttrCase<"Mfma", 3, "mfma">,
+    I32EnumAttrCase<"Wmma", 4, "wmma">]> {
+  let cppNamespace = "::hlogpu::kernel";
+}
+
+def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
+  let summary = "How a fusion around a matrix product runs";
+  let description = [{
+    A block computes `rows` by `columns` results, with `row_warps` by `column_warps` warps. It adds
+    `depth` terms to each at a time, and has room for that many `stages` of its operands in shared
+    memory. `splits` blocks share each sum. The `unit` is `fma`, for plain instructions, or the
+    target's `mma_sync`, `wgmma`, `mfma` or `wmma`. In an attention, the rows are the queries and
+    the depth runs over the keys.
+
+    ```mlir
+    #kernel.tiling<unit = wgmma, rows = 128, columns = 128, depth = 64, row_warps = 8, stages = 3>
+    ```
+  }];
+  let parameters = (ins EnumParameter<Kernel_MatrixUnit>:$unit,
+                        "int64_t":$rows, "int64_t":$columns, "int64_t":$depth,
+                        DefaultValuedParameter<"int64_t", "1">:$row_warps,
+                        DefaultValuedParameter<"int64_t", "1">:$column_warps,
+                        DefaultValuedParameter<"int64_t", "1">:$stages,
+                        DefaultValuedParameter<"int64_t", "1">:$splits);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
+def Kernel_ScheduleArrayAttr : TypedArrayAttrBase<
+    AnyAttrOf<[Kernel_ScheduleAttr, Kernel_TilingAttr]>, "one schedule per part, or one tiling">;
 
 #endif // HLOGPU_KERNEL_BASE

@@ -11,6 +11,7 @@
 #include "mlir/Interfaces/SideEffectInterfaces.h"
 
 #include "HloGpu/Dialect/Kernel/KernelDialect.h.inc"
+#include "HloGpu/Dialect/Kernel/KernelEnums.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "HloGpu/Dialect/Kernel/KernelAttrs.h.inc"
@@ -29,6 +30,9 @@ constexpr int64_t kMaxPartials = 2048;
 
 /// On a loop at the hlo or linalg level: it is part of a kernel rather than launching any.
 constexpr llvm::StringLiteral kInKernelAttr = "hlogpu.in_kernel";
+
+/// On a linalg op that sums products: its f32 factors may be rounded to TF32.
+constexpr llvm::StringLiteral kTf32Attr = "hlogpu.tf32";
 
 /// The type in which an element lies in memory: `i8` for `i1`, `i64` for `index`, else itself.
 mlir::Type getStorageType(mlir::Type element);

@@ -1,0 +1,140 @@
+#include "HloGpu/Dialect/Kernel/Tiles.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::kernel;
+
+Tiling Tiling::get(TilingAttr a) {
+  return {a.getUnit(),     a.getRows(),        a.getColumns(), a.getDepth(),
+          a.getRowWarps(), a.getColumnWarps(), a.getStages(),  a.getSplits()};
+}
+
+TilingAttr Tiling::getAttr(MLIRContext *context) const {
+  return TilingAttr::get(context, unit, rows, columns, depth, rowWarps, columnWarps, stages,
+                         splits);
+}
+
+StringRef Tiling::findFault(Type element) const {
+  bool isHalf = element.isF16() || element.isBF16(), isByte = element.isSignlessInteger(8);
+  if (unit == MatrixUnit::Fma       ? !element.isIntOrFloat() || element.isInteger(1)
+      : unit == MatrixUnit::MmaSync ? !isHalf && !isByte && !element.isF32()
+                                    : !isHalf)
+    return "the unit does not multiply this type";
+  if (isByte && (rows | columns | depth) % (2 * kGranule))
+    return "a tile of bytes needs multiples of 32";
+  constexpr int64_t kWidest = 256, kPanel = 64;
+  if (unit == MatrixUnit::Wgmma && (rowWarps % kWarpGroup || columns / columnWarps > kWidest ||
+                                    (columnWarps > 1 && columns / columnWarps % kPanel)))
+    return "wgmma needs groups of 4 row warps, with up to 256 columns that start at a multiple of "
+           "64";
+  return {};
+}
+
+LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, MatrixUnit,
+                                 int64_t rows, int64_t columns, int64_t depth, int64_t rowWarps,
+                                 int64_t columnWarps, int64_t stages, int64_t splits) {
+  constexpr int64_t kLargest = 1024;
+  auto [least, most] = std::minmax({rows, columns, depth, rowWarps, columnWarps, stages, splits});
+  if (least < 1 || most > kLargest)
+    return emitError() << "every figure of a tiling must be from 1 to " << kLargest;
+  if (!llvm::isPowerOf2_64(rowWarps * columnWarps))
+    return emitError() << "the warps must be a power of two, but are " << rowWarps * columnWarps;
+  if (rows % (kGranule * rowWarps) || columns % (kGranule * columnWarps) || depth % kGranule)
+    return emitError() << "the depth, and the rows and columns of a warp, must be multiples of "
+                       << kGranule;
+  return success();
+}
+
+Type kernel::getSumType(Type element) {
+  if (element.getIntOrFloatBitWidth() >= 32)
+    return element;
+  Builder b(element.getContext());
+  return element.isInteger() ? Type(b.getI32Type()) : b.getF32Type();
+}
+
+Value SwizzledTile::emitSlot(ImplicitLocOpBuilder &b, Value line, int64_t moreLines, Value position,
+                             int64_t further) const {
+  constexpr int64_t kPeriod = 8;
+  int64_t panel = getPanel(), chunk = 16 / elementBytes;
+  auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, value); };
+  auto join = [&](Value major, int64_t factor, Value minor) {
+    return b.createOrFold<arith::AddIOp>(b.createOrFold<arith::MulIOp>(major, constant(factor)),
+                                         minor);
+  };
+  line = join(line, 1, constant(moreLines % kPeriod));
+  position = join(position, 1, constant(further % panel));
+  Value plain = join(line, panel, b.createOrFold<arith::RemUIOp>(position, constant(panel)));
+  Value flips = b.createOrFold<arith::AndIOp>(
+      b.createOrFold<arith::DivUIOp>(plain, constant(kPeriod)), constant(panel - chunk));
+  Value slot = join(b.createOrFold<arith::DivUIOp>(position, constant(panel)), lines * panel,
+                    b.createOrFold<arith::XOrIOp>(plain, flips));
+  return join(slot, 1, constant((further / panel * lines + moreLines / kPeriod * kPeriod) * panel));
+}
+
+SumLayout::SumLayout(const Tiling &tiling, int64_t warpSize) {
+  // AMD's units are given the operands the other way round, so that a lane has part of a row too.
+  switch (tiling.unit) {
+  case MatrixUnit::Fma:
+    rows.lane = {4, warpSize / 4, 1}, columns.lane = {1, 4, 4};
+    break;
+  case MatrixUnit::MmaSync:
+  case MatrixUnit::Wgmma:
+    rows.lane = {4, 8, 1}, columns.lane = {1, 4, 2};
+    break;
+  case MatrixUnit::Mfma:
+    rows.lane = {1, 16, 1}, columns.lane = {16, 4, 4};
+    break;
+  case MatrixUnit::Wmma:
+    rows.lane = {1, 16, 1}, columns.lane = {16, 2, 1};
+    break;
+  }
+  rows.warp = {warpSize, tiling.rowWarps, kGranule};
+  columns.warp = {warpSize * tiling.rowWarps, tiling.columnWarps,
+                  tiling.columns / tiling.columnWarps};
+  for (int64_t band = 0; band < tiling.rows; band += kGranule * tiling.rowWarps)
+    for (int64_t row = 0; row < kGranule; row += rows.lane.count)
+      rows.offsets.push_back(band + row);
+  for (int64_t first = 0; first < columns.warp.weight;
+       first += columns.lane.count * columns.lane.weight)
+    llvm::append_range(columns.offsets, llvm::seq(first, first + columns.lane.weight));
+}
+
+static LogicalResult verifyTiles(Operation *op, MemRefType tiles, Type element) {
+  if (!element.isIntOrFloat() ||
+      tiles.getElementTypeBitWidth() != element.getIntOrFloatBitWidth() ||
+      !gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(tiles))
+    return op->emitOpError() << "has tiles in " << tiles
+                             << ", expected shared memory with elements as wide as " << element;
+  return success();
+}
+
+LogicalResult MmaOp::verify() {
+  Tiling tiling = Tiling::get(getTiling());
+  if (failed(verifyTiles(*this, getTiles().getType(), getElement())))
+    return failure();
+  if (StringRef fault = tiling.findFault(getElement()); !fault.empty())
+    return emitOpError() << "cannot run on " << getElement() << ": " << fault;
+  // Only `fma` serves both sizes of a warp.
+  for (int64_t warpSize : {32, 64}) {
+    SumLayout layout(tiling, warpSize);
+    auto held = VectorType::get(layout.rows.size() * tiling.depth / layout.columns.lane.count,
+                                getElement());
+    if (getType() == VectorType::get(layout.size(), getSumType(getElement())) &&
+        (getLhs().getType().isIndex() || (getLhs().getType() == held && !getElement().isInteger())))
+      return success();
+  }
+  return emitOpError() << "has sums in " << getType() << " and a left factor in "
+                       << getLhs().getType() << ", which are not a thread's share of "
+                       << getTiling();
+}
+
+LogicalResult CopyOp::verify() {
+  MemRefType tiles = getTiles().getType();
+  int64_t bits = int64_t(getCount()) * tiles.getElementTypeBitWidth();
+  if (!llvm::is_contained({32, 64, 128}, bits))
+    return emitOpError() << "copies " << bits << " bits, expected 32, 64 or 128";
+  return verifyTiles(*this, tiles, getSource().getType().getElementType());
+}

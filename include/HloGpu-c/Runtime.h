@@ -31,8 +31,32 @@ typedef struct HloGpuTensor {
   int32_t aliasedParameter;
 } HloGpuTensor;
 
+/** One execution of a `custom-call` instruction. Its pointers last until the target returns. */
+typedef struct HloGpuCustomCall {
+  const char *target;
+  /** The instruction's `backend_config`, followed by a null character. */
+  const char *config;
+  size_t configBytes;
+  size_t operandCount, resultCount;
+  /** The operands and then the results, with tuples flattened. */
+  const HloGpuTensor *tensors;
+  void *const *buffers;
+  /** On a GPU, the CUstream on which the operands become ready and the work must be queued. */
+  void *stream;
+} HloGpuCustomCall;
+
+/** Returns NULL, or a message that ends the run and lasts until the target's next call. */
+typedef const char *(*HloGpuCustomTarget)(const HloGpuCustomCall *call, void *userData);
+
+typedef enum HloGpuPlatform { HloGpuPlatformCpu = 0, HloGpuPlatformCuda = 1 } HloGpuPlatform;
+
 /** Why this thread's latest failed call failed. The text lasts until its next failure. */
 HLOGPU_EXPORT const char *hlogpuGetLastError(void);
+
+/** Makes `target` the function behind the custom calls of that name, in the executables that are
+ * loaded from now on. They must have been compiled with the name in `custom-calls`. */
+HLOGPU_EXPORT HloGpuStatus hlogpuRegisterCustomTarget(const char *name, HloGpuPlatform platform,
+                                                      HloGpuCustomTarget target, void *userData);
 
 /** Verifies and loads the contents of an `exe` file, which need not outlast the call. GPU code
  * goes to the primary context of the CUDA device `gpu`; CPU code ignores that number. */

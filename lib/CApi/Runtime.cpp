@@ -43,23 +43,20 @@ HloGpuStatus describe(const HloGpuExecutable *executable, decltype(PlanT::result
     const auto &tensors = require(executable, "executable")->loaded->getPlan().*list;
     if (index >= tensors.size())
       fail("the index is ", index, ", expected less than ", tensors.size());
-    const TensorT &tensor = *tensors[index];
-    *require(description, "tensor") = {
-        .name = tensor.name.c_str(),
-        .elementType = tensor.element_type.c_str(),
-        .rank = tensor.dims.size(),
-        .dims = tensor.dims.data(),
-        .minorToMajor = tensor.minor_to_major.empty() ? nullptr : tensor.minor_to_major.data(),
-        .boundedCount = tensor.bounded_dims.size(),
-        .boundedDims = tensor.bounded_dims.data(),
-        .bytes = tensor.bytes,
-        .aliasedParameter = tensor.aliased_parameter};
+    *require(description, "tensor") = describeForC(*tensors[index]);
   });
 }
 
 } // namespace
 
 const char *hlogpuGetLastError() { return lastError; }
+
+HloGpuStatus hlogpuRegisterCustomTarget(const char *name, HloGpuPlatform platform,
+                                        HloGpuCustomTarget target, void *userData) {
+  return guard([&] {
+    registerCustomTarget(require(name, "name"), platform, require(target, "target"), userData);
+  });
+}
 
 HloGpuStatus hlogpuLoad(const void *file, size_t bytes, int gpu, HloGpuExecutable **executable) {
   return guard([&] {

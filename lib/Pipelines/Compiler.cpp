@@ -77,5 +77,6 @@ FailureOr<hlogpu::CodeGenOptions> hlogpu::getCodeGenOptions(const PipelineOption
     return failure();
   if (target->isGpu() && !(options.cpu.empty() && options.features.empty()))
     return emitError(loc) << "--cpu and --features need a CPU target, found " << target->name;
-  return CodeGenOptions{.target = *target, .cpu = options.cpu, .features = options.features};
+  return CodeGenOptions{
+      .target = *target, .cpu = options.cpu, .features = options.features, .ftz = options.ftz};
 }

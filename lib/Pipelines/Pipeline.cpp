@@ -41,6 +41,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Hlo, Required, createHloRemoveTuples());
   add(Hlo, Required, createHloExpand());
   add(Hlo, Required, createHloDynamicBounds());
+  if (!options.customCalls.empty())
+    add(Hlo, Required, createHloCallCustom({llvm::to_vector(options.customCalls)}));
   add(Hlo, Required, createHloExpandLibrary());
   add(Hlo, Optional, createHloLayoutAssignment());
   add(Hlo, Optional, createHloRecognizeScans());

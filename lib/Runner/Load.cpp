@@ -10,6 +10,7 @@
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 using namespace mlir;
 using namespace hlogpu::runtime;
@@ -23,12 +24,44 @@ LogicalResult runPasses(ModuleOp program, function_ref<void(OpPassManager &)> ad
   return manager.run(program);
 }
 
-LogicalResult generateHostModules(Operation *module, PlanT &plan) {
-  return generateModules(module, {.target = *TargetInfo::get("host", module->getLoc())}, plan);
+/// Optimising a loop takes as long as it saves in about this many iterations.
+constexpr double kIterationsToOptimize = 2e6;
+
+/// Whether the loop nests of a program at the linalg level run long enough to be optimised.
+bool isLongRunning(ModuleOp program) {
+  // The trips of a loop, and the passes of a sort.
+  constexpr double kRepeats = 32;
+  double iterations = 0, nests = 0;
+  program.walk([&](Operation *op) {
+    double count = 1;
+    if (auto structured = dyn_cast<linalg::LinalgOp>(op)) {
+      for (int64_t size : structured.getStaticLoopRanges())
+        count *= double(size);
+    } else if (isa<kernel::ScanOp, kernel::ScatterOp, kernel::SortOp>(op)) {
+      count = double(cast<ShapedType>(op->getOperands().back().getType()).getNumElements());
+    } else {
+      return;
+    }
+    for (; op; op = op->getParentOp())
+      count *= isa<LoopLikeOpInterface, kernel::SortOp>(op) ? kRepeats : 1;
+    iterations += count;
+    ++nests;
+  });
+  return iterations > kIterationsToOptimize * nests;
+}
+
+LogicalResult generateHostModules(Operation *module, PlanT &plan, bool ftz, bool optimize) {
+  return generateModules(
+      module,
+      {.target = *TargetInfo::get("host", module->getLoc()), .ftz = ftz, .optimize = optimize},
+      plan);
 }
 
 std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &options,
                                      const TargetInfo &target) {
+  if (failed(lower(program, options, Level::Linalg)))
+    return nullptr;
+  bool optimize = isLongRunning(program);
   if (failed(lower(program, options, Level::Math)) ||
       failed(runPasses(program, [](OpPassManager &manager) {
         manager.addPass(createLegalizeKernelNames({"kernel_"}));
@@ -48,7 +81,7 @@ std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &op
                         [](OpPassManager &manager) {
                           manager.addPass(createConvertGPUToHost({.vectorMath = false}));
                         })) ||
-       failed(generateHostModules(findKernels(program), *plan))))
+       failed(generateHostModules(findKernels(program), *plan, options.ftz, optimize))))
     return nullptr;
   return sim::loadOnSimulator(std::move(*plan), std::move(*kernels), target.warpSize);
 }
@@ -111,6 +144,7 @@ std::optional<Reference> loadReference(ModuleOp program) {
     return std::nullopt;
   FailureOr<PlanT> plan = planReference(*entry, symbol);
   std::vector<Accuracy> accuracies = estimateAccuracy(*entry);
+  bool optimize = isLongRunning(program);
 
   // The function must not share its name with one of the C library that it calls.
   entry->setName("hlogpu.main");
@@ -118,7 +152,7 @@ std::optional<Reference> loadReference(ModuleOp program) {
   if (failed(plan) || failed(runPasses(program, buildReferencePipeline)))
     return std::nullopt;
   wrapAsKernel(program.lookupSymbol<LLVM::LLVMFuncOp>(name), symbol);
-  if (failed(generateHostModules(program, *plan)))
+  if (failed(generateHostModules(program, *plan, /*ftz=*/false, optimize)))
     return std::nullopt;
   return Reference{loadOnCpu(std::move(*plan)), std::move(accuracies)};
 }

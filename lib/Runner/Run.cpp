@@ -3,8 +3,10 @@
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Runner/Session.h"
 #include "HloGpu/Runtime/Cuda.h"
+#include "HloGpu/Runtime/CustomCalls.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/JSON.h"
@@ -81,16 +83,35 @@ void writeResults(const Arrays &results, const std::string &folder) {
     require(fs::rename(getPath(staging, i), getPath(folder, i)));
 }
 
+/// What takes long to start, and so serves all the files of a request.
+struct Setting {
+  Setting() {
+    DialectRegistry registry;
+    registerDialects(registry);
+    context.appendDialectRegistry(registry);
+    context.printOpOnDiagnostic(false);
+  }
+
+  MLIRContext context;
+  std::shared_ptr<Device> gpu;
+};
+
 class Run {
 public:
-  Run(const RunRequest &request, PipelineOptions &options, raw_ostream &out, raw_ostream &errors)
-      : request(request), options(options), out(out), errors(errors),
-        diagnostics(sources, &context, errors) {}
+  Run(const RunRequest &request, const std::string &path, const PipelineOptions &given,
+      Setting &setting, raw_ostream &out, raw_ostream &errors)
+      : request(request), path(path), out(out), errors(errors), context(setting.context),
+        gpu(setting.gpu), diagnostics(sources, &context, errors) {
+    options.copyOptionValuesFrom(given);
+  }
 
+  /// Reports its own errors.
   LogicalResult perform();
-  void report(StringRef place, StringRef message) const;
 
 private:
+  void report(StringRef place, StringRef message) const;
+  void registerCustomTargets() const;
+  LogicalResult loadAndRun();
   LogicalResult load();
   void loadExecutable(PlanT plan);
   void compile(DeviceKind device);
@@ -99,10 +120,12 @@ private:
   void awaitTurn(StringRef message);
 
   const RunRequest &request;
-  PipelineOptions &options;
+  const std::string &path;
+  PipelineOptions options;
   raw_ostream &out, &errors;
   llvm::SourceMgr sources;
-  MLIRContext context;
+  MLIRContext &context;
+  std::shared_ptr<Device> &gpu;
   SourceMgrDiagnosticHandler diagnostics;
 
   std::unique_ptr<Executable> executable;
@@ -111,8 +134,22 @@ private:
 };
 
 void Run::report(StringRef place, StringRef message) const {
-  StringRef file = request.file == "-" ? "<stdin>" : StringRef(request.file);
+  StringRef file = path == "-" ? "<stdin>" : StringRef(path);
   llvm::WithColor::error(errors, place.empty() ? file : place) << message << "\n";
+}
+
+void Run::registerCustomTargets() const {
+  for (const std::string &file : request.libraries) {
+    std::string error;
+    auto library = llvm::sys::DynamicLibrary::getPermanentLibrary(file.c_str(), &error);
+    if (!library.isValid())
+      throw Error("cannot load the library: " + error, file);
+    for (const std::string &name : options.customCalls)
+      if (void *function = library.getAddressOfSymbol(name.c_str()))
+        for (HloGpuPlatform platform : {HloGpuPlatformCpu, HloGpuPlatformCuda})
+          registerCustomTarget(name, platform, reinterpret_cast<HloGpuCustomTarget>(function),
+                               nullptr);
+  }
 }
 
 void Run::loadExecutable(PlanT plan) {
@@ -138,14 +175,14 @@ void Run::compile(DeviceKind device) {
       if (llvm::is_contained(options.disablePasses, pass))
         throw;
       options.disablePasses.push_back(pass);
-      llvm::WithColor::remark(errors, error.place.empty() ? request.file : error.place)
+      llvm::WithColor::remark(errors, error.place.empty() ? path : error.place)
           << error.what() << "; compiling again without " << pass << "\n";
     }
   }
 }
 
 LogicalResult Run::load() {
-  std::unique_ptr<llvm::MemoryBuffer> file = readFile(request.file);
+  std::unique_ptr<llvm::MemoryBuffer> file = readFile(path);
   if (isExecutable(file->getBuffer())) {
     loadExecutable(deserialize(file->getBuffer()));
     return success();
@@ -155,16 +192,13 @@ LogicalResult Run::load() {
                       : hasCudaDevice() ? DeviceKind::Cuda
                                         : DeviceKind::Cpu;
   // Starting the GPU is no part of compiling, and fails before any time is spent on that.
-  std::shared_ptr<Device> gpu = device == DeviceKind::Cuda ? getCudaDevice(0) : nullptr;
+  if (device == DeviceKind::Cuda && !gpu)
+    gpu = getCudaDevice(0);
   if (!options.target.hasValue() && device != DeviceKind::Sim)
     options.target = gpu ? getCudaTarget(0) : "host";
   if (gpu)
     options.preferLibraries();
 
-  DialectRegistry registry;
-  registerDialects(registry);
-  context.appendDialectRegistry(registry);
-  context.printOpOnDiagnostic(false);
   sources.AddNewSourceBuffer(std::move(file), SMLoc());
   compileMicroseconds = getHostDevice()->time([&] { compile(device); }, nullptr);
   if (executable && request.check)
@@ -221,7 +255,8 @@ void Run::awaitTurn(StringRef message) {
   std::getline(std::cin, line);
 }
 
-LogicalResult Run::perform() {
+LogicalResult Run::loadAndRun() {
+  registerCustomTargets();
   if (failed(load()))
     return failure();
   Arrays inputs = readInputs(request, executable->getPlan());
@@ -247,19 +282,36 @@ LogicalResult Run::perform() {
   return success();
 }
 
-} // namespace
-
-LogicalResult run(const RunRequest &request, PipelineOptions &options, raw_ostream &out,
-                  raw_ostream &errors) {
-  Run run(request, options, out, errors);
+LogicalResult Run::perform() {
   try {
-    return run.perform();
+    return loadAndRun();
   } catch (const Error &error) {
-    run.report(error.place, error.what());
+    report(error.place, error.what());
   } catch (const std::bad_alloc &) {
-    run.report({}, "out of memory");
+    report({}, "out of memory");
   }
   return failure();
+}
+
+} // namespace
+
+LogicalResult run(const RunRequest &request, const PipelineOptions &options, raw_ostream &out,
+                  raw_ostream &errors) {
+  bool hasSeveral = request.files.size() > 1, passed = true;
+  if (hasSeveral && !request.output.empty()) {
+    llvm::WithColor::error(errors)
+        << "--output takes the results of one file, found " << request.files.size() << "\n";
+    return failure();
+  }
+  Setting setting;
+  for (const std::string &path : request.files) {
+    bool passes = succeeded(Run(request, path, options, setting, out, errors).perform());
+    passed &= passes;
+    if (hasSeveral)
+      (request.json ? errors : out) << (passes ? "PASS: " : "FAIL: ") << path << "\n";
+    out.flush();
+  }
+  return success(passed);
 }
 
 } // namespace hlogpu::runner

@@ -90,6 +90,8 @@ void Session::profile(llvm::raw_ostream &stream) {
       describe(plan.kernels[launch->kernel]->symbol, *launch, launch->arguments.size());
     } else if (const CallT *call = step->action.AsCall()) {
       describe(concat("(", EnumNameRoutine(call->routine.type), ")"), *call, call->views.size());
+    } else if (const CustomCallT *custom = step->action.AsCustomCall()) {
+      describe(concat("(", custom->target, ")"), *custom, custom->arguments.size());
     } else {
       bytes = 2 * plan.buffers[step->action.AsCopy()->source]->bytes;
     }

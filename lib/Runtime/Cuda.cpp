@@ -16,7 +16,7 @@ constexpr size_t kMaxDirectSteps = 3;
 class CudaExecutable final : public Executable {
 public:
   CudaExecutable(PlanT plan, const std::shared_ptr<Gpu> &gpu)
-      : Executable(std::move(plan), gpu), gpu(*gpu) {
+      : Executable(std::move(plan), gpu, HloGpuPlatformCuda), gpu(*gpu) {
     Scope scope(gpu->context);
     calls.emplace(getPlan());
     for (const auto &module : getPlan().modules)
@@ -81,7 +81,9 @@ private:
     auto isPlain = [](const auto &step) {
       return step->action.AsLaunch() || step->action.AsCopy();
     };
-    if (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain))
+    // A custom target runs on the host, and may do what no graph can hold.
+    if (hasCustomCalls() ||
+        (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain)))
       return Executable::runPlan(stream);
     if (!graph)
       graph.emplace(*this, functions, *calls, gpu.context);

@@ -36,6 +36,9 @@ private:
     } else if (const CallT *call = step.action.AsCall()) {
       for (size_t i = 0; i < call->arguments.size(); ++i)
         touch(call->arguments[i], i + 1 >= call->views.size());
+    } else if (const CustomCallT *custom = step.action.AsCustomCall()) {
+      for (size_t i = 0; i < custom->arguments.size(); ++i)
+        touch(custom->arguments[i], i >= custom->inputs);
     } else if (const CopyT *copy = step.action.AsCopy()) {
       touch(copy->source, false);
       touch(copy->target, true);

@@ -19,9 +19,13 @@ Memory Device::allocateFilled(uint64_t bytes, std::span<const uint8_t> pattern) 
   return memory;
 }
 
-Executable::Executable(PlanT unverified, std::shared_ptr<Device> owner)
+Executable::Executable(PlanT unverified, std::shared_ptr<Device> owner, HloGpuPlatform platform)
     : plan(std::move(unverified)), device(std::move(owner)) {
   verify(plan);
+  walk(plan.steps, [&](const StepT &step) {
+    if (const CustomCallT *call = step.action.AsCustomCall())
+      customCallers.try_emplace(&step, *call, platform);
+  });
   arena = device->allocate(plan.arena_bytes);
   counters = device->allocateFilled(plan.counter_bytes, std::array<uint8_t, 1>{0});
   for (const auto &constant : plan.constants)
@@ -45,6 +49,9 @@ void Executable::run(Pointers parameters, Pointers results, const RunOptions &op
   std::scoped_lock lock(turn);
   takeTurn(stream, [&] {
     bind(parameters, results, stream);
+    if (plan.run_count >= 0)
+      device->copy(constants[plan.run_count].get(), &runs, sizeof runs, stream);
+    ++runs;
     if (options.profile)
       interpret(plan.steps, stream, options.profile);
     else
@@ -114,6 +121,8 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
       perform([&] { launch(*kernel, stream); });
     } else if (const CallT *routine = step->action.AsCall()) {
       perform([&] { call(*routine, stream); });
+    } else if (const CustomCallT *custom = step->action.AsCustomCall()) {
+      perform([&] { customCallers.at(step.get())(getAddresses(custom->arguments), stream); });
     } else if (const CopyT *copy = step->action.AsCopy()) {
       perform([&] {
         device->copy(getAddress(copy->target), getAddress(copy->source),

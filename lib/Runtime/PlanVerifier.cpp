@@ -124,6 +124,17 @@ void verifyCall(const PlanT &plan, const CallT &call) {
   }
 }
 
+void verifyCustomCall(const PlanT &plan, const CustomCallT &call) {
+  if (call.tensors.size() != call.arguments.size() || call.inputs > call.arguments.size())
+    fail("the call of '", call.target, "' has ", call.tensors.size(), " tensors and ", call.inputs,
+         " inputs among ", call.arguments.size(), " buffers");
+  for (size_t i = 0; i < call.tensors.size(); ++i) {
+    verifyTensor(*call.tensors[i]);
+    if (call.tensors[i]->bytes != lookUp(plan.buffers, call.arguments[i], "buffer").bytes)
+      fail("the call of '", call.target, "' has a buffer that is no ", toString(*call.tensors[i]));
+  }
+}
+
 void verifySteps(const PlanT &plan, const Steps &steps, unsigned depth) {
   if (depth > kMaxNesting)
     fail("loops and branches nest more than ", kMaxNesting, " deep");
@@ -133,6 +144,8 @@ void verifySteps(const PlanT &plan, const Steps &steps, unsigned depth) {
       verifyLaunch(plan, *launch);
     } else if (const CallT *call = step->action.AsCall()) {
       verifyCall(plan, *call);
+    } else if (const CustomCallT *custom = step->action.AsCustomCall()) {
+      verifyCustomCall(plan, *custom);
     } else if (const CopyT *copy = step->action.AsCopy()) {
       if (bytesOf(copy->source) != bytesOf(copy->target))
         fail("a copy goes from ", bytesOf(copy->source), " to ", bytesOf(copy->target), " bytes");
@@ -165,6 +178,10 @@ void verify(const PlanT &plan) {
   for (const auto &constant : plan.constants)
     if (constant->bytes && (constant->data.empty() || constant->bytes % constant->data.size()))
       fail("a constant of ", constant->bytes, " bytes cannot repeat ", constant->data.size());
+
+  if (plan.run_count >= 0 &&
+      lookUp(plan.constants, plan.run_count, "constant").bytes != sizeof(uint64_t))
+    fail("the count of runs is not a constant of 8 bytes");
 
   for (const auto &buffer : plan.buffers) {
     uint64_t capacity = getCapacity(plan, *buffer);

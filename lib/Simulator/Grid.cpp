@@ -38,7 +38,7 @@ private:
       for (context::stack_context &stack : stacks)
         source.deallocate(stack);
     }
-    context::protected_fixedsize_stack source{256 << 10};
+    context::protected_fixedsize_stack source{2 << 20};
     std::vector<context::stack_context> stacks;
   };
   static thread_local Idle idle;

@@ -4,12 +4,11 @@ import argparse
 import os
 import random
 import re
-import subprocess
 import sys
 import tempfile
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import batch
 import dense_ops
 import structured_ops
 from builder import Builder
@@ -30,20 +29,6 @@ def generate(seed: int, families: list[str], elements: int, most_ops: int) -> Co
     return builder.finish()
 
 
-def fault(program: Computation, command: list[str], timeout: float) -> tuple[int | None, str]:
-    """The exit status, None for a hang, and what was printed."""
-    with tempfile.NamedTemporaryFile("w", suffix=".hlo") as file:
-        file.write(program.text())
-        file.flush()
-        try:
-            done = subprocess.run(
-                [*command, file.name], capture_output=True, text=True, timeout=timeout
-            )
-        except subprocess.TimeoutExpired:
-            return None, f"no answer in {timeout} s"
-        return done.returncode, (done.stderr + done.stdout).replace(file.name, "FILE")
-
-
 def kind_of(status: int | None, output: str) -> tuple[int | None, list[str]]:
     """What must stay the same while a program shrinks: the status and the error's first word."""
     return status, re.findall(r"error: ([a-z]+)", output)[:1]
@@ -61,6 +46,7 @@ def parse_options() -> argparse.Namespace:
     add("--shrink", type=int, default=3, metavar="N", help="shrink the first N failures")
     add("--save", type=Path, help="write each failing program to SAVE/SEED.hlo")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
+    add("--batch", type=int, default=50, help="programs for one process; 1 for other commands")
     add("--timeout", type=float, default=60, help="seconds for one run")
     add("command", nargs=argparse.REMAINDER, help="such as: hlogpu-run --check --device=sim")
     options = parser.parse_args()
@@ -73,21 +59,24 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def main() -> int:
-    options = parse_options()
-
+def check_all(options: argparse.Namespace, folder: Path) -> int:
     def program_of(seed: int) -> Computation:
         return generate(seed, options.families, options.elements, options.ops)
 
-    def run(program: Computation) -> tuple[int | None, str]:
-        return fault(program, options.command, options.timeout)
+    def write(name: object, program: Computation) -> Path:
+        path = folder / f"{name}.hlo"
+        path.write_text(program.text())
+        return path
+
+    def run(program: Computation) -> batch.Outcome:
+        return batch.run(options.command, [write("shrunk", program)], options.timeout)
 
     def report(seed: int, status: int | None, output: str, shrinks: bool) -> None:
         program, kind = program_of(seed), kind_of(status, output)
         if shrinks:
             program = shrink(program, lambda smaller: kind_of(*run(smaller)) == kind)
             status, output = run(program)
-        lines = output.splitlines()[: 12 if shrinks else 1]
+        lines = output.replace(f"{folder}/", "").splitlines()[: 12 if shrinks else 1]
         print(
             f"seed {seed}: exit {status}:", *(line[:300] for line in lines), flush=True, sep="\n  "
         )
@@ -98,15 +87,16 @@ def main() -> int:
             (options.save / f"{seed}.hlo").write_text(program.text())
 
     seeds, failures = range(options.seed, options.seed + options.count), 0
-    with ThreadPoolExecutor(options.jobs) as pool:
-        outcomes = pool.map(lambda seed: run(program_of(seed)), seeds)
-        for seed, (status, output) in zip(seeds, outcomes, strict=True):
-            if status != 0:
-                report(seed, status, output, status is not None and failures < options.shrink)
-                failures += 1
+    paths = [write(seed, program_of(seed)) for seed in seeds]
+    outcomes = batch.run_all(options.command, paths, options.batch, options.jobs, options.timeout)
+    for seed, (status, output) in zip(seeds, outcomes, strict=True):
+        if status != 0:
+            report(seed, status, output, status is not None and failures < options.shrink)
+            failures += 1
     print(f"{options.count - failures} passed, {failures} failed")
     return int(failures > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(check_all(parse_options(), Path(scratch)))

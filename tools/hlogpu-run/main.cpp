@@ -13,7 +13,7 @@ int main(int argc, char **argv) {
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;
   cl::cat listed(category);
-  cl::opt<std::string> file(cl::Positional, cl::Required, cl::desc("FILE"), listed);
+  cl::list<std::string> files(cl::Positional, cl::OneOrMore, cl::desc("FILE..."), listed);
   cl::opt<DeviceKind> device(
       "device", cl::desc("Where to run; by default cuda if there is a GPU, else cpu"), listed,
       cl::values(clEnumValN(DeviceKind::Cuda, "cuda", "The first NVIDIA GPU"),
@@ -24,6 +24,8 @@ int main(int argc, char **argv) {
                                cl::desc("The next parameter; random where absent or empty"));
   cl::opt<std::string> output("output", cl::value_desc("DIR"), listed,
                               cl::desc("Write the results to DIR/0.npy, DIR/1.npy, ..."));
+  cl::list<std::string> libraries("custom-library", cl::value_desc("LIB.so"), listed,
+                                  cl::desc("Holds functions named like the --custom-calls"));
   cl::opt<uint64_t> seed("seed", cl::desc("Selects the random inputs"), listed);
   cl::opt<bool> check("check", cl::desc("Compare the results with the reference's"), listed);
   cl::opt<bool> benchmark("benchmark", cl::desc("Time runs queued back to back"), listed);
@@ -34,11 +36,12 @@ int main(int argc, char **argv) {
   options.parseAsFlags(category,
                        [&] { cl::ParseCommandLineOptions(argc, argv, "Runs an HLO program\n"); });
 
-  runner::RunRequest request{.file = file,
+  runner::RunRequest request{.files = {files.begin(), files.end()},
                              .device = device.getNumOccurrences() ? std::optional(device.getValue())
                                                                   : std::nullopt,
                              .inputs = {inputs.begin(), inputs.end()},
                              .output = output,
+                             .libraries = {libraries.begin(), libraries.end()},
                              .seed = seed,
                              .check = check,
                              .benchmark = benchmark || json,

@@ -24,6 +24,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                               "an exe and on the cuda device")};
   ListOption<std::string> disablePasses{*this, "disable-passes",
                                         desc("Optional passes to leave out, or 'all'")};
+  ListOption<std::string> customCalls{
+      *this, "custom-calls", desc("The custom targets that will be registered with the runtime")};
   Option<Profiling> profile{
       *this, "profile", desc("Time each kernel"), llvm::cl::ValueOptional,
       llvm::cl::values(

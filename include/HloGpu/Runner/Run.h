@@ -7,19 +7,20 @@ namespace hlogpu::runner {
 
 /// What docs/hlogpu-run.md describes.
 struct RunRequest {
-  std::string file;
+  std::vector<std::string> files;
   std::optional<DeviceKind> device;
   /// A parameter whose path is empty or missing gets random values.
   std::vector<std::string> inputs;
   std::string output;
+  /// Shared libraries with a function for each of the options' custom calls.
+  std::vector<std::string> libraries;
   uint64_t seed = 0;
   bool check = false, benchmark = false, json = false, profile = false, takeTurns = false;
 };
 
-/// Does all that `hlogpu-run` does. Reports go to `out`, and errors to `errors`. Fills in the
-/// target where `options` names none.
-mlir::LogicalResult run(const RunRequest &request, PipelineOptions &options, llvm::raw_ostream &out,
-                        llvm::raw_ostream &errors);
+/// Does all that `hlogpu-run` does. Reports go to `out`, and errors to `errors`.
+mlir::LogicalResult run(const RunRequest &request, const PipelineOptions &options,
+                        llvm::raw_ostream &out, llvm::raw_ostream &errors);
 
 } // namespace hlogpu::runner
 

@@ -1,6 +1,7 @@
 #ifndef HLOGPU_RUNTIME_EXECUTABLE_H
 #define HLOGPU_RUNTIME_EXECUTABLE_H
 
+#include "HloGpu/Runtime/CustomCalls.h"
 #include "HloGpu/Runtime/Device.h"
 #include "HloGpu/Runtime/Plan.h"
 
@@ -45,7 +46,10 @@ public:
   std::vector<void *> getAddresses(std::span<const uint32_t> buffers) const;
 
 protected:
-  Executable(PlanT plan, std::shared_ptr<Device> device);
+  Executable(PlanT plan, std::shared_ptr<Device> device,
+             HloGpuPlatform platform = HloGpuPlatformCpu);
+
+  bool hasCustomCalls() const { return !customCallers.empty(); }
 
   /// Surrounds all the work of one run, which `queue` puts on the stream.
   virtual void takeTurn(Stream stream, const std::function<void()> &queue) { queue(); }
@@ -64,9 +68,11 @@ private:
   std::shared_ptr<Device> device;
   std::vector<Memory> constants;
   Memory arena, counters;
+  std::unordered_map<const StepT *, CustomCaller> customCallers;
 
   std::mutex turn;
   std::vector<void *> boundParameters, boundResults;
+  uint64_t runs = 0;
 };
 
 /// The function that a CPU kernel compiles to; see `Kernel` in Plan.fbs.

@@ -1,6 +1,25 @@
 #ifndef HLOGPU_RUNTIME_PLAN_H
 #define HLOGPU_RUNTIME_PLAN_H
 
+#include <flatbuffers/flatbuffers.h>
+
+#include <cstring>
+
+/// FlatBuffers' verifier accepts a vector of these that is aligned to only four bytes.
+template <>
+struct flatbuffers::IndirectHelper<int64_t> {
+  using return_type = int64_t;
+  using mutable_return_type = int64_t;
+  // NOLINTBEGIN(readability-identifier-naming)
+  static constexpr size_t element_stride = sizeof(int64_t);
+  static int64_t Read(const uint8_t *elements, uoffset_t index) {
+    int64_t value = 0;
+    std::memcpy(&value, elements + index * element_stride, sizeof value);
+    return value;
+  }
+  // NOLINTEND(readability-identifier-naming)
+};
+
 // Each table X of Plan.fbs is a plain struct XT here: PlanT, TensorT, LaunchT and so on.
 #include "HloGpu/Runtime/Plan_generated.h"
 

@@ -24,6 +24,10 @@ struct CodeGenOptions {
   /// baseline.
   std::string cpu = {}, features = {};
   bool positionIndependent = true;
+  /// For a CPU target: flushes f32 subnormals. A GPU's kernels say so themselves.
+  bool ftz = false;
+  /// For a CPU target: without this, code is several times slower, and made many times faster.
+  bool optimize = true;
   /// For a CPU target: adds this function, and makes it the only symbol.
   std::optional<EntryPoint> entryPoint = std::nullopt;
 };

@@ -30,6 +30,10 @@ std::string getAssertionSource(mlir::func::FuncOp entry, unsigned result);
 /// `file:line:column`, or nothing if `loc` has none.
 std::string getSource(mlir::Location loc);
 
+/// Fills in `tensor` for a static tensor of the type `physical`, which stands for any `original`.
+mlir::LogicalResult describeTensor(mlir::Type physical, mlir::TypeAttr original, mlir::Location loc,
+                                   runtime::TensorT &tensor);
+
 /// Fills in the plan's name, parameters and results from an entry function on static tensors.
 mlir::LogicalResult describeSignature(mlir::func::FuncOp entry, runtime::PlanT &plan);
 

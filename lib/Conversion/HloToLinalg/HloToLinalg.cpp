@@ -192,6 +192,8 @@ private:
     Values operands = getOperands(op);
     if (!isa_and_nonnull<hlo::HloDialect>(op->getDialect()))
       return Values(b.clone(*op, values)->getResults());
+    if (isa<hlo::OptimizationBarrierOp>(op))
+      return operands;
     // Only a kernel can make use of a run-time size.
     if (isa<hlo::SetDimensionSizeOp>(op) && !isa<hlo::FusionOp>(op->getParentOp()))
       return Values{operands[0]};

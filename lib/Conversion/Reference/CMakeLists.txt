@@ -1,1 +1,2 @@
-hlogpu_library(HloGpuReference KernelToLoops.cpp Reference.cpp Widen.cpp LINKS HloGpuKernelDialect)
+hlogpu_library(HloGpuReference KernelToLoops.cpp Reference.cpp Widen.cpp
+  LINKS HloGpuKernelDialect HloGpuLibraryDialect)

@@ -2,6 +2,7 @@
 
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Library/LibraryOps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -231,6 +232,10 @@ struct ConvertKernelToLoops : hlogpu::impl::ConvertKernelToLoopsBase<ConvertKern
               .Case<kernel::ScatterOp, kernel::ScanOp, kernel::SortOp, kernel::ShortSortOp,
                     kernel::FusionOp>([&](auto known) { return lower(b, known); })
               .Case([&](arith::ConstantOp constant) { return fillSplat(b, constant); })
+              // The reference gives the results of a first run.
+              .Case([&](library::RunCountOp count) {
+                return Values{arith::ConstantOp::create(b, b.getZeroAttr(count.getType()))};
+              })
               .Default(std::nullopt);
       if (!results)
         return;

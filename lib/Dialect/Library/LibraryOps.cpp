@@ -19,3 +19,19 @@ void hlogpu::library::LibraryDialect::initialize() {
 #include "HloGpu/Dialect/Library/LibraryOps.cpp.inc"
       >();
 }
+
+void hlogpu::library::CustomCallOp::getEffects(
+    llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance> &effects) {
+  if (getHasSideEffect())
+    effects.emplace_back(mlir::MemoryEffects::Write::get());
+}
+
+mlir::LogicalResult hlogpu::library::CustomCallOp::verify() {
+  if (getTypes().size() != getNumOperands() + getNumResults() ||
+      getAliases().size() != getNumResults())
+    return emitOpError("needs a type for each operand and result, and an alias for each result");
+  for (auto [alias, type] : llvm::zip_equal(getAliases(), getResultTypes()))
+    if (alias != -1 && (size_t(alias) >= getNumOperands() || getOperand(alias).getType() != type))
+      return emitOpError() << "has the alias " << alias << ", expected an operand of " << type;
+  return mlir::success();
+}

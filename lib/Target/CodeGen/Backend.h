@@ -50,6 +50,9 @@ llvm::Error linkLibrary(llvm::Module &module, llvm::ArrayRef<unsigned char> bitc
 /// Replaces all arithmetic on bf16, and all conversions, by f32 and integer instructions.
 void emulateBFloat(llvm::Module &module);
 
+/// Makes all arithmetic on f32 take and give zeros in place of subnormals.
+void flushSubnormals(llvm::Module &module);
+
 llvm::Error addEntryPoint(llvm::Module &module, const EntryPoint &entry);
 
 /// Gives `input` to a tool that works on files, and returns what the tool wrote.

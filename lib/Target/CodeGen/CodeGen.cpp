@@ -65,7 +65,8 @@ Expected<std::unique_ptr<llvm::TargetMachine>> createMachine(const Backend &back
     return wrong;
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, machine.cpu, machine.features, llvm::TargetOptions(),
-      backend.options.positionIndependent ? llvm::Reloc::PIC_ : llvm::Reloc::Static));
+      backend.options.positionIndependent ? llvm::Reloc::PIC_ : llvm::Reloc::Static, std::nullopt,
+      backend.options.optimize ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
 }
 
 void optimize(llvm::Module &module, llvm::TargetMachine &machine, StringRef pipeline) {

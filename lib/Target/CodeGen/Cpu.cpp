@@ -24,7 +24,13 @@ struct CpuBackend : Backend {
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::SharedLibrary; }
 
+  llvm::StringRef getPasses() const override {
+    return options.optimize ? Backend::getPasses() : "function(sroa,early-cse,dce)";
+  }
+
   llvm::Error prepare(llvm::Module &module) const override {
+    if (options.ftz)
+      flushSubnormals(module);
     emulateBFloat(module);
     return options.entryPoint ? addEntryPoint(module, *options.entryPoint) : llvm::Error::success();
   }

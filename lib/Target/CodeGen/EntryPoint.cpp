@@ -42,6 +42,8 @@ public:
 
     for (const auto &constant : plan.constants)
       constants.push_back(addConstant(*constant));
+    if (plan.run_count >= 0)
+      constants[plan.run_count] = countRun();
     if (plan.counter_bytes)
       CreateMemSet(advance(scratch, getCountersOffset(plan)), getInt8(0), plan.counter_bytes, {});
     // The plan expects a donated parameter in its result's buffer.
@@ -76,6 +78,19 @@ private:
                                             llvm::GlobalValue::PrivateLinkage, data, "constant.");
     global->setAlignment(llvm::Align(kBufferAlignment));
     return global;
+  }
+
+  /// The address of the number of calls before this one.
+  Value *countRun() {
+    auto *calls =
+        new llvm::GlobalVariable(module, getInt32Ty(), /*isConstant=*/false,
+                                 llvm::GlobalValue::PrivateLinkage, getInt32(0), "calls.");
+    Value *before = CreateAtomicRMW(llvm::AtomicRMWInst::Add, calls, getInt32(1), {},
+                                    llvm::AtomicOrdering::Monotonic);
+    auto *count = llvm::cast<llvm::AllocaInst>(addLocal(getInt64Ty()));
+    count->setAlignment(llvm::Align(kBufferAlignment));
+    CreateStore(CreateZExt(before, getInt64Ty()), count);
+    return count;
   }
 
   Value *getAddress(uint32_t index) {
@@ -219,6 +234,14 @@ llvm::Error hlogpu::addEntryPoint(llvm::Module &module, const EntryPoint &entry)
   if (module.getNamedValue(entry.name))
     return llvm::createStringError("the entry point '" + entry.name +
                                    "' is a name that the code uses");
+  std::optional<std::string> custom;
+  walk(entry.plan->steps, [&](const StepT &step) {
+    if (const CustomCallT *call = step.action.AsCustomCall())
+      custom = call->target;
+  });
+  if (custom)
+    return llvm::createStringError("the custom target '" + *custom +
+                                   "' needs the runtime, which an object file does without");
   EntryBuilder(module, entry).build();
   return llvm::Error::success();
 }

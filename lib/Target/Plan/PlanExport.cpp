@@ -5,6 +5,7 @@
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Library/LibraryOps.h"
 #include "HloGpu/Target/BufferAssignment.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -180,7 +181,8 @@ private:
       return addCall(op, appendStep<runtime::CallT>(steps) = std::move(call), *workspace);
     return llvm::TypeSwitch<Operation *, LogicalResult>(op)
         .Case<kernel::LaunchOp, scf::WhileOp, scf::IfOp, scf::IndexSwitchOp, arith::SelectOp,
-              arith::ConstantOp, tensor::EmptyOp>([&](auto known) { return add(known, steps); })
+              arith::ConstantOp, tensor::EmptyOp, library::CustomCallOp, library::RunCountOp>(
+            [&](auto known) { return add(known, steps); })
         .Default([](Operation *op) {
           return emitError(op->getLoc()) << "cannot run '" << op->getName() << "' outside a kernel";
         });
@@ -245,6 +247,43 @@ private:
       call.arguments.push_back(written);
     }
     describeOrigin(op->getLoc(), call);
+    return success();
+  }
+
+  LogicalResult add(library::RunCountOp op, Steps &) {
+    if (plan.run_count < 0) {
+      plan.run_count = int32_t(plan.constants.size());
+      append(plan.constants) = {.bytes = getSize(op), .data = {0}};
+    }
+    slots[op] = addFixed(Space::Constant, plan.run_count, op);
+    return success();
+  }
+
+  LogicalResult add(library::CustomCallOp op, Steps &steps) {
+    auto arguments = llvm::map_to_vector(op.getInputs(), [&](Value v) { return getSlot(v); });
+    for (auto [result, alias] : llvm::zip_equal(op.getResults(), op.getAliases())) {
+      Slot slot = arguments.emplace_back(addSlot(result));
+      if (alias >= 0)
+        copy(std::exchange(arguments[alias], slot), slot, steps);
+      buffers.advance();
+      buffers.define(slot);
+    }
+
+    buffers.advance();
+    auto &call = appendStep<runtime::CustomCallT>(steps);
+    call.target = op.getTarget();
+    call.config = op.getConfig();
+    call.inputs = op.getNumOperands();
+    for (auto [slot, value, type] : llvm::zip_equal(
+             arguments, llvm::concat<Value>(op.getInputs(), op.getResults()), op.getTypes())) {
+      buffers.use(call.arguments.emplace_back(slot));
+      runtime::TensorT &tensor = append(call.tensors);
+      if (failed(describeTensor(value.getType(), cast<TypeAttr>(type), op.getLoc(), tensor)))
+        return failure();
+    }
+    for (auto [index, alias] : llvm::enumerate(op.getAliases()))
+      call.tensors[call.inputs + index]->aliased_parameter = int32_t(alias);
+    describeOrigin(op.getLoc(), call);
     return success();
   }
 
@@ -424,6 +463,9 @@ private:
           replaceSlot(argument);
       } else if (runtime::CallT *call = step->action.AsCall()) {
         for (uint32_t &argument : call->arguments)
+          replaceSlot(argument);
+      } else if (runtime::CustomCallT *custom = step->action.AsCustomCall()) {
+        for (uint32_t &argument : custom->arguments)
           replaceSlot(argument);
       } else if (runtime::CopyT *copy = step->action.AsCopy()) {
         replaceSlot(copy->source);

@@ -21,9 +21,8 @@ std::string hlogpu::getXlaName(Type element) {
   return StringRef(llvm::formatv("{0}", element).str()).lower();
 }
 
-namespace {
-
-LogicalResult describe(Type physical, TypeAttr original, Location loc, runtime::TensorT &tensor) {
+LogicalResult hlogpu::describeTensor(Type physical, TypeAttr original, Location loc,
+                                     runtime::TensorT &tensor) {
   auto stored = dyn_cast<RankedTensorType>(physical);
   if (!stored || !stored.hasStaticShape())
     return emitError(loc) << "expected a static tensor as a parameter or result, found "
@@ -53,12 +52,10 @@ LogicalResult describe(Type physical, TypeAttr original, Location loc, runtime::
   return success();
 }
 
-std::string getName(Location loc) {
+static std::string getName(Location loc) {
   auto named = loc->findInstanceOf<NameLoc>();
   return named ? named.getName().str() : "";
 }
-
-} // namespace
 
 FailureOr<func::FuncOp> hlogpu::findEntry(ModuleOp program) {
   SmallVector<func::FuncOp> candidates;
@@ -103,13 +100,13 @@ LogicalResult hlogpu::describeSignature(func::FuncOp entry, runtime::PlanT &plan
     runtime::TensorT &parameter = runtime::append(plan.parameters);
     parameter.name = getName(argument.getLoc());
     auto original = entry.getArgAttrOfType<TypeAttr>(argument.getArgNumber(), logical);
-    if (failed(describe(argument.getType(), original, argument.getLoc(), parameter)))
+    if (failed(describeTensor(argument.getType(), original, argument.getLoc(), parameter)))
       return failure();
   }
   for (auto [index, type] : llvm::enumerate(entry.getResultTypes()))
     if (!getAssertion(entry, index) &&
-        failed(describe(type, entry.getResultAttrOfType<TypeAttr>(index, logical), entry.getLoc(),
-                        runtime::append(plan.results))))
+        failed(describeTensor(type, entry.getResultAttrOfType<TypeAttr>(index, logical),
+                              entry.getLoc(), runtime::append(plan.results))))
       return failure();
   return success();
 }

@@ -23,4 +23,4 @@ hlogpu_library(HloGpuHloTransforms
   SpecialFunctions.cpp
   SplitComplex.cpp
   SplitWindows.cpp
-  LINKS HloGpuHloDialect HloGpuHloToLinalg HloGpuTargetInfo)
+  LINKS HloGpuHloDialect HloGpuHloToLinalg HloGpuLibraryDialect HloGpuTargetInfo)

@@ -338,6 +338,8 @@ FailureOr<Paddeds> Padder::convert(Operation *op) {
       llvm::all_of(in, [](const Padded &x) { return x.getBoundedDims().empty(); }))
     return llvm::map_to_vector<2>(b.clone(*op, values)->getResults(),
                                   [&](Value result) { return Padded{{b, result}, {}}; });
+  if (isa<OptimizationBarrierOp>(op))
+    return in;
   if (auto fusion = dyn_cast<FusionOp>(op))
     return convert(fusion.getBody(), in);
   if (auto scan = dyn_cast<ScanOp>(op))

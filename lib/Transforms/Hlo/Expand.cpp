@@ -164,6 +164,10 @@ Expansion expandCustomCall(array::Builder &b, CustomCallOp call) {
 Expansion expand(array::Builder &b, Operation *op) {
   if (op->hasTrait<Collective>())
     return expandCollective(b, op);
+  // Inside a fusion or a combiner, nothing is left to keep apart.
+  if (isa<OptimizationBarrierOp>(op) &&
+      isa<func::FuncOp>(op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>()))
+    return std::nullopt;
   return TypeSwitch<Operation *, Expansion>(op)
       .Case<OptimizationBarrierOp, DomainOp, AddDependencyOp>(
           [&](Operation *) { return Values(op->getOperands().take_front(op->getNumResults())); })

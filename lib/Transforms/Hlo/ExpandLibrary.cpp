@@ -3,6 +3,7 @@
 #include "Library.h"
 #include "Retyper.h"
 
+#include "HloGpu/Dialect/Library/LibraryOps.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/AsmParser/AsmParser.h"
@@ -209,8 +210,8 @@ bool isExpanded(Operation *op) {
              RngBitGeneratorOp, TriangularSolveOp, ZetaOp>(op);
 }
 
-/// Gives each execution of an `rng` a stream of its own, with no state outside the program: the
-/// key is the op's number, and the counter's high half numbers the iterations of the loops around.
+/// Gives each execution of an `rng` a stream of its own, with no state but the count of runs: the
+/// key is the op's number, and the counter's high half numbers the runs and the loops' iterations.
 class Streams {
 public:
   /// The number of the iteration in which `block` runs, as a `tensor<ui64>`.
@@ -220,7 +221,8 @@ public:
     Operation *parent = block->getParentOp();
     array::Builder b(loc, block, block->begin());
     if (isa<func::FuncOp>(parent))
-      return iterations[block] = array::full(b, {}, b.getIntegerType(64, /*isSigned=*/false), 0);
+      return iterations[block] =
+                 toBits(Array(b, library::RunCountOp::create(b, getScalarType(b.getI64Type()))));
     if (!isa<WhileOp, IfOp, CaseOp, FusionOp>(parent))
       return emitError(loc) << "cannot draw random numbers inside '" << parent->getName() << "'";
     FailureOr<Value> outer = getIteration(parent->getBlock(), loc);
@@ -327,6 +329,10 @@ LogicalResult replace(Operation *op, Streams &streams) {
 }
 
 struct HloExpandLibrary : hlogpu::impl::HloExpandLibraryBase<HloExpandLibrary> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<library::LibraryDialect>();
+  }
+
   void runOnOperation() override {
     Streams streams;
     auto replaceAll = [&](function_ref<bool(Operation *)> isWanted) {

@@ -201,7 +201,7 @@ private:
                      GatherOp, SetDimensionSizeOp>(op))
       return applyToEachPart(op);
     if (isa<ReduceOp, ReduceWindowOp, ScatterOp, ScanOp, WhileOp, IfOp, CaseOp, FusionOp, ReturnOp,
-            CustomCallOp, OpaqueOp, ElidedConstantOp>(op))
+            CustomCallOp, OpaqueOp, OptimizationBarrierOp, ElidedConstantOp>(op))
       return rebuild(op);
     if (auto constant = dyn_cast<ConstantOp>(op);
         constant && isa<DenseElementsAttr>(constant.getValue()))

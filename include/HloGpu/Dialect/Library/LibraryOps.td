@@ -8,9 +8,9 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Library_Dialect : Dialect {
   let name = "library";
   let cppNamespace = "::hlogpu::library";
-  let summary = "Calls of cuBLASLt and cuDNN";
+  let summary = "What the runtime provides: cuBLASLt, cuDNN and custom targets";
   let description = [{
-    Each op stays as it is from the `fused` level to the plan, where it is one `Call` step. Like a
+    Each op stays as it is down to the plan, where a library's routine is one `Call` step. Like a
     kernel, it sees its operands and its result as flat buffers. `views` says where the arrays
     lie in them, one for each operand and then one for the result, so transpositions, slices and
     broadcasts around a call cost nothing. `workspace` is the scratch memory, in bytes, that the
@@ -73,6 +73,26 @@ def Library_ConvolutionOp : Library_Op<"convolution", (ins
     the one with the number `unknown` in that order, and the other two are the operands. The
     padding applies to both sides.
   }];
+}
+
+def Library_CustomCallOp
+    : Op<Library_Dialect, "custom_call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a function that is registered with the runtime";
+  let description = [{
+    `types` says what the bytes of each operand, and then of each result, mean to the target.
+    `aliases` has for each result the operand that it updates in place, or -1.
+  }];
+  let arguments = (ins StrAttr:$target, Variadic<AnyStaticShapeTensor>:$inputs, StrAttr:$config,
+                       TypeArrayAttr:$types, DenseI64ArrayAttr:$aliases, UnitAttr:$has_side_effect);
+  let results = (outs Variadic<AnyStaticShapeTensor>:$outputs);
+  let assemblyFormat = "$target `(` $inputs `)` attr-dict `:` functional-type($inputs, $outputs)";
+  let hasVerifier = 1;
+}
+
+def Library_RunCountOp : Op<Library_Dialect, "run_count", [Pure]> {
+  let summary = "How often the loaded program has run before";
+  let results = (outs 0DTensorOf<[I64]>:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
 }
 
 #endif // HLOGPU_LIBRARY_OPS

@@ -39,6 +39,16 @@ def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
   }];
 }
 
+def HloCallCustom : Pass<"hlo-call-custom", "::mlir::func::FuncOp"> {
+  let summary = "Give the custom calls of some targets to the runtime";
+  let description = [{
+    Needs no tuples, and static tensors at those calls. Each becomes a `library.custom_call`, between
+    copies to and from the layouts that it asks for. Leaves alone the calls of other targets.
+  }];
+  let options = [ListOption<"targets", "targets", "std::string", "The names of the targets">];
+  let dependentDialects = ["::hlogpu::library::LibraryDialect"];
+}
+
 def HloTileDots : Pass<"hlo-tile-dots", "::mlir::func::FuncOp"> {
   let summary = "Tile in registers the large dots that no library takes";
   let description = [{

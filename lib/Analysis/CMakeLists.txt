@@ -1,5 +1,6 @@
 hlogpu_library(HloGpuAnalysis
-  CostModel.cpp IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
+  CostModel.cpp DependentReductions.cpp
+  IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
   Scheduler.cpp StageReader.cpp Streams.cpp
   Limits.cpp
   LoopReader.cpp Scatters.cpp

@@ -9,6 +9,7 @@
 
 #include "HloGpu/Analysis/Limits.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
@@ -23,6 +24,10 @@ double hlogpu::getInstructions(const Node &node) {
     return 1;
   if (node.kind != Node::Apply || isLiveValue(node))
     return 0;
+  if (auto properties = dyn_cast_or_null<DictionaryAttr>(node.attribute))
+    if (auto flags = properties.getAs<arith::FastMathFlagsAttr>("fastmath");
+        flags && bitEnumContainsAll(flags.getValue(), arith::FastMathFlags::afn))
+      return 3;
   bool isMath = node.name->getDialectNamespace() == "math";
   double count = llvm::StringSwitch<double>(node.name->stripDialect())
                      .Cases({"bitcast", "trunci"}, 0)

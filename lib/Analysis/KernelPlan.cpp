@@ -205,6 +205,15 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
       chooseSchedule(part, demands[number], plan.buffers, options, threads);
     else
       apply(schedules[number], part);
+    // A second look at an axis is free only while its values are on chip.
+    for (AxisId id : kAxes) {
+      if (part.axes[id].getTiles() == 1 || !demands[number].revisits[id] ||
+          !options.target.isGpu() || !mergeDependentReductions(part, id))
+        continue;
+      demands[number] = Demands::get(part);
+      if (schedules.empty())
+        chooseSchedule(part, demands[number], plan.buffers, options, threads);
+    }
     threads = std::max(threads, part.getThreads());
   }
 

@@ -17,11 +17,6 @@ using namespace hlogpu;
 /// The `number` that tells a live value from a select that the program wrote.
 constexpr unsigned kLive = 1;
 
-template <typename... Ops>
-static bool applies(const Node &node) {
-  return node.name && ((node.name->getTypeID() == TypeID::get<Ops>()) || ...);
-}
-
 NodeId hlogpu::getLiveValue(ScalarGraph &graph, NodeId condition, NodeId value, Location loc) {
   return graph.add({.kind = Node::Apply,
                     .loc = loc,
@@ -52,7 +47,7 @@ static std::vector<Nodes> findLiveness(const ScalarGraph &graph, ArrayRef<NodeId
   for (NodeId id : order) {
     const Node &node = graph[id];
     Nodes &own = liveness[id];
-    if (applies<arith::SelectOp>(node)) {
+    if (node.applies<arith::SelectOp>()) {
       own = intersect(liveness[node.operands[1]], liveness[node.operands[2]]);
       addAll(own, isLiveValue(node) ? Nodes{node.operands[0]} : liveness[node.operands[0]]);
       continue;
@@ -82,11 +77,11 @@ static bool isZero(Attribute constant) {
 /// The conditions without any one of which operand `number` adds nothing to a reduction.
 static Nodes findMasks(const ScalarGraph &graph, const Node &reduction, size_t number) {
   const Node &combiner = graph[reduction.lambda.results[number]];
-  bool isSum = reduction.attribute && applies<arith::AddFOp, arith::AddIOp>(combiner);
+  bool isSum = reduction.attribute && combiner.applies<arith::AddFOp, arith::AddIOp>();
   bool mayRepeatInit =
       !reduction.attribute ||
-      applies<arith::MaximumFOp, arith::MinimumFOp, arith::MaxSIOp, arith::MinSIOp, arith::MaxUIOp,
-              arith::MinUIOp, arith::AndIOp, arith::OrIOp>(combiner);
+      combiner.applies<arith::MaximumFOp, arith::MinimumFOp, arith::MaxSIOp, arith::MinSIOp,
+                       arith::MaxUIOp, arith::MinUIOp, arith::AndIOp, arith::OrIOp>();
   auto isNeutral = [&](NodeId id) {
     Attribute constant = graph[id].kind == Node::Constant ? graph[id].attribute : nullptr;
     return (mayRepeatInit && id == reduction.getInits()[number]) ||
@@ -96,12 +91,12 @@ static Nodes findMasks(const ScalarGraph &graph, const Node &reduction, size_t n
     Nodes masks;
     for (;;) {
       const Node &node = graph[id];
-      if (isSum && applies<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>(node)) {
+      if (isSum && node.applies<arith::ExtFOp, arith::ExtSIOp, arith::ExtUIOp>()) {
         id = node.operands[0];
         continue;
       }
       if (!isLiveValue(node)) {
-        if (!applies<arith::SelectOp>(node) || !isNeutral(node.operands[2]))
+        if (!node.applies<arith::SelectOp>() || !isNeutral(node.operands[2]))
           return masks;
         masks.push_back(node.operands[0]);
       }
@@ -109,7 +104,7 @@ static Nodes findMasks(const ScalarGraph &graph, const Node &reduction, size_t n
     }
   };
   NodeId term = reduction.getCombined()[number];
-  if (isSum && applies<arith::MulFOp, arith::MulIOp>(graph[term]))
+  if (isSum && graph[term].applies<arith::MulFOp, arith::MulIOp>())
     return intersect(peel(graph[term].operands[0]), peel(graph[term].operands[1]));
   return peel(term);
 }
@@ -118,9 +113,9 @@ static Nodes findMasks(const ScalarGraph &graph, const Node &reduction, size_t n
 static std::optional<Limit> matchLimit(const ScalarGraph &graph, NodeId condition,
                                        const Axis &axis) {
   const Node &test = graph[condition];
-  if (!applies<arith::CmpIOp>(test) || cast<DictionaryAttr>(test.attribute)
-                                               .getAs<arith::CmpIPredicateAttr>("predicate")
-                                               .getValue() != arith::CmpIPredicate::slt)
+  if (!test.applies<arith::CmpIOp>() || cast<DictionaryAttr>(test.attribute)
+                                                .getAs<arith::CmpIPredicateAttr>("predicate")
+                                                .getValue() != arith::CmpIPredicate::slt)
     return std::nullopt;
   const Node &position = graph[test.operands[0]];
   Limit limit{test.operands[1]};

@@ -36,6 +36,10 @@ struct Demands {
   static Demands get(const Part &part);
 };
 
+/// Computes sums of `exp(x - max(x))` along an axis in the same pass as that maximum. Returns
+/// whether there were any.
+bool mergeDependentReductions(Part &part, AxisId axis);
+
 /// Sets a part's schedule. It has at least `threads` threads in a block.
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);

@@ -67,11 +67,13 @@ NodeId ScalarGraph::getTest(const IndexExpr &index, Location loc) {
   return add({.kind = Node::Test, .loc = loc, .type = type, .index = sign});
 }
 
-NodeId ScalarGraph::getApply(StringRef name, Type type, ArrayRef<NodeId> operands, Location loc) {
+NodeId ScalarGraph::getApply(StringRef name, Type type, ArrayRef<NodeId> operands, Location loc,
+                             Attribute properties) {
   return add({.kind = Node::Apply,
               .loc = loc,
               .type = type,
               .operands = Nodes(operands),
+              .attribute = properties,
               .name = OperationName(name, loc.getContext())});
 }
 
@@ -115,31 +117,28 @@ std::optional<bool> ScalarGraph::getKnownTruth(NodeId id) const {
 /// Sees through the widening and clamping that turn data into an index.
 Interval ScalarGraph::getRange(NodeId id) const {
   const Node &node = nodes[id];
-  auto is = [&]<typename Op>(Op) {
-    return node.name && node.name->getTypeID() == TypeID::get<Op>();
-  };
   if (node.kind == Node::Index)
     return algebra.getRange(node.index);
   if (node.kind == Node::Constant) {
     int64_t value = cast<IntegerAttr>(node.attribute).getValue().getSExtValue();
     return {value, value};
   }
-  if (is(arith::ExtSIOp()))
+  if (node.applies<arith::ExtSIOp>())
     return getRange(node.operands[0]);
-  if (is(arith::ExtUIOp())) {
+  if (node.applies<arith::ExtUIOp>()) {
     Interval range = getRange(node.operands[0]);
     unsigned bits = nodes[node.operands[0]].type.getIntOrFloatBitWidth();
     return range.min >= 0 ? range : Interval{0, int64_t(llvm::maxUIntN(bits))};
   }
   // Only a bound on the right is followed, which keeps the walk linear.
   if (node.operands.size() == 2 && nodes[node.operands[1]].operands.empty()) {
-    if (is(arith::MaxSIOp()) || is(arith::MinSIOp())) {
+    if (node.applies<arith::MaxSIOp>() || node.applies<arith::MinSIOp>()) {
       Interval lhs = getRange(node.operands[0]), rhs = getRange(node.operands[1]);
-      if (is(arith::MaxSIOp()))
+      if (node.applies<arith::MaxSIOp>())
         return {std::max(lhs.min, rhs.min), std::max(lhs.max, rhs.max)};
       return {std::min(lhs.min, rhs.min), std::min(lhs.max, rhs.max)};
     }
-    if (is(arith::MinUIOp()) && getRange(node.operands[1]).min >= 0)
+    if (node.applies<arith::MinUIOp>() && getRange(node.operands[1]).min >= 0)
       return {0, getRange(node.operands[1]).max};
   }
   unsigned bits = node.type.getIntOrFloatBitWidth();

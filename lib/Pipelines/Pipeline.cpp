@@ -67,6 +67,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createCSEPass());
+  add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloRelaxAccuracy());
   add(Fused, Optional,
       createHloFuseLoops({options.target, options.maxUnroll, options.deterministic}));
   add(Fused, Optional, createHloCountTrips());

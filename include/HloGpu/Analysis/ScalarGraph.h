@@ -38,6 +38,9 @@ struct Node {
 
   /// The `number` of a `Loop` that ignores its counter, and ends once its last value is false.
   static constexpr unsigned kConditional = 1;
+  /// The `number` of a `Reduce` of a maximum, and of sums that are kept relative to it. Each sum
+  /// in its lambda has two terms: each side's sum, rescaled to the first result.
+  static constexpr unsigned kRescales = 1;
 
   Kind kind;
   mlir::Location loc;
@@ -53,6 +56,10 @@ struct Node {
   /// The axes, loop counters and lambdas that the value depends on, sorted.
   llvm::SmallVector<AtomId, 4> freeVariables = {};
 
+  template <typename... Ops>
+  bool applies() const {
+    return name && ((name->getTypeID() == mlir::TypeID::get<Ops>()) || ...);
+  }
   bool dependsOn(AtomId atom) const { return llvm::is_contained(freeVariables, atom); }
   /// Whether the threads along an axis compute this node together.
   bool isCooperative() const { return kind == Reduce || isOrdered(); }
@@ -87,7 +94,7 @@ public:
   NodeId getIndex(const IndexExpr &index, mlir::Location loc);
   NodeId getTest(const IndexExpr &index, mlir::Location loc);
   NodeId getApply(llvm::StringRef name, mlir::Type type, llvm::ArrayRef<NodeId> operands,
-                  mlir::Location loc);
+                  mlir::Location loc, mlir::Attribute properties = {});
   /// Folds where the condition is known.
   NodeId getSelect(NodeId condition, NodeId ifTrue, NodeId ifFalse, mlir::Location loc);
   Nodes getArguments(AtomId binder, mlir::TypeRange types, mlir::Location loc);

@@ -7,6 +7,9 @@
 
 namespace hlogpu {
 
+/// On an element-wise f32 op: a relative error of 2^-17 is allowed. Its scalar ops get `afn`.
+constexpr llvm::StringLiteral kApproximateAttr = "hlogpu.approximate";
+
 /// The signless form of a tensor or element type, without its encoding.
 mlir::Type lowerType(mlir::Type type);
 

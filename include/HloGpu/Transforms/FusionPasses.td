@@ -24,6 +24,17 @@ def HloMergeMoments : Pass<"hlo-merge-moments", "::mlir::func::FuncOp"> {
   let options = [TargetOption];
 }
 
+def HloRelaxAccuracy : Pass<"hlo-relax-accuracy", "::mlir::func::FuncOp"> {
+  let summary = "Mark f32 exponentials whose last bits no result can show";
+  let description = [{
+    Sets `hlogpu.approximate` on an f32 `exponential` or `logistic`, and on quotients of them, if
+    every path from it ends in a conversion to f16 or bf16, and passes only through ops that keep a
+    relative error small: products, quotients, moves, and sums of values that are not negative. Such
+    an op may be off by 2^-17 of its value. It runs before fusion, so that all kernels that
+    recompute a value agree on it.
+  }];
+}
+
 def HloFusion : Pass<"hlo-fusion", "::mlir::func::FuncOp"> {
   let summary = "Decide which ops share a kernel";
   let description = [{

@@ -7,6 +7,8 @@
 
 #include "HloGpu/Conversion/HloToLinalg.h"
 
+#include "HloGpu/Conversion/HloToLinalg.h"
+
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -431,10 +433,25 @@ bool hlogpu::isSum(Region &region) {
          std::ranges::is_permutation(Values(sum->getOperands()), Values(region.getArguments()));
 }
 
+/// Marks the exponentials and quotients on the way from `operands` to `value`.
+static void approximate(Value value, ValueRange operands) {
+  Operation *op = value.getDefiningOp();
+  if (!op || llvm::is_contained(operands, value))
+    return;
+  if (isa<math::ExpOp, arith::DivFOp>(op))
+    op->setAttr(cast<arith::ArithFastMathInterface>(op).getFastMathAttrName(),
+                arith::FastMathFlagsAttr::get(op->getContext(), arith::FastMathFlags::afn));
+  for (Value operand : op->getOperands())
+    approximate(operand, operands);
+}
+
 Value ScalarBuilder::apply(Operation *op, ValueRange operands) {
   Value second = operands.size() > 1 ? operands[1] : Value();
   Call call{*this, op, operands, operands[0], second, getElementTypeOrSelf(op->getOperand(0))};
-  return findRule(op)(call);
+  Value result = findRule(op)(call);
+  if (op->hasAttr(kApproximateAttr))
+    approximate(result, operands);
+  return result;
 }
 
 Values ScalarBuilder::apply(Region &region, ValueRange arguments) {

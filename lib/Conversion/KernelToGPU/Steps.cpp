@@ -55,6 +55,16 @@ static void forEachSlot(BlockBuilder &b, int64_t slots, function_ref<void(Value)
   }
 }
 
+/// `count` is a power of two.
+static Scalars combineTree(BlockBuilder &b, Region &combiner, int64_t count,
+                           function_ref<Scalars(int64_t)> read) {
+  auto values = llvm::map_to_vector(llvm::seq(count), read);
+  for (int64_t half = count / 2; half > 0; half /= 2)
+    for (int64_t i : llvm::seq(half))
+      values[i] = b.combine(combiner, values[i], values[i + half]);
+  return values.front();
+}
+
 /// Combines the units of each group, and then the blocks of a cluster. Each array is written and
 /// read on opposite sides of two barriers, so it can be used again at once.
 static void combineUnits(BlockBuilder &b, kernel::ReduceOp op, const Groups &groups,
@@ -63,11 +73,8 @@ static void combineUnits(BlockBuilder &b, kernel::ReduceOp op, const Groups &gro
   auto combineSlots = [&](int64_t count, function_ref<Scalars(Value, int64_t)> read) {
     Scalars arrays = b.allocate(groups.types, groups.slots);
     forEachSlot(b, groups.slots, [&](Value slot) {
-      auto values = llvm::map_to_vector(llvm::seq(count), [&](int64_t i) { return read(slot, i); });
-      for (int64_t half = count / 2; half > 0; half /= 2)
-        for (int64_t i : llvm::seq(half))
-          values[i] = b.combine(combiner, values[i], values[i + half]);
-      b.store(values.front(), arrays, slot);
+      b.store(combineTree(b, combiner, count, [&](int64_t i) { return read(slot, i); }), arrays,
+              slot);
     });
     return arrays;
   };
@@ -89,17 +96,81 @@ static void combineUnits(BlockBuilder &b, kernel::ReduceOp op, const Groups &gro
     lane = b.load(groups.types, totals, groups.getSlot(b, number));
 }
 
+static void combineButterfly(BlockBuilder &b, Region &combiner, MutableArrayRef<Scalars> lanes,
+                             int64_t stride, int64_t threads) {
+  for (int64_t distance = stride; distance < stride * threads; distance *= 2)
+    for (Scalars &lane : lanes)
+      lane = b.combine(combiner, lane, b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
+}
+
+/// Keeps a step's arrays until all have read them. A block must outlive the reads of its cluster,
+/// and the next trip of a loop must not overtake this one, which another barrier may see to.
+static void protectArrays(BlockBuilder &b, kernel::ReduceOp op) {
+  Block *block = op->getBlock();
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPoint(block->getTerminator());
+  if (op.getCluster() > 1) {
+    if (!isa<kernel::ClusterBarrierOp>(block->getTerminator()->getPrevNode()))
+      kernel::ClusterBarrierOp::create(b);
+    return;
+  }
+  auto isTwin = [&](kernel::ReduceOp other) {
+    return other != op && other.getThreads() == op.getThreads() &&
+           other.getStride() == op.getStride();
+  };
+  if (op->getParentOfType<LoopLikeOpInterface>() &&
+      llvm::range_size(block->getOps<gpu::BarrierOp>()) == 1 &&
+      llvm::none_of(block->getOps<kernel::ReduceOp>(), isTwin))
+    gpu::BarrierOp::create(b);
+}
+
+/// With few lanes, each warp combines the units for itself, so one barrier is enough. `sharing`
+/// threads of a group divide the reading among them.
+static void combineInEachWarp(BlockBuilder &b, kernel::ReduceOp op, const Groups &groups,
+                              int64_t sharing, MutableArrayRef<Scalars> lanes) {
+  Value inUnit = b.rem(b.thread, groups.unit);
+  Scalars partials = b.allocate(groups.types, groups.units * groups.slots);
+  // The units of a slot lie side by side, where one wide load gets several.
+  b.when(b.isBelow(inUnit, groups.stride), [&] {
+    for (auto [lane, values] : llvm::enumerate(lanes))
+      b.store(values, partials, b.join(groups.getSlot(b, lane), groups.units, groups.unitNumber));
+  });
+  if (op.getCluster() == 1)
+    gpu::BarrierOp::create(b);
+  else
+    kernel::ClusterBarrierOp::create(b);
+
+  int64_t each = groups.units * int64_t(op.getCluster()) / sharing;
+  Value share = b.rem(b.div(inUnit, groups.stride), sharing);
+  for (auto [number, lane] : llvm::enumerate(lanes))
+    lane = combineTree(b, op.getCombiner(), each, [&](int64_t i) {
+      Value unit = b.join(share, each, b.index(i));
+      return b.load(groups.types, partials,
+                    b.join(groups.getSlot(b, number), groups.units, b.rem(unit, groups.units)),
+                    op.getCluster() > 1 ? b.div(unit, groups.units) : Value());
+    });
+  combineButterfly(b, op.getCombiner(), lanes, groups.stride, sharing);
+  protectArrays(b, op);
+}
+
 /// A butterfly within each warp, then shared memory for as many lanes at a time as fit.
 static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
   Groups groups(b, op);
   SmallVector<Scalars> lanes = b.getLanes(op.getInputs());
-  for (int64_t distance = groups.stride; distance < groups.unit; distance *= 2)
-    for (Scalars &lane : lanes)
-      lane = b.combine(op.getCombiner(), lane,
-                       b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
+  int64_t inWarp = groups.unit / groups.stride, all = groups.units * int64_t(op.getCluster());
+  combineButterfly(b, op.getCombiner(), lanes, groups.stride, inWarp);
+
+  // Reading a few values from the block's own memory is quicker than shuffling them, unless the
+  // combiner is long.
+  constexpr int64_t kFewReads = 8;
+  bool isShort = op.getCombiner().front().getOperations().size() <= 2 * op.getNumResults();
+  int64_t sharing = op.getCluster() == 1 && all <= kFewReads && isShort ? 1 : std::min(all, inWarp);
+  if (all > 1 && std::ssize(lanes) * all <= kFewReads * sharing && !getenv("K_OLD")) {
+    combineInEachWarp(b, op, groups, sharing, lanes);
+    return b.fromLanes(lanes, op.getResultTypes());
+  }
   size_t batch = kernel::kMaxPartials / (groups.units * groups.count);
-  for (size_t first = 0; first < lanes.size() && (groups.units > 1 || op.getCluster() > 1);
-       first += batch) {
+  for (size_t first = 0; first < lanes.size() && all > 1; first += batch) {
     MutableArrayRef<Scalars> some = MutableArrayRef(lanes).drop_front(first).take_front(batch);
     groups.slots = groups.count * std::ssize(some);
     b.reuseArrays();

@@ -1,4 +1,5 @@
 #include "MapElements.h"
+#include "Saturation.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
@@ -112,13 +113,14 @@ struct LowerApproximate : ConvertOpToLLVMPattern<Op> {
   StringRef intrinsic;
 };
 
-/// The two halves release and acquire by default.
+/// The default release would also wait for all stores to global memory.
 struct LowerClusterBarrier : ConvertOpToLLVMPattern<kernel::ClusterBarrierOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 
   LogicalResult matchAndRewrite(kernel::ClusterBarrierOp op, OpAdaptor,
                                 ConversionPatternRewriter &rewriter) const override {
-    NVVM::ClusterArriveOp::create(rewriter, op.getLoc(), /*aligned=*/UnitAttr());
+    NVVM::FenceSyncRestrictOp::create(rewriter, op.getLoc(), NVVM::MemOrderKind::RELEASE);
+    NVVM::ClusterArriveRelaxedOp::create(rewriter, op.getLoc(), /*aligned=*/UnitAttr());
     rewriter.replaceOpWithNewOp<NVVM::ClusterWaitOp>(op, /*aligned=*/UnitAttr());
     return success();
   }
@@ -136,6 +138,21 @@ struct LowerClusterLoad : ConvertOpToLLVMPattern<kernel::ClusterLoadOp> {
     Type pointer = getPtrType(unsigned(NVVM::NVVMMemorySpace::SharedCluster));
     Value remote = NVVM::MapaOp::create(rewriter, loc, pointer, local, rank);
     rewriter.replaceOpWithNewOp<LLVM::LoadOp>(op, typeConverter->convertType(op.getType()), remote);
+    return success();
+  }
+};
+
+struct LowerPrefetch : ConvertOpToLLVMPattern<memref::PrefetchOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(memref::PrefetchOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    Value address = getStridedElementPtr(rewriter, op.getLoc(), op.getMemRefType(),
+                                         adaptor.getMemref(), adaptor.getIndices());
+    address = LLVM::AddrSpaceCastOp::create(
+        rewriter, op.getLoc(), getPtrType(unsigned(NVVM::NVVMMemorySpace::Global)), address);
+    rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
+        op, rewriter.getStringAttr("llvm.nvvm.prefetch.global.L2"), address);
     return success();
   }
 };
@@ -184,8 +201,9 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
-  patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(converter,
-                                                                            /*benefit=*/2);
+  patterns.add<LowerPrefetch, LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(
+      converter,
+      /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
   patterns.add<LowerApproximate<math::Log2Op>>(converter, "llvm.nvvm.lg2.approx.ftz.f");
   patterns.add<LowerApproximate<arith::DivFOp>>(converter, "llvm.nvvm.rcp.approx.ftz.f");
@@ -196,6 +214,7 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
   using Base::Base;
 
   void runOnOperation() override {
+    useSaturatingConversions(getOperation());
     if (failed(convertKernelsToLLVM(getOperation(), "device", configure)))
       return signalPassFailure();
     if (ftz)

@@ -5,7 +5,7 @@
 
 namespace hlogpu {
 
-/// Applies `scalar` to scalars, or element by element to vectors. All are of one type.
+/// Applies `scalar` to scalars, or element by element to vectors. All have one shape.
 inline mlir::Value mapElements(mlir::OpBuilder &builder, mlir::Location loc,
                                mlir::ValueRange operands,
                                llvm::function_ref<mlir::Value(mlir::ValueRange)> scalar) {
@@ -17,7 +17,8 @@ inline mlir::Value mapElements(mlir::OpBuilder &builder, mlir::Location loc,
     results.push_back(scalar(llvm::map_to_vector(operands, [&](mlir::Value vector) -> mlir::Value {
       return mlir::vector::ExtractOp::create(builder, loc, vector, index);
     })));
-  return mlir::vector::FromElementsOp::create(builder, loc, type, results);
+  return mlir::vector::FromElementsOp::create(builder, loc, type.clone(results[0].getType()),
+                                              results);
 }
 
 } // namespace hlogpu

@@ -192,3 +192,9 @@ void MemoryEmitter::store(Value buffer, ArrayRef<IndexExpr> offsets, ArrayRef<El
     }
   }
 }
+
+void MemoryEmitter::prefetch(Value buffer, const IndexExpr &offset) {
+  Value place = b.createOrFold<arith::MinUIOp>(b.emit(offset), b.emit(getSize(buffer) - 1));
+  memref::PrefetchOp::create(b, buffer, place, /*isWrite=*/false, /*localityHint=*/2,
+                             /*isDataCache=*/true);
+}

@@ -287,6 +287,17 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
     if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)
       nodes.get(leading, fragment);
 
+  if (const char *k = getenv("K_PF")) {
+    AxisId along = getenv("K_PFI") ? kInner : kOuter;
+    for (Fragment &fragment : fragments)
+      if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge) {
+        Fragment later{fragment.steps};
+        for (IndexExpr &position : later.steps[along].positions)
+          position = position + atoi(k);
+        for (NodeId id : findLeadingLoads(graph.collect(part.getRoots())))
+          memory.prefetch(memrefs[graph[id].number], nodes.getIndices(id, later).front());
+      }
+  }
   std::map<std::tuple<unsigned, AxisId, Node::Kind>, Nodes> rounds;
   for (NodeId id : needed)
     if (graph[id].isCooperative())
@@ -302,7 +313,7 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
                       {places[kOuter].worker, places[kInner].worker});
       continue;
     }
-    ReductionEmitter reducer(b, nodes, part, axis, reductions);
+    ReductionEmitter reducer(b, nodes, part, axis, reductions, target);
     for (Fragment &fragment : fragments)
       reducer.accumulate(fragment);
     reducer.finish();
@@ -343,8 +354,9 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
   });
   bool isSparse =
       target.isGpu() && part.getBlocks() * part.getThreads() * 4 <= target.getResidentThreads();
-  Nodes ahead =
-      (waits || isSparse) && !limits.isLimited(looped) ? findLeadingLoads(needed) : Nodes();
+  Nodes ahead = (waits || isSparse) && !getenv("K_NOAHEAD") && !limits.isLimited(looped)
+                    ? findLeadingLoads(needed)
+                    : Nodes();
   auto getFragments = [&](const IndexExpr &trip) {
     steps[looped] = getSteps(looped, trip);
     return cross(steps);
@@ -404,7 +416,7 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
   }
 
   for (const auto &[carried, outputs] : llvm::make_second_range(passes)) {
-    ReductionEmitter carrier(b, nodes, part, looped, carried);
+    ReductionEmitter carrier(b, nodes, part, looped, carried, target);
     runLoop(looped, steps, outputs, carried, carrier);
     steps[looped] = getEdgeSteps(looped);
     sweep(cross(steps), outputs, carried, &carrier);

@@ -26,25 +26,31 @@ LanesList ReductionEmitter::combine(NodeId reduction, const LanesList &lhs, cons
 }
 
 void ReductionEmitter::clear(Fragment &fragment) {
+  Fragment layout{fragment.steps};
+  if (foldsSteps)
+    layout.steps[axis].positions.resize(1);
   for (NodeId reduction : reductions)
-    if (!find(reduction, fragment))
-      partials.push_back({reduction, {fragment.steps}, getNeutral(reduction, fragment)});
+    if (!find(reduction, layout))
+      partials.push_back({reduction, {layout.steps}, getNeutral(reduction, layout)});
 }
 
 void ReductionEmitter::accumulate(Fragment &fragment) {
   Value isValid = b.emitTest(fragment.steps[axis].validity);
   for (NodeId reduction : reductions) {
-    LanesList values = nodes.get(part.graph[reduction].getCombined(), fragment);
+    Partial step{
+        reduction, {fragment.steps}, nodes.get(part.graph[reduction].getCombined(), fragment)};
+    if (foldsSteps)
+      foldLanes(step);
     if (isValid)
-      values = nodes.select(isValid, values, getNeutral(reduction, fragment));
+      step.values = nodes.select(isValid, step.values, getNeutral(reduction, step.layout));
     Partial *partial = find(reduction, fragment);
     if (!partial) {
-      partials.push_back({reduction, {fragment.steps}, values});
+      partials.push_back({reduction, {step.layout.steps}, step.values});
       continue;
     }
-    if (partial->layout.size() != fragment.size())
+    if (partial->layout.size() != step.layout.size())
       foldLanes(*partial);
-    partial->values = combine(reduction, partial->values, values);
+    partial->values = combine(reduction, partial->values, step.values);
   }
 }
 
@@ -63,28 +69,65 @@ void ReductionEmitter::setState(ValueRange state) {
       value = Lanes::of(*next++);
 }
 
-/// Halves the lanes along the axis until one is left.
-void ReductionEmitter::foldLanes(Partial &partial) {
-  Fragment &layout = partial.layout;
+LanesList
+ReductionEmitter::foldInHalves(const Fragment &layout, LanesList values,
+                               function_ref<LanesList(const LanesList &, const LanesList &)> join) {
+  Fragment rest{layout.steps};
   auto take = [&](size_t first, size_t count) {
-    Fragment taken{layout.steps};
+    Fragment taken{rest.steps};
     taken.steps[axis].positions.resize(count);
-    return llvm::map_to_vector<2>(partial.values, [&](const Lanes &value) {
+    return llvm::map_to_vector<2>(values, [&](const Lanes &value) {
       return value.select(taken.size(), [&](size_t lane) {
-        return layout.getLane(axis, first + taken.getPlace(lane, axis),
-                              taken.getPlace(lane, other(axis)));
+        return rest.getLane(axis, first + taken.getPlace(lane, axis),
+                            taken.getPlace(lane, other(axis)));
       });
     });
   };
   SmallVector<LanesList> odd;
-  for (size_t count = layout.steps[axis].size(); count > 1; count /= 2) {
+  for (size_t count = rest.steps[axis].size(); count > 1; count /= 2) {
     if (count % 2)
       odd.push_back(take(count - 1, 1));
-    partial.values = combine(partial.reduction, take(0, count / 2), take(count / 2, count / 2));
-    layout.steps[axis].positions.resize(count / 2);
+    values = join(take(0, count / 2), take(count / 2, count / 2));
+    rest.steps[axis].positions.resize(count / 2);
   }
-  for (const LanesList &values : odd)
-    partial.values = combine(partial.reduction, partial.values, values);
+  for (const LanesList &last : odd)
+    values = join(values, last);
+  return values;
+}
+
+/// With their maximum found first, the lanes are rescaled once each and not in every round.
+LanesList ReductionEmitter::foldRescaling(const Partial &partial) {
+  const Lambda &lambda = part.graph[partial.reduction].lambda;
+  const Fragment &layout = partial.layout;
+  auto foldBy = [&]<typename Op>(Op, const Lanes &lanes) {
+    return foldInHalves(layout, {lanes},
+                        [&](const LanesList &lhs, const LanesList &rhs) {
+                          return LanesList{b.map({lhs[0], rhs[0]}, [&](ValueRange x) {
+                            return Op::create(b, x[0], x[1]);
+                          })};
+                        })
+        .front();
+  };
+  LanesList folded{foldBy(arith::MaximumFOp(), partial.values.front())};
+  Fragment side{{Step{Indices(1)}, Step{Indices(layout.size())}}};
+  for (auto [argument, value] : llvm::zip(lambda.arguments, partial.values))
+    side.values[argument] = value;
+  side.values[lambda.results.front()] = folded.front().select(
+      layout.size(), [&](size_t lane) { return layout.getPlace(lane, other(axis)); });
+  for (NodeId sum : llvm::drop_begin(lambda.results))
+    folded.push_back(foldBy(arith::AddFOp(), nodes.get(part.graph[sum].operands.front(), side)));
+  return folded;
+}
+
+void ReductionEmitter::foldLanes(Partial &partial) {
+  Indices &positions = partial.layout.steps[axis].positions;
+  if (positions.size() > 1 && part.graph[partial.reduction].number == Node::kRescales)
+    partial.values = foldRescaling(partial);
+  else
+    partial.values = foldInHalves(partial.layout, partial.values, [&](auto &lhs, auto &rhs) {
+      return combine(partial.reduction, lhs, rhs);
+    });
+  positions.resize(1);
 }
 
 /// One op for all, so that they share their barriers.

@@ -5,13 +5,15 @@
 
 namespace hlogpu {
 
-/// Runs reductions along one axis together: lane by lane over a thread's steps, then across its
-/// lanes, then across threads in one `kernel.reduce`.
+/// Runs reductions along one axis together: within a thread, and then across threads in one
+/// `kernel.reduce`. A CPU combines its steps lane by lane, in vectors. A GPU combines the lanes of
+/// each step first, which leaves one value to mask and to keep in a register.
 class ReductionEmitter {
 public:
   ReductionEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part, AxisId axis,
-                   llvm::ArrayRef<NodeId> reductions)
-      : b(b), nodes(nodes), part(part), axis(axis), reductions(reductions) {}
+                   llvm::ArrayRef<NodeId> reductions, const TargetInfo &target)
+      : b(b), nodes(nodes), part(part), axis(axis), reductions(reductions),
+        foldsSteps(target.isGpu()) {}
 
   /// Adds the values at a fragment's points.
   void accumulate(Fragment &fragment);
@@ -34,7 +36,12 @@ private:
   Partial *find(NodeId reduction, const Fragment &fragment);
   LanesList getNeutral(NodeId reduction, Fragment &fragment);
   LanesList combine(NodeId reduction, const LanesList &lhs, const LanesList &rhs);
+  /// Leaves one lane along the axis.
   void foldLanes(Partial &partial);
+  /// Halves the lanes along the axis until one is left.
+  LanesList foldInHalves(const Fragment &layout, LanesList values,
+                         llvm::function_ref<LanesList(const LanesList &, const LanesList &)> join);
+  LanesList foldRescaling(const Partial &partial);
   void combineThreads();
 
   ThreadBuilder &b;
@@ -42,6 +49,7 @@ private:
   const Part &part;
   AxisId axis;
   Nodes reductions;
+  bool foldsSteps;
   std::vector<Partial> partials;
 };
 

@@ -85,6 +85,8 @@ std::string addDependentLaunch(StringRef ptx) {
   std::string result;
   bool isInHeader = false;
   for (StringRef line : llvm::split(ptx, '\n')) {
+    if (line == "{" && isInHeader && getenv("K_MINB"))
+      result += std::string(".minnctapersm ") + getenv("K_MINB") + "\n";
     result.append(line).push_back('\n');
     isInHeader |= line.starts_with(".visible .entry");
     if (line == "{" && std::exchange(isInHeader, false))
@@ -97,9 +99,10 @@ struct NvidiaBackend : Backend {
   using Backend::Backend;
 
   Machine getMachine() const override {
-    // Vector atomics need PTX 8.1. Later chips ask for more than that by themselves.
+    // Fences for shared memory alone need PTX 8.6. Later chips ask for more than that by
+    // themselves.
     return {"nvptx64-nvidia-cuda", options.target.name,
-            StringRef(options.target.name).starts_with("sm_90") ? "+ptx81" : ""};
+            StringRef(options.target.name).starts_with("sm_90") ? "+ptx86" : ""};
   }
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }

@@ -12,7 +12,7 @@ using UnitId = KernelGraph::UnitId;
 
 /// Limits that keep fusion linear in the size of the program.
 constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxMoves = 16, kMaxCopies = 16,
-                 kMaxSearch = 1024;
+                 kMaxSearch = 1024, kMaxBetween = 4;
 /// Every target takes this many pointers as a kernel's arguments.
 constexpr size_t kMaxArguments = 400;
 
@@ -351,7 +351,7 @@ bool KernelGraph::tryDissolve(UnitId id, bool beforeMerging) {
 
 /// Pearce and Kelly's reordering: within the span of `ids`, what they need moves before them and
 /// what needs them moves behind.
-bool KernelGraph::bringTogether(ArrayRef<UnitId> ids) {
+bool KernelGraph::bringTogether(SmallVectorImpl<UnitId> &ids) {
   auto byRank = [&](UnitId a, UnitId b) { return units[a]->rank < units[b]->rank; };
   UnitId first = *llvm::min_element(ids, byRank), last = *llvm::max_element(ids, byRank);
   auto reach = [&](auto getNext) {
@@ -366,11 +366,17 @@ bool KernelGraph::bringTogether(ArrayRef<UnitId> ids) {
   };
   SmallVector<UnitId> before = reach(&KernelGraph::getProducers),
                       after = reach(&KernelGraph::getConsumers);
+  auto between = llvm::filter_to_vector(
+      before, [&](UnitId id) { return llvm::binary_search(after, id, byRank); });
   if (std::max(before.size(), after.size()) + ids.size() > kMaxSearch ||
-      llvm::any_of(before, [&](UnitId id) { return llvm::binary_search(after, id, byRank); }))
+      between.size() > kMaxBetween ||
+      !llvm::all_of(between, [&](UnitId id) { return isKernel(id); }))
     return false;
+  ids.append(between);
+  for (SmallVector<UnitId> *side : {&before, &after})
+    llvm::erase_if(*side, [&](UnitId id) { return llvm::is_contained(between, id); });
 
-  SmallVector<UnitId> middle(ids);
+  SmallVector<UnitId> middle(ids.begin(), ids.end());
   llvm::sort(middle, byRank);
   auto order = llvm::to_vector(llvm::concat<UnitId>(before, middle, after));
   auto ranks = llvm::map_to_vector(order, [&](UnitId id) { return units[id]->rank; });
@@ -380,7 +386,8 @@ bool KernelGraph::bringTogether(ArrayRef<UnitId> ids) {
   return true;
 }
 
-bool KernelGraph::tryMerge(ArrayRef<UnitId> ids) {
+bool KernelGraph::tryMerge(ArrayRef<UnitId> wanted) {
+  SmallVector<UnitId> ids(wanted);
   if (!bringTogether(ids))
     return false;
   SmallVector<UnitId> roots;
@@ -393,7 +400,7 @@ bool KernelGraph::tryMerge(ArrayRef<UnitId> ids) {
   if (!merged || merged->group.microseconds >= apart)
     return false;
   merged->rank = units[ids.front()]->rank;
-  for (UnitId id : ids.drop_front())
+  for (UnitId id : llvm::drop_begin(ids))
     set(id, std::nullopt);
   set(ids.front(), std::move(merged));
   return true;

@@ -47,7 +47,8 @@ public:
   /// Recomputes a kernel's only root in all its consumers, if that saves time. Before
   /// merging, it must save more than a merge would.
   bool tryDissolve(UnitId id, bool beforeMerging);
-  /// Makes one kernel of several, if that is possible and saves time. The first keeps its id.
+  /// Makes one kernel of several and the few that must run between them, if that is possible and
+  /// saves time. The first keeps its id.
   bool tryMerge(llvm::ArrayRef<UnitId> ids);
 
 private:
@@ -81,8 +82,9 @@ private:
   std::optional<Estimate> estimate(const Group &group);
   double estimateMergeSaving(const Group &group) const;
   void set(UnitId id, std::optional<Unit> unit);
-  /// Reorders units so that `ids` are adjacent. Fails if another unit must run between them.
-  bool bringTogether(llvm::ArrayRef<UnitId> ids);
+  /// Reorders units so that `ids` are adjacent, and adds to them the kernels that must run between
+  /// them. Fails if those are many, or if something else must.
+  bool bringTogether(llvm::SmallVectorImpl<UnitId> &ids);
 
   StageView &view;
   const PlanOptions &options;

@@ -6,6 +6,12 @@ using namespace mlir;
 using namespace hlogpu;
 using UnitId = KernelGraph::UnitId;
 
+/// Whether its launch is a fair share of a kernel's time.
+static bool isShort(const KernelGraph::Unit &kernel, const TargetInfo &target) {
+  constexpr double kShortLaunches = 8;
+  return kernel.group.microseconds < kShortLaunches * target.launchMicroseconds;
+}
+
 /// Reductions come second: while a large intermediate still lies in memory, almost anything looks
 /// cheaper, even repeating a reduction in several kernels.
 static void dissolveProducers(KernelGraph &graph) {
@@ -15,13 +21,13 @@ static void dissolveProducers(KernelGraph &graph) {
         graph.tryDissolve(id, /*beforeMerging=*/true);
 }
 
-/// Merges each kernel with those that produce or also read its large inputs.
-static void mergeNeighbours(KernelGraph &graph) {
+/// Merges each kernel with those that produce or also read its large inputs, if `isWorthTrying`.
+static void mergeNeighbours(KernelGraph &graph, function_ref<bool(UnitId)> isWorthTrying) {
   constexpr size_t kMaxCandidates = 8;
   auto getSize = [](Value value) { return cast<ShapedType>(value.getType()).getNumElements(); };
   for (UnitId id : graph.getUnits()) {
     std::set<UnitId> tried{id};
-    for (bool hasGrown = graph.isKernel(id); hasGrown;) {
+    for (bool hasGrown = graph.isKernel(id) && isWorthTrying(id); hasGrown;) {
       std::multimap<int64_t, Value, std::greater<>> inputs;
       for (Value input : graph[id].group.inputs)
         inputs.emplace(getSize(input), input);
@@ -34,7 +40,8 @@ static void mergeNeighbours(KernelGraph &graph) {
              ++count)
           candidates.push_back(*--next);
       }
-      llvm::erase_if(candidates, [&](UnitId other) { return !graph.isKernel(other); });
+      llvm::erase_if(candidates,
+                     [&](UnitId other) { return !graph.isKernel(other) || !isWorthTrying(other); });
       // Like goes with like first: a plain loop is slowed by joining a reduction's schedule.
       auto alike = llvm::filter_to_vector(candidates, [&](UnitId other) {
         return graph[other].estimate.isPlain == graph[id].estimate.isPlain;
@@ -59,7 +66,6 @@ static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
 /// launch. All then get the registers of the hungriest, which a long kernel should not risk.
 static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
   constexpr size_t kMaxParts = 48;
-  constexpr double kShortLaunches = 8;
   DenseMap<UnitId, unsigned> levels;
   std::map<std::pair<unsigned, bool>, SmallVector<UnitId>> waves;
   for (UnitId id : graph.getUnits()) {
@@ -68,9 +74,8 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
       level = std::max(level, levels[producer]);
     bool isView = !graph.isKernel(id) && graph[id].group.ops.front()->getNumRegions() == 0;
     levels[id] = level + !isView;
-    bool isShort = graph[id].group.microseconds < kShortLaunches * target.launchMicroseconds;
-    if (graph.isKernel(id) && (graph[id].estimate.isPlain || isShort))
-      waves[{level, !isShort}].push_back(id);
+    if (graph.isKernel(id) && (graph[id].estimate.isPlain || isShort(graph[id], target)))
+      waves[{level, !isShort(graph[id], target)}].push_back(id);
   }
   for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
     while (!wave.empty()) {
@@ -88,7 +93,9 @@ std::vector<Group> hlogpu::partition(Block &block, StageView &view, const PlanOp
   KernelGraph graph(block, view, options, fuse);
   if (fuse) {
     dissolveProducers(graph);
-    mergeNeighbours(graph);
+    // A merge that saves a launch must not rule out one that saves a pass over a large array.
+    mergeNeighbours(graph, [&](UnitId id) { return !isShort(graph[id], options.target); });
+    mergeNeighbours(graph, [](UnitId) { return true; });
     for (UnitId id : graph.getUnits())
       graph.tryDissolve(id, /*beforeMerging=*/false);
     mergeUnrelated(graph, options.target);

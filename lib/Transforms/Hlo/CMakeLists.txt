@@ -16,6 +16,7 @@ hlogpu_library(HloGpuHloTransforms
   Order.cpp
   Padded.cpp
   Random.cpp
+  RelaxAccuracy.cpp
   Retyper.cpp
   RewriteScatters.cpp
   Simplify.cpp

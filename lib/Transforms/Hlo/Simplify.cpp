@@ -186,9 +186,34 @@ Value simplifyConstant(array::Builder &b, ConstantOp op) {
   return Spread{scalar, {}}.to(b, getSizes(op));
 }
 
+/// A sum from +0 of `select(iota == k, a, 0)`, or of its negation, has at most one term. The
+/// gradient of a cross-entropy has such a sum.
+Value simplifyOneHotSum(array::Builder &b, ReduceOp op) {
+  auto negation = op.getInputs()[0].getDefiningOp<NegOp>();
+  auto choice = (negation ? negation.getOperand() : op.getInputs()[0]).getDefiningOp<SelectOp>();
+  auto test = choice ? choice.getPred().getDefiningOp<CompareOp>() : nullptr;
+  auto iota = test ? test.getLhs().getDefiningOp<IotaOp>() : nullptr;
+  if (!iota || test.getComparisonDirection() != ComparisonDirection::EQ ||
+      !iota.getType().getElementType().isInteger(32) || !holds(choice.getOnFalse(), 0) ||
+      !holds(op.getInitValues()[0], 0) || op.getDimensions() != Ints(iota.getIotaDimension()))
+    return {};
+  int64_t dim = op.getDimensions().front(), length = getSizes(iota)[dim];
+  auto isFixed = [&](Value value) {
+    auto broadcast = value.getDefiningOp<BroadcastInDimOp>();
+    return broadcast && !llvm::is_contained(broadcast.getBroadcastDimensions(), dim);
+  };
+  if (!isFixed(test.getRhs()) || !isFixed(choice.getOnTrue()) || length == 0 ||
+      length > INT32_MAX || getElementTypeOrSelf(choice) != getElementTypeOrSelf(op.getType(0)))
+    return {};
+  Array place = Array(b, test.getRhs()).at(dim, 0), term = Array(b, choice.getOnTrue()).at(dim, 0);
+  return array::select((place >= 0) & (place < double(length)), negation ? -term : term, 0) + 0;
+}
+
 /// A reduction over dimensions of size 1 applies its combiner once.
 Value simplifyReduce(array::Builder &b, ReduceOp op) {
   Operation *combiner = getSoleCombiner(op.getBody());
+  if (Value term = isa_and_nonnull<AddOp>(combiner) ? simplifyOneHotSum(b, op) : Value())
+    return term;
   Array input(b, op.getInputs()[0]);
   auto type = cast<RankedTensorType>(op.getType(0));
   if (!combiner || input.getType().getNumElements() != type.getNumElements() ||

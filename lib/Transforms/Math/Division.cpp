@@ -34,20 +34,21 @@ Value findScalar(FloatBuilder &b, Value vector) {
 }
 
 Value spread(FloatBuilder &b, Value scalar, Value like) {
-  return b.make<vector::BroadcastOp>(like.getType(), scalar);
+  return scalar.getType() == like.getType() ? scalar
+                                            : b.make<vector::BroadcastOp>(like.getType(), scalar);
 }
 
 Value invert(FloatBuilder &b, Value x) { return b.make<arith::DivFOp>(b.number(x, 1), x); }
 
-/// A quotient of two bf16 is a midpoint between two others or at least 2^-17 away from one, so
-/// two f32 roundings do not move it across. The scale keeps the reciprocal normal.
-Value divideBf16(FloatBuilder &b, Value dividends, Value divisor) {
+/// Good to 2^-21. A quotient of two bf16 is at least 2^-17 away from any midpoint between two
+/// normal others, so it is rounded correctly. The scale keeps the reciprocal normal.
+Value divideRoughly(FloatBuilder &b, Value dividends, Value divisor) {
   Value size = b.abs(divisor), scale = b.number(divisor, 1);
   Value isTiny = b.compare(size, Predicate::OLT, 0x1p-100);
   scale = b.select(isTiny, b.number(divisor, 0x1p32), scale);
   Value isHuge = b.compare(size, Predicate::OGT, 0x1p100);
   scale = b.select(isHuge, b.number(divisor, 0x1p-32), scale);
-  Value reciprocal = invert(b, b.multiply(divisor, scale));
+  Value reciprocal = b.fastReciprocal(b.multiply(divisor, scale));
   Value scaled = b.multiply(dividends, spread(b, reciprocal, dividends));
   return b.multiply(scaled, spread(b, scale, dividends));
 }
@@ -119,15 +120,12 @@ Value divideF32(FloatBuilder &b, arith::DivFOp op, Value divisor) {
 
 } // namespace
 
-Value hlogpu::divideByScalar(arith::DivFOp op) {
-  auto type = dyn_cast<VectorType>(op.getType());
-  if (!type || type.getNumElements() < 4)
-    return nullptr;
+Value hlogpu::expandDivision(arith::DivFOp op) {
   FloatBuilder b(op);
-  Value divisor = findScalar(b, op.getRhs());
-  if (!divisor)
-    return nullptr;
+  auto type = dyn_cast<VectorType>(op.getType());
+  Value divisor = type ? findScalar(b, op.getRhs()) : nullptr;
   Type narrow = getNarrowType(op);
-  return narrow && narrow.isBF16() ? divideBf16(b, op.getLhs(), divisor)
-                                   : divideF32(b, op, divisor);
+  if (isApproximate(op) || (narrow && narrow.isBF16()))
+    return divideRoughly(b, op.getLhs(), divisor ? divisor : op.getRhs());
+  return divisor && type.getNumElements() >= 4 ? divideF32(b, op, divisor) : nullptr;
 }

@@ -28,8 +28,8 @@ namespace {
 constexpr float kLog2E = std::numbers::log2e_v<float>;
 
 /// Rounding x * log2(e) costs up to 2^-17 of the result, which a narrow type does not see.
-Value expandNarrowExp(FloatBuilder &b, Value x, Type narrow) {
-  if (narrow.isF16())
+Value expandNarrowExp(FloatBuilder &b, Value x, bool mayFlush) {
+  if (mayFlush)
     return b.fastExp2(b.multiply(x, kLog2E));
   // Only the multiplication reaches the subnormals.
   Value root = b.fastExp2(b.multiply(x, kLog2E / 2));
@@ -90,14 +90,17 @@ Value skipConversions(Value value) {
 
 bool isOne(Value value) { return matchPattern(skipConversions(value), m_OneFloat()); }
 
+bool addsOne(Operation *op) {
+  return isa<arith::AddFOp>(op) && llvm::any_of(op->getOperands(), isOne);
+}
+
 /// 1 / (1 + exp(x)). The divisor is at least 1, and a quarter of it has a normal reciprocal.
 Value expandLogistic(FloatBuilder &b, arith::DivFOp op) {
   auto sum = skipConversions(op.getRhs()).getDefiningOp<arith::AddFOp>();
   auto isExp = [](Value value) { return skipConversions(value).getDefiningOp<math::ExpOp>(); };
-  if (!isOne(op.getLhs()) || !sum || !llvm::any_of(sum.getOperands(), isOne) ||
-      !llvm::any_of(sum.getOperands(), isExp))
+  if (!isOne(op.getLhs()) || !sum || !addsOne(sum) || !llvm::any_of(sum.getOperands(), isExp))
     return nullptr;
-  Value quarter = op.getRhs() == sum
+  Value quarter = op.getRhs() == sum && !isApproximate(op)
                       ? b.fma(isOne(sum.getLhs()) ? sum.getRhs() : sum.getLhs(), 0.25, 0.25)
                       : b.multiply(op.getRhs(), 0.25);
   return b.multiply(b.fastReciprocal(quarter), 0.25);
@@ -107,7 +110,9 @@ Value expandF32(FloatBuilder &b, Operation *op) {
   Type narrow = getNarrowType(op);
   return llvm::TypeSwitch<Operation *, Value>(op)
       .Case([&](math::ExpOp exp) {
-        return narrow ? expandNarrowExp(b, exp.getOperand(), narrow) : nullptr;
+        bool mayFlush = (narrow && narrow.isF16()) || llvm::all_of(exp->getUsers(), addsOne);
+        return narrow || isApproximate(exp) ? expandNarrowExp(b, exp.getOperand(), mayFlush)
+                                            : nullptr;
       })
       .Case([&](math::LogOp log) {
         return narrow && narrow.isBF16() ? expandBf16Log(b, log.getOperand()) : nullptr;
@@ -116,7 +121,7 @@ Value expandF32(FloatBuilder &b, Operation *op) {
       .Case([&](math::ErfOp erf) { return expandErf(b, erf.getOperand()); })
       .Case([&](arith::DivFOp division) {
         Value logistic = expandLogistic(b, division);
-        return logistic ? logistic : divideByScalar(division);
+        return logistic ? logistic : expandDivision(division);
       })
       .Default(Value());
 }

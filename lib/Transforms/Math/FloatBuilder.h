@@ -68,8 +68,13 @@ private:
 /// that type, and the result is only truncated to it. Null if there is none.
 mlir::Type getNarrowType(mlir::Operation *op);
 
-/// A cheaper, correctly rounded form of a vector's division by one scalar. Null for other ones.
-mlir::Value divideByScalar(mlir::arith::DivFOp op);
+inline bool isApproximate(mlir::arith::ArithFastMathInterface op) {
+  return bitEnumContainsAll(op.getFastMathFlagsAttr().getValue(), mlir::arith::FastMathFlags::afn);
+}
+
+/// A cheaper form of a division that is rounded to bf16, is approximate, or divides a vector by one
+/// scalar. Null for other ones.
+mlir::Value expandDivision(mlir::arith::DivFOp op);
 
 } // namespace hlogpu
 

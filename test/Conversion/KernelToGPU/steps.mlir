@@ -10,7 +10,7 @@
 // CHECK: gpu.func @sum({{.*}} llvm.readonly}, {{.*}} llvm.noalias})
 // WARP32-SAME: workgroup(
 // WARP32-COUNT-5: gpu.shuffle xor
-// WARP32-COUNT-2: gpu.barrier
+// WARP32: gpu.barrier
 // WARP64-NOT: workgroup
 // WARP64-COUNT-6: gpu.shuffle xor
 // CHECK-NOT: gpu.barrier

@@ -2,7 +2,8 @@
 // RUN:   | FileCheck %s
 
 // CHECK-LABEL: func @one_device
-// CHECK-NEXT:  %[[Y:.*]] = hlo.custom_call @unknown(%arg0)
+// CHECK-NEXT:  %[[X:.*]] = hlo.optimization_barrier %arg0
+// CHECK-NEXT:  %[[Y:.*]] = hlo.custom_call @unknown(%[[X]])
 // CHECK-NEXT:  return %[[Y]]
 func.func @one_device(%x: tensor<4xf32>) -> tensor<4xf32> {
   %0 = hlo.optimization_barrier %x : tensor<4xf32>

@@ -84,10 +84,12 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
       createHlogpuSchedule({options.target, options.maxUnroll, options.deterministic}));
 
   // To scf.
+  add(Scf, Required, createHlogpuTileRadixSorts({options.target}));
   add(Scf, Required, createHlogpuTile({options.target, options.maxUnroll, options.deterministic}));
 
   // To gpu.
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
+  add(Gpu, Off, createPersistLoops({options.target}));
   add(Gpu, Optional, createPairIterations());
 
   // To llvm.

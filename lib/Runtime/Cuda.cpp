@@ -92,14 +92,14 @@ private:
 
   void launch(const LaunchT &launch, Stream stream) override {
     std::vector<CUlaunchAttribute> attributes;
-    if (launch.cluster > 1)
-      attributes.push_back(getClusterAttribute(launch));
+    if (std::optional<CUlaunchAttribute> group = getGroupAttribute(launch))
+      attributes.push_back(*group);
     if (startsEarly(getPlan(), launch)) {
       CUlaunchAttribute &overlap = attributes.emplace_back();
       overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       overlap.value.programmaticStreamSerializationAllowed = 1;
     }
-    CUlaunchConfig config{.gridDimX = launch.grid_x,
+    CUlaunchConfig config{.gridDimX = getGridWidth(getPlan(), launch, functions[launch.kernel]),
                           .gridDimY = launch.grid_y,
                           .gridDimZ = 1,
                           .blockDimX = getPlan().kernels[launch.kernel]->threads,

@@ -119,11 +119,30 @@ CUgraphNodeParams describeCopy(void *source, void *target, uint64_t bytes, CUcon
 
 } // namespace
 
-CUlaunchAttribute getClusterAttribute(const LaunchT &launch) {
+std::optional<CUlaunchAttribute> getGroupAttribute(const LaunchT &launch) {
   CUlaunchAttribute attribute{};
-  attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
-  attribute.value.clusterDim = {launch.cluster, 1, 1};
+  if (launch.cooperative) {
+    attribute.id = CU_LAUNCH_ATTRIBUTE_COOPERATIVE;
+    attribute.value.cooperative = 1;
+  } else if (launch.cluster > 1) {
+    attribute.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION;
+    attribute.value.clusterDim = {launch.cluster, 1, 1};
+  } else {
+    return std::nullopt;
+  }
   return attribute;
+}
+
+unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction function) {
+  if (!launch.cooperative)
+    return launch.grid_x;
+  CUdevice device = 0;
+  int processors = 0, blocksEach = 0;
+  CUDA_CALL(cuCtxGetDevice, &device);
+  CUDA_CALL(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  CUDA_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocksEach, function,
+            int(plan.kernels[launch.kernel]->threads), 0);
+  return std::min(launch.grid_x, unsigned(processors * blocksEach));
 }
 
 bool startsEarly(const PlanT &plan, const LaunchT &launch) {
@@ -136,7 +155,7 @@ bool startsEarly(const PlanT &plan, const LaunchT &launch) {
     bytes += plan.buffers[buffer]->bytes;
   bool isFewAndLong =
       threads <= kFewThreads && bytes > std::max(kLargeBytes, kLongThreadBytes * threads);
-  return plan.modules[kernel.module_index]->starts_early && !isFewAndLong;
+  return plan.modules[kernel.module_index]->starts_early && !isFewAndLong && !launch.cooperative;
 }
 
 std::vector<void *> pointAt(std::vector<void *> &arguments) {
@@ -190,8 +209,8 @@ Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &af
 CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after) {
   if (const LaunchT *launch = step.action.AsLaunch()) {
     CUgraphNode node = addBound(parent, {&step, launch->arguments}, after);
-    if (CUlaunchAttribute cluster = getClusterAttribute(*launch); launch->cluster > 1)
-      CUDA_CALL(cuGraphKernelNodeSetAttribute, node, cluster.id, &cluster.value);
+    if (std::optional<CUlaunchAttribute> group = getGroupAttribute(*launch))
+      CUDA_CALL(cuGraphKernelNodeSetAttribute, node, group->id, &group->value);
     return node;
   }
   if (const CallT *call = step.action.AsCall())
@@ -270,8 +289,9 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
   Owned<CUgraph> captured(nullptr, nullptr);
   CUgraphNodeParams parameters;
   if (const LaunchT *launch = binding.step->action.AsLaunch()) {
-    parameters = describeKernel(functions[launch->kernel], launch->grid_x, launch->grid_y,
-                                plan.kernels[launch->kernel]->threads, arguments.data());
+    parameters = describeKernel(
+        functions[launch->kernel], getGridWidth(plan, *launch, functions[launch->kernel]),
+        launch->grid_y, plan.kernels[launch->kernel]->threads, arguments.data());
   } else if (const CallT *call = binding.step->action.AsCall()) {
     // The driver copies this graph into the node.
     captured = calls.capture(*call, addresses);

@@ -5,6 +5,7 @@
 
 #include "HloGpu/Runtime/Executable.h"
 
+#include <optional>
 #include <unordered_set>
 
 namespace hlogpu::runtime::cuda {
@@ -59,8 +60,11 @@ private:
   Owned<CUgraphExec> instance{nullptr, nullptr};
 };
 
-/// The launch attribute that gives a kernel its clusters.
-CUlaunchAttribute getClusterAttribute(const LaunchT &launch);
+/// The attribute that makes a launch cooperative or gives it clusters, if it needs one.
+std::optional<CUlaunchAttribute> getGroupAttribute(const LaunchT &launch);
+
+/// The blocks to start along x: for a cooperative launch, no more than the device runs at once.
+unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction function);
 
 /// Whether the kernel may be started before the launch ahead of it has ended.
 bool startsEarly(const PlanT &plan, const LaunchT &launch);

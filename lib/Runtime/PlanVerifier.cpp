@@ -66,7 +66,8 @@ uint64_t getCapacity(const PlanT &plan, const BufferT &buffer) {
 void verifyLaunch(const PlanT &plan, const LaunchT &launch) {
   const KernelT &kernel = lookUp(plan.kernels, launch.kernel, "kernel");
   if (!kernel.threads || !launch.grid_x || !launch.grid_y || !launch.cluster ||
-      launch.grid_x % launch.cluster)
+      launch.grid_x % launch.cluster ||
+      (launch.cooperative && (launch.cluster > 1 || launch.grid_y > 1)))
     fail("kernel '", kernel.symbol, "' has the invalid grid of ", launch.grid_x, " x ",
          launch.grid_y, " blocks of ", kernel.threads, " threads in clusters of ", launch.cluster);
   if (launch.inputs > launch.arguments.size())

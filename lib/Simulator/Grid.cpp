@@ -2,6 +2,9 @@
 //
 // Time passes only at barriers. Two accesses to one cell of shared memory race if they happen at
 // the same time, whichever came first here, so one order of the threads reveals every race.
+//
+// Blocks start in the order that is worst for those that wait: the last first. One runs until it
+// has ended or all its threads wait, and only then does the next start, while there is room.
 
 #include "Grid.h"
 
@@ -10,6 +13,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <list>
 
 using namespace hlogpu::runtime;
 
@@ -46,7 +50,7 @@ private:
 
 thread_local RecycledStack::Idle RecycledStack::idle;
 
-enum class State : uint8_t { Ready, AtShuffle, AtBarrier, AtClusterBarrier, Exited };
+enum class State : uint8_t { Ready, AtShuffle, AtBarrier, AtClusterBarrier, AtAwait, Exited };
 
 struct Block;
 
@@ -56,7 +60,7 @@ struct Thread {
   State state = State::Ready;
   /// Where it waits; -1 once it has exited.
   int64_t site = -1;
-  /// What it brings to a shuffle, and takes from it.
+  /// What it brings to a shuffle or a counter, and takes from it.
   int64_t offered = 0, offset = 0, received = 0;
   context::fiber fiber, scheduler;
 };
@@ -83,19 +87,27 @@ struct Block {
   Touch remoteRead;
 };
 
+/// The room for one cluster.
 class Machine {
 public:
-  explicit Machine(const Grid &grid);
-  void run();
+  Machine(const Grid &grid, int64_t width);
+  void start(int64_t firstBlock);
+  /// Runs until all threads have exited or wait for counters. Returns whether any has moved.
+  bool advance();
+  bool isIdle() const { return !isRunning; }
+  [[noreturn]] void reportDeadlock(bool isFull) const;
+  /// Destroying a fiber that has not ended would unwind it by an exception, which is slow.
+  void endFibers();
   int64_t answer(int64_t site, int64_t first, int64_t second, int64_t third);
 
 private:
   void checkAccess(int64_t site, int64_t first);
   int64_t loadFromCluster(int64_t site, int64_t index, int64_t rank);
   void waitAt(State state, int64_t site);
-  void runCluster(int64_t firstBlock);
-  void runBlock(Block &block);
-  void runWarp(std::span<Thread> warp);
+  /// These return false while a thread waits for a counter.
+  bool runBlock(Block &block);
+  bool runWarp(std::span<Thread> warp);
+  void release(Block &block);
   void resume(Thread &thread);
   void play(Thread &thread);
   void callKernel(const Thread &thread) const;
@@ -110,12 +122,14 @@ private:
   [[noreturn]] void fault(const Thread &thread, int64_t site, const Parts &...parts) const;
 
   const Grid &grid;
+  /// The blocks along x.
+  const int64_t width;
   Thread *current = nullptr;
   Memory shared;
   std::vector<Block> blocks;
   std::vector<Thread> threads;
   uint64_t clock = 0, clusterTime = 0;
-  bool isFinished = false;
+  bool isRunning = false, hasMoved = false, isFinished = false;
   std::exception_ptr failure;
 };
 
@@ -129,8 +143,9 @@ const char *getName(Request access) {
   return access == Request::Write ? "write" : access == Request::Atomic ? "atomic update" : "read";
 }
 
-Machine::Machine(const Grid &grid)
-    : grid(grid), shared(getHostDevice()->allocate(grid.launch.cluster * grid.info.sharedBytes)),
+Machine::Machine(const Grid &grid, int64_t width)
+    : grid(grid), width(width),
+      shared(getHostDevice()->allocate(grid.launch.cluster * grid.info.sharedBytes)),
       blocks(grid.launch.cluster), threads(blocks.size() * grid.kernel.threads) {
   for (size_t rank = 0; rank < blocks.size(); ++rank) {
     Block &block = blocks[rank];
@@ -170,52 +185,87 @@ void Machine::fault(const Thread &thread, int64_t site, const Parts &...parts) c
               at.place);
 }
 
-void Machine::run() {
-  int64_t count = int64_t(grid.launch.grid_x) * grid.launch.grid_y;
-  for (int64_t first = 0; first < count; first += grid.launch.cluster)
-    runCluster(first);
-  // Destroying a fiber that has not ended would unwind it by an exception, which is slow.
+void Machine::endFibers() {
   isFinished = true;
   for (Thread &thread : threads)
     if (thread.fiber)
       resume(thread);
 }
 
-void Machine::runCluster(int64_t firstBlock) {
+void Machine::release(Block &block) {
+  block.time = ++clock;
+  for (Thread &thread : block.threads)
+    thread.state = State::Ready;
+}
+
+void Machine::start(int64_t firstBlock) {
   std::fill_n(shared.get(), blocks.size() * grid.info.sharedBytes, kPoison);
-  for (Block &block : blocks)
+  clusterTime = clock + 1;
+  for (Block &block : blocks) {
     block.number = firstBlock++;
-  do {
+    release(block);
+  }
+  isRunning = true;
+}
+
+bool Machine::advance() {
+  machine = this;
+  hasMoved = false;
+  while (true) {
+    if (std::ranges::count_if(blocks, [&](Block &block) { return !runBlock(block); }))
+      return hasMoved;
+    requireSameStop(threads, "cluster barrier");
+    if (threads.front().state != State::AtClusterBarrier)
+      break;
     clusterTime = clock + 1;
     for (Block &block : blocks)
-      runBlock(block);
-    requireSameStop(threads, "cluster barrier");
-  } while (threads.front().state == State::AtClusterBarrier);
+      release(block);
+  }
 
   for (const Block &block : blocks)
     if (const Touch &read = block.remoteRead; read.time >= clusterTime)
       fault(*read.thread, read.site, "read from block ", block.number,
             ", which may have exited: no cluster barrier follows");
+  isRunning = false;
+  return true;
+}
+
+void Machine::reportDeadlock(bool isFull) const {
+  const Thread &thread = *std::ranges::find(threads, State::AtAwait, &Thread::state);
+  fault(thread, thread.site, "deadlock: the counter is ", thread.offered, ", expected ",
+        thread.offset, ", and all blocks that have started wait",
+        isFull ? ", which leaves no room for the others" : "");
 }
 
 /// Runs until all threads have exited or wait for the cluster.
-void Machine::runBlock(Block &block) {
-  do {
-    block.time = ++clock;
+bool Machine::runBlock(Block &block) {
+  while (true) {
+    bool haveStopped = true;
     for (size_t first = 0; first < block.threads.size(); first += grid.warpSize)
-      runWarp(block.threads.subspan(first,
-                                    std::min<size_t>(grid.warpSize, block.threads.size() - first)));
+      haveStopped &= runWarp(block.threads.subspan(
+          first, std::min<size_t>(grid.warpSize, block.threads.size() - first)));
+    if (!haveStopped)
+      return false;
     requireSameStop(block.threads, "barrier");
-  } while (block.threads.front().state == State::AtBarrier);
+    if (block.threads.front().state != State::AtBarrier)
+      return true;
+    release(block);
+  }
 }
 
 /// Runs until no lane waits for a shuffle.
-void Machine::runWarp(std::span<Thread> warp) {
+bool Machine::runWarp(std::span<Thread> warp) {
+  auto isAnyAt = [&](State state) { return std::ranges::count(warp, state, &Thread::state) > 0; };
   while (true) {
     for (Thread &thread : warp)
-      resume(thread);
-    if (std::ranges::none_of(warp, [](Thread &lane) { return lane.state == State::AtShuffle; }))
-      return;
+      if (thread.state == State::Ready || thread.state == State::AtAwait) {
+        hasMoved |= thread.state == State::Ready;
+        resume(thread);
+      }
+    if (isAnyAt(State::AtAwait))
+      return false;
+    if (!isAnyAt(State::AtShuffle))
+      return true;
     requireSameStop(warp, "shuffle");
     exchange(warp);
   }
@@ -234,7 +284,7 @@ void Machine::requireSameStop(std::span<Thread> group, const char *what) const {
 
 void Machine::callKernel(const Thread &thread) const {
   const Block &block = *thread.block;
-  grid.code(block.arguments.data(), block.number, block.number + 1, grid.launch.grid_x);
+  grid.code(block.arguments.data(), block.number, block.number + 1, width);
 }
 
 /// One fiber plays this thread in every cluster.
@@ -276,13 +326,18 @@ void Machine::waitAt(State state, int64_t site) {
 /// Vendors differ on what comes from a lane that does not exist, so here it is poison.
 void Machine::exchange(std::span<Thread> warp) const {
   Request mode = grid.info.sites[warp.front().site].request;
+  uint64_t votes = 0;
+  for (size_t lane = 0; mode == Request::Ballot && lane < warp.size(); ++lane)
+    votes |= uint64_t(warp[lane].offered & 1) << lane;
   for (int64_t lane = 0; Thread &thread : warp) {
+    thread.state = State::Ready;
     uint64_t source = mode == Request::ShuffleXor    ? lane ^ thread.offset
                       : mode == Request::ShuffleUp   ? lane - thread.offset
                       : mode == Request::ShuffleDown ? lane + thread.offset
                                                      : thread.offset;
-    thread.received =
-        source < warp.size() ? uint32_t(warp[source].offered) | kValidShuffle : UINT32_MAX;
+    thread.received = mode == Request::Ballot ? int64_t(votes)
+                      : source < warp.size()  ? uint32_t(warp[source].offered) | kValidShuffle
+                                              : UINT32_MAX;
     ++lane;
   }
 }
@@ -365,6 +420,8 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
   switch (grid.info.sites[site].request) {
   case Request::ThreadId:
     return thread.id;
+  case Request::GridSize:
+    return width;
   case Request::Read:
   case Request::Write:
   case Request::Atomic:
@@ -378,6 +435,9 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
   case Request::ClusterBarrier:
     waitAt(State::AtClusterBarrier, site);
     break;
+  case Request::Ballot:
+    third = second;
+    [[fallthrough]];
   case Request::ShuffleXor:
   case Request::ShuffleUp:
   case Request::ShuffleDown:
@@ -389,10 +449,14 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
     waitAt(State::AtShuffle, site);
     return thread.received;
   case Request::Await:
-    if (first < second)
-      fault(thread, site, "deadlock: the counter is ", first, ", expected ", second,
-            ", and all blocks with lower numbers have finished");
-    break;
+    if (int32_t(uint32_t(first) - uint32_t(second)) >= 0) {
+      hasMoved = true;
+      break;
+    }
+    thread.offered = first;
+    thread.offset = second;
+    waitAt(State::AtAwait, site);
+    return 1;
   }
   return 0;
 }
@@ -400,9 +464,29 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
 } // namespace
 
 void simulate(const Grid &grid) {
-  Machine running(grid);
-  machine = &running;
-  running.run();
+  const LaunchT &launch = grid.launch;
+  size_t room = std::max<int64_t>(1, kResidentBlocks / launch.cluster);
+  int64_t width = launch.grid_x;
+  if (launch.cooperative)
+    width = std::min(width, kResidentBlocks);
+  int64_t unstarted = width * launch.grid_y;
+  std::list<Machine> machines;
+  while (true) {
+    bool hasMoved = false;
+    for (Machine &busy : machines)
+      hasMoved |= !busy.isIdle() && busy.advance();
+    if (hasMoved)
+      continue;
+    auto idle = std::ranges::find_if(machines, &Machine::isIdle);
+    if (unstarted == 0 || (idle == machines.end() && machines.size() == room))
+      break;
+    unstarted -= launch.cluster;
+    (idle == machines.end() ? machines.emplace_back(grid, width) : *idle).start(unstarted);
+  }
+  for (Machine &each : machines)
+    if (!each.isIdle())
+      each.reportDeadlock(unstarted > 0);
+  std::ranges::for_each(machines, &Machine::endFibers);
 }
 
 } // namespace hlogpu::sim

@@ -15,7 +15,7 @@ struct Grid {
   int64_t warpSize;
 };
 
-/// Runs the grid's clusters one after another, and throws at the first fault.
+/// Runs the grid's clusters, the last first, and throws at the first fault.
 void simulate(const Grid &grid);
 
 } // namespace hlogpu::sim

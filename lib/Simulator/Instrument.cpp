@@ -7,6 +7,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -14,6 +15,8 @@ using namespace mlir;
 
 namespace hlogpu::sim {
 namespace {
+
+static_assert(kResidentBlocks == kernel::kFewestResidentBlocks);
 
 int64_t getElementBytes(MemRefType type) {
   return llvm::divideCeil(kernel::getStorageType(type.getElementType()).getIntOrFloatBitWidth(), 8);
@@ -177,9 +180,24 @@ LogicalResult Instrumenter::visit(Operation *op) {
       .Case([&](kernel::AwaitOp await) {
         if (failed(announce(op, Request::Read, await.getCounters(), await.getIndex())))
           return failure();
+        auto loop = scf::WhileOp::create(b, TypeRange(), ValueRange(), nullptr, nullptr);
+        b.setInsertionPointToStart(loop.getBeforeBody());
         Value found = memref::LoadOp::create(b, await.getCounters(), await.getIndex());
-        call(Request::Await, {found, await.getValue()});
+        Value again = fromWord(meet(Request::Await, {found, await.getValue()}), b.getI1Type());
+        scf::ConditionOp::create(b, again, ValueRange());
+        b.setInsertionPointToStart(loop.getAfterBody());
+        scf::YieldOp::create(b);
         return replaceBy({});
+      })
+      .Case([&](kernel::BallotOp ballot) {
+        Value width = arith::ConstantIndexOp::create(b, ballot.getType().getIntOrFloatBitWidth());
+        return replaceBy(
+            fromWord(meet(Request::Ballot, {ballot.getCondition(), width}), ballot.getType()));
+      })
+      .Case([&](gpu::GridDimOp size) -> LogicalResult {
+        if (size.getDimension() != gpu::Dimension::x)
+          return op->emitOpError() << "can be simulated only along x";
+        return replaceBy(fromWord(call(Request::GridSize), size.getType()));
       })
       .Case([&](kernel::ClusterLoadOp load) -> LogicalResult {
         FailureOr<Site> site = describeBuffer(op, load.getBuffer());
@@ -228,7 +246,8 @@ FailureOr<KernelInfo> Instrumenter::run() {
 
 FailureOr<Instrumentation> instrument(ModuleOp program) {
   program.getContext()
-      ->loadDialect<arith::ArithDialect, LLVM::LLVMDialect, memref::MemRefDialect>();
+      ->loadDialect<arith::ArithDialect, LLVM::LLVMDialect, memref::MemRefDialect,
+                    scf::SCFDialect>();
   Instrumentation kernels;
   for (auto module : program.getOps<gpu::GPUModuleOp>())
     for (auto function : module.getOps<gpu::GPUFuncOp>()) {

@@ -147,12 +147,28 @@ def ConvertKernelToGPU : Pass<"convert-kernel-to-gpu", "::mlir::ModuleOp"> {
     equal kernels are shared. Steps become shuffles, barriers and shared memory for the target's
     warp size. A grid too long for the target gets a second dimension. A kernel beyond the
     target's other limits is an error.
+
+    A GPU may start blocks in any order. So where enough of them wait to fill a small one, each
+    takes its number from a counter as it starts, and waits only for blocks that are running.
   }];
   let options = [TargetOption];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
     "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::vector::VectorDialect"
   ];
+}
+
+def PersistLoops : Pass<"hlogpu-persist-loops", "mlir::ModuleOp"> {
+  let summary = "Runs all trips of a loop around a few small kernels in one launch";
+  let description = [{
+    Needs the gpu level. An `scf.while` that holds only launches becomes one kernel, whose blocks
+    take the blocks of each launch in turn and meet at a barrier in between. That is the barrier of
+    a block or a cluster where so few do, and otherwise one across the grid of a cooperative launch.
+    A loop stays as it is where launches are faster, or its kernels cannot share one size of block.
+    A remark says why.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::memref::MemRefDialect"];
 }
 
 #endif // HLOGPU_CONVERSION_PASSES

@@ -9,9 +9,13 @@
 
 namespace hlogpu::sim {
 
+/// The blocks that the machine runs at once: as few as any GPU.
+constexpr int64_t kResidentBlocks = 8;
+
 /// What an op asks of the machine, with the operands that it passes.
 enum class Request : uint8_t {
   ThreadId,
+  GridSize,
   /// The index of the first element.
   Read,
   Write,
@@ -25,7 +29,9 @@ enum class Request : uint8_t {
   ShuffleUp,
   ShuffleDown,
   ShuffleIndex,
-  /// The counter's value and the one awaited.
+  /// A bit, and the width of the answer, which has that of every lane.
+  Ballot,
+  /// The counter's value and the one awaited. Answered with 1 if the thread must look again.
   Await,
 };
 

@@ -52,9 +52,25 @@ def HlogpuExpandSorts : Pass<"hlogpu-expand-sorts", "::mlir::func::FuncOp"> {
     Replaces `kernel.sort` by linalg and `kernel.short_sort`. A row that does not fit one block is
     sorted in tiles, which are then merged. Where the results are much shorter than the rows and
     the comparator compares one key, the first elements are selected without sorting the rest.
-    A fusion that holds a sort is taken apart. The new stages are left for `hlogpu-form-kernels`.
+    A fusion that holds a sort is taken apart. The new stages are left for `hlogpu-form-kernels`,
+    and a sort that is faster by radix for `hlogpu-tile-radix-sorts`.
   }];
   let options = [TargetOption];
+}
+
+def HlogpuTileRadixSorts : Pass<"hlogpu-tile-radix-sorts", "::mlir::func::FuncOp"> {
+  let summary = "Sort long rows digit by digit";
+  let description = [{
+    Replaces each `kernel.sort` that `hlogpu-expand-sorts` leaves by three kernels for each byte of
+    its key, the lowest first. One counts the digits of each tile, a scan turns the counts into
+    places, and the third moves the tile's elements there, in order. Other sorts are left alone.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = [
+    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect", "::mlir::math::MathDialect",
+    "::mlir::memref::MemRefDialect", "::mlir::scf::SCFDialect", "::mlir::tensor::TensorDialect",
+    "::mlir::vector::VectorDialect"
+  ];
 }
 
 def HlogpuFormKernels : Pass<"hlogpu-form-kernels", "::mlir::func::FuncOp"> {

@@ -1,2 +1,3 @@
-hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp KernelToGPU.cpp Network.cpp Steps.cpp
-  LINKS HloGpuKernelDialect HloGpuTargetInfo)
+hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp KernelToGPU.cpp Network.cpp
+  PersistLoops.cpp Phases.cpp Steps.cpp
+  LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuTargetInfo)

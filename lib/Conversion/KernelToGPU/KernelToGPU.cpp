@@ -40,31 +40,81 @@ static void inlineLoop(IRRewriter &rewriter, scf::ForallOp loop, Operation *befo
   rewriter.eraseOp(loop);
 }
 
-static gpu::GPUFuncOp createKernel(kernel::DispatchOp dispatch, int64_t threads) {
-  OpBuilder b(dispatch.getContext());
-  Block &body = dispatch.getBody().front();
-  auto kernel = gpu::GPUFuncOp::create(b, dispatch.getLoc(), "",
-                                       b.getFunctionType(body.getArgumentTypes(), {}));
-  kernel.getBody().takeBody(dispatch.getBody());
-  body.getTerminator()->erase();
-  b.setInsertionPointToEnd(&body);
-  gpu::ReturnOp::create(b, dispatch.getLoc());
+gpu::GPUFuncOp hlogpu::createKernel(Location loc, TypeRange arguments, size_t inputs,
+                                    int64_t threads, bool hasNarrowIndices, bool blocksMeet) {
+  OpBuilder b(loc.getContext());
+  auto kernel = gpu::GPUFuncOp::create(b, loc, "", b.getFunctionType(arguments, {}));
+  b.setInsertionPointToEnd(&kernel.front());
+  gpu::ReturnOp::create(b, loc);
 
   kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(), b.getUnitAttr());
   kernel.setKnownBlockSize(ArrayRef<int32_t>{int32_t(threads), 1, 1});
-  if (dispatch.getIndexBits() == 32)
+  if (hasNarrowIndices)
     kernel->setAttr(kernel::kIndexBitsAttr, b.getI64IntegerAttr(32));
   for (unsigned number : llvm::seq(kernel.getNumArguments())) {
-    bool isInput = number < dispatch.getInputs().size();
+    bool isInput = number < inputs;
     kernel.setArgAttr(number, LLVM::LLVMDialect::getAlignAttrName(), b.getI64IntegerAttr(16));
     if (isInput)
       kernel.setArgAttr(number, LLVM::LLVMDialect::getReadonlyAttrName(), b.getUnitAttr());
     // LLVM moves accesses to unaliased memory across barriers, which blocks that hand data to
     // each other rely on.
-    if (isInput || dispatch.getCounters() == 0)
+    if (isInput || !blocksMeet)
       kernel.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
   }
   return kernel;
+}
+
+int64_t hlogpu::getSharedBytes(gpu::GPUFuncOp kernel) {
+  int64_t bytes = 0;
+  for (Value array : kernel.getWorkgroupAttributions()) {
+    auto type = cast<MemRefType>(array.getType());
+    bytes += type.getNumElements() * type.getElementTypeBitWidth() / 8;
+  }
+  return bytes;
+}
+
+static gpu::GPUFuncOp outline(kernel::DispatchOp dispatch, int64_t threads) {
+  Block &body = dispatch.getBody().front();
+  gpu::GPUFuncOp kernel =
+      createKernel(dispatch.getLoc(), body.getArgumentTypes(), dispatch.getInputs().size(), threads,
+                   dispatch.getIndexBits() == 32, dispatch.getCounters() > 0);
+  body.getTerminator()->erase();
+  IRRewriter(dispatch).inlineBlockBefore(&body, &kernel.front().back(), kernel.getArguments());
+  return kernel;
+}
+
+/// Whether the blocks that wait could keep those that they wait for from starting.
+static bool mayFillWithWaiters(kernel::DispatchOp dispatch, int64_t blocks) {
+  if (getenv("NT"))
+    return false;
+  return blocks > kernel::kFewestResidentBlocks && dispatch.getCounters() > 0 &&
+         (dispatch.getWaiters() == 0 ||
+          int64_t(dispatch.getWaiters()) >= kernel::kFewestResidentBlocks) &&
+         dispatch.walk([](kernel::AwaitOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
+/// Numbers the blocks in the order in which they start, with the last of the `counters`. The first
+/// block of a cluster takes the numbers for all.
+static Value takeTicket(BlockBuilder &b, Value counters, int64_t blocks, int64_t cluster) {
+  auto word = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
+  Value rank = b.rem(gpu::BlockIdOp::create(b, gpu::Dimension::x), cluster), zero = b.index(0);
+  Value counter = b.index(cast<MemRefType>(counters.getType()).getNumElements() - 1);
+  Scalars shared = b.allocate(b.getI32Type(), 1);
+  b.when(b.isBelow(b.join(rank, 1, b.thread), 1), [&] {
+    Value ticket = memref::AtomicRMWOp::create(b, arith::AtomicRMWKind::addi, word(cluster),
+                                               counters, counter);
+    b.store(ticket, shared, zero);
+    b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::eq, ticket, word(blocks - cluster)),
+           [&] { memref::StoreOp::create(b, word(0), counters, counter); });
+  });
+  if (cluster == 1)
+    gpu::BarrierOp::create(b);
+  else
+    kernel::ClusterBarrierOp::create(b);
+  Value ticket = b.load(b.getI32Type(), shared, zero, cluster == 1 ? Value() : zero)[0];
+  if (cluster > 1)
+    kernel::ClusterBarrierOp::create(b);
+  return b.join(arith::IndexCastUIOp::create(b, b.getIndexType(), ticket), 1, rank);
 }
 
 namespace {
@@ -143,31 +193,33 @@ private:
 
     if (rows * columns > INT32_MAX)
       dispatch.setIndexBits(64);
-    gpu::GPUFuncOp kernel = createKernel(dispatch, threads);
+    bool takesTickets = mayFillWithWaiters(dispatch, blocks);
+    if (takesTickets) {
+      dispatch.setCounters(dispatch.getCounters() + 1);
+      BlockArgument counters = dispatch.getBody().getArguments().back();
+      counters.setType(
+          cast<MemRefType>(counters.getType()).clone({int64_t(dispatch.getCounters())}));
+    }
+    gpu::GPUFuncOp kernel = outline(dispatch, threads);
     Location loc = dispatch.getLoc();
+    BlockBuilder entry(blockLoop, threads, info.warpSize);
     IRRewriter b(blockLoop);
     Value block = gpu::BlockIdOp::create(b, loc, gpu::Dimension::x);
-    Value thread = gpu::ThreadIdOp::create(b, loc, gpu::Dimension::x);
+    if (takesTickets)
+      block = takeTicket(entry, kernel.getArgument(kernel.getNumArguments() - 1), rows * columns,
+                         int64_t(dispatch.getCluster()));
+    else if (rows > 1)
+      block = entry.join(gpu::BlockIdOp::create(b, loc, gpu::Dimension::y), columns, block);
     Operation *place = blockLoop;
     if (rows > 1) {
-      auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, loc, value); };
-      Value row = gpu::BlockIdOp::create(b, loc, gpu::Dimension::y);
-      block = arith::AddIOp::create(b, loc, arith::MulIOp::create(b, loc, row, constant(columns)),
-                                    block);
-      Value exists =
-          arith::CmpIOp::create(b, loc, arith::CmpIPredicate::ult, block, constant(blocks));
-      place = scf::IfOp::create(b, loc, exists).thenYield();
+      place = scf::IfOp::create(b, loc, entry.isBelow(block, blocks)).thenYield();
     }
-    inlineLoop(b, threadLoop, threadLoop, thread);
+    inlineLoop(b, threadLoop, threadLoop, entry.thread);
     inlineLoop(b, blockLoop, place, block);
     expandSteps(kernel, threads, info);
     (void)applyPatternsGreedily(kernel, {});
 
-    int64_t sharedBytes = 0;
-    for (Value array : kernel.getWorkgroupAttributions()) {
-      auto type = cast<MemRefType>(array.getType());
-      sharedBytes += type.getNumElements() * type.getElementTypeBitWidth() / 8;
-    }
+    int64_t sharedBytes = getSharedBytes(kernel);
     kernel = share(kernel, dispatch.getName(), library);
     b.setInsertionPoint(dispatch);
     auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(library.symbols.getOp()),

@@ -10,6 +10,13 @@
 
 namespace hlogpu {
 
+/// A kernel without a name that does nothing yet, and only reads its first `inputs` arguments.
+/// With `blocksMeet`, its blocks may hand data to each other through the others.
+mlir::gpu::GPUFuncOp createKernel(mlir::Location loc, mlir::TypeRange arguments, size_t inputs,
+                                  int64_t threads, bool hasNarrowIndices, bool blocksMeet);
+
+int64_t getSharedBytes(mlir::gpu::GPUFuncOp kernel);
+
 /// Expands the cooperative steps of a kernel with `threads` threads in a block into shuffles,
 /// barriers and shared memory.
 void expandSteps(mlir::gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target);

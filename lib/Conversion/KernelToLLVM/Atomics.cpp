@@ -47,7 +47,8 @@ struct LowerSignal : ConvertOpToLLVMPattern<kernel::SignalOp> {
     LLVM::FenceOp::create(rewriter, loc, AtomicOrdering::acq_rel);
     Value old = LLVM::AtomicRMWOp::create(rewriter, loc, LLVM::AtomicBinOp::add, counter, one,
                                           AtomicOrdering::monotonic);
-    LLVM::FenceOp::create(rewriter, loc, AtomicOrdering::acq_rel);
+    if (!op.use_empty())
+      LLVM::FenceOp::create(rewriter, loc, AtomicOrdering::acq_rel);
     rewriter.replaceOp(op, old);
     return success();
   }
@@ -64,8 +65,10 @@ struct LowerAwait : ConvertOpToLLVMPattern<kernel::AwaitOp> {
     auto [loop, after] = openLoop(rewriter, loc, {});
     Value count =
         loadAtomically(rewriter, loc, rewriter.getI32Type(), counter, AtomicOrdering::acquire);
+    Value excess = LLVM::SubOp::create(rewriter, loc, count, adaptor.getValue());
     Value reached =
-        LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::sge, count, adaptor.getValue());
+        LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::sge, excess,
+                             LLVM::ConstantOp::create(rewriter, loc, count.getType(), 0));
     LLVM::CondBrOp::create(rewriter, loc, reached, after, loop);
     rewriter.eraseOp(op);
     return success();

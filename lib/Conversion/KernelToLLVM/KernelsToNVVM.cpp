@@ -113,14 +113,27 @@ struct LowerApproximate : ConvertOpToLLVMPattern<Op> {
   StringRef intrinsic;
 };
 
+LogicalResult lowerBallot(kernel::BallotOp op, PatternRewriter &rewriter) {
+  if (!op.getType().isInteger(32))
+    return rewriter.notifyMatchFailure(op, "a warp has 32 lanes");
+  Value all = LLVM::ConstantOp::create(rewriter, op.getLoc(), op.getType(), -1);
+  rewriter.replaceOpWithNewOp<NVVM::VoteSyncOp>(op, op.getType(), all, op.getCondition(),
+                                                NVVM::VoteSyncKind::ballot);
+  return success();
+}
+
 /// The default release would also wait for all stores to global memory.
 struct LowerClusterBarrier : ConvertOpToLLVMPattern<kernel::ClusterBarrierOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
 
   LogicalResult matchAndRewrite(kernel::ClusterBarrierOp op, OpAdaptor,
                                 ConversionPatternRewriter &rewriter) const override {
-    NVVM::FenceSyncRestrictOp::create(rewriter, op.getLoc(), NVVM::MemOrderKind::RELEASE);
-    NVVM::ClusterArriveRelaxedOp::create(rewriter, op.getLoc(), /*aligned=*/UnitAttr());
+    if (op.getAllMemory()) {
+      NVVM::ClusterArriveOp::create(rewriter, op.getLoc(), /*aligned=*/UnitAttr());
+    } else {
+      NVVM::FenceSyncRestrictOp::create(rewriter, op.getLoc(), NVVM::MemOrderKind::RELEASE);
+      NVVM::ClusterArriveRelaxedOp::create(rewriter, op.getLoc(), /*aligned=*/UnitAttr());
+    }
     rewriter.replaceOpWithNewOp<NVVM::ClusterWaitOp>(op, /*aligned=*/UnitAttr());
     return success();
   }
@@ -200,6 +213,7 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   configureGpuToNVVMTypeConverter(converter);
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
+  patterns.add(lowerBallot);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
   patterns.add<LowerPrefetch, LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(
       converter,

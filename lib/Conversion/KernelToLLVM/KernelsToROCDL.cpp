@@ -2,6 +2,7 @@
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
 #include "mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h"
@@ -43,6 +44,11 @@ struct LowerRemainder : ConvertOpToLLVMPattern<arith::RemFOp> {
   }
 };
 
+LogicalResult lowerBallot(kernel::BallotOp op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<ROCDL::BallotOp>(op, op.getType(), op.getCondition());
+  return success();
+}
+
 struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToROCDL> {
   using Base::Base;
 
@@ -58,6 +64,7 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
       legal.addLegalDialect<ROCDL::ROCDLDialect>();
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
+      patterns.add(lowerBallot);
       patterns.add<LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };

@@ -130,8 +130,12 @@ void KernelEmitter::emitParts(Value block, size_t first, size_t end) {
 }
 
 kernel::DispatchOp KernelEmitter::run() {
+  int64_t waiters = 0;
   for (const Part &part : plan.parts) {
-    firstBlocks.push_back(firstBlocks.back() + llvm::alignTo(part.getBlocks(), plan.getCluster()));
+    auto blocks = int64_t(llvm::alignTo(part.getBlocks(), plan.getCluster()));
+    firstBlocks.push_back(firstBlocks.back() + blocks);
+    if (part.follows || !part.lookBacks.empty())
+      waiters += blocks;
     if (part.follows)
       counterOf.try_emplace(*part.follows, plan.counters + 2 * counterOf.size());
   }
@@ -165,6 +169,8 @@ kernel::DispatchOp KernelEmitter::run() {
                          b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
     emitParts(b.emit(block), 0, plan.parts.size());
   }
+  if (waiters)
+    dispatch.setWaiters(waiters);
   dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);
   return dispatch;
 }

@@ -226,6 +226,7 @@ private:
     launch.grid_x = op.getGrid()[0];
     launch.grid_y = op.getGrid()[1];
     launch.cluster = op.getCluster();
+    launch.cooperative = op.getCooperative();
     launch.inputs = op.getInputs().size();
     for (Value value : llvm::concat<Value>(op.getInputs(), op.getResults()))
       launch.arguments.push_back(use(value));

@@ -6,6 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "RadixSort.h"
 #include "RowSorter.h"
 
 #include "HloGpu/Conversion/HloToLinalg.h"
@@ -158,14 +159,25 @@ void Expander::run() {
     return;
   }
   operands = b.reshapeAll(op.getInputs(), {rows, length});
-  for (unsigned number : llvm::seq(op.getNumOperands()))
-    if (!comparator.getArgument(number).use_empty() ||
-        !comparator.getArgument(op.getNumOperands() + number).use_empty())
-      compared.push_back(number);
+  compared = findCompared(op);
   if (std::optional<SortKey> key = SortKey::find(comparator))
     sortByKey(*key);
   else
     sortByComparator();
+}
+
+static void sortWholeRows(kernel::SortOp sort) {
+  SortBuilder b(sort.getLoc(), sort->getNextNode());
+  for (auto [result, type] : llvm::zip_equal(sort.getResults(), sort.getOperandTypes())) {
+    if (result.getType() == type)
+      continue;
+    Sizes sizes(getSizes(result));
+    result.setType(type);
+    if (result.use_empty())
+      continue;
+    Value first = b.slice(result, Sizes(sizes.size(), 0), sizes, Sizes(sizes.size(), 1));
+    result.replaceAllUsesExcept(first, first.getDefiningOp());
+  }
 }
 
 namespace {
@@ -187,6 +199,10 @@ struct HlogpuExpandSorts : hlogpu::impl::HlogpuExpandSortsBase<HlogpuExpandSorts
       if (auto fusion = dyn_cast<kernel::FusionOp>(sort->getParentOp()))
         kernel::inlineFusion(fusion);
     for (kernel::SortOp sort : sorts) {
+      if (prefersRadix(sort, *info)) {
+        sortWholeRows(sort);
+        continue;
+      }
       if (!sort->use_empty())
         Expander(sort, *info).run();
       sort.erase();

@@ -18,6 +18,14 @@ Value hlogpu::evaluate(SortBuilder &b, Value wanted, ValueRange first, ValueRang
   return mapping.lookup(wanted);
 }
 
+SmallVector<unsigned> hlogpu::findCompared(kernel::SortOp sort) {
+  Region &comparator = sort.getComparator();
+  return llvm::filter_to_vector(llvm::seq(sort.getNumOperands()), [&](unsigned number) {
+    return !comparator.getArgument(number).use_empty() ||
+           !comparator.getArgument(sort.getNumOperands() + number).use_empty();
+  });
+}
+
 /// One zero and one NaN, as NumPy and JAX sort them.
 static Value canonicalize(SortBuilder &b, Value x) {
   Value zero = b.like(x, 0), nan = b.real(x.getType(), std::numeric_limits<double>::quiet_NaN());

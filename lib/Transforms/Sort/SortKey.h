@@ -3,11 +3,16 @@
 
 #include "SortBuilder.h"
 
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+
 namespace hlogpu {
 
 /// Inlines a comparator up to its value `wanted`. Arguments without uses may be null.
 mlir::Value evaluate(SortBuilder &b, mlir::Value wanted, mlir::ValueRange first,
                      mlir::ValueRange second);
+
+/// The numbers of the operands that the comparator reads.
+llvm::SmallVector<unsigned> findCompared(kernel::SortOp sort);
 
 /// An unsigned integer, computed from one set of elements, whose order is a comparator's.
 class SortKey {
@@ -15,6 +20,7 @@ public:
   /// Finds it where the comparator is one comparison of the same function of each set.
   static std::optional<SortKey> find(mlir::Block &comparator);
 
+  unsigned getBits() const { return getWidth(value); }
   mlir::Value compute(SortBuilder &b, mlir::ValueRange elements) const;
 
   /// Whether the key tells the element of `operand`, which `recover` then returns.

@@ -28,6 +28,9 @@ constexpr llvm::StringLiteral kIndexBitsAttr = "kernel.index_bits";
 /// at a time.
 constexpr int64_t kMaxPartials = 2048;
 
+/// Even the smallest slice of a GPU runs this many blocks at once.
+constexpr int64_t kFewestResidentBlocks = 8;
+
 /// On a loop at the hlo or linalg level: it is part of a kernel rather than launching any.
 constexpr llvm::StringLiteral kInKernelAttr = "hlogpu.in_kernel";
 

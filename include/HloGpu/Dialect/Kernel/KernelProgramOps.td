@@ -36,13 +36,15 @@ def Kernel_DispatchOp : Kernel_Op<"dispatch",
   let description = [{
     The body sees flat buffers, as `kernel.launch` describes them, and holds one `scf.forall`
     over blocks around one over threads. `index_bits` is 32 where every value of type `index` in
-    the body is known to fit, else 64.
+    the body is known to fit, else 64. Unless `waiters` is 0, only that many blocks reach a
+    `kernel.await`.
   }];
   let arguments = (ins StrAttr:$name, Variadic<AnyStaticShapeTensor>:$inputs,
                        Variadic<AnyStaticShapeTensor>:$inits,
                        DefaultValuedAttr<I64Attr, "1">:$cluster,
                        DefaultValuedAttr<I64Attr, "0">:$counters,
-                       DefaultValuedAttr<I64Attr, "64">:$index_bits);
+                       DefaultValuedAttr<I64Attr, "64">:$index_bits,
+                       DefaultValuedAttr<I64Attr, "0">:$waiters);
   let results = (outs Variadic<AnyStaticShapeTensor>:$outputs);
   let regions = (region SizedRegion<1>:$body);
   let assemblyFormat = [{
@@ -65,6 +67,9 @@ def Kernel_LaunchOp : Kernel_Op<"launch",
     The first results start with the contents of `inits`, which are not arguments: each one's
     buffer is taken over where nothing else needs it, and copied otherwise.
 
+    A `cooperative` launch starts only as many of its blocks as the device runs at once. The kernel
+    learns their number from `gpu.grid_dim`, and any of them may wait for any other.
+
     ```mlir
     %y = kernel.launch @kernels::@negate(%x) grid [2, 1] threads 128
         : (tensor<1024xf32>) -> tensor<1024xf32>
@@ -75,7 +80,7 @@ def Kernel_LaunchOp : Kernel_Op<"launch",
                        ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$grid,
                        I64Attr:$threads,
                        DefaultValuedAttr<I64Attr, "1">:$cluster,
-                       DefaultValuedAttr<I64Attr, "0">:$counters);
+                       DefaultValuedAttr<I64Attr, "0">:$counters, UnitAttr:$cooperative);
   let results = (outs Variadic<AnyStaticShapeTensor>:$outputs);
   let assemblyFormat = [{
     $kernel `(` $inputs `)` (`into` `(` $inits^ `:` type($inits) `)`)?

@@ -109,6 +109,20 @@ def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "o
   let hasVerifier = 1;
 }
 
+def Kernel_BallotOp : Kernel_Op<"ballot"> {
+  let summary = "Gives each lane of a warp one bit from every lane";
+  let description = [{
+    Bit `i` of the result, which is as wide as the warp, is the operand of lane `i`.
+
+    ```mlir
+    %lanes = kernel.ballot %holds : i32
+    ```
+  }];
+  let arguments = (ins I1:$condition);
+  let results = (outs AnyTypeOf<[I32, I64]>:$lanes);
+  let assemblyFormat = "$condition attr-dict `:` type($lanes)";
+}
+
 def Kernel_AtomicAddOp : Kernel_Op<"atomic_add", [AllElementTypesMatch<["value", "buffer"]>]> {
   let summary = "Adds a vector to neighbouring elements of a kernel's argument, each atomically";
   let description = [{
@@ -128,7 +142,7 @@ def Kernel_SignalOp : Kernel_Op<"signal"> {
   let summary = "Adds one to a counter, after the writes that the thread has made or seen";
   let description = [{
     An atomic addition with acquire and release order across the device. The result is the
-    counter's old value.
+    counter's old value; where nothing uses it, the addition only releases.
   }];
   let arguments = (ins MemRefRankOf<[I32], [1]>:$counters, Index:$index);
   let results = (outs I32:$old);
@@ -139,7 +153,11 @@ def Kernel_AwaitOp : Kernel_Op<"await"> {
   let summary = "Waits until a counter has reached a value";
   let description = [{
     Afterwards the thread sees the writes that came before each `kernel.signal` on that counter.
-    A block may wait only for blocks with lower numbers.
+    Counters wrap around, so it is their signed difference from `value` that must not be negative.
+
+    In a `kernel.dispatch`, a block may wait for blocks with lower numbers. In a `gpu.func`, it may
+    wait for blocks that have started; and for any block if the launch is cooperative, or if fewer
+    than 8 blocks ever wait.
   }];
   let arguments = (ins MemRefRankOf<[I32], [1]>:$counters, Index:$index, I32:$value);
   let assemblyFormat = "$counters `[` $index `]` `reaches` $value attr-dict `:` type($counters)";
@@ -148,9 +166,11 @@ def Kernel_AwaitOp : Kernel_Op<"await"> {
 def Kernel_ClusterBarrierOp : Kernel_Op<"cluster_barrier"> {
   let summary = "A barrier for all threads of all blocks in a cluster";
   let description = [{
-    Afterwards each thread sees what the others wrote before it, in any block's shared memory.
+    Afterwards each thread sees what the others wrote before it, in any block's shared memory,
+    and with `all_memory` in the kernel's arguments too.
   }];
-  let assemblyFormat = "attr-dict";
+  let arguments = (ins UnitAttr:$all_memory);
+  let assemblyFormat = "(`all_memory` $all_memory^)? attr-dict";
 }
 
 def Kernel_ClusterLoadOp : Kernel_Op<"cluster_load", [TypesMatchWith<

@@ -1,0 +1,432 @@
+//===- PersistLoops.cpp - A loop around small kernels as one kernel -------===//
+//
+// The loop moves into the kernel, and each launch becomes a *phase*, in which the resident threads
+// play that launch's threads. They take them in rising order, so a block may still wait for those
+// with lower numbers. A barrier separates the phases that depend on each other.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Phases.h"
+#include "Steps.h"
+
+#include "HloGpu/Conversion/Passes.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Remarks.h"
+
+#include <bit>
+
+namespace hlogpu {
+#define GEN_PASS_DEF_PERSISTLOOPS
+#include "HloGpu/Conversion/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::divideCeilSigned;
+using Phase = PhasedLoop::Phase;
+
+namespace {
+
+/// The blocks that stay through all trips, by the barrier that they meet at.
+struct Crew {
+  enum Kind : uint8_t { Block, Cluster, Grid } kind;
+  int64_t blocks, threads;
+};
+
+/// Fills the body of a persistent kernel.
+class Emitter {
+public:
+  /// `memrefs` has one entry for each buffer, and then the counters.
+  Emitter(gpu::GPUFuncOp kernel, const PhasedLoop &loop, Crew crew, ArrayRef<Value> memrefs,
+          const TargetInfo &target)
+      : b(&kernel.front().back(), crew.threads, target.warpSize), kernel(kernel), loop(loop),
+        crew(crew), memrefs(memrefs) {}
+
+  /// `results` are the buffers of the state that is needed afterwards.
+  void run(ArrayRef<unsigned> results);
+
+private:
+  Value word(int64_t value) { return arith::ConstantIntOp::create(b, value, 32); }
+  Value getMemref(unsigned buffer);
+  void meet();
+  /// Makes the threads meet unless these accesses cannot race with those since they last did.
+  void order(ArrayRef<unsigned> reads, ArrayRef<unsigned> writes);
+  void forEachThread(int64_t count, function_ref<void(Value)> body);
+  void copy(Value from, Value to);
+  void play(const Phase &phase);
+  void clearCounters();
+
+  BlockBuilder b;
+  gpu::GPUFuncOp kernel;
+  const PhasedLoop &loop;
+  const Crew crew;
+  ArrayRef<Value> memrefs;
+  /// The size of the grid as an `i32`, and what the first counter reaches at the latest barrier.
+  Value blocks, arrivals;
+  Value isOdd;
+  DenseSet<unsigned> read, written;
+  /// The first counter that no phase has yet.
+  int64_t nextCounter = 2;
+};
+
+} // namespace
+
+/// Such a kernel needs blocks of the size that it was written for.
+static bool hasBarrier(gpu::GPUFuncOp kernel) {
+  return kernel &&
+         (kernel.getNumWorkgroupAttributions() > 0 ||
+          kernel.walk([](gpu::BarrierOp) { return WalkResult::interrupt(); }).wasInterrupted());
+}
+
+Value Emitter::getMemref(unsigned buffer) {
+  std::optional<unsigned> twin = loop.buffers[buffer].twin;
+  return twin ? arith::SelectOp::create(b, isOdd, memrefs[*twin], memrefs[buffer])
+              : memrefs[buffer];
+}
+
+void Emitter::meet() {
+  read.clear();
+  written.clear();
+  if (crew.kind == Crew::Cluster) {
+    kernel::ClusterBarrierOp::create(b, /*all_memory=*/true);
+    return;
+  }
+  gpu::BarrierOp::create(b);
+  if (crew.kind == Crew::Block)
+    return;
+  arrivals = arith::AddIOp::create(b, arrivals, blocks);
+  b.when(b.isBelow(b.thread, 1), [&] {
+    kernel::SignalOp::create(b, b.getI32Type(), memrefs.back(), b.index(0));
+    kernel::AwaitOp::create(b, memrefs.back(), b.index(0), arrivals);
+  });
+  gpu::BarrierOp::create(b);
+}
+
+void Emitter::order(ArrayRef<unsigned> reads, ArrayRef<unsigned> writes) {
+  if (llvm::any_of(reads, [&](unsigned buffer) { return written.contains(buffer); }) ||
+      llvm::any_of(writes, [&](unsigned buffer) {
+        return read.contains(buffer) || written.contains(buffer);
+      }))
+    meet();
+  read.insert_range(reads);
+  written.insert_range(writes);
+}
+
+void Emitter::forEachThread(int64_t count, function_ref<void(Value)> body) {
+  Value first = b.join(gpu::BlockIdOp::create(b, gpu::Dimension::x), crew.threads, b.thread);
+  Value stride =
+      b.join(arith::IndexCastOp::create(b, b.getIndexType(), blocks), crew.threads, b.index(0));
+  OpBuilder::InsertionGuard restore(b);
+  auto rounds = scf::ForOp::create(b, first, b.index(count), stride);
+  b.setInsertionPointToStart(rounds.getBody());
+  body(rounds.getInductionVar());
+}
+
+void Emitter::copy(Value from, Value to) {
+  forEachThread(cast<MemRefType>(to.getType()).getNumElements(), [&](Value index) {
+    memref::StoreOp::create(b, memref::LoadOp::create(b, from, index), to, index);
+  });
+}
+
+void Emitter::play(const Phase &phase) {
+  order(ArrayRef(phase.buffers).take_front(phase.inputs),
+        ArrayRef(phase.buffers).drop_front(phase.inputs));
+  auto arguments =
+      llvm::map_to_vector(phase.buffers, [&](unsigned buffer) { return getMemref(buffer); });
+  if (!phase.launch)
+    return copy(arguments[0], arguments[1]);
+
+  kernel::LaunchOp launch = phase.launch;
+  gpu::GPUFuncOp source = phase.kernel;
+  if (launch.getCounters())
+    arguments.push_back(memrefs.back());
+  for (Value array : source.getWorkgroupAttributions())
+    arguments.push_back(kernel.addWorkgroupAttribution(array.getType(), array.getLoc()));
+  IRMapping mapping;
+  mapping.map(source.front().getArguments(), arguments);
+  forEachThread(phase.threads, [&](Value number) {
+    auto threads = int64_t(launch.getThreads());
+    Value block = b.div(number, threads), thread = b.rem(number, threads);
+    for (Operation &op : source.front().without_terminator())
+      b.clone(op, mapping);
+    if (hasBarrier(source))
+      gpu::BarrierOp::create(b);
+    b.getBlock()->walk([&](Operation *op) {
+      if (isa<gpu::BlockIdOp, gpu::ThreadIdOp>(op))
+        op->getResult(0).replaceAllUsesWith(isa<gpu::BlockIdOp>(op) ? block : thread);
+      // Every access names its index right after its buffer.
+      for (OpOperand &operand : op->getOpOperands())
+        if (operand.get() == memrefs.back()) {
+          OpOperand &index = op->getOpOperand(operand.getOperandNumber() + 1);
+          b.setInsertionPoint(op);
+          index.set(b.add(index.get(), nextCounter));
+        }
+    });
+  });
+  nextCounter += int64_t(launch.getCounters());
+}
+
+/// The second counter finds the last block to leave.
+void Emitter::clearCounters() {
+  b.when(b.isBelow(b.thread, 1), [&] {
+    Value before = kernel::SignalOp::create(b, b.getI32Type(), memrefs.back(), b.index(1));
+    Value all = arith::AddIOp::create(b, before, word(1));
+    b.when(arith::CmpIOp::create(b, arith::CmpIPredicate::eq, all, blocks), [&] {
+      for (int64_t counter : {0, 1})
+        memref::StoreOp::create(b, word(0), memrefs.back(), b.index(counter));
+    });
+  });
+}
+
+void Emitter::run(ArrayRef<unsigned> results) {
+  blocks = crew.kind == Crew::Grid
+               ? arith::IndexCastOp::create(b, b.getI32Type(),
+                                            gpu::GridDimOp::create(b, gpu::Dimension::x))
+               : word(crew.blocks);
+  auto enter = [&](ValueRange carried) {
+    isOdd = arith::TruncIOp::create(b, b.getI1Type(), carried[0]);
+    arrivals = carried[1];
+  };
+  SmallVector<Value> start{arith::ConstantIntOp::create(b, 0, 64), word(0)};
+  auto trips = scf::WhileOp::create(b, TypeRange(start), start, nullptr, nullptr);
+
+  b.setInsertionPointToStart(trips.getBeforeBody());
+  enter(trips.getBeforeArguments());
+  Value trip = trips.getBeforeArguments()[0], goesOn;
+  for (const Phase &phase : loop.condition)
+    play(phase);
+  if (loop.trips) {
+    goesOn = arith::CmpIOp::create(b, arith::CmpIPredicate::slt, trip,
+                                   arith::ConstantIntOp::create(b, *loop.trips, 64));
+  } else {
+    order(loop.predicate, {});
+    goesOn = b.load(b.getI1Type(), getMemref(loop.predicate), b.index(0))[0];
+  }
+  scf::ConditionOp::create(b, goesOn, ValueRange{trip, arrivals});
+  std::pair atExit(read, written);
+
+  b.setInsertionPointToStart(trips.getAfterBody());
+  enter(trips.getAfterArguments());
+  for (const Phase &phase : loop.body)
+    play(phase);
+  meet();
+  trip = arith::AddIOp::create(b, trips.getAfterArguments()[0],
+                               arith::ConstantIntOp::create(b, 1, 64));
+  scf::YieldOp::create(b, ValueRange{trip, arrivals});
+
+  b.setInsertionPointAfter(trips);
+  enter(trips.getResults());
+  std::tie(read, written) = atExit;
+  for (unsigned buffer : results)
+    if (std::optional<unsigned> twin = loop.buffers[buffer].twin) {
+      order(buffer, *twin);
+      b.when(isOdd, [&] { copy(memrefs[*twin], memrefs[buffer]); });
+    }
+  if (crew.kind == Crew::Grid)
+    clearCounters();
+}
+
+/// The ops that a thread runs, and the times that it waits for memory in a loop.
+static std::pair<double, double> countWork(Block &block) {
+  double ops = 0, waits = 0;
+  for (Operation &op : block) {
+    auto counted = dyn_cast<scf::ForOp>(op);
+    std::optional<APInt> known = counted ? counted.getStaticTripCount() : std::nullopt;
+    constexpr double kUsualTrips = 32;
+    bool isLoop = isa<LoopLikeOpInterface>(op);
+    double trips = known ? known->roundToDouble() : isLoop ? kUsualTrips : 1;
+    std::pair<double, double> longest(0, 0);
+    for (Region &region : op.getRegions())
+      for (Block &nested : region)
+        longest = std::max(longest, countWork(nested));
+    auto vector = op.getNumResults() == 1 ? dyn_cast<VectorType>(op.getResultTypes()[0]) : nullptr;
+    ops += trips * (longest.first + (vector ? double(vector.getNumElements()) : 1));
+    waits += trips * (longest.second + isLoop) + 2 * isa<kernel::AwaitOp>(op);
+  }
+  return {ops, waits};
+}
+
+/// The time of a phase on so many processors, each of which runs `threads` threads at once.
+static double estimate(const Phase &phase, int64_t processors, int64_t threads,
+                       const TargetInfo &target) {
+  gpu::GPUFuncOp kernel = phase.kernel;
+  auto [ops, waits] = kernel ? countWork(kernel.front()) : std::pair(4.0, 0.0);
+  double share = double(target.processors) / double(processors);
+  double rounds = double(divideCeilSigned(phase.threads, processors * threads));
+  // The data of a small loop comes from the cache.
+  return rounds * (1 + waits) * target.roundTripMicroseconds / 2 +
+         share * ops * double(phase.threads) / target.instructionsPerMicrosecond;
+}
+
+static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
+                                       const TargetInfo &target) {
+  // A processor is sure to hold this many threads unless each takes over 128 registers.
+  constexpr int64_t kThreads = 512;
+  constexpr size_t kMaxPhases = 32, kMaxBuffers = 256;
+  auto phases = llvm::to_vector(llvm::concat<const Phase>(loop.condition, loop.body));
+  int64_t threads = 0, widest = 1, sharedBytes = 0;
+  for (Phase &phase : phases) {
+    widest = std::max(widest, phase.threads);
+    if (!hasBarrier(phase.kernel))
+      continue;
+    sharedBytes += getSharedBytes(phase.kernel);
+    if (threads && threads != int64_t(phase.launch.getThreads()))
+      return llvm::createStringError("its kernels need blocks of different sizes");
+    threads = int64_t(phase.launch.getThreads());
+  }
+  if (phases.size() > kMaxPhases || loop.buffers.size() > kMaxBuffers ||
+      sharedBytes > target.maxSharedBytes || widest > target.getResidentThreads() * 4)
+    return llvm::createStringError("it is too large");
+  if (!threads)
+    threads = std::min(kThreads, int64_t(llvm::alignTo(widest, target.warpSize)));
+
+  // Launches overlap with each other only outside a graph's conditional nodes.
+  constexpr double kTestLaunches = 3;
+  double launch = target.launchMicroseconds / (loop.trips && !isNested ? 2 : 1);
+  double least = loop.trips ? 0 : kTestLaunches * launch;
+  for (const Phase &phase : phases)
+    least += launch + estimate(phase, target.processors, 2 * kThreads, target);
+  if (getenv("PK"))
+    least = 1e9;
+
+  int64_t needed = divideCeilSigned(widest, threads);
+  int64_t perProcessor = std::max<int64_t>(1, kThreads / threads);
+  std::optional<Crew> best;
+  auto consider = [&](Crew crew, double barrier) {
+    if (getenv("PK") && atoi(getenv("PK")) != crew.kind)
+      return;
+    int64_t processors = std::min(crew.blocks, target.processors);
+    double microseconds = 0;
+    for (const Phase &phase : phases)
+      microseconds += barrier * target.roundTripMicroseconds +
+                      estimate(phase, processors, crew.blocks * threads / processors, target);
+    if (microseconds < least)
+      std::tie(least, best) = std::pair(microseconds, crew);
+  };
+  constexpr double kClusterTrips = 0.7, kGridTrips = 2.5;
+  consider({Crew::Block, 1, threads}, 0);
+  if (int64_t blocks = std::min(target.maxCluster, int64_t(std::bit_ceil(uint64_t(needed))));
+      blocks > 1)
+    consider({Crew::Cluster, blocks, threads}, kClusterTrips);
+  // Not every driver takes a cooperative launch inside a conditional node.
+  if (!isNested)
+    consider({Crew::Grid, std::min(needed, perProcessor * target.processors), threads}, kGridTrips);
+  if (!best)
+    return llvm::createStringError("launches are faster");
+  return *best;
+}
+
+static void replace(scf::WhileOp op, const PhasedLoop &loop, Crew crew, const TargetInfo &target,
+                    SymbolTableCollection &symbols) {
+  // The arguments: what is only read, what starts with contents, the rest, and the counters.
+  auto order = llvm::to_vector(llvm::seq<unsigned>(loop.buffers.size()));
+  auto getRank = [&](unsigned number) {
+    return std::tuple(!loop.buffers[number].isReadOnly, !loop.buffers[number].initial, number);
+  };
+  llvm::sort(order, [&](unsigned x, unsigned y) { return getRank(x) < getRank(y); });
+  SmallVector<Value> inputs, inits;
+  SmallVector<Type> results, types;
+  for (unsigned number : order) {
+    PhasedLoop::Buffer buffer = loop.buffers[number];
+    types.push_back(kernel::getBufferType(buffer.tensor));
+    if (buffer.initial && op->isAncestor(buffer.initial.getParentBlock()->getParentOp()))
+      buffer.initial.getDefiningOp()->moveBefore(op);
+    if (buffer.initial)
+      (buffer.isReadOnly ? inputs : inits).push_back(buffer.initial);
+    if (!buffer.isReadOnly)
+      results.push_back(buffer.tensor);
+  }
+  int64_t counters = 2;
+  bool isNarrow = true;
+  gpu::GPUFuncOp sibling;
+  for (Phase phase : llvm::concat<const Phase>(loop.condition, loop.body))
+    if (phase.launch) {
+      counters += int64_t(phase.launch.getCounters());
+      isNarrow &= phase.kernel->hasAttr(kernel::kIndexBitsAttr);
+      sibling = phase.kernel;
+    }
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  types.push_back(MemRefType::get(counters, b.getI32Type()));
+
+  gpu::GPUFuncOp kernel =
+      createKernel(op.getLoc(), types, inputs.size(), crew.threads, isNarrow, /*blocksMeet=*/true);
+  auto name = op.getLoc()->findInstanceOf<NameLoc>();
+  kernel.setName(name ? name.getName().strref() : "loop");
+  symbols.getSymbolTable(sibling->getParentOp()).insert(kernel);
+  SmallVector<Value> memrefs(order.size());
+  for (auto [number, argument] : llvm::zip(order, kernel.getArguments()))
+    memrefs[number] = argument;
+  memrefs.push_back(kernel.getArgument(order.size()));
+  SmallVector<unsigned> needed;
+  for (auto [number, buffer] : loop.state)
+    if (!op.getResult(number).use_empty())
+      needed.push_back(buffer);
+  Emitter(kernel, loop, crew, memrefs, target).run(needed);
+
+  auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(kernel->getParentOp()),
+                                   SymbolRefAttr::get(kernel));
+  auto launch = kernel::LaunchOp::create(
+      b, results, symbol, inputs, inits, ArrayRef<int64_t>{crew.blocks, 1}, crew.threads,
+      crew.kind == Crew::Cluster ? crew.blocks : 1, counters, crew.kind == Crew::Grid);
+  SmallVector<Value> finals = op.getInits();
+  for (auto [number, buffer] : loop.state)
+    finals[number] =
+        launch.getResult(cast<BlockArgument>(memrefs[buffer]).getArgNumber() - inputs.size());
+  IRRewriter(op).replaceOp(op, finals);
+}
+
+namespace {
+
+struct PersistLoops : hlogpu::impl::PersistLoopsBase<PersistLoops> {
+  using Base::Base;
+
+  llvm::Error persist(scf::WhileOp op, const TargetInfo &info, SymbolTableCollection &symbols) {
+    llvm::Expected<PhasedLoop> loop = PhasedLoop::read(op, symbols);
+    if (!loop)
+      return loop.takeError();
+    if (llvm::none_of(loop->body, [](const Phase &phase) { return phase.launch; }))
+      return llvm::createStringError("its body launches nothing");
+    llvm::Expected<Crew> crew = chooseCrew(*loop, !isa<func::FuncOp>(op->getParentOp()), info);
+    if (!crew)
+      return crew.takeError();
+    replace(op, *loop, *crew, info, symbols);
+    return llvm::Error::success();
+  }
+
+  void runOnOperation() override {
+    ModuleOp program = getOperation();
+    FailureOr<TargetInfo> info = TargetInfo::get(target, program.getLoc());
+    if (failed(info))
+      return signalPassFailure();
+    if (!info->isGpu())
+      return;
+    SymbolTableCollection symbols;
+    llvm::SetVector<Operation *> unused;
+    auto forEachKernel = [&](function_ref<void(Operation *)> visit) {
+      program.walk([&](kernel::LaunchOp launch) {
+        visit(symbols.lookupNearestSymbolFrom(launch, launch.getKernel()));
+      });
+    };
+    forEachKernel([&](Operation *kernel) { unused.insert(kernel); });
+    for (auto function : program.getOps<func::FuncOp>())
+      function.walk([&](scf::WhileOp loop) {
+        Location loc = loop.getLoc();
+        auto topic = remark::RemarkOpts::name("Loop").category("hlogpu-persist-loops");
+        if (llvm::Error error = persist(loop, *info, symbols))
+          remark::missed(loc, topic) << "the loop launches kernels: " + toString(std::move(error));
+        else
+          remark::passed(loc, topic) << "the loop runs as a persistent kernel";
+      });
+    DenseSet<Operation *> used;
+    forEachKernel([&](Operation *kernel) { used.insert(kernel); });
+    for (Operation *kernel : unused)
+      if (!used.contains(kernel))
+        kernel->erase();
+  }
+};
+
+} // namespace

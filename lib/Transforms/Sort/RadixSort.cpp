@@ -1,0 +1,420 @@
+//===- RadixSort.cpp - Long rows, one byte of the key at a time -----------===//
+//
+// Each round is a stable sort by one digit. The counts of a row lie digit by digit, and within that
+// tile by tile, so their running sum is where each tile's elements with each digit go. A block
+// first sorts its tile in shared memory, which makes those elements neighbours for the stores too.
+//
+// Counting reads the keys once more, but no block has to wait for another.
+//
+//===----------------------------------------------------------------------===//
+
+#include "RadixSort.h"
+#include "RowSorter.h"
+
+#include "HloGpu/Analysis/SortLimits.h"
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+namespace hlogpu {
+#define GEN_PASS_DEF_HLOGPUTILERADIXSORTS
+#include "HloGpu/Transforms/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::divideCeilSigned;
+
+static int64_t knob(const char *name, int64_t usual) {
+  return getenv(name) ? atoll(getenv(name)) : usual;
+}
+
+/// A block has one thread for each value of a digit.
+constexpr int64_t kDigitBits = 8, kDigits = 1 << kDigitBits, kThreads = kDigits;
+
+namespace {
+
+/// What a sort moves, and in which tiles.
+struct Layout {
+  Layout(kernel::SortOp op, const TargetInfo &target)
+      : length(getSizes(op.getOperand(0)).back()),
+        rows(llvm::product_of(getSizes(op.getOperand(0)).drop_back())), compared(findCompared(op)),
+        moved(compared) {
+    for (OpResult result : op.getResults())
+      if (!result.use_empty() && !llvm::is_contained(moved, result.getResultNumber()))
+        moved.push_back(result.getResultNumber());
+    for (unsigned number : moved)
+      bytes += kernel::getBufferType(op.getType(number)).getElementTypeBitWidth() / 8;
+    // Small sorts get small tiles, so that all processors take part.
+    constexpr int64_t kFewestHeld = 8, kMostHeld = 32;
+    held = std::min({knob("RH", kMostHeld),
+                     target.maxSharedBytes * 2 / 3 / kThreads / std::max<int64_t>(bytes, 1),
+                     std::max(kFewestHeld, rows * length / (2 * target.processors * kThreads))});
+    if (held < 1 || length < 1)
+      return;
+    tiles = divideCeilSigned(length, held * kThreads);
+    held = divideCeilSigned(length, tiles * kThreads);
+  }
+
+  int64_t getTile() const { return held * kThreads; }
+  int64_t getSize() const { return rows * tiles * getTile(); }
+
+  int64_t length, rows;
+  /// Numbers of operands. Those that are moved start with the compared ones.
+  SmallVector<unsigned> compared, moved;
+  /// The bytes moved for one position, the positions of a thread, and the tiles of a row.
+  int64_t bytes = 0, held = 0, tiles = 0;
+};
+
+/// Builds the kernels of one round. Each warp takes a stretch of the tile, and reads it a lane
+/// apart. Positions and counts are `i32`.
+class Round {
+public:
+  Round(kernel::SortOp op, const Layout &layout, const TargetInfo &target, int64_t shift)
+      : b(op.getLoc(), op), op(op), key(*SortKey::find(op.getComparator().front())), layout(layout),
+        warpSize(target.warpSize), warps(kThreads / warpSize), shift(shift) {}
+
+  /// Takes the tensors that are moved, and returns those at the places `wanted` among them.
+  Values run(ValueRange tensors, ArrayRef<unsigned> wanted);
+
+private:
+  Value word(int64_t value) { return b.number(b.getI32Type(), value); }
+  Value join(Value major, int64_t factor, Value minor) {
+    return b.add(b.multiply(major, word(factor)), minor);
+  }
+  Value toIndex(Value x) { return b.make<arith::IndexCastOp>(b.getIndexType(), x); }
+  Value load(Value buffer, Value slot) { return b.make<memref::LoadOp>(buffer, toIndex(slot)); }
+  void store(Value x, Value buffer, Value slot) {
+    memref::StoreOp::create(b, x, buffer, toIndex(slot));
+  }
+  Value fetchAndAdd(Value x, Value buffer, Value slot) {
+    return b.make<memref::AtomicRMWOp>(arith::AtomicRMWKind::addi, x, buffer, toIndex(slot));
+  }
+  Value share(int64_t size, Type element) {
+    auto space = b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
+    return b.make<memref::AllocaOp>(MemRefType::get(size, element, AffineMap(), space));
+  }
+  void when(Value condition, function_ref<void()> body);
+
+  /// Builds a dispatch with a block for each tile. `body` takes the buffers.
+  Values dispatch(StringRef name, ValueRange inputs, TypeRange results,
+                  function_ref<void(ValueRange)> body);
+  /// Builds `body` for the full tiles, and again for the last of a row if that is not.
+  void forEachFill(function_ref<void()> body);
+  /// Whether a position of the tile lies in the row; null if all do.
+  Value exists(Value position) {
+    return filled == layout.getTile() ? Value() : b.less(position, word(filled));
+  }
+  Value getPosition(int64_t step) {
+    return b.plus(join(warp, layout.held * warpSize, lane), step * warpSize);
+  }
+  /// Where the count of the thread's digit lies, for this tile.
+  Value getCountSlot() { return join(join(row, kDigits, thread), layout.tiles, tile); }
+  Value getDigit(ValueRange stored);
+  SmallVector<Values> loadTile(ValueRange buffers);
+  /// Counts the digits of each warp. Returns for each warp the count of the thread's digit.
+  Values countDigits(ValueRange digits, Value counts, bool withPadding);
+  Value findPeers(Value digit);
+  Value takeSlot(Value digit, Value counts);
+
+  Value count(ValueRange keys);
+  Value sum(Value counts);
+  void moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef<unsigned> wanted);
+
+  SortBuilder b;
+  kernel::SortOp op;
+  const SortKey key;
+  const Layout &layout;
+  const int64_t warpSize, warps, shift;
+  /// Where the thread stands, and how many positions its tile has.
+  Value row, tile, thread, warp, lane;
+  int64_t filled = 0;
+};
+
+} // namespace
+
+void Round::when(Value condition, function_ref<void()> body) {
+  OpBuilder::InsertionGuard restore(b);
+  if (condition)
+    b.setInsertionPointToStart(scf::IfOp::create(b, condition).thenBlock());
+  body();
+}
+
+Values Round::dispatch(StringRef name, ValueRange inputs, TypeRange results,
+                       function_ref<void(ValueRange)> body) {
+  auto dispatch = kernel::DispatchOp::create(b, results, name, inputs, ValueRange());
+  dispatch.setIndexBits(32);
+  OpBuilder::InsertionGuard restore(b);
+  Block *block = b.createBlock(&dispatch.getBody());
+  for (Value tensor : concat(inputs, dispatch.getResults()))
+    block->addArgument(kernel::getBufferType(tensor.getType()), b.getLoc());
+  b.setInsertionPoint(kernel::YieldOp::create(b, ValueRange()));
+  auto enter = [&](int64_t count, Attribute mapping) {
+    auto loop = scf::ForallOp::create(b, ArrayRef<OpFoldResult>{b.getIndexAttr(count)},
+                                      ValueRange(), b.getArrayAttr(mapping));
+    b.setInsertionPointToStart(loop.getBody());
+    return b.make<arith::IndexCastOp>(b.getI32Type(), loop.getInductionVar(0));
+  };
+  auto divide = [&](Value x, int64_t divisor) {
+    return std::pair(b.make<arith::DivUIOp>(x, word(divisor)),
+                     b.make<arith::RemUIOp>(x, word(divisor)));
+  };
+  Value number =
+      enter(layout.rows * layout.tiles, b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
+  thread = enter(kThreads, b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
+  std::tie(row, tile) = divide(number, layout.tiles);
+  std::tie(warp, lane) = divide(thread, warpSize);
+  body(block->getArguments());
+  return dispatch.getResults();
+}
+
+void Round::forEachFill(function_ref<void()> body) {
+  filled = layout.length - (layout.tiles - 1) * layout.getTile();
+  if (filled == layout.getTile() || layout.tiles == 1)
+    return body();
+  auto branch = scf::IfOp::create(b, b.equals(tile, layout.tiles - 1), /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(branch.thenBlock());
+  body();
+  filled = layout.getTile();
+  b.setInsertionPointToStart(branch.elseBlock());
+  body();
+}
+
+Value Round::getDigit(ValueRange stored) {
+  Values elements(op.getNumOperands());
+  for (auto [number, x] : llvm::zip(layout.compared, stored)) {
+    Type type = getElementTypeOrSelf(op.getType(number));
+    elements[number] = type.isIndex() ? toIndex(x) : type == x.getType() ? x : b.resize(x, 1);
+  }
+  Value bits = key.compute(b, elements);
+  bits = b.make<arith::ShRUIOp>(bits, b.like(bits, shift));
+  return b.make<arith::AndIOp>(b.resize(bits, 32), word(kDigits - 1));
+}
+
+/// For each step, one element of each buffer. Past the row's end, its last ones stand in.
+SmallVector<Values> Round::loadTile(ValueRange buffers) {
+  Value start = join(row, layout.length, b.multiply(tile, word(layout.getTile())));
+  return llvm::map_to_vector(llvm::seq(layout.held), [&](int64_t step) -> Values {
+    Value position = getPosition(step);
+    if (exists(position))
+      position = b.min(position, word(filled - 1));
+    Value offset = b.add(start, position);
+    return llvm::map_to_vector(buffers, [&](Value buffer) { return load(buffer, offset); });
+  });
+}
+
+Values Round::countDigits(ValueRange digits, Value counts, bool withPadding) {
+  for (int64_t number : llvm::seq(warps))
+    store(word(0), counts, b.plus(thread, number * kDigits));
+  gpu::BarrierOp::create(b);
+  for (auto [step, digit] : llvm::enumerate(digits))
+    when(withPadding ? Value() : exists(getPosition(int64_t(step))),
+         [&] { fetchAndAdd(word(1), counts, join(warp, kDigits, digit)); });
+  gpu::BarrierOp::create(b);
+  return llvm::map_to_vector(llvm::seq(warps), [&](int64_t number) {
+    return load(counts, b.plus(thread, number * kDigits));
+  });
+}
+
+Value Round::count(ValueRange keys) {
+  Type type = RankedTensorType::get({layout.rows, kDigits * layout.tiles}, b.getI32Type());
+  return dispatch("count_digits", keys, type, [&](ValueRange buffers) {
+    Value counts = share(warps * kDigits, b.getI32Type());
+    forEachFill([&] {
+      Values digits = llvm::map_to_vector(loadTile(buffers.drop_back()),
+                                          [&](const Values &item) { return getDigit(item); });
+      Value total = word(0);
+      for (Value part : countDigits(digits, counts, /*withPadding=*/false))
+        total = b.add(total, part);
+      store(total, buffers.back(), getCountSlot());
+    });
+  })[0];
+}
+
+Value Round::sum(Value counts) {
+  auto fusion = kernel::FusionOp::create(b, counts.getType(), "sum_counts", counts, nullptr);
+  OpBuilder::InsertionGuard restore(b);
+  Value input = b.createBlock(&fusion.getBody(), {}, counts.getType(), b.getLoc())->getArgument(0);
+  auto scan =
+      kernel::ScanOp::create(b, counts.getType(), input, /*dimension=*/1, /*reverse=*/false);
+  b.buildRegion(scan.getCombiner(), input, [&](ValueRange x) { return Values{b.add(x[0], x[1])}; });
+  kernel::YieldOp::create(b, scan.getResults());
+  return fusion.getResult(0);
+}
+
+/// One bit for each lane of the warp that has the same digit.
+Value Round::findPeers(Value digit) {
+  Type lanes = b.getIntegerType(warpSize);
+  auto hasBit = [&](Value x, int64_t bit) {
+    return b.cmp(arith::CmpIPredicate::ne, b.make<arith::AndIOp>(x, word(1 << bit)), 0);
+  };
+  Value peers = b.number(lanes, -1);
+  if (knob("RV", 0) == 1) {
+    for (int64_t first : {0, 4}) {
+      Value mask = b.number(lanes, -1);
+      for (int64_t bit : llvm::seq(4)) {
+        Value set = b.make<kernel::BallotOp>(lanes, hasBit(digit, first + bit));
+        Value flip =
+            b.plus(b.make<arith::AndIOp>(b.make<arith::ShRUIOp>(lane, word(bit)), word(1)), -1);
+        mask = b.make<arith::AndIOp>(mask, b.make<arith::XOrIOp>(set, flip));
+      }
+      Value source = b.make<arith::AndIOp>(b.make<arith::ShRUIOp>(digit, word(first)), word(31));
+      peers = b.make<arith::AndIOp>(
+          peers, b.make<gpu::ShuffleOp>(mask, source, word(warpSize), gpu::ShuffleMode::IDX));
+    }
+    return peers;
+  }
+  for (int64_t bit : llvm::seq(kDigitBits)) {
+    Value isSet = hasBit(digit, bit), set = b.make<kernel::BallotOp>(lanes, isSet);
+    peers = b.make<arith::AndIOp>(peers, b.select(isSet, set, b.flip(set)));
+  }
+  return peers;
+}
+
+/// The next free slots for the warp's digits, in the order of the lanes. The last lane with each
+/// digit takes them for all.
+Value Round::takeSlot(Value digit, Value counts) {
+  Value peers = findPeers(digit);
+  Value before = b.plus(b.make<arith::ShLIOp>(b.like(peers, 1), b.resize(lane, warpSize)), -1);
+  Value rank = b.resize(b.make<math::CtPopOp>(b.make<arith::AndIOp>(peers, before)), 32);
+  Value last = b.minus(word(warpSize - 1), b.resize(b.make<math::CountLeadingZerosOp>(peers), 32));
+  Value first = b.guard(b.cmp(arith::CmpIPredicate::eq, lane, last), rank, [&] {
+    return Values{fetchAndAdd(b.plus(rank, 1), counts, join(warp, kDigits, digit))};
+  })[0];
+  return b.add(b.make<gpu::ShuffleOp>(first, last, word(warpSize), gpu::ShuffleMode::IDX), rank);
+}
+
+void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef<unsigned> wanted) {
+  Value counts = share(warps * kDigits, b.getI32Type()), shifts = share(kDigits, b.getI32Type());
+  Values sorted = llvm::map_to_vector(
+      inputs, [&](Value input) { return share(layout.getTile(), getElementTypeOrSelf(input)); });
+  forEachFill([&] {
+    SmallVector<Values> items = loadTile(inputs);
+    Value isFirst = b.equals(b.add(thread, tile), 0);
+    Value target = load(sums, b.minus(getCountSlot(), b.select(isFirst, word(0), word(1))));
+    target = join(row, layout.length, b.select(isFirst, word(0), target));
+    // What lies past the row's end gets the last digit, and so stays last.
+    Values digits;
+    for (auto [step, item] : llvm::enumerate(items)) {
+      Value digit = getDigit(item), isInRow = exists(getPosition(int64_t(step)));
+      digits.push_back(isInRow ? b.select(isInRow, digit, word(kDigits - 1)) : digit);
+    }
+
+    // Each count becomes the first slot of that digit and warp in the sorted tile.
+    Values starts{word(0)};
+    for (Value part : countDigits(digits, counts, /*withPadding=*/true))
+      starts.push_back(b.add(starts.back(), part));
+    Value total = starts.pop_back_val();
+    auto prefix = kernel::PrefixOp::create(b, total.getType(), total.getType(), total, kThreads, 1);
+    b.buildRegion(prefix.getCombiner(), total,
+                  [&](ValueRange x) { return Values{b.add(x[0], x[1])}; });
+    Value lower = b.select(b.equals(thread, 0), word(0), prefix.getPrefixes()[0]);
+    for (auto [number, start] : llvm::enumerate(starts))
+      store(b.add(lower, start), counts, b.plus(thread, int64_t(number) * kDigits));
+    store(b.minus(target, lower), shifts, thread);
+    gpu::BarrierOp::create(b);
+
+    for (auto [item, digit] : llvm::zip_equal(items, digits)) {
+      Value slot = takeSlot(digit, counts);
+      for (auto [x, array] : llvm::zip_equal(item, sorted))
+        store(x, array, slot);
+    }
+    gpu::BarrierOp::create(b);
+
+    for (int64_t first = 0; first < filled; first += kThreads) {
+      Value slot = b.plus(thread, first);
+      when(first + kThreads > filled ? exists(slot) : Value(), [&] {
+        Values item = llvm::map_to_vector(sorted, [&](Value array) { return load(array, slot); });
+        Value offset = b.add(load(shifts, getDigit(item)), slot);
+        for (auto [number, output] : llvm::zip_equal(wanted, outputs))
+          store(item[number], output, offset);
+      });
+    }
+  });
+}
+
+Values Round::run(ValueRange tensors, ArrayRef<unsigned> wanted) {
+  Value sums = sum(count(tensors.take_front(layout.compared.size())));
+  auto types =
+      llvm::map_to_vector(wanted, [&](unsigned place) { return tensors[place].getType(); });
+  return dispatch("move_by_digit", concat(tensors, sums), types, [&](ValueRange buffers) {
+    moveTile(buffers.take_front(tensors.size()), buffers[tensors.size()],
+             buffers.take_back(wanted.size()), wanted);
+  });
+}
+
+static bool canSort(kernel::SortOp sort, const TargetInfo &target) {
+  int64_t size = Layout(sort, target).getSize();
+  return target.isGpu() && size > 0 && llvm::isInt<32>(size) && !sort->use_empty() &&
+         SortKey::find(sort.getComparator().front());
+}
+
+bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
+  Layout layout(sort, target);
+  if (!getenv("RF") || !canSort(sort, target) ||
+      RowSorter::prefersSelection(layout.length, getSizes(sort.getResult(0)).back()))
+    return false;
+  std::optional<SortKey> key = SortKey::find(sort.getComparator().front());
+  if (getenv("RF"))
+    return knob("RF", 0);
+
+  // Times are multiples of that for copying a word at each position, as measured on an H200.
+  constexpr double kNetwork = 4, kMerge = 1.4, kGather = 2, kRank = 1.6, kMove = 0.9;
+  double copy = 8 * double(layout.getSize()) / target.bytesPerMicrosecond,
+         launch = target.launchMicroseconds;
+  double rounds = std::ceil(double(key->getBits()) / kDigitBits);
+  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 5 * launch);
+
+  bool isAlone = layout.moved.size() == 1 && (key->determines(layout.moved[0]) ||
+                                              key->hasCodes(layout.moved[0], layout.length));
+  unsigned bits = key->getBits() + (isAlone ? 0 : llvm::Log2_64_Ceil(layout.length));
+  SmallVector<Type> words(llvm::divideCeil(bits, 32), IntegerType::get(sort.getContext(), 32));
+  int64_t runs = divideCeilSigned(layout.length, getLongestShortSort(words, target));
+  double merges = llvm::Log2_64_Ceil(runs);
+  double merging =
+      copy * (double(words.size()) * (kNetwork + kMerge * merges) + (isAlone ? 0 : kGather)) +
+      (2 + 3 * merges) * launch;
+  return runs > 1 && radix < merging;
+}
+
+static void tile(kernel::SortOp op, const TargetInfo &target) {
+  Layout layout(op, target);
+  int64_t bits = SortKey::find(op.getComparator().front())->getBits();
+  Values tensors =
+      llvm::map_to_vector(layout.moved, [&](unsigned number) { return op.getOperand(number); });
+  auto wanted = llvm::to_vector(llvm::seq<unsigned>(tensors.size()));
+  for (int64_t shift = 0; shift < bits; shift += kDigitBits) {
+    if (shift + kDigitBits >= bits)
+      llvm::erase_if(wanted,
+                     [&](unsigned place) { return op.getResult(layout.moved[place]).use_empty(); });
+    tensors = Round(op, layout, target, shift).run(tensors, wanted);
+  }
+  for (auto [place, tensor] : llvm::zip_equal(wanted, tensors))
+    op.getResult(layout.moved[place]).replaceAllUsesWith(tensor);
+  op.erase();
+}
+
+namespace {
+
+struct HlogpuTileRadixSorts : hlogpu::impl::HlogpuTileRadixSortsBase<HlogpuTileRadixSorts> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
+    if (failed(info))
+      return signalPassFailure();
+    getOperation().walk([&](kernel::SortOp sort) {
+      if (!isa<kernel::FusionOp>(sort->getParentOp()) && canSort(sort, *info) &&
+          sort.getOperandTypes() == sort.getResultTypes())
+        tile(sort, *info);
+    });
+  }
+};
+
+} // namespace

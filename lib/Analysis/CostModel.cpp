@@ -39,6 +39,65 @@ double hlogpu::getInstructions(const Node &node) {
   return node.type.getIntOrFloatBitWidth() == 64 ? 2 * count : count;
 }
 
+/// A value is computed in the round after the reductions that it needs, and lives until the round
+/// of its last user. A reduction takes its values in the round before its result.
+static void countLiveWords(const Part &part, ArrayRef<NodeId> order,
+                           function_ref<unsigned(NodeId)> getRound, Demands &demands) {
+  const ScalarGraph &graph = part.graph;
+  // What needs no reduction is put off until its first user, which is then its own round.
+  std::vector<unsigned> firstUse(graph.size(), demands.depth), lastUse(graph.size());
+  SmallVector<int64_t> words(demands.depth + 1);
+  auto countWords = [&](NodeId id) { return graph[id].type.getIntOrFloatBitWidth() > 32 ? 2 : 1; };
+  for (NodeId id : llvm::reverse(order)) {
+    const Node &node = graph[id];
+    bool isOnRow = part.dependsOn(id, kInner), isOnColumn = part.dependsOn(id, kOuter);
+    unsigned round = node.kind == Node::Reduce ? getRound(id) - 1
+                     : isOnRow && isOnColumn   ? std::max(firstUse[id], getRound(id))
+                                               : getRound(id);
+    for (NodeId operand : node.operands) {
+      firstUse[operand] = std::min(firstUse[operand], round);
+      lastUse[operand] = std::max(lastUse[operand], round);
+    }
+    bool isData = node.kind == Node::Load || node.kind == Node::Apply;
+    if (isData && (isOnRow || part.axes[kInner].extent == 1) &&
+        (isOnColumn || part.axes[kOuter].extent == 1) && !node.type.isInteger(1))
+      for (unsigned crossed = round; crossed < lastUse[id]; ++crossed)
+        words[crossed] += countWords(id);
+    if (isOnRow && !isOnColumn && (node.kind == Node::Load || node.kind == Node::Result))
+      demands.columnWords += countWords(id);
+  }
+  demands.liveWords = *llvm::max_element(words);
+}
+
+int64_t hlogpu::estimateRegisters(const Part &part, const Demands &demands,
+                                  ArrayRef<Buffer> buffers) {
+  constexpr int64_t kOverhead = 24;
+  const auto &[outer, inner] = part.axes;
+  int64_t columns = inner.split.steps * inner.split.vector, loaded = 0;
+  int64_t points = columns * outer.split.steps * outer.split.vector;
+  for (const Stream &stream : demands.streams)
+    if (!stream.isStore && stream.varies[kInner] && (stream.varies[kOuter] || outer.extent == 1))
+      loaded +=
+          points / inner.split.vector *
+          llvm::divideCeilSigned(buffers[stream.buffer].getElementBytes() * inner.split.vector, 4);
+  if (outer.getTrips() == 1 || !demands.cooperates[kOuter])
+    return kOverhead + std::max(loaded, points * demands.liveWords);
+  // A trip that waits for other threads loads for the next one meanwhile.
+  return kOverhead + columns * demands.columnWords + loaded +
+         (demands.isCrossed() ? std::max(loaded, points * demands.liveWords) : 0);
+}
+
+int64_t hlogpu::getMaxRegisters(int64_t threads, const TargetInfo &target) {
+  constexpr int64_t kEncodable = 256;
+  return std::min(kEncodable, target.registersPerProcessor / threads);
+}
+
+int64_t hlogpu::countResidentBlocks(const Part &part, const Demands &demands,
+                                    ArrayRef<Buffer> buffers, const TargetInfo &target) {
+  int64_t registers = std::max(kManyRegisters, estimateRegisters(part, demands, buffers));
+  return std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
+}
+
 Demands Demands::get(const Part &part) {
   const ScalarGraph &graph = part.graph;
   Demands demands{findStreams(part)};
@@ -48,7 +107,8 @@ Demands Demands::get(const Part &part) {
     std::array<bool, 2> reduced = {};
   };
   std::vector<History> histories(graph.size());
-  for (NodeId id : graph.collect(part.getRoots())) {
+  std::vector<NodeId> order = graph.collect(part.getRoots());
+  for (NodeId id : order) {
     const Node &node = graph[id];
     History &history = histories[id];
     for (NodeId input : llvm::concat<const NodeId>(node.operands, node.lambda.results)) {
@@ -70,6 +130,7 @@ Demands Demands::get(const Part &part) {
     }
     demands.work += getInstructions(node) * getRepeats(part, id);
   }
+  countLiveWords(part, order, [&](NodeId id) { return histories[id].depth; }, demands);
   demands.isSerial = llvm::any_of(
       part.outputs, [](const Output &output) { return output.order == Output::Serial; });
   for (const Output &output : part.outputs)
@@ -175,6 +236,8 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
       load.bytes += fresh * (passes - 1) * (inFlight < double(target.cacheBytes) ? kCachedCost : 1);
     }
   }
+  load.bytes *=
+      double(part.countPoints()) / double(part.axes[kOuter].extent * part.axes[kInner].extent);
   return load;
 }
 
@@ -182,7 +245,9 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
                                     const TargetInfo &target) {
   // Moving bytes and computing overlap, though not perfectly.
   constexpr double kOverlapLoss = 0.2;
-  constexpr double kLoneLoss = 1.3, kClusterLoss = 1.15;
+  constexpr double kLoneLoss = 1.3, kClusterLoss = 1.05;
+  // Values that find no register go to memory and come back.
+  constexpr double kSpillLoss = 3;
   // One processor alone draws more than its share of the bandwidth.
   constexpr double kLoneBandwidth = 3;
   double busy = 0, slowest = 0, waits = 0;
@@ -194,8 +259,13 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     // processor can fill the gaps, and a cluster waits for its slowest block.
     bool holds = llvm::any_of(
         kAxes, [&](AxisId id) { return demand.revisits[id] && part.axes[id].getTrips() == 1; });
-    bool isAlone = holds && part.getThreads() * kManyRegisters >= target.registersPerProcessor &&
-                   target.isGpu();
+    int64_t registers = estimateRegisters(part, demand, plan.buffers);
+    bool isAlone = holds && target.isGpu() && part.axes[kOuter].getTrips() == 1 &&
+                   2 * part.getThreads() * registers > target.registersPerProcessor;
+    if (holds && target.isGpu() && !demand.scans[kInner] && !demand.scans[kOuter])
+      moving *= std::max(1.0, kSpillLoss * double(registers) /
+                                      double(getMaxRegisters(part.getThreads(), target)) -
+                                  (kSpillLoss - 1));
     double work =
         std::max(moving, computing) + (isAlone ? 1 : kOverlapLoss) * std::min(moving, computing);
     busy += work * (isAlone ? kLoneLoss : 1) * (part.getCluster() > 1 ? kClusterLoss : 1);

@@ -22,6 +22,18 @@ Nodes Part::getRoots() const {
   return roots;
 }
 
+int64_t Part::getBlocks() const {
+  if (twins.empty())
+    return axes[kOuter].split.blocks * axes[kInner].split.blocks * getCluster();
+  return llvm::sum_of(
+      llvm::map_range(twins, [&](const Twin &twin) { return twin.getBlocks(axes[kInner]); }));
+}
+
+int64_t Part::countPoints() const {
+  return twins.empty() ? axes[kOuter].extent * axes[kInner].extent
+                       : llvm::sum_of(llvm::map_range(twins, std::mem_fn(&Twin::extent)));
+}
+
 bool Part::isCooperative() const {
   return exchange || llvm::any_of(graph.collect(getRoots()),
                                   [&](NodeId id) { return graph[id].isCooperative(); });
@@ -50,8 +62,8 @@ static llvm::Error refuse(const char *format, Ts &&...values) {
   return llvm::createStringError(llvm::formatv(format, std::forward<Ts>(values)...));
 }
 
-/// Checks what the emitter and the target need of a schedule, whoever chose it.
-static llvm::Error check(const Part &part, const Demands &demands, const TargetInfo &target) {
+llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
+                                  const TargetInfo &target) {
   constexpr int64_t kMaxElements = 1024;
   const auto &[outer, inner] = part.axes;
   if (part.getThreads() > target.maxThreads || part.getThreads() < target.warpSize)
@@ -70,13 +82,17 @@ static llvm::Error check(const Part &part, const Demands &demands, const TargetI
     if (axis.split.vector > axis.extent || axis.split.blocks > axis.getTiles())
       return refuse("the {0} axis of {1} elements is too short for its vector and blocks", name,
                     axis.extent);
-    if (axis.split.cluster > 1 && (!demands.cooperates[id] || demands.cooperates[other(id)]))
+    if (axis.split.cluster > 1 &&
+        (!demands.cooperates[id] || (id == kOuter && demands.isCrossed())))
       return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
     if (demands.scans[id] && (axis.split.cluster > 1 || axis.extent % axis.split.vector != 0))
       return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);
     if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }
+  if (!part.twins.empty() && (inner.getTrips() > 1 || part.exchange))
+    return refuse("it serves {0} tensors, so it cannot have a loop or an exchange",
+                  part.twins.size());
   if (demands.isSerial && (inner.getTile() > 1 || inner.split.blocks > 1))
     return refuse("its updates must be made one at a time");
   if (outer.getTrips() > 1 && inner.getTrips() > 1)
@@ -181,48 +197,76 @@ int64_t hlogpu::boundSharedBytes(const Part &part, const Demands &demands, Array
   return bytes;
 }
 
+static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> demands,
+                                  const TargetInfo &target) {
+  constexpr int64_t kUsualThreads = 256;
+  int64_t threads = std::min(kUsualThreads, target.maxThreads);
+  // The few threads of a long loop should each have as much of a processor as they can get.
+  auto isSparse = [&](const Part &part) {
+    return part.runsLoop && part.axes[kInner].extent < threads * target.processors;
+  };
+  while (threads > target.warpSize && !plan.parts.empty() && llvm::all_of(plan.parts, isSparse))
+    threads /= 2;
+  // A block that holds rows loads, computes and stores in turn. Many small ones fill each other's
+  // gaps best.
+  constexpr int64_t kElementsEach = 16;
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+    if (target.isGpu() && (demand.revisits[kInner] || demand.isCrossed()) &&
+        !demand.scans[kInner] && !demand.scans[kOuter] &&
+        part.countPoints() >= kElementsEach * target.getResidentThreads())
+      return kUsualThreads / 2;
+  return threads;
+}
+
+/// A second look at an axis is free while its values are in one block, and worth a cluster only if
+/// there is no way around it. Returns whether the part changed.
+static bool avoidRevisits(Part &part, Demands &demands, AxisId id) {
+  const Axis &axis = part.axes[id];
+  if (!demands.revisits[id] || axis.getTiles() * axis.split.cluster == 1)
+    return false;
+  Part merged = part;
+  if (!mergeDependentReductions(merged, id))
+    return false;
+  Demands fewer = Demands::get(merged);
+  if (fewer.revisits[id] && axis.getTiles() == 1)
+    return false;
+  part = std::move(merged);
+  demands = std::move(fewer);
+  return true;
+}
+
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
   KernelPlan plan;
   if (llvm::Error error = findParts(scope, options, plan))
     return std::move(error);
+  // A schedule for each tensor keeps them apart.
+  if (options.target.isGpu() && schedules.size() != plan.parts.size())
+    joinTwins(plan);
   if (!schedules.empty() && schedules.size() != plan.parts.size())
     return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
   SmallVector<Demands> demands = llvm::map_to_vector(plan.parts, Demands::get);
 
   // All parts have blocks of one size: the usual one, or the largest that any asks for.
-  constexpr int64_t kUsualThreads = 256;
-  int64_t threads = schedules.empty() ? std::min(kUsualThreads, options.target.maxThreads) : 1;
-  // The few threads of a long loop should each have as much of a processor as they can get.
-  auto isSparse = [&](const Part &part) {
-    return part.runsLoop && part.axes[kInner].extent < threads * options.target.processors;
-  };
-  while (threads > options.target.warpSize && !plan.parts.empty() &&
-         llvm::all_of(plan.parts, isSparse))
-    threads /= 2;
+  int64_t threads = schedules.empty() ? chooseUsualThreads(plan, demands, options.target) : 1;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
     if (schedules.empty())
       chooseSchedule(part, demands[number], plan.buffers, options, threads);
     else
       apply(schedules[number], part);
-    // A second look at an axis is free only while its values are on chip.
-    for (AxisId id : kAxes) {
-      if (part.axes[id].getTiles() == 1 || !demands[number].revisits[id] ||
-          !options.target.isGpu() || !mergeDependentReductions(part, id))
-        continue;
-      demands[number] = Demands::get(part);
-      if (schedules.empty())
-        chooseSchedule(part, demands[number], plan.buffers, options, threads);
-    }
+    for (AxisId id : kAxes)
+      if (options.target.isGpu() && avoidRevisits(part, demands[number], id) && schedules.empty())
+        chooseSchedule(part, demands[number], plan.buffers, options,
+                       chooseUsualThreads(plan, demands, options.target));
     threads = std::max(threads, part.getThreads());
   }
 
-  int64_t sharedBytes = 0;
+  int64_t &sharedBytes = plan.sharedBytes;
   for (unsigned number = 0; number < plan.parts.size(); ++number) {
     Part &part = plan.parts[number];
     if (part.follows || (schedules.empty() && part.getThreads() != threads))
       chooseSchedule(part, demands[number], plan.buffers, options, threads);
-    if (llvm::Error error = check(part, demands[number], options.target))
+    if (llvm::Error error = checkSchedule(part, demands[number], options.target))
       return std::move(error);
     if (part.getThreads() != threads ||
         !llvm::is_contained({int64_t(1), plan.getCluster()}, part.getCluster()))
@@ -235,6 +279,10 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     if (sharedBytes > options.target.maxSharedBytes)
       return refuse("it needs {0} bytes of shared memory, but {1} has {2}", sharedBytes,
                     options.target.name, options.target.maxSharedBytes);
+    if (options.target.isGpu() && demands[number].isCrossed() && part.axes[kOuter].getTrips() > 1 &&
+        !part.follows)
+      plan.residentBlocks =
+          countResidentBlocks(part, demands[number], plan.buffers, options.target);
     const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
       auto isReduced = [&](NodeId node) {
         return part.graph[node].kind == Node::Reduce && part.getAxisOf(node) == id;

@@ -62,6 +62,7 @@ private:
   void addReducingPart(Operation *anchor);
   Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
   std::optional<int64_t> findRowLength(const Part &flat) const;
+  std::optional<Part> buildPairwisePart(ArrayRef<Piece> group, const Part &flat);
 
   const FusionScope &scope;
   const PlanOptions &options;
@@ -240,7 +241,12 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
   for (const Stream &stream : findStreams(part)) {
     if (!stream.varies[kOuter] || !stream.varies[kInner])
       continue;
-    auto isDense = [&](AxisId along) { return std::abs(stream.strides[along]) <= 1; };
+    auto hasRuns = [&](AxisId along) {
+      return getShortRun(part, stream, buffers[stream.buffer], along);
+    };
+    auto isDense = [&](AxisId along) {
+      return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along)) || hasRuns(other(along));
+    };
     balance += double(buffers[stream.buffer].getBytes()) * (isDense(axis) - isDense(other(axis)));
   }
   return balance > 0;
@@ -317,6 +323,19 @@ void PartFinder::addReducingPart(Operation *anchor) {
         return piece.getSize() == kept * combined &&
                llvm::is_contained(cones[piece.root].reductions, anchor);
       }))
+    return;
+  // So is one over the features of all pairs of a few points: pairs abound, and share their reads.
+  constexpr int64_t kReuse = 16;
+  auto isSmall = [&](Value array) {
+    return !scope.isInput(array) || getSize(array) * kReuse <= kept;
+  };
+  auto isOnPairs = [&](const Piece &piece) {
+    const Cone &cone = cones[piece.root];
+    return !llvm::is_contained(cone.reductions, anchor) ||
+           (piece.getSize() == kept && llvm::all_of(cone.arrays, isSmall));
+  };
+  if (options.target.isGpu() && !isOrderedStage(anchor) &&
+      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, isOnPairs))
     return;
   // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
   auto isPrefix = [&](const Piece &piece) {
@@ -433,6 +452,19 @@ std::optional<int64_t> PartFinder::findRowLength(const Part &flat) const {
   return odd;
 }
 
+std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
+  const Piece &first = group.front();
+  auto isLarge = [&](const Stream &stream) {
+    return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
+  };
+  if (!options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
+      first.getSize() < options.target.getResidentThreads() ||
+      llvm::any_of(findStreams(flat), isLarge))
+    return std::nullopt;
+  Part part = buildFlatPart(group, first.shape.back());
+  return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
+}
+
 llvm::Error PartFinder::run() {
   for (Value root : scope.roots)
     plan.buffers.push_back({Buffer::Result, getElementTypeOrSelf(root), getSize(root), root});
@@ -465,6 +497,8 @@ llvm::Error PartFinder::run() {
     if (std::optional<int64_t> rowLength = findRowLength(part);
         rowLength && !group.front().isSerial())
       part = buildFlatPart(group, *rowLength);
+    else if (std::optional<Part> pairs = buildPairwisePart(group, part))
+      part = std::move(*pairs);
     plan.parts.push_back(std::move(part));
   }
   return failure.empty() ? llvm::Error::success() : llvm::createStringError(failure);

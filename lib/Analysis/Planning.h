@@ -8,6 +8,9 @@ namespace hlogpu {
 /// Divides a fusion's roots into parts, and gives each a space and a graph.
 llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
 
+/// Replaces parts that do the same element-wise work on different tensors by one.
+void joinTwins(KernelPlan &plan);
+
 /// The registers that a thread with much state is expected to take.
 constexpr int64_t kManyRegisters = 128;
 
@@ -33,8 +36,26 @@ struct Demands {
   /// The instructions for one point of the space.
   double work = 0;
 
+  /// The registers for the values of one point that outlast a cooperative step.
+  int64_t liveWords = 0;
+  /// The registers for one position of the inner axis that outlast a trip along the outer one.
+  int64_t columnWords = 0;
+
   static Demands get(const Part &part);
+  bool isCrossed() const { return cooperates[kOuter] && cooperates[kInner]; }
 };
+
+/// About how many registers a thread takes under the part's schedule.
+int64_t estimateRegisters(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers);
+/// The most that one thread of a block of this size can have.
+int64_t getMaxRegisters(int64_t threads, const TargetInfo &target);
+/// The blocks that one processor holds when each thread has many registers, and at least those that
+/// the part needs.
+int64_t countResidentBlocks(const Part &part, const Demands &demands,
+                            llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
+
+/// Checks what the emitter and the target need of a schedule, whoever chose it.
+llvm::Error checkSchedule(const Part &part, const Demands &demands, const TargetInfo &target);
 
 /// Computes sums of `exp(x - max(x))` along an axis in the same pass as that maximum. Returns
 /// whether there were any.

@@ -50,6 +50,9 @@ private:
     return target.processors *
            std::max<int64_t>(1, target.registersPerProcessor / kManyRegisters / threads);
   }
+  bool fillsMachine() const {
+    return part.countPoints() >= 4 * vector * target.getResidentThreads();
+  }
   /// Takes as many steps as cover the axis, up to `most`.
   void setSteps(Axis &axis, int64_t most) const;
   /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
@@ -57,6 +60,8 @@ private:
   /// Shares a reduced axis between blocks until there are about `wanted` of them in all.
   void splitReduction(AxisId id, int64_t wanted);
   bool holdOnChip(AxisId id, int64_t fewestThreads);
+  /// Makes a thread take the whole of each short run that the outer axis has in memory.
+  bool takeRuns();
 
   void scheduleMap();
   void scheduleLoop();
@@ -64,6 +69,8 @@ private:
   void scheduleTransposition(const Stream &stream);
   void scheduleRows();
   void scheduleColumns();
+  void scheduleRowsAndColumns(int64_t fewestThreads);
+  void schedulePairs();
 
   Part &part;
   Axis &outer, &inner;
@@ -116,8 +123,7 @@ void Scheduler::measureStreams() {
   // A small problem is over soonest when it has many threads with little to do.
   constexpr int64_t kBusyThreads = 256;
   if (target.isGpu())
-    vector = std::min(vector,
-                      floorPow2(outer.extent * inner.extent / (target.processors * kBusyThreads)));
+    vector = std::min(vector, floorPow2(part.countPoints() / (target.processors * kBusyThreads)));
   vector = floorPow2(limit(vector));
 }
 
@@ -176,41 +182,81 @@ void Scheduler::splitReduction(AxisId id, int64_t wanted) {
 
 /// Tries to keep all of an axis in registers. Small blocks come first, since several of them on
 /// one processor can load while others compute: a longer axis gets more registers, then a
-/// cluster, and only then larger blocks.
+/// cluster, then still more registers, and only then larger blocks.
 bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
+  constexpr std::array<int64_t, 3> kBudgets{32, 64, 104};
   Axis &axis = part.axes[id];
   const Split &across = part.axes[other(id)].split;
-  int64_t arrays = std::max<int64_t>(arraysRead, 1) + demands.cooperates[other(id)];
-  int64_t lanes = axis.split.vector * across.vector;
-  int64_t steps = std::max<int64_t>(1, (arrays == 1 ? 32 : arrays <= 3 ? 16 : 8) / lanes);
-  int64_t usual = std::max<int64_t>(threads / across.threads, 1),
-          most = target.maxThreads / across.threads;
-  int64_t cluster =
-      part.follows || demands.scans[id] || demands.cooperates[other(id)] ? 1 : target.maxCluster;
-  auto countWorkers = [&](int64_t each) {
-    return ceilPow2(divideCeilSigned(countVectors(axis), each));
-  };
-  // The largest blocks leave each thread too few registers for twice the steps.
-  if (countWorkers(steps) > usual && countWorkers(2 * steps) < most * cluster &&
-      !demands.cooperates[other(id)])
-    steps *= 2;
-  int64_t workers = std::max(fewestThreads, countWorkers(steps));
-  // With many reductions, a cluster spends longer at its barriers than a second read would take.
-  if (demands.stateBytes > kLightState && id == kInner && cluster > 1 && workers > 2 * usual)
-    return false;
-  if (workers > most * cluster || !target.isGpu())
-    return false;
-  axis.split.cluster = std::clamp<int64_t>(workers / usual, 1, cluster);
-  axis.split.threads = workers / axis.split.cluster;
-  setSteps(axis, steps);
-  return true;
+  int64_t words = std::max({int64_t(1), arraysRead, demands.scans[id] ? 0 : demands.liveWords}) *
+                  axis.split.vector * across.vector;
+  int64_t cluster = part.follows || demands.scans[id] ? 1 : target.maxCluster;
+  // A cluster of blocks that each fill a processor would have nothing to overlap with.
+  int64_t largest = cluster > 1
+                        ? std::max(threads, target.registersPerProcessor / kManyRegisters / 2)
+                        : target.maxThreads;
+  for (int64_t block = threads; block <= largest && target.isGpu(); block *= 2) {
+    int64_t inBlock = std::max<int64_t>(block / across.threads, 1);
+    for (int64_t budget : kBudgets) {
+      int64_t steps = std::max<int64_t>(1, budget / words);
+      int64_t workers =
+          std::max(fewestThreads, ceilPow2(divideCeilSigned(countVectors(axis), steps)));
+      bool maySpread = budget > kBudgets.front() || !fillsMachine();
+      if (workers > inBlock * (maySpread ? cluster : 1) ||
+          budget >= getMaxRegisters(block, target) ||
+          (budget == kBudgets.back() && demands.scans[id]))
+        continue;
+      axis.split.cluster = std::max<int64_t>(workers / inBlock, 1);
+      axis.split.threads = workers / axis.split.cluster;
+      setSteps(axis, steps);
+      threads = block;
+      return true;
+    }
+  }
+  return false;
+}
+
+bool Scheduler::takeRuns() {
+  for (const Stream &stream : demands.streams) {
+    int64_t run = getShortRun(part, stream, buffers[stream.buffer], kOuter);
+    if (run == 0 || limit(run) != run || llvm::is_contained(demands.scans, true))
+      continue;
+    outer.split.vector = run;
+    inner.split.vector = std::gcd(
+        std::min(vector / std::gcd(vector, run), floorPow2(kMaxLanes / run)), inner.extent);
+    return true;
+  }
+  return false;
+}
+
+/// Where each point combines something of its row with something of its column, a thread takes a
+/// small tile, so that each value that it loads serves several points.
+void Scheduler::schedulePairs() {
+  constexpr int64_t kSide = 4;
+  for (Axis &axis : part.axes)
+    axis.split.vector = std::min(floorPow2(limit(kSide)), floorPow2(axis.extent));
+  inner.split.threads = std::min(kLineThreads, ceilPow2(countVectors(inner)));
+  if (demands.cooperates[kInner]) {
+    spread(kOuter);
+    return splitReduction(kInner, target.getResidentThreads() / threads);
+  }
+  if (demands.cooperates[kOuter]) {
+    outer.split.threads = std::min(target.warpSize / kLineThreads, ceilPow2(countVectors(outer)));
+    spread(kInner);
+    return splitReduction(kOuter, target.getResidentThreads() / threads);
+  }
+  inner.split.blocks = inner.getTiles();
+  spread(kOuter);
 }
 
 void Scheduler::scheduleMap() {
+  // The values of repeating arrays stay in registers for all steps.
+  constexpr int64_t kRepeatedBytes = 64, kNarrowVector = 4;
+  if (target.isGpu() && bytesRepeated * vector > kRepeatedBytes)
+    vector = std::min(vector, kNarrowVector);
   inner.split.vector = getVectorAlong(inner);
   // Enough bytes in flight to hide the memory's latency, where the code stays small.
   constexpr int64_t kBytesInFlight = 32, kLightWork = 64;
-  bool isLarge = outer.extent * inner.extent >= 4 * vector * target.getResidentThreads();
+  bool isLarge = fillsMachine();
   int64_t steps =
       isLarge && target.isGpu() && demands.work < kLightWork
           ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
@@ -298,18 +344,20 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
 }
 
 void Scheduler::scheduleRows() {
-  inner.split.vector = getVectorAlong(inner);
+  if (demands.isCrossed() || !target.isGpu() || !takeRuns())
+    inner.split.vector = getVectorAlong(inner);
   int64_t vectors = countVectors(inner), resident = target.getResidentThreads();
   // Few rows need more threads each to fill the machine.
-  int64_t fewest = std::min(
-      {ceilPow2(vectors), threads, std::max(kLineThreads, floorPow2(resident / 2 / outer.extent))});
-  bool isCrossed = demands.cooperates[kOuter];
-  bool isHeld = (demands.revisits[kInner] || isCrossed) &&
-                holdOnChip(kInner, isCrossed ? std::min(threads, floorPow2(vectors)) : fewest);
+  int64_t fewest =
+      std::min({ceilPow2(vectors), threads,
+                std::max(kLineThreads, floorPow2(resident / 2 / countVectors(outer)))});
+  if (demands.isCrossed())
+    return scheduleRowsAndColumns(fewest);
+  bool isHeld = demands.revisits[kInner] && holdOnChip(kInner, fewest);
   if (!isHeld) {
     int64_t steps = getStepsToHideLatency(1), most = threads;
     // Rows that are read again should be few at a time, so that the cache still has them.
-    if (demands.revisits[kInner] && demands.depth > 0) {
+    if (demands.revisits[kInner] && demands.depth > 1) {
       most = std::max(threads, target.maxThreads / 2);
       steps = divideCeilSigned(steps, 2);
     } else if (demands.revisits[kInner]) {
@@ -319,23 +367,50 @@ void Scheduler::scheduleRows() {
     setSteps(inner, steps);
   }
   threads = std::max(threads, inner.split.threads);
-  if (!isCrossed) {
-    spread(kOuter);
-    if (!isHeld)
-      splitReduction(kInner, resident / threads / 2);
-    return;
+  // Short rows of narrow accesses would keep too few bytes in flight.
+  bool takesSeveral = fillsMachine() && inner.getTiles() == 1 && !demands.scans[kInner] &&
+                      inner.split.vector < vector;
+  spread(kOuter, takesSeveral ? getStepsToHideLatency(1) / inner.split.steps * 2 : 1);
+  if (!isHeld)
+    splitReduction(kInner, resident / threads / 2);
+}
+
+/// Each block walks over many rows, and keeps the sums of its columns in registers. A thread takes
+/// as much of a row as those allow, which makes the row's reductions cheap.
+void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
+  constexpr int64_t kMostSteps = 4, kMostElements = 32;
+  // A thread's columns are fixed, so its vectors cannot follow the alignment of each row.
+  if (target.isGpu() && demands.revisits[kInner])
+    inner.split.vector = std::gcd(vector, inner.extent);
+  int64_t cluster = part.follows || llvm::is_contained(demands.scans, true) ? 1 : target.maxCluster;
+  int64_t largest = cluster > 1 ? std::max(threads, target.maxThreads / 4) : target.maxThreads;
+  for (int64_t workers = fewestThreads; target.isGpu() && workers <= largest * cluster;
+       workers *= 2) {
+    inner.split.threads = std::min(workers, largest);
+    inner.split.cluster = workers / inner.split.threads;
+    inner.split.steps = divideCeilSigned(countVectors(inner), workers);
+    outer.split.threads = std::max<int64_t>(1, threads / inner.split.threads);
+    int64_t elements = inner.split.steps * inner.split.vector;
+    bool isFew = elements <= (workers < largest ? kMostSteps * vector : kMostElements);
+    if (isFew && elements <= kMostElements &&
+        estimateRegisters(part, demands, buffers) <= getMaxRegisters(part.getThreads(), target))
+      return splitReduction(kOuter, target.processors *
+                                        countResidentBlocks(part, demands, buffers, target));
   }
-  // Each block walks over many rows, and keeps the sums of its columns in registers.
-  outer.split.threads = threads / inner.split.threads;
+  // The columns' sums can then be kept only if one block takes all rows.
+  inner.split = {.threads = threads, .vector = inner.split.vector};
+  outer.split.threads = 1;
   splitReduction(kOuter, getPersistentBlocks());
 }
 
 void Scheduler::scheduleColumns() {
   int64_t resident = target.getResidentThreads();
   if (demands.revisits[kOuter] && !demands.scans[kOuter]) {
+    takeRuns();
     // Each column of a thread is combined by itself, so a thread takes few columns and many rows.
     // Half a cache line is the narrowest tile that memory serves at full speed.
-    inner.split.vector = std::gcd(limit(2), std::gcd(vector, inner.extent));
+    inner.split.vector =
+        std::gcd(limit(outer.split.vector > 1 ? 1 : 2), std::gcd(vector, inner.extent));
     inner.split.threads =
         std::min({ceilPow2(countVectors(inner)), threads,
                   floorPow2(kLineThreads * target.vectorBytes / 2 / widest / inner.split.vector)});
@@ -352,12 +427,13 @@ void Scheduler::scheduleColumns() {
   for (const Stream &stream : demands.streams)
     if (demands.scans[kOuter] && stream.isStore && target.isGpu())
       vector = std::gcd(vector, stream.strides[kOuter]);
-  inner.split.vector = getVectorAlong(inner);
+  if (!target.isGpu() || !takeRuns())
+    inner.split.vector = getVectorAlong(inner);
   // A thread scans a run of rows by itself, so that fewer values cross between threads.
   if (demands.scans[kOuter] && target.isGpu())
     outer.split.vector = std::gcd(floorPow2(limit(32 / inner.split.vector)), outer.extent);
   // A few odd columns make aligned vectors when a thread takes several whole rows.
-  if (inner.extent < vector * 2 && inner.split.vector < vector &&
+  if (outer.split.vector == 1 && inner.extent < vector * 2 && inner.split.vector < vector &&
       limit(inner.extent) == inner.extent && !demands.scans[kOuter]) {
     inner.split.vector = inner.extent;
     outer.split.vector = std::min({vector / std::gcd(vector, inner.extent),
@@ -394,6 +470,9 @@ void Scheduler::run() {
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
         part.axes[id].extent <= kShortAxis)
       return scheduleShortAxis(id, part.axes[id].extent);
+  if (target.isGpu() && isPairwise(part, demands.streams) && !demands.isCrossed() &&
+      !llvm::is_contained(demands.revisits, true) && !getenv("K_NOPAIRS"))
+    return schedulePairs();
   if (demands.cooperates[kInner])
     return scheduleRows();
   if (demands.cooperates[kOuter])

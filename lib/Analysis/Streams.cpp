@@ -23,6 +23,37 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
   return repeats;
 }
 
+int64_t hlogpu::getShortRun(const Part &part, const Stream &stream, const Buffer &buffer,
+                            AxisId axis) {
+  constexpr int64_t kLongBytes = 64, kLongest = 24;
+  int64_t run = stream.strides[other(axis)], extent = part.axes[axis].extent;
+  if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
+      run < 2 || run > kLongest || run * buffer.getElementBytes() >= kLongBytes || run >= extent ||
+      extent % run != 0 || getenv("K_NORUN"))
+    return 0;
+  auto at = [&](int64_t position) {
+    return getOffsetAt(part, stream.nodes.front(), axis == kOuter ? position : 0,
+                       axis == kInner ? position : 0);
+  };
+  return at(run - 1) == at(0) + run - 1 && at(run) != at(0) + run ? run : 0;
+}
+
+bool hlogpu::isPairwise(const Part &part, ArrayRef<Stream> streams) {
+  constexpr double kSeveral = 3;
+  constexpr int64_t kManyPoints = 1 << 22;
+  std::array<double, 2> reads = {};
+  for (const Stream &stream : streams) {
+    if (stream.isStore)
+      continue;
+    if (stream.varies[kOuter] && stream.varies[kInner])
+      return false;
+    for (AxisId axis : kAxes)
+      reads[axis] += stream.varies[axis] * stream.repeats * double(stream.nodes.size());
+  }
+  double least = std::min(reads[kOuter], reads[kInner]);
+  return least >= kSeveral && least * double(part.countPoints()) >= kSeveral * kManyPoints;
+}
+
 Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &target) {
   int64_t height = part.axes[kOuter].getTile(), width = part.axes[kInner].getTile();
   int64_t threads = part.getThreads(), bytes = buffer.getElementBytes();

@@ -101,7 +101,8 @@ public:
   int64_t answer(int64_t site, int64_t first, int64_t second, int64_t third);
 
 private:
-  void checkAccess(int64_t site, int64_t first);
+  /// `size` is that of a buffer whose type does not tell.
+  void checkAccess(int64_t site, int64_t first, int64_t size = 0);
   int64_t loadFromCluster(int64_t site, int64_t index, int64_t rank);
   void waitAt(State state, int64_t site);
   /// These return false while a thread waits for a counter.
@@ -113,7 +114,7 @@ private:
   void callKernel(const Thread &thread) const;
   void exchange(std::span<Thread> warp) const;
   void requireSameStop(std::span<Thread> group, const char *what) const;
-  void checkBounds(int64_t site, int64_t index) const;
+  void checkBounds(int64_t site, int64_t index, int64_t size = 0) const;
   void checkRace(int64_t site, int64_t index, const Touch &other, uint64_t since) const;
   std::string describe(const Thread &thread) const;
   std::string describeStop(const Thread &thread) const;
@@ -342,11 +343,12 @@ void Machine::exchange(std::span<Thread> warp) const {
   }
 }
 
-void Machine::checkBounds(int64_t site, int64_t index) const {
+void Machine::checkBounds(int64_t site, int64_t index, int64_t size) const {
   const Site &at = grid.info.sites[site];
-  if (index < 0 || index > at.elements - at.lanes)
+  int64_t elements = at.elements < 0 ? size : at.elements;
+  if (index < 0 || index > elements - at.lanes)
     fault(*current, site, "out-of-bounds ", getName(at.request), " of ", at.lanes,
-          " element(s) at index ", index, " of ", at.buffer, ", which has ", at.elements);
+          " element(s) at index ", index, " of ", at.buffer, ", which has ", elements);
   // No buffer is known to be aligned further than this, wherever it lies in this run.
   if ((index * at.elementBytes | kBufferAlignment) & (at.alignment - 1))
     fault(*current, site, "misaligned ", getName(at.request), " at byte ", index * at.elementBytes,
@@ -365,8 +367,8 @@ void Machine::checkRace(int64_t site, int64_t index, const Touch &other, uint64_
         describe(*other.thread), " (", earlier.place, ")");
 }
 
-void Machine::checkAccess(int64_t site, int64_t first) {
-  checkBounds(site, first);
+void Machine::checkAccess(int64_t site, int64_t first, int64_t size) {
+  checkBounds(site, first, size);
   const Site &at = grid.info.sites[site];
   if (at.firstCell < 0)
     return;
@@ -425,7 +427,7 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
   case Request::Read:
   case Request::Write:
   case Request::Atomic:
-    checkAccess(site, first);
+    checkAccess(site, first, second);
     break;
   case Request::ClusterLoad:
     return loadFromCluster(site, first, second);

@@ -119,14 +119,14 @@ Value Instrumenter::call(Request request, ValueRange operands, Site site) {
 FailureOr<Site> Instrumenter::describeBuffer(Operation *op, Value buffer) {
   auto type = cast<MemRefType>(buffer.getType());
   bool isShared = gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(type);
-  if (type.getRank() != 1 || !type.hasStaticShape() || !type.getLayout().isIdentity())
+  if (type.getRank() != 1 || !type.getLayout().isIdentity())
     return op->emitOpError() << "cannot be simulated on " << type << ", expected a flat buffer";
   if (isShared && !arguments.contains(buffer))
     return op->emitOpError() << "cannot be simulated on shared memory that is no attribution";
   Site site = arguments.lookup(buffer);
   if (site.buffer.empty())
     site.buffer = "a buffer";
-  site.elements = type.getNumElements();
+  site.elements = type.getDimSize(0);
   site.elementBytes = getElementBytes(type);
   return site;
 }
@@ -139,7 +139,10 @@ LogicalResult Instrumenter::announce(Operation *op, Request request, Value buffe
     return failure();
   site->lanes = lanes;
   site->alignment = int64_t(alignment.value_or(1));
-  call(request, indices, *site);
+  SmallVector<Value> operands(indices);
+  if (ShapedType::isDynamic(site->elements))
+    operands.push_back(memref::DimOp::create(b, buffer, 0));
+  call(request, operands, *site);
   return success();
 }
 

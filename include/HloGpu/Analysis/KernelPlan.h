@@ -100,6 +100,19 @@ struct LookBack {
   int64_t getLevels() const { return std::ssize(starts) - 1; }
 };
 
+/// One of several tensors that get the same element-wise work, from one copy of the code. It takes
+/// a block for each whole tile, and then blocks with one element for each thread.
+struct Twin {
+  int64_t extent;
+  /// In the same order for all twins.
+  llvm::SmallVector<unsigned> buffers;
+
+  int64_t getBlocks(const Axis &axis) const {
+    return extent / axis.getTile() +
+           llvm::divideCeilSigned(extent % axis.getTile(), axis.split.threads);
+  }
+};
+
 /// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
 struct Part {
   ScalarGraph graph;
@@ -111,12 +124,14 @@ struct Part {
   /// The part whose partial values this one combines, and so must wait for.
   std::optional<unsigned> follows;
   llvm::SmallVector<LookBack, 0> lookBacks;
+  /// Empty, or the tensors that this part serves. The graph is that of the first, the largest.
+  std::vector<Twin> twins;
 
   int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
   int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
-  int64_t getBlocks() const {
-    return axes[kOuter].split.blocks * axes[kInner].split.blocks * getCluster();
-  }
+  int64_t getBlocks() const;
+  /// The size of the space, or of those of all twins.
+  int64_t countPoints() const;
   /// The distance between the numbers of neighbouring threads along an axis.
   int64_t getStride(AxisId axis) const { return axis == kOuter ? axes[kInner].split.threads : 1; }
   bool dependsOn(NodeId id, AxisId axis) const { return graph[id].dependsOn(axes[axis].variable); }
@@ -157,6 +172,9 @@ struct KernelPlan {
   double microseconds = 0;
   /// The counters that look-backs take.
   int64_t counters = 0;
+  int64_t sharedBytes = 0;
+  /// The blocks that the schedule expects each processor to hold at once; 0 if it does not care.
+  int64_t residentBlocks = 0;
 
   int64_t getCluster() const;
   llvm::SmallVector<kernel::ScheduleAttr> getSchedules(mlir::MLIRContext *context) const;
@@ -168,6 +186,15 @@ llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOption
                                       llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
 llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
 mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
+
+/// A part's schedules for ever shorter run-time sizes of a reduced axis.
+struct ShorterVersions {
+  AxisId axis = kInner;
+  std::vector<Part> parts = {};
+};
+/// Empty unless threads that are laid out for the bound would waste much time on short rows.
+ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,
+                                    const PlanOptions &options);
 
 /// Whether the op may be part of a fusion.
 bool isStage(mlir::Operation *op);

@@ -34,6 +34,15 @@ int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inne
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
+/// The length of a stream's runs along `axis`, if those are shorter than the axis and than two
+/// memory sectors, and the other axis goes on where each ends; else 0. The groups of channels in
+/// an image are such runs.
+int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);
+
+/// Whether the part reads several values for each point, but only such as belong to a whole row
+/// or a whole column, as the distances between two sets of points do.
+bool isPairwise(const Part &part, llvm::ArrayRef<Stream> streams);
+
 /// How a block reads its tile of a transposed stream, with threads along the outer axis first,
 /// and lays it out in shared memory.
 struct Staging {

@@ -3,6 +3,7 @@
 #include "Steps.h"
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -78,6 +79,8 @@ static gpu::GPUFuncOp outline(kernel::DispatchOp dispatch, int64_t threads) {
   gpu::GPUFuncOp kernel =
       createKernel(dispatch.getLoc(), body.getArgumentTypes(), dispatch.getInputs().size(), threads,
                    dispatch.getIndexBits() == 32, dispatch.getCounters() > 0);
+  if (Attribute blocks = dispatch->getAttr(kernel::kResidentBlocksAttr))
+    kernel->setAttr(kernel::kResidentBlocksAttr, blocks);
   body.getTerminator()->erase();
   IRRewriter(dispatch).inlineBlockBefore(&body, &kernel.front().back(), kernel.getArguments());
   return kernel;

@@ -165,7 +165,7 @@ static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
   constexpr int64_t kFewReads = 8;
   bool isShort = op.getCombiner().front().getOperations().size() <= 2 * op.getNumResults();
   int64_t sharing = op.getCluster() == 1 && all <= kFewReads && isShort ? 1 : std::min(all, inWarp);
-  if (all > 1 && std::ssize(lanes) * all <= kFewReads * sharing && !getenv("K_OLD")) {
+  if (all > 1 && std::ssize(lanes) * all <= kFewReads * sharing) {
     combineInEachWarp(b, op, groups, sharing, lanes);
     return b.fromLanes(lanes, op.getResultTypes());
   }

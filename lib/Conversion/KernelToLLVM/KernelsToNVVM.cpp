@@ -3,6 +3,7 @@
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -155,21 +156,6 @@ struct LowerClusterLoad : ConvertOpToLLVMPattern<kernel::ClusterLoadOp> {
   }
 };
 
-struct LowerPrefetch : ConvertOpToLLVMPattern<memref::PrefetchOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult matchAndRewrite(memref::PrefetchOp op, OpAdaptor adaptor,
-                                ConversionPatternRewriter &rewriter) const override {
-    Value address = getStridedElementPtr(rewriter, op.getLoc(), op.getMemRefType(),
-                                         adaptor.getMemref(), adaptor.getIndices());
-    address = LLVM::AddrSpaceCastOp::create(
-        rewriter, op.getLoc(), getPtrType(unsigned(NVVM::NVVMMemorySpace::Global)), address);
-    rewriter.replaceOpWithNewOp<LLVM::CallIntrinsicOp>(
-        op, rewriter.getStringAttr("llvm.nvvm.prefetch.global.L2"), address);
-    return success();
-  }
-};
-
 /// LLVM has no vector form of `red`, which takes up to four words.
 struct LowerAtomicAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
@@ -215,9 +201,8 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add(lowerBallot);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
-  patterns.add<LowerPrefetch, LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(
-      converter,
-      /*benefit=*/2);
+  patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(converter,
+                                                                            /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
   patterns.add<LowerApproximate<math::Log2Op>>(converter, "llvm.nvvm.lg2.approx.ftz.f");
   patterns.add<LowerApproximate<arith::DivFOp>>(converter, "llvm.nvvm.rcp.approx.ftz.f");
@@ -229,6 +214,9 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
 
   void runOnOperation() override {
     useSaturatingConversions(getOperation());
+    for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
+      if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
+        function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
     if (failed(convertKernelsToLLVM(getOperation(), "device", configure)))
       return signalPassFailure();
     if (ftz)

@@ -2,4 +2,5 @@ hlogpu_library(HloGpuLinalgToSCF
   ExchangeEmitter.cpp LimitEmitter.cpp
   LinalgToSCF.cpp MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ReductionEmitter.cpp
   ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp
+  VariantEmitter.cpp
   LINKS HloGpuAnalysis)

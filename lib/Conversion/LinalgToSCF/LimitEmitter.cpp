@@ -107,21 +107,12 @@ std::optional<IndexExpr> LimitEmitter::getLastVector(AxisId axis) {
   return std::nullopt;
 }
 
-void LimitEmitter::forLiveSteps(function_ref<void(int64_t)> body) {
-  const Axis &row = part.axes[kInner];
-  std::optional<IndexExpr> last = getLastVector(kInner);
-  OpBuilder::InsertionGuard restore(b);
-  int64_t steps = row.split.steps;
-  for (; last && steps > 1 && row.split.blocks == 1 && !cooperates[kOuter]; steps /= 2) {
-    Value needsMore = b.emitTest(*last - steps / 2 * row.getWorkers());
-    if (!needsMore)
-      break;
-    auto branch = scf::IfOp::create(b, needsMore, /*withElseRegion=*/true);
-    b.setInsertionPointToStart(branch.thenBlock());
-    body(steps);
-    b.setInsertionPointToStart(branch.elseBlock());
-  }
-  body(steps);
+Value LimitEmitter::fitsIn(AxisId axis, int64_t extent) {
+  Value any = arith::ConstantOp::create(b, b.getBoolAttr(false));
+  for (const auto &[limit, size] : bounds[axis])
+    if (Value fits = limit.period ? nullptr : b.emitTest(extent - size * limit.stride))
+      any = b.createOrFold<arith::OrIOp>(any, fits);
+  return any;
 }
 
 void LimitEmitter::confine(AxisId axis, const IndexExpr &number, Step &step) {

@@ -20,9 +20,8 @@ public:
   /// Its positions may start up to `head` later.
   void guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
              llvm::function_ref<void()> body);
-  /// Builds `body` for all the steps of a row that is held on chip, for half of them, and so on.
-  /// The run takes the version with the fewest that reach the row's size.
-  void forLiveSteps(llvm::function_ref<void(int64_t)> body);
+  /// Whether all live positions of the axis are among its first `extent`.
+  mlir::Value fitsIn(AxisId axis, int64_t extent);
   /// The trips that a block needs if it takes the tiles `first`, `first + stride` and so on.
   IndexExpr countTrips(AxisId axis, const IndexExpr &first, int64_t stride);
   /// Runs one trip from `state`, unless its tile lies in the padding of a minor dimension.

@@ -1,8 +1,9 @@
 //===- LinalgToSCF.cpp - kernel.fusion to kernel.dispatch -----------------===//
 
-#include "PartEmitter.h"
+#include "VariantEmitter.h"
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -36,7 +37,6 @@ public:
 
 private:
   IndexExpr enterForall(int64_t count, Attribute mapping);
-  void emitParts(Value block, size_t first, size_t end);
   void emitSinglePart(Value block, size_t number);
   void awaitLeader(const Part &follower, int64_t counter);
 
@@ -49,6 +49,7 @@ private:
   Value counters;
   /// The first of the two counters of each part that another one follows.
   DenseMap<unsigned, int64_t> counterOf;
+  std::vector<VariantEmitter> emitters;
   SmallVector<int64_t> firstBlocks{0};
   IndexExpr thread;
 };
@@ -100,8 +101,10 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
     barrier();
   }
   Value local = b.createOrFold<arith::SubIOp>(block, b.emit(firstBlocks[number]));
-  emitPart(b, part, plan.buffers, memrefs, options, b.bind(local, {0, part.getBlocks() - 1}),
-           thread);
+  int64_t blocks = emitters[number].getBlocks();
+  if (const char *k = getenv("K_REV"); k && !part.isCooperative() && !part.follows)
+    local = arith::SubIOp::create(b, b.emit(blocks - 1), local);
+  emitters[number].emit(b, memrefs, b.bind(local, {0, blocks - 1}), thread);
   if (counterOf.contains(number)) {
     barrier();
     b.guard(b.emitTest(thread * -1), [&] {
@@ -110,29 +113,11 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
   }
 }
 
-/// Finds a block's part by bisection.
-void KernelEmitter::emitParts(Value block, size_t first, size_t end) {
-  auto isBelow = [&](int64_t limit) {
-    return arith::CmpIOp::create(b, arith::CmpIPredicate::ult, block, b.emit(limit));
-  };
-  if (end - first == 1) {
-    int64_t limit = firstBlocks[first] + plan.parts[first].getBlocks();
-    return b.guard(limit == firstBlocks[end] ? Value() : isBelow(limit),
-                   [&] { emitSinglePart(block, first); });
-  }
-  size_t middle = (first + end) / 2;
-  auto branch = scf::IfOp::create(b, isBelow(firstBlocks[middle]), /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard restore(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  emitParts(block, first, middle);
-  b.setInsertionPointToStart(branch.elseBlock());
-  emitParts(block, middle, end);
-}
-
 kernel::DispatchOp KernelEmitter::run() {
   int64_t waiters = 0;
   for (const Part &part : plan.parts) {
-    auto blocks = int64_t(llvm::alignTo(part.getBlocks(), plan.getCluster()));
+    emitters.emplace_back(plan, part, options);
+    auto blocks = int64_t(llvm::alignTo(emitters.back().getBlocks(), plan.getCluster()));
     firstBlocks.push_back(firstBlocks.back() + blocks);
     if (part.follows || !part.lookBacks.empty())
       waiters += blocks;
@@ -167,8 +152,17 @@ kernel::DispatchOp KernelEmitter::run() {
         enterForall(firstBlocks.back(), b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
     thread = enterForall(plan.parts.front().getThreads(),
                          b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
-    emitParts(b.emit(block), 0, plan.parts.size());
+    b.bisect(block, ArrayRef(firstBlocks).drop_back(), [&](size_t number) {
+      // A part's blocks are rounded up to whole clusters.
+      int64_t end = firstBlocks[number] + emitters[number].getBlocks();
+      b.guard(end == firstBlocks[number + 1] ? Value() : b.emitTest(end - 1 - block),
+              [&] { emitSinglePart(b.emit(block), number); });
+      return SmallVector<Value>();
+    });
   }
+  if (plan.residentBlocks)
+    dispatch->setAttr(kernel::kResidentBlocksAttr,
+                      b.getI32IntegerAttr(int32_t(plan.residentBlocks)));
   if (waiters)
     dispatch.setWaiters(waiters);
   dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);

@@ -13,7 +13,11 @@ using namespace hlogpu;
 /// What `kernel.launch` promises for every buffer.
 constexpr int64_t kBufferAlignment = 16;
 
-static int64_t getSize(Value buffer) { return cast<MemRefType>(buffer.getType()).getNumElements(); }
+/// Whoever passes a buffer of a run-time size keeps all accesses inside it.
+static int64_t getSize(Value buffer) {
+  auto type = cast<MemRefType>(buffer.getType());
+  return type.hasStaticShape() ? type.getNumElements() : int64_t(1) << 62;
+}
 static int64_t getElementBytes(Value buffer) {
   return cast<MemRefType>(buffer.getType()).getElementTypeBitWidth() / 8;
 }
@@ -136,14 +140,19 @@ void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool 
   // Shifting pays where it saves more accesses than this.
   constexpr int64_t kFewAccesses = 4;
   int64_t alignment = getAlignment(buffer, base), maxWidth = getMaxWidth(buffer);
+  // Single elements of a run this long would each cost a warp as many cache lines as a vector.
+  bool isLong = std::ssize(run) >= 2 * maxWidth && !getenv("K_NOLONG") &&
+                run.rbegin()->first - run.begin()->first + 1 == std::ssize(run);
   for (auto next = run.begin(); next != run.end();) {
     int64_t first = next->first, start = first, width = 0;
     Value chunk;
     if (allOrNone && !options.target.isGpu()) {
       width = getExactWidth(buffer, base, run, first);
       chunk = loadChunk(buffer, base + first, width, /*isWhole=*/true);
-    } else if (options.target.isGpu() &&
-               std::distance(next, run.lower_bound(first + maxWidth)) > kFewAccesses * alignment) {
+    } else if (options.target.isGpu() && alignment < maxWidth &&
+               maxWidth * getElementBytes(buffer) >= 4 &&
+               (std::distance(next, run.lower_bound(first + maxWidth)) > kFewAccesses * alignment ||
+                (isLong && alignment * 2 < maxWidth))) {
       width = maxWidth;
       chunk = loadShifted(buffer, base + first, width);
     } else {
@@ -191,10 +200,4 @@ void MemoryEmitter::store(Value buffer, ArrayRef<IndexExpr> offsets, ArrayRef<El
                                 getByteAlignment(buffer, offset, width));
     }
   }
-}
-
-void MemoryEmitter::prefetch(Value buffer, const IndexExpr &offset) {
-  Value place = b.createOrFold<arith::MinUIOp>(b.emit(offset), b.emit(getSize(buffer) - 1));
-  memref::PrefetchOp::create(b, buffer, place, /*isWrite=*/false, /*localityHint=*/2,
-                             /*isDataCache=*/true);
 }

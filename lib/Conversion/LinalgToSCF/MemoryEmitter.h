@@ -20,9 +20,6 @@ public:
   void store(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
              llvm::ArrayRef<Element> elements);
 
-  /// Starts to bring the element at `offset`, which may lie outside, into the shared cache.
-  void prefetch(mlir::Value buffer, const IndexExpr &offset);
-
   /// Between values and the form in which they lie in memory.
   Lanes toStorage(const Lanes &values);
   Lanes fromStorage(const Lanes &stored, mlir::Type element);

@@ -287,17 +287,6 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
     if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)
       nodes.get(leading, fragment);
 
-  if (const char *k = getenv("K_PF")) {
-    AxisId along = getenv("K_PFI") ? kInner : kOuter;
-    for (Fragment &fragment : fragments)
-      if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge) {
-        Fragment later{fragment.steps};
-        for (IndexExpr &position : later.steps[along].positions)
-          position = position + atoi(k);
-        for (NodeId id : findLeadingLoads(graph.collect(part.getRoots())))
-          memory.prefetch(memrefs[graph[id].number], nodes.getIndices(id, later).front());
-      }
-  }
   std::map<std::tuple<unsigned, AxisId, Node::Kind>, Nodes> rounds;
   for (NodeId id : needed)
     if (graph[id].isCooperative())
@@ -354,9 +343,8 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
   });
   bool isSparse =
       target.isGpu() && part.getBlocks() * part.getThreads() * 4 <= target.getResidentThreads();
-  Nodes ahead = (waits || isSparse) && !getenv("K_NOAHEAD") && !limits.isLimited(looped)
-                    ? findLeadingLoads(needed)
-                    : Nodes();
+  Nodes ahead =
+      (waits || isSparse) && !limits.isLimited(looped) ? findLeadingLoads(needed) : Nodes();
   auto getFragments = [&](const IndexExpr &trip) {
     steps[looped] = getSteps(looped, trip);
     return cross(steps);
@@ -428,25 +416,21 @@ void PartEmitter::runPasses(AxisId looped, std::array<Steps, 2> steps) {
 
 void PartEmitter::run() {
   std::array<Steps, 2> steps;
-  auto withLiveInnerSteps = [&](function_ref<void()> body) {
+  auto withInnerSteps = [&](function_ref<void()> body) {
     unlessIdle(kInner, [&] {
-      limits.forLiveSteps([&](int64_t count) {
-        steps[kInner] = getSteps(kInner, 0);
-        steps[kInner].truncate(count);
-        steps[kInner].append(getEdgeSteps(kInner));
-        body();
-      });
+      steps[kInner] = getAllSteps(kInner);
+      body();
     });
   };
   if (part.axes[kOuter].getTrips() > 1)
-    return withLiveInnerSteps([&] { runPasses(kOuter, steps); });
+    return withInnerSteps([&] { runPasses(kOuter, steps); });
   unlessIdle(kOuter, [&] {
     steps[kOuter] = getAllSteps(kOuter);
     if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
       alignRows(steps[kOuter].front());
     if (part.axes[kInner].getTrips() > 1)
       return runPasses(kInner, steps);
-    withLiveInnerSteps(
+    withInnerSteps(
         [&] { sweep(cross(steps), llvm::to_vector(llvm::make_pointer_range(part.outputs))); });
   });
 }

@@ -85,8 +85,6 @@ std::string addDependentLaunch(StringRef ptx) {
   std::string result;
   bool isInHeader = false;
   for (StringRef line : llvm::split(ptx, '\n')) {
-    if (line == "{" && isInHeader && getenv("K_MINB"))
-      result += std::string(".minnctapersm ") + getenv("K_MINB") + "\n";
     result.append(line).push_back('\n');
     isInHeader |= line.starts_with(".visible .entry");
     if (line == "{" && std::exchange(isInHeader, false))

@@ -13,8 +13,13 @@ using UnitId = KernelGraph::UnitId;
 /// Limits that keep fusion linear in the size of the program.
 constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxMoves = 16, kMaxCopies = 16,
                  kMaxSearch = 1024, kMaxBetween = 4;
-/// Every target takes this many pointers as a kernel's arguments.
-constexpr size_t kMaxArguments = 400;
+/// Unrelated work shares a launch while the code stays of this size.
+constexpr size_t kMaxParts = 64;
+
+/// A kernel's arguments have 32 KiB on NVIDIA's GPUs, and 4 KiB elsewhere.
+static size_t getMaxArguments(const TargetInfo &target) {
+  return target.vendor == Vendor::Nvidia ? 2048 : 400;
+}
 
 /// Also the values that the op's regions take from outside.
 static SmallVector<Value> getInputs(Operation *op) {
@@ -210,15 +215,18 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
                                           options));
   if (!plan)
     return std::nullopt;
-  return Estimate{plan->microseconds, plan->parts.size(),
+  size_t nodes = llvm::sum_of(
+      llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
+  return Estimate{plan->microseconds, plan->parts.size(), nodes,
                   llvm::none_of(plan->parts, std::mem_fn(&Part::isCooperative))};
 }
 
 std::optional<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
-                                                    ArrayRef<UnitId> replaced) {
+                                                    ArrayRef<UnitId> replaced, bool areUnrelated) {
   llvm::SmallSetVector<UnitId, 16> members(roots.begin(), roots.end());
   llvm::SmallSetVector<Value, 8> inputs;
-  for (size_t next = 0; next < members.size() && next <= kMaxOps; ++next) {
+  size_t maxOps = areUnrelated ? kMaxOps * kMaxCopies : kMaxOps;
+  for (size_t next = 0; next < members.size() && next <= maxOps; ++next) {
     for (Value input : getInputs(items[members[next]].op)) {
       std::optional<UnitId> producer = findItem(input);
       if (producer && (!items[*producer].unit || items[*producer].kind == Kind::View ||
@@ -242,13 +250,15 @@ std::optional<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
       if (replaced.empty() ? !result.use_empty() : llvm::any_of(getReaders(result), isElsewhere))
         unit.group.results.push_back(result);
     }
-  if (ordered.size() > kMaxOps || inputs.size() + unit.group.results.size() > kMaxArguments)
+  if (ordered.size() > maxOps ||
+      inputs.size() + unit.group.results.size() > getMaxArguments(options.target))
     return std::nullopt;
 
   auto [known, isNew] = estimates.try_emplace(hashStructure(unit.group));
   if (isNew)
     known->second = estimate(unit.group);
-  if (!known->second)
+  if (!known->second || (areUnrelated && known->second->parts > kMaxParts) ||
+      (ordered.size() > kMaxOps && known->second->nodes > kMaxOps * 2))
     return std::nullopt;
   unit.estimate = *known->second;
   unit.group.microseconds = unit.estimate.microseconds;
@@ -386,7 +396,7 @@ bool KernelGraph::bringTogether(SmallVectorImpl<UnitId> &ids) {
   return true;
 }
 
-bool KernelGraph::tryMerge(ArrayRef<UnitId> wanted) {
+bool KernelGraph::tryMerge(ArrayRef<UnitId> wanted, bool areUnrelated) {
   SmallVector<UnitId> ids(wanted);
   if (!bringTogether(ids))
     return false;
@@ -396,7 +406,7 @@ bool KernelGraph::tryMerge(ArrayRef<UnitId> wanted) {
     roots.append(units[id]->roots);
     apart += units[id]->group.microseconds;
   }
-  std::optional<Unit> merged = build(roots, ids);
+  std::optional<Unit> merged = build(roots, ids, areUnrelated);
   if (!merged || merged->group.microseconds >= apart)
     return false;
   merged->rank = units[ids.front()]->rank;

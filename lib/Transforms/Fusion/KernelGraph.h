@@ -19,7 +19,7 @@ public:
   /// What fusion needs to know of a kernel's plan.
   struct Estimate {
     double microseconds = 0;
-    size_t parts = 0;
+    size_t parts = 0, nodes = 0;
     /// Whether it has no cooperative steps.
     bool isPlain = true;
   };
@@ -49,7 +49,7 @@ public:
   bool tryDissolve(UnitId id, bool beforeMerging);
   /// Makes one kernel of several and the few that must run between them, if that is possible and
   /// saves time. The first keeps its id.
-  bool tryMerge(llvm::ArrayRef<UnitId> ids);
+  bool tryMerge(llvm::ArrayRef<UnitId> ids, bool areUnrelated = false);
 
 private:
   enum class Kind : uint8_t {
@@ -78,7 +78,8 @@ private:
   std::optional<UnitId> findItem(mlir::Value value) const;
   llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
-  std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced);
+  std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced,
+                            bool areUnrelated = false);
   std::optional<Estimate> estimate(const Group &group);
   double estimateMergeSaving(const Group &group) const;
   void set(UnitId id, std::optional<Unit> unit);

@@ -56,7 +56,7 @@ static void mergeNeighbours(KernelGraph &graph, function_ref<bool(UnitId)> isWor
 }
 
 static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
-  if (ids.size() < 2 || graph.tryMerge(ids))
+  if (ids.size() < 2 || graph.tryMerge(ids, /*areUnrelated=*/true))
     return;
   mergeOrHalve(graph, ids.take_front(ids.size() / 2));
   mergeOrHalve(graph, ids.drop_front(ids.size() / 2));
@@ -65,7 +65,7 @@ static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
 /// Kernels equally far from the block's start do not depend on each other, and can share a
 /// launch. All then get the registers of the hungriest, which a long kernel should not risk.
 static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
-  constexpr size_t kMaxParts = 48;
+  constexpr size_t kMaxKernels = 512;
   DenseMap<UnitId, unsigned> levels;
   std::map<std::pair<unsigned, bool>, SmallVector<UnitId>> waves;
   for (UnitId id : graph.getUnits()) {
@@ -78,13 +78,8 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
       waves[{level, !isShort(graph[id], target)}].push_back(id);
   }
   for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
-    while (!wave.empty()) {
-      size_t count = 0;
-      for (size_t parts = 0; count < wave.size() && parts < kMaxParts; ++count)
-        parts += graph[wave[count]].estimate.parts;
-      mergeOrHalve(graph, wave.take_front(count));
-      wave = wave.drop_front(count);
-    }
+    for (size_t first = 0; first < wave.size(); first += kMaxKernels)
+      mergeOrHalve(graph, wave.drop_front(first).take_front(kMaxKernels));
   }
 }
 

@@ -1,0 +1,57 @@
+//===- Versions.cpp - Schedules for rows that are shorter than their bound ===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/Limits.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &part,
+                                            const PlanOptions &options) {
+  const TargetInfo &target = options.target;
+  if (!target.isGpu() || part.follows || !part.lookBacks.empty() || !part.isCooperative() ||
+      llvm::any_of(part.outputs, [](const Output &output) { return output.guard.has_value(); }))
+    return {};
+  Demands demands = Demands::get(part);
+  std::array limits = findLimits(part);
+  const auto *axis = llvm::find_if(kAxes, [&](AxisId id) {
+    return demands.cooperates[id] && !demands.cooperates[other(id)] && demands.sorts.empty() &&
+           part.axes[id].split.blocks == 1 &&
+           llvm::any_of(limits[id], [](const Limit &limit) { return limit.period == 0; });
+  });
+  if (axis == kAxes.end())
+    return {};
+
+  // Idle lanes cost as much arithmetic as live ones, so the steps are finer where that shows.
+  constexpr double kLongLaunches = 48, kMediumLaunches = 16, kShortLaunches = 2;
+  constexpr int64_t kShortest = 16;
+  ShorterVersions versions{*axis};
+  int64_t sharedBytes = plan.sharedBytes, bound = part.axes[*axis].extent;
+  double launchesEach = (plan.microseconds / target.launchMicroseconds - 1) / double(bound);
+  for (auto extent = int64_t(std::bit_ceil(uint64_t(bound))); extent > kShortest;) {
+    double launches = launchesEach * double(extent);
+    if (launches < kShortLaunches)
+      break;
+    // 4096, 3072, 2048, 1536, 1024, 512, 128.
+    if (!std::has_single_bit(uint64_t(extent)))
+      extent = extent / 3 * 2;
+    else
+      extent = launches > kLongLaunches     ? extent / 4 * 3
+               : launches > kMediumLaunches ? extent / 2
+                                            : extent / 4;
+    if (extent >= bound)
+      continue;
+    Part version = part;
+    version.axes[*axis].extent = extent;
+    chooseSchedule(version, demands, plan.buffers, options, part.getThreads());
+    version.axes[*axis].split.blocks = 1;
+    sharedBytes += boundSharedBytes(version, demands, plan.buffers, target);
+    if (!errorToBool(checkSchedule(version, demands, target)) &&
+        version.getThreads() == part.getThreads() &&
+        llvm::is_contained({int64_t(1), plan.getCluster()}, version.getCluster()) &&
+        sharedBytes <= target.maxSharedBytes / std::ssize(plan.parts))
+      versions.parts.push_back(std::move(version));
+  }
+  return versions;
+}

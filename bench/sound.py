@@ -110,8 +110,10 @@ def draw(text: str, xla: XlaProgram) -> Iterator[Array]:
             values = rng.integers(0, program.index_bound(name), count)
         elif fan_in := program.fan_in(name):
             values = rng.standard_normal(count, np.float32) / math.sqrt(fan_in)
-        elif program.is_under_root(name) or program.is_factor(name):
+        elif program.is_under_root(name):
             values = rng.uniform(0.5, 1.5, count)
+        elif program.is_factor(name):
+            values = rng.uniform(0.5, 1, count)
         else:
             values = rng.standard_normal(count, np.float32) / 4
         yield np.resize(values.astype(dtype), dims)

@@ -34,6 +34,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
     list.push_back({level, need, std::move(pass)});
   };
   using enum Level;
+  Need call = options.libraries && vendor == Vendor::Nvidia ? Optional : Off;
 
   // To hlo.
   add(Hlo, Required, createConvertStableHloToHlo());
@@ -43,6 +44,11 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Hlo, Required, createHloDynamicBounds());
   if (!options.customCalls.empty())
     add(Hlo, Required, createHloCallCustom({llvm::to_vector(options.customCalls)}));
+  if (call != Off)
+    add(Hlo, Required, createHloExpandLibrary({.onlyCalls = true}));
+  add(Hlo, call, createHloCallFft({options.target}));
+  add(Hlo, call, createHloCallCholesky({options.target}));
+  add(Hlo, call, createHloCallSolve({options.target}));
   add(Hlo, Required, createHloExpandLibrary());
   add(Hlo, Optional, createHloLayoutAssignment());
   add(Hlo, Optional, createHloRecognizeScans());
@@ -62,7 +68,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   for (auto &&pass : std::array{createHloCallAttention({options.target}),
                                 createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
-    add(Fused, options.libraries && vendor == Vendor::Nvidia ? Optional : Off, std::move(pass));
+    add(Fused, call, std::move(pass));
   add(Fused, Optional, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));

@@ -82,7 +82,7 @@ private:
       return step->action.AsLaunch() || step->action.AsCopy();
     };
     // A custom target runs on the host, and may do what no graph can hold.
-    if (hasCustomCalls() ||
+    if (hasCustomCalls() || !calls->canRecord() ||
         (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain)))
       return Executable::runPlan(stream);
     if (!graph)

@@ -54,6 +54,12 @@ std::string getTarget(CUdevice device) {
   return concat("sm_", major, minor, major == 9 ? "a" : "");
 }
 
+void queueCopy(void *target, const void *source, uint64_t bytes, CUstream stream) {
+  // With unified addressing, the driver knows each side from its address.
+  if (bytes)
+    CUDA_CALL(cuMemcpyAsync, CUdeviceptr(target), CUdeviceptr(source), bytes, stream);
+}
+
 Owned<CUevent> createEvent(unsigned flags) {
   CUevent event = nullptr;
   CUDA_CALL(cuEventCreate, &event, flags);
@@ -87,9 +93,7 @@ Memory Gpu::allocate(uint64_t bytes) {
 
 void Gpu::copy(void *target, const void *source, uint64_t bytes, Stream stream) {
   Scope scope(context);
-  // With unified addressing, the driver knows each side from its address.
-  if (bytes)
-    CUDA_CALL(cuMemcpyAsync, CUdeviceptr(target), CUdeviceptr(source), bytes, CUstream(stream));
+  queueCopy(target, source, bytes, CUstream(stream));
 }
 
 void Gpu::wait(Stream stream) {

@@ -68,6 +68,9 @@ private:
   bool isPushed;
 };
 
+/// `Gpu::copy` in the current context.
+void queueCopy(void *target, const void *source, uint64_t bytes, CUstream stream);
+
 Owned<CUevent> createEvent(unsigned flags);
 
 } // namespace hlogpu::runtime::cuda

@@ -58,6 +58,9 @@ CUgraphNode addNode(CUgraph parent, CUgraphNodeParams &parameters,
   return node;
 }
 
+/// The most steps that run side by side.
+constexpr size_t kLanes = 4;
+
 /// A conditional node costs several launches per iteration, so a loop with a known count is
 /// unrolled to about this many steps.
 constexpr int64_t kUnrolledSteps = 1024;
@@ -90,6 +93,36 @@ CUgraphNode addEmpty(CUgraph parent, const std::vector<CUgraphNode> &after) {
   CUgraphNode node = nullptr;
   CUDA_CALL(cuGraphAddEmptyNode, &node, parent, after.data(), after.size());
   return node;
+}
+
+Owned<CUgraph> createGraph() {
+  CUgraph graph = nullptr;
+  CUDA_CALL(cuGraphCreate, &graph, 0);
+  return {graph, CUDA_FUNCTION(cuGraphDestroy)};
+}
+
+CUgraphNodeType getType(CUgraphNode node) {
+  CUgraphNodeType type{};
+  CUDA_CALL(cuGraphNodeGetType, node, &type);
+  return type;
+}
+
+/// Makes the node `to` of an instance do what `from` does, if the driver can.
+bool copyParameters(CUgraphNode from, CUgraphExec instance, CUgraphNode to, CUcontext context) {
+  CUgraphNodeType type = getType(from);
+  if (CUDA_KERNEL_NODE_PARAMS kernel{}; type == CU_GRAPH_NODE_TYPE_KERNEL) {
+    CUDA_CALL(cuGraphKernelNodeGetParams, from, &kernel);
+    return !CUDA_FUNCTION(cuGraphExecKernelNodeSetParams)(instance, to, &kernel);
+  }
+  if (CUDA_MEMSET_NODE_PARAMS fill{}; type == CU_GRAPH_NODE_TYPE_MEMSET) {
+    CUDA_CALL(cuGraphMemsetNodeGetParams, from, &fill);
+    return !CUDA_FUNCTION(cuGraphExecMemsetNodeSetParams)(instance, to, &fill, context);
+  }
+  if (CUDA_MEMCPY3D copy{}; type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+    CUDA_CALL(cuGraphMemcpyNodeGetParams, from, &copy);
+    return !CUDA_FUNCTION(cuGraphExecMemcpyNodeSetParams)(instance, to, &copy, context);
+  }
+  return type == CU_GRAPH_NODE_TYPE_EMPTY && getType(to) == type;
 }
 
 CUgraphNodeParams describeKernel(CUfunction function, unsigned gridX, unsigned gridY,
@@ -167,23 +200,48 @@ std::vector<void *> pointAt(std::vector<void *> &arguments) {
 Graph::Graph(const Executable &executable, std::span<const CUfunction> functions,
              const Calls &calls, CUcontext context)
     : executable(executable), functions(functions), calls(calls), context(context) {
-  CUgraph created = nullptr;
-  CUDA_CALL(cuGraphCreate, &created, 0);
-  graph = {created, CUDA_FUNCTION(cuGraphDestroy)};
-  addSteps(created, executable.getPlan().steps, {});
+  build();
+}
+
+void Graph::build() {
+  bindings.clear();
+  overlapping.clear();
+  instance.reset();
+  graph = createGraph();
+  addSteps(graph.get(), executable.getPlan().steps, {});
   CUgraphExec instantiated = nullptr;
-  CUDA_CALL(cuGraphInstantiateWithFlags, &instantiated, created, 0);
+  CUDA_CALL(cuGraphInstantiateWithFlags, &instantiated, graph.get(), 0);
   instance = {instantiated, CUDA_FUNCTION(cuGraphExecDestroy)};
 }
 
 void Graph::launch(CUstream stream) {
   auto getAddress = [&](uint32_t buffer) -> void * { return executable.getAddress(buffer); };
-  for (Binding &binding : bindings)
-    if (!std::ranges::equal(binding.buffers, binding.addresses, {}, getAddress))
-      describe(binding, [&](CUgraphNodeParams &parameters) {
-        CUDA_CALL(cuGraphExecNodeSetParams, instance.get(), binding.node, &parameters);
-      });
+  auto follow = [&](Binding &binding) {
+    if (std::ranges::equal(binding.buffers, binding.addresses, {}, getAddress))
+      return true;
+    if (binding.step->action.AsCall())
+      return moveCall(binding);
+    describe(binding, [&](CUgraphNodeParams &parameters) {
+      CUDA_CALL(cuGraphExecNodeSetParams, instance.get(), binding.nodes[0], &parameters);
+    });
+    return true;
+  };
+  if (!std::ranges::all_of(bindings, follow))
+    build();
   CUDA_CALL(cuGraphLaunch, instance.get(), stream);
+}
+
+bool Graph::moveCall(Binding &binding) {
+  std::vector<void *> addresses = executable.getAddresses(binding.buffers);
+  Owned<CUgraph> draft = createGraph();
+  Nodes moved = calls.record(*binding.step->action.AsCall(), addresses, draft.get(), {}).all;
+  auto copy = [&](CUgraphNode from, CUgraphNode to) {
+    return copyParameters(from, instance.get(), to, context);
+  };
+  if (!std::ranges::equal(moved, binding.nodes, copy))
+    return false;
+  binding.addresses = std::move(addresses);
+  return true;
 }
 
 Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &after,
@@ -192,7 +250,7 @@ Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &af
     return after.empty() ? Nodes{addEmpty(parent, after)} : after;
   Nodes nodes, last;
   for (const std::vector<uint32_t> &dependences :
-       findDependences(executable.getPlan(), steps, times)) {
+       assignLanes(findDependences(executable.getPlan(), steps, times), kLanes)) {
     Nodes before;
     for (uint32_t earlier : dependences) {
       before.push_back(nodes[earlier]);
@@ -213,8 +271,8 @@ CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after
       CUDA_CALL(cuGraphKernelNodeSetAttribute, node, group->id, &group->value);
     return node;
   }
-  if (const CallT *call = step.action.AsCall())
-    return addBound(parent, {&step, call->arguments}, after);
+  if (step.action.AsCall())
+    return addCall(parent, step, after);
   if (const CopyT *copy = step.action.AsCopy())
     return executable.getPlan().buffers[copy->source]->bytes
                ? addBound(parent, {&step, {copy->source, copy->target}}, after)
@@ -266,19 +324,34 @@ CUgraphNode Graph::addBranch(CUgraph parent, const StepT &step, const Nodes &aft
   return node;
 }
 
+/// The library's nodes lie among ours, so that kernels start early on both sides of them.
+CUgraphNode Graph::addCall(CUgraph parent, const StepT &step, const Nodes &after) {
+  const CallT &call = *step.action.AsCall();
+  std::vector<void *> addresses = executable.getAddresses(call.arguments);
+  auto [all, last] = calls.record(call, addresses, parent, after);
+  bindings.push_back({&step, call.arguments, 0, all, addresses});
+  if (all.empty() || last.size() > 1)
+    return addEmpty(parent, last);
+  if (getType(last[0]) == CU_GRAPH_NODE_TYPE_KERNEL)
+    overlapping.insert(last[0]);
+  return last[0];
+}
+
 CUgraphNode Graph::addBound(CUgraph parent, Binding binding, const Nodes &after) {
   const LaunchT *launch = binding.step->action.AsLaunch();
   bool overlaps = launch && parent == graph.get() && startsEarly(executable.getPlan(), *launch);
-  CUgraphEdgeData early{};
-  early.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-  early.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-  bool followsOne = overlaps && after.size() == 1 && overlapping.contains(after.front());
+  std::vector<CUgraphEdgeData> edges(after.size());
+  for (size_t i = 0; overlaps && i < after.size(); ++i)
+    if (overlapping.contains(after[i]) && after.size() == 1) {
+      edges[i].from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+      edges[i].type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+    }
   describe(binding, [&](CUgraphNodeParams &parameters) {
-    binding.node = addNode(parent, parameters, after, followsOne ? &early : nullptr);
+    binding.nodes = {addNode(parent, parameters, after, edges.data())};
   });
   if (overlaps)
-    overlapping.insert(binding.node);
-  return bindings.emplace_back(std::move(binding)).node;
+    overlapping.insert(binding.nodes[0]);
+  return bindings.emplace_back(std::move(binding)).nodes[0];
 }
 
 void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParams &)> &use) {
@@ -286,17 +359,11 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
   std::vector<void *> addresses = executable.getAddresses(binding.buffers);
   std::vector<void *> arguments = pointAt(addresses);
   uint32_t selectorBytes = 0, last = 0;
-  Owned<CUgraph> captured(nullptr, nullptr);
   CUgraphNodeParams parameters;
   if (const LaunchT *launch = binding.step->action.AsLaunch()) {
     parameters = describeKernel(
         functions[launch->kernel], getGridWidth(plan, *launch, functions[launch->kernel]),
         launch->grid_y, plan.kernels[launch->kernel]->threads, arguments.data());
-  } else if (const CallT *call = binding.step->action.AsCall()) {
-    // The driver copies this graph into the node.
-    captured = calls.capture(*call, addresses);
-    parameters = makeParameters(CU_GRAPH_NODE_TYPE_GRAPH);
-    parameters.graph.graph = captured.get();
   } else if (const CopyT *copy = binding.step->action.AsCopy()) {
     parameters =
         describeCopy(addresses[0], addresses[1], plan.buffers[copy->source]->bytes, context);

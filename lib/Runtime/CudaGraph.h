@@ -24,13 +24,13 @@ public:
 private:
   using Nodes = std::vector<CUgraphNode>;
 
-  /// A node, what it does, and the addresses that it was last given.
+  /// A step's nodes, and the addresses that they were last given. Only a call has several.
   struct Binding {
     /// A launch, a call, a copy, or a loop or branch whose condition the node sets.
     const StepT *step;
     std::vector<uint32_t> buffers;
     CUgraphConditionalHandle condition = 0;
-    CUgraphNode node = nullptr;
+    Nodes nodes = {};
     std::vector<void *> addresses = {};
   };
 
@@ -39,8 +39,12 @@ private:
   CUgraphNode addStep(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addLoop(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addBranch(CUgraph parent, const StepT &step, const Nodes &after);
+  CUgraphNode addCall(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addBound(CUgraph parent, Binding binding, const Nodes &after);
 
+  void build();
+  /// Fails if the library now does the call by other kinds of nodes.
+  bool moveCall(Binding &binding);
   /// Calls `use` with the parameters of the binding's node.
   void describe(Binding &binding, const std::function<void(CUgraphNodeParams &)> &use);
   CUgraphNodeParams describeControl(CUgraph parent, CUgraphConditionalNodeType type,
@@ -52,7 +56,7 @@ private:
   const Calls &calls;
   CUcontext context;
   std::vector<Binding> bindings;
-  /// The nodes of launches, outside conditional nodes, whose ends may overlap with each other.
+  /// The kernels whose ends may overlap with the start of another.
   std::unordered_set<CUgraphNode> overlapping;
   Owned<CUmodule> setterModule{nullptr, nullptr};
   CUfunction setter = nullptr;

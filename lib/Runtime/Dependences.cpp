@@ -1,5 +1,6 @@
 #include "HloGpu/Runtime/Dependences.h"
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <set>
@@ -88,14 +89,50 @@ private:
 
 } // namespace
 
-std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps,
-                                                   int64_t times) {
+Dependences findDependences(const PlanT &plan, const Steps &steps, int64_t times) {
   History history(plan);
-  std::vector<std::vector<uint32_t>> dependences;
+  Dependences dependences;
   for (; times > 0; --times)
     for (const auto &step : steps)
       dependences.push_back(history.add(*step, dependences.size()));
   return dependences;
+}
+
+Dependences assignLanes(const Dependences &needed, size_t lanes) {
+  // For each lane, its last step that has ended when some step ends; -1 for none.
+  using Clock = std::vector<int64_t>;
+  std::vector<Clock> clocks;
+  Clock ends(lanes, -1);
+  Dependences reduced;
+  for (const std::vector<uint32_t> &earlier : needed) {
+    Clock clock(lanes, -1);
+    auto follow = [&](int64_t step) {
+      std::ranges::transform(clock, clocks[step], clock.begin(), std::ranges::max);
+    };
+    std::ranges::for_each(earlier, follow);
+
+    // The latest lane that the step waits for anyway, else the one that has been idle the longest.
+    auto getMerit = [&](size_t lane) {
+      return ends[lane] >= 0 && clock[lane] == ends[lane] ? ends[lane] : -2 - ends[lane];
+    };
+    size_t own = 0;
+    for (size_t lane = 1; lane < lanes; ++lane)
+      own = getMerit(lane) > getMerit(own) ? lane : own;
+    if (ends[own] >= 0)
+      follow(ends[own]);
+
+    std::vector<uint32_t> &direct = reduced.emplace_back();
+    for (size_t lane = 0; lane < lanes; ++lane) {
+      auto implies = [&](int64_t other) {
+        return other > clock[lane] && clocks[other][lane] == clock[lane];
+      };
+      if (clock[lane] >= 0 && std::ranges::none_of(clock, implies))
+        direct.push_back(clock[lane]);
+    }
+    clock[own] = ends[own] = std::ssize(clocks);
+    clocks.push_back(std::move(clock));
+  }
+  return reduced;
 }
 
 } // namespace hlogpu::runtime

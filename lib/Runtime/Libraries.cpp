@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 #include <sstream>
+#include <unordered_set>
 
 namespace hlogpu::runtime::cuda {
 
@@ -51,6 +52,10 @@ static std::string getKey(CallT call, uint64_t workspaceBytes) {
 }
 
 Calls::Calls(const PlanT &plan) {
+  const std::unordered_map<Routine, decltype(&prepareCublasCall)> preparers = {
+      {Routine::Matmul, prepareCublasCall},     {Routine::Attention, prepareCudnnCall},
+      {Routine::Convolution, prepareCudnnCall}, {Routine::Fft, prepareCufftCall},
+      {Routine::Cholesky, prepareCholesky},     {Routine::Solve, prepareSolve}};
   // cuDNN compiles a kernel for each attention, and a model's layers are mostly alike.
   std::unordered_map<std::string, ReadyCall> distinct;
   walk(plan.steps, [&](const StepT &step) {
@@ -58,13 +63,13 @@ Calls::Calls(const PlanT &plan) {
     if (!call)
       return;
     uint64_t workspaceBytes = plan.buffers[call->arguments.back()]->bytes;
+    Routine routine = call->routine.type;
     ReadyCall &prepared = distinct[getKey(*call, workspaceBytes)];
     try {
       if (!prepared)
-        prepared = call->routine.AsMatmul() ? prepareCublasCall(*call, workspaceBytes, cublas)
-                                            : prepareCudnnCall(*call, workspaceBytes, cudnn);
+        prepared = preparers.at(routine)(*call, workspaceBytes, handles[routine]);
     } catch (const Error &error) {
-      throw LibraryError(error.what(), call->source, EnumNameRoutine(call->routine.type));
+      throw LibraryError(error.what(), call->source, EnumNameRoutine(routine));
     }
     ready[call] = prepared;
   });
@@ -78,14 +83,37 @@ void Calls::queue(const CallT &call, std::span<void *const> arguments, CUstream 
   ready.at (&call)(arguments, stream);
 }
 
-Owned<CUgraph> Calls::capture(const CallT &call, std::span<void *const> arguments) const {
+Recording Calls::record(const CallT &call, std::span<void *const> arguments, CUgraph graph,
+                        std::span<const CUgraphNode> after) const {
   CUstream stream = recorder.get();
   // The stricter modes would forbid a library to load its kernels on first use.
-  CUDA_CALL(cuStreamBeginCapture, stream, CU_STREAM_CAPTURE_MODE_RELAXED);
+  CUDA_CALL(cuStreamBeginCaptureToGraph, stream, graph, after.data(), nullptr, after.size(),
+            CU_STREAM_CAPTURE_MODE_RELAXED);
   queue(call, arguments, stream);
-  CUgraph graph = nullptr;
+  CUstreamCaptureStatus status{};
+  const CUgraphNode *last = nullptr;
+  const CUgraphEdgeData *lastEdges = nullptr;
+  size_t count = 0;
+  CUDA_CALL(cuStreamGetCaptureInfo_v3, stream, &status, nullptr, nullptr, &last, &lastEdges,
+            &count);
+  Recording recording{{}, {last, last + count}};
   CUDA_CALL(cuStreamEndCapture, stream, &graph);
-  return {graph, CUDA_FUNCTION(cuGraphDestroy)};
+
+  std::unordered_set seen(after.begin(), after.end());
+  for (std::vector<CUgraphNode> pending = recording.last; !pending.empty();) {
+    CUgraphNode node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second)
+      continue;
+    recording.all.push_back(node);
+    CUDA_CALL(cuGraphNodeGetDependencies_v2, node, nullptr, nullptr, &count);
+    std::vector<CUgraphEdgeData> edges(count);
+    pending.resize(pending.size() + count);
+    if (count)
+      CUDA_CALL(cuGraphNodeGetDependencies_v2, node, &pending[pending.size() - count], edges.data(),
+                &count);
+  }
+  return recording;
 }
 
 } // namespace hlogpu::runtime::cuda

@@ -23,14 +23,26 @@ namespace hlogpu::runtime::cuda {
 void *openLibrary(const std::string &name);
 void *findSymbol(void *library, const char *symbol);
 
+/// The libraries want the parts of their workspaces aligned like this.
+constexpr uint64_t alignForLibraries(uint64_t bytes) { return (bytes + 255) / 256 * 256; }
+
 /// Queues a call whose kernels have been chosen. It takes the addresses of the call's buffers.
 using ReadyCall = std::function<void(std::span<void *const> arguments, CUstream stream)>;
 
-/// A library's handle, which the calls of one executable share. The first of them creates it.
+/// A library's handle, which one executable's calls of a routine share. The first of them creates
+/// it.
 using Handle = std::shared_ptr<void>;
 
 ReadyCall prepareCublasCall(const CallT &call, uint64_t workspaceBytes, Handle &handle);
 ReadyCall prepareCudnnCall(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+ReadyCall prepareCufftCall(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+ReadyCall prepareCholesky(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+ReadyCall prepareSolve(const CallT &call, uint64_t workspaceBytes, Handle &handle);
+
+/// The nodes that a call has added to a graph. Equal calls list theirs in the same order.
+struct Recording {
+  std::vector<CUgraphNode> all, last;
+};
 
 /// The library calls of a plan. Every method needs the context to be current.
 class Calls {
@@ -39,11 +51,17 @@ public:
   explicit Calls(const PlanT &plan);
 
   void queue(const CallT &call, std::span<void *const> arguments, CUstream stream) const;
-  /// What `queue` would put on a stream, as a graph.
-  Owned<CUgraph> capture(const CallT &call, std::span<void *const> arguments) const;
+  /// Adds to `graph` what `queue` would put on a stream that has queued `after`.
+  Recording record(const CallT &call, std::span<void *const> arguments, CUgraph graph,
+                   std::span<const CUgraphNode> after) const;
+  /// cuSOLVER does not promise that a graph can hold its work, and a batch of triangular systems
+  /// needs a table from the host.
+  bool canRecord() const {
+    return !handles.contains(Routine::Cholesky) && !handles.contains(Routine::Solve);
+  }
 
 private:
-  Handle cublas, cudnn;
+  std::unordered_map<Routine, Handle> handles;
   /// What is queued here is recorded, and never runs.
   Owned<CUstream> recorder{nullptr, nullptr};
   std::unordered_map<const CallT *, ReadyCall> ready;

@@ -4,6 +4,8 @@
 #include "HloGpu/Runtime/Tensor.h"
 
 #include <algorithm>
+#include <cmath>
+#include <numeric>
 #include <set>
 
 namespace hlogpu::runtime {
@@ -91,9 +93,51 @@ void verifyView(const ViewT &view, size_t rank, uint64_t bytes) {
     fail("a library call has a view that is empty or exceeds its ", elements, " elements");
 }
 
+/// These routines find their arrays by their own sizes, so the views must agree with those.
+void verifyDenseCall(const PlanT &plan, const CallT &call) {
+  using Sizes = std::vector<int64_t>;
+  const ViewT &first = *call.views.front(), &result = *call.views.back();
+  int64_t batch = first.sizes[0], n = first.sizes[1];
+  std::vector<Sizes> expected;
+  bool isKnown = first.element_type == "f32" || first.element_type == "f64";
+  if (const FftT *fft = call.routine.AsFft()) {
+    // In floating point, lengths that are far too large cannot wrap around.
+    double points = 1, last = 1;
+    for (int64_t length : fft->lengths)
+      points *= last = double(std::max<int64_t>(1, length));
+    auto row = [&](double numbers) { return Sizes{batch, int64_t(std::min(numbers, 0x1p62))}; };
+    Sizes half = row(2 * points / last * (std::floor(last / 2) + 1));
+    expected = fft->kind == FftKind::FromReal ? std::vector{row(points), half}
+               : fft->kind == FftKind::ToReal ? std::vector{half, row(points)}
+                                              : std::vector(2, row(2 * points));
+    isKnown &= fft->kind <= FftKind::MAX && !fft->lengths.empty();
+  } else if (const SolveT *solve = call.routine.AsSolve()) {
+    int64_t parts = 1 + solve->is_complex;
+    Sizes unknown{batch, solve->is_left ? n : result.sizes[1],
+                  parts * (solve->is_left ? result.sizes[2] / parts : n)};
+    expected = {{batch, n, parts * n}, unknown, unknown};
+    isKnown &= solve->flip <= Flip::MAX;
+  } else {
+    expected.assign(2, {batch, n, (1 + call.routine.AsCholesky()->is_complex) * n});
+    if (plan.buffers[call.arguments[1]]->bytes < getDenseBytes(result) + sizeof(int32_t) * batch)
+      fail("a Cholesky factor has no room for its status");
+  }
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const ViewT &view = *call.views[i];
+    Sizes strides(view.sizes.size());
+    std::exclusive_scan(view.sizes.rbegin(), view.sizes.rend(), strides.rbegin(), uint64_t{1},
+                        std::multiplies<uint64_t>());
+    if (!isKnown || view.sizes != expected[i] || view.strides != strides || view.offset ||
+        view.element_type != first.element_type)
+      fail("a call of ", EnumNameRoutine(call.routine.type),
+           " needs dense arrays of f32 or f64, with sizes that fit its settings");
+  }
+}
+
 /// A library checks the rest, but never sees the views of what is added to a product.
 void verifyCall(const PlanT &plan, const CallT &call) {
   size_t rank = 0, fewest = 3, most = 3;
+  bool isDense = call.routine.AsFft() || call.routine.AsCholesky() || call.routine.AsSolve();
   if (call.routine.AsMatmul()) {
     rank = 3, most = 5;
   } else if (call.routine.AsAttention()) {
@@ -103,6 +147,9 @@ void verifyCall(const PlanT &plan, const CallT &call) {
     if (convolution->padding.size() + 2 != rank || convolution->dilations.size() + 2 != rank ||
         convolution->unknown > Unknown::MAX)
       fail("a convolution needs one unknown, and as many strides as paddings and dilations");
+  } else if (isDense) {
+    rank = call.routine.AsFft() ? 2 : 3;
+    fewest = most = call.routine.AsSolve() ? 3 : 2;
   } else {
     fail("the plan calls the unknown routine ", int(call.routine.type));
   }
@@ -113,6 +160,8 @@ void verifyCall(const PlanT &plan, const CallT &call) {
   lookUp(plan.buffers, call.arguments.back(), "buffer");
   for (size_t i = 0; i < views; ++i)
     verifyView(*call.views[i], rank, lookUp(plan.buffers, call.arguments[i], "buffer").bytes);
+  if (isDense)
+    verifyDenseCall(plan, call);
 
   const ViewT &result = *call.views.back();
   for (size_t i = 2; call.routine.AsMatmul() && i < views; ++i) {

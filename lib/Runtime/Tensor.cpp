@@ -48,6 +48,13 @@ uint64_t getBufferBytes(const TensorT &tensor) {
   return getDataBytes(tensor) + sizes * sizeof(int32_t);
 }
 
+uint64_t getDenseBytes(const ViewT &view) {
+  uint64_t bytes = ElementType::get(view.element_type).bits / 8;
+  for (int64_t size : view.sizes)
+    bytes *= size;
+  return bytes;
+}
+
 uint64_t getOffsetBytes(const ViewT &view) {
   return view.offset * ElementType::get(view.element_type).bits / 8;
 }

@@ -53,11 +53,12 @@ TargetInfo describe(const Chip &chip) {
           .maxCluster = chip.maxCluster,
           .maxSharedBytes = sharedBytes,
           .maxGridThreads = isAmd ? UINT32_MAX : INT64_MAX,
-          // Clusters and vector atomics both came with sm_90.
+          // Clusters, vector atomics and dependent launch all came with sm_90.
           .atomicAddBytes = chip.maxCluster > 1 ? 16 : 0,
           .matrixUnit = chip.matrixUnit,
           .maxTileBytes = isForOneChip ? (chip.sharedKilobytes - 1) << 10 : sharedBytes,
           .hasAsyncCopy = !isAmd,
+          .hasDependentLaunch = chip.maxCluster > 1,
           .processors = chip.processors,
           .threadsPerProcessor = chip.threadsPerProcessor,
           .registersPerProcessor = 65536,

@@ -5,12 +5,17 @@
 
 namespace hlogpu::runtime {
 
+using Dependences = std::vector<std::vector<uint32_t>>;
+
 /// For each of `steps`, repeated `times` times, the earlier ones that it must wait for, in rising
 /// order: those that write bytes that it touches, or read bytes that it writes. A loop or branch
 /// touches whatever its nested steps do. Steps that no chain of dependences joins may run side by
 /// side.
-std::vector<std::vector<uint32_t>> findDependences(const PlanT &plan, const Steps &steps,
-                                                   int64_t times = 1);
+Dependences findDependences(const PlanT &plan, const Steps &steps, int64_t times = 1);
+
+/// Deals the steps out to at most `lanes` chains that run side by side. The result orders all that
+/// `needed` does, and has no dependence that follows from others.
+Dependences assignLanes(const Dependences &needed, size_t lanes);
 
 } // namespace hlogpu::runtime
 

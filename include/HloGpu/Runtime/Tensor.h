@@ -31,6 +31,8 @@ uint64_t getDataBytes(const TensorT &tensor);
 uint64_t getBufferBytes(const TensorT &tensor);
 
 uint64_t getOffsetBytes(const ViewT &view);
+/// The bytes of all its elements.
+uint64_t getDenseBytes(const ViewT &view);
 
 /// XLA's notation, such as `f32[<=2,4]`.
 std::string toString(const TensorT &tensor);

@@ -36,6 +36,8 @@ struct TargetInfo {
   int64_t maxTileBytes = 0;
   /// Whether a thread can copy to shared memory without waiting for the data.
   bool hasAsyncCopy = false;
+  /// Whether a kernel can be started before the one ahead of it has ended.
+  bool hasDependentLaunch = false;
 
   // Figures of a typical part, which only steer the cost model.
   int64_t processors = 1;

@@ -58,6 +58,8 @@ def HloExpandLibrary : HloPass<"hlo-expand-library"> {
     element-wise ops, contractions and loops. A loop around an `rng` gains a counter, so that each
     iteration draws new numbers.
   }];
+  let options = [Option<"onlyCalls", "only-calls", "bool", "false",
+                        "Stop once the custom calls have become ops">];
 }
 
 def HloScanToWhile : HloPass<"hlo-scan-to-while"> {
@@ -76,6 +78,15 @@ def HloSimplify : HloPass<"hlo-simplify"> {
     subexpressions; replaces small powers and division by a power of two. Results keep their bits,
     signed zeros and NaN included, except that a power may become more accurate. It computes
     nothing on constants, and skips ops on tensors with layouts or bounds.
+  }];
+}
+
+def HloFlattenBranches : HloPass<"hlo-flatten-branches"> {
+  let summary = "Computes all ways through a small conditional, and selects";
+  let description = [{
+    Needs static row-major tensors. A branch between kernels costs several launches, and keeps the
+    ops on either side from sharing one. Leaves alone a conditional with large tensors, many ops,
+    side effects, or an op whose time its sizes do not bound, such as a loop.
   }];
 }
 

@@ -105,8 +105,7 @@ struct NvidiaBackend : Backend {
 
   runtime::CodeFormat getFormat() const override { return runtime::CodeFormat::Cubin; }
 
-  // It came with clusters, in sm_90.
-  bool startsEarly() const override { return options.target.maxCluster > 1; }
+  bool startsEarly() const override { return options.target.hasDependentLaunch; }
 
   Error prepare(llvm::Module &module) const override {
     module.addModuleFlag(llvm::Module::Override, "nvvm-reflect-ftz", flushesToZero(module));

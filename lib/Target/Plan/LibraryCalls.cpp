@@ -29,9 +29,27 @@ static void describeRoutine(library::ConvolutionOp op, runtime::RoutineUnion &ro
                                     .tf32 = op.getTf32()});
 }
 
+static void describeRoutine(library::FftOp op, runtime::RoutineUnion &routine) {
+  routine.Set(
+      runtime::FftT{.kind = runtime::FftKind(op.getKind()), .lengths = op.getLengths().vec()});
+}
+
+static void describeRoutine(library::CholeskyOp op, runtime::RoutineUnion &routine) {
+  routine.Set(runtime::CholeskyT{.is_complex = op.getIsComplex()});
+}
+
+static void describeRoutine(library::SolveOp op, runtime::RoutineUnion &routine) {
+  routine.Set(runtime::SolveT{.is_complex = op.getIsComplex(),
+                              .is_left = op.getIsLeft(),
+                              .is_lower = op.getIsLower(),
+                              .has_unit_diagonal = op.getHasUnitDiagonal(),
+                              .flip = runtime::Flip(op.getFlip())});
+}
+
 std::optional<uint64_t> hlogpu::describeCall(Operation *op, runtime::CallT &call) {
   return TypeSwitch<Operation *, std::optional<uint64_t>>(op)
-      .Case<library::MatmulOp, library::AttentionOp, library::ConvolutionOp>([&](auto known) {
+      .Case<library::MatmulOp, library::AttentionOp, library::ConvolutionOp, library::FftOp,
+            library::CholeskyOp, library::SolveOp>([&](auto known) {
         describeRoutine(known, call.routine);
         for (auto [index, attribute] : llvm::enumerate(known.getViews())) {
           auto view = cast<library::ViewAttr>(attribute);

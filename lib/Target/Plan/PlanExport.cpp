@@ -247,6 +247,13 @@ private:
       buffers.define(written);
       call.arguments.push_back(written);
     }
+    // Neighbours that do not need each other can run side by side, unless they share memory.
+    if (lastCall.op && lastCall.op->getBlock() == op->getBlock() &&
+        lastCall.time + 1 == buffers.getTime() &&
+        !llvm::is_contained(call.arguments, getSlot(lastCall.op->getResult(0))))
+      for (Slot slot : lastCall.slots)
+        buffers.use(slot);
+    lastCall = {op, buffers.getTime(), call.arguments};
     describeOrigin(op->getLoc(), call);
     return success();
   }
@@ -490,6 +497,11 @@ private:
   SymbolTableCollection symbols;
   DenseMap<Value, Slot> slots;
   DenseMap<Attribute, Slot> constants;
+  struct {
+    Operation *op = nullptr;
+    BufferAssignment::Time time = 0;
+    std::vector<Slot> slots;
+  } lastCall;
   /// Slots whose contents nobody may rely on.
   DenseSet<Slot> undefined;
   DenseMap<std::pair<Operation *, uint64_t>, uint32_t> kernels;

@@ -8,6 +8,7 @@ hlogpu_library(HloGpuHloTransforms
   DynamicBounds.cpp
   Expand.cpp
   ExpandLibrary.cpp
+  FlattenBranches.cpp
   Inline.cpp
   Layouts.cpp
   LinearAlgebra.cpp

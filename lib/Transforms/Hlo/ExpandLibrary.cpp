@@ -329,6 +329,8 @@ LogicalResult replace(Operation *op, Streams &streams) {
 }
 
 struct HloExpandLibrary : hlogpu::impl::HloExpandLibraryBase<HloExpandLibrary> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     registry.insert<library::LibraryDialect>();
   }
@@ -345,7 +347,7 @@ struct HloExpandLibrary : hlogpu::impl::HloExpandLibraryBase<HloExpandLibrary> {
       auto call = dyn_cast<CustomCallOp>(op);
       return call && (isLapack(call, "potrf") || isLapack(call, "trsm"));
     };
-    if (!replaceAll(isKnownCall) || !replaceAll(isExpanded))
+    if (!replaceAll(isKnownCall) || (!onlyCalls && !replaceAll(isExpanded)))
       signalPassFailure();
   }
 };

@@ -139,6 +139,23 @@ Value simplifySlice(array::Builder &b, SliceOp op) {
   return {};
 }
 
+/// Joins the pieces that a tensor was cut into, as the parts of complex numbers are.
+Value simplifyConcatenate(ConcatenateOp op) {
+  auto first = op.getInputs().front().getDefiningOp<SliceOp>();
+  if (!first || first.getOperand().getType() != op.getType())
+    return {};
+  size_t dim = op.getDimension();
+  int64_t end = 0;
+  for (Value piece : op.getInputs()) {
+    auto slice = piece.getDefiningOp<SliceOp>();
+    if (!slice || slice.getOperand() != first.getOperand() || slice.getStartIndices()[dim] != end ||
+        slice.getStrides()[dim] != 1)
+      return {};
+    end += getSizes(piece)[dim];
+  }
+  return first.getOperand();
+}
+
 /// The value of a tensor that holds only one: an IntegerAttr or a FloatAttr.
 Attribute getSplat(Value value) {
   while (isa_and_nonnull<BroadcastInDimOp, ReshapeOp>(value.getDefiningOp()))
@@ -329,6 +346,7 @@ Value simplify(array::Builder &b, Operation *op) {
                : ConstantOp::create(b, DenseElementsAttr::getFromRawBuffer(type, {}));
   Value simpler = TypeSwitch<Operation *, Value>(op)
                       .Case([&](BroadcastInDimOp x) { return simplifyBroadcast(b, x); })
+                      .Case([&](ConcatenateOp x) { return simplifyConcatenate(x); })
                       .Case([&](ConstantOp x) { return simplifyConstant(b, x); })
                       .Case([&](ConvertOp x) { return simplifyConvert(b, x); })
                       .Case([&](DynamicSliceOp x) { return simplifyDynamicSlice(b, x); })

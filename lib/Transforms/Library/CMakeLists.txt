@@ -1,5 +1,6 @@
 hlogpu_tablegen(Transforms/Library/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuLibrary")
 
 hlogpu_library(HloGpuLibraryTransforms
-  Attention.cpp Calls.cpp Convolution.cpp Custom.cpp Gelu.cpp Matmul.cpp Scores.cpp Space.cpp TileDots.cpp
+  Attention.cpp Calls.cpp Convolution.cpp Custom.cpp Gelu.cpp LinearAlgebra.cpp Matmul.cpp
+  Scores.cpp Space.cpp TileDots.cpp
   LINKS HloGpuAnalysis HloGpuHloTransforms HloGpuLibraryDialect)

@@ -115,16 +115,16 @@ Contraction::Contraction(hlo::DotGeneralOp dot) : result{dot, {}} {
   });
 }
 
-LogicalResult
-library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
-                     function_ref<StringRef(Operation *, const TargetInfo &)> rewrite) {
+LogicalResult library::rewriteEach(func::FuncOp function, StringRef name, StringRef target,
+                                   function_ref<StringRef(Operation *, const TargetInfo &)> rewrite,
+                                   bool isNormalized) {
   FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
   if (failed(info))
     return failure();
-  auto isPlain = [](Type type) {
+  auto isPlain = [&](Type type) {
     auto tensor = cast<RankedTensorType>(type);
-    return tensor.hasStaticShape() && !tensor.getEncoding() && tensor.getNumElements() > 0 &&
-           tensor.getElementType().isIntOrFloat();
+    return tensor.hasStaticShape() && tensor.getNumElements() > 0 &&
+           (!isNormalized || (!tensor.getEncoding() && tensor.getElementType().isIntOrFloat()));
   };
   SmallVector<Operation *> candidates;
   function.getBody().walk<WalkOrder::PreOrder>([&](Operation *op) {

@@ -80,10 +80,12 @@ array::Array buildCall(array::Builder &b, llvm::ArrayRef<Strided> inputs, mlir::
 }
 
 /// Calls `rewrite` on each op named `name` outside fusions, and then erases what has become dead.
-/// `rewrite` returns why it declines, which becomes a remark, or nothing.
+/// `rewrite` returns why it declines, which becomes a remark, or nothing. With `isNormalized`, it
+/// sees neither layouts nor complex numbers.
 mlir::LogicalResult
 rewriteEach(mlir::func::FuncOp function, llvm::StringRef name, llvm::StringRef target,
-            llvm::function_ref<llvm::StringRef(mlir::Operation *, const TargetInfo &)> rewrite);
+            llvm::function_ref<llvm::StringRef(mlir::Operation *, const TargetInfo &)> rewrite,
+            bool isNormalized = true);
 
 } // namespace hlogpu::library
 

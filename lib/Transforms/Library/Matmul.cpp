@@ -70,9 +70,15 @@ public:
       tf32 = input.isF32() && algorithm.getNumPrimitiveOperations() == 1 &&
              !isa<Float32Type, Float64Type>(algorithm.getLhsPrecisionType());
 
+    avoidCopy(m, 0);
+    avoidCopy(n, 1);
     // A transposed result is the product of the transposed operands.
     std::optional<Epilogue> epilogue = findEpilogue(m, n), transposed = findEpilogue(n, m);
-    if (transposed && (!epilogue || transposed->locations.size() > epilogue->locations.size())) {
+    auto isOdd = [&](const Axes &group) { return space.getSize(group) % getGranule(input) != 0; };
+    // Tensor cores are slow to write odd rows, and the next kernel can transpose as it reads.
+    bool evensRows = (tf32 || input.getIntOrFloatBitWidth() < 32) && isOdd(n) && !isOdd(m);
+    if (evensRows ||
+        (transposed && (!epilogue || transposed->locations.size() > epilogue->locations.size()))) {
       epilogue = transposed;
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
@@ -178,6 +184,23 @@ private:
     });
   }
 
+  /// Weights [heads, k, d] are no matrix [k, heads * d], but they are a batch of matrices, by each
+  /// of which the other factor is multiplied. `free` are the factor's own axes.
+  void avoidCopy(Axes &free, size_t side) {
+    constexpr int64_t kNarrowest = 64;
+    if (!batch.empty() || findInPlace(side))
+      return;
+    Axes all = free;
+    while (free.size() > 1 && space.getSize(ArrayRef(free).drop_front()) >= kNarrowest) {
+      batch.push_back(free.front());
+      free.erase(free.begin());
+      if (findInPlace(0) && findInPlace(1))
+        return;
+    }
+    batch.clear();
+    free = all;
+  }
+
   /// A copy of a factor, padded to `sizes`.
   Strided copy(array::Builder &b, size_t side, array::Ints sizes) {
     // The right one keeps its order where it can, so that the copy is no transposition.
@@ -189,7 +212,7 @@ private:
     return viewWhole(resize(x.convert(input), applyPermutation(sizes, order)), order);
   }
 
-  /// Without an epilogue, the rows of the result need padding.
+  /// Without an epilogue, the result is padded or transposed, and ops after the call undo that.
   void build(const std::optional<Epilogue> &found, bool tf32) {
     Epilogue epilogue = found.value_or(Epilogue{result, {dot.getLoc()}});
     Value replaced = epilogue.result.value;
@@ -197,7 +220,8 @@ private:
     auto pad = [&](const Axes &group) {
       return int64_t(llvm::alignTo(space.getSize(group), needsAlignment ? getGranule(input) : 1));
     };
-    std::array inPlace{findInPlace(0), found ? findInPlace(1) : std::nullopt};
+    std::array inPlace{findInPlace(0),
+                       found || pad(n) == space.getSize(n) ? findInPlace(1) : std::nullopt};
     if (pad(k) != space.getSize(k) && !(inPlace[0] && inPlace[1]))
       inPlace = {};
     Sizes sizes{space.getSize(batch), space.getSize(m), pad(n)};
@@ -217,7 +241,7 @@ private:
     Array call = buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale),
                                      tf32, epilogue.gelu);
     if (!found)
-      call = resize(call, space.getGroupSizes({batch, m, n})).reshape(getSizes(dot));
+      call = space.restore(resize(call, space.getGroupSizes({batch, m, n})), result, {batch, m, n});
     replaced.replaceAllUsesWith(call);
   }
 

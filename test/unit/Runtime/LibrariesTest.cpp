@@ -83,10 +83,39 @@ TEST_F(LibrariesTest, PreparesEqualCallsOnceAndFollowsMovedBuffers) {
   call(MatmulT{}, {rows, columns, rows});
   run(out);
   run(out);
-  EXPECT_EQ(counts.calls["cuStreamBeginCapture"], 2);
+  EXPECT_EQ(counts.calls["cuStreamBeginCaptureToGraph"], 2);
   EXPECT_EQ(run(other), out);
   EXPECT_EQ(counts.calls["cublasLtMatmulAlgoGetHeuristic"], 1);
   EXPECT_EQ(counts.calls["cuGraphInstantiate"], 1);
+}
+
+TEST_F(LibrariesTest, StartsAKernelEarlyAfterACall) {
+  plan.modules[0]->starts_early = true;
+  call(MatmulT{}, {rows, columns, rows});
+  copy(plan.steps, y, buffer(Space::Arena, 0, 16, 32));
+  launch(plan.steps, "after the copy", {y});
+  call(MatmulT{}, {rows, columns, rows}, 48);
+  launch(plan.steps, "after the call", {y});
+  run(out);
+  EXPECT_EQ(counts.earlyStarts, 1);
+}
+
+TEST_F(LibrariesTest, RefusesDenseCallsWhoseSizesDisagree) {
+  ViewT signal = view({1, 6}, {6, 1}), spectrum = view({1, 8}, {8, 1});
+  CallT &transform = call(FftT{.kind = FftKind::FromReal, .lengths = {6}}, {signal, spectrum});
+  EXPECT_NO_THROW(verify(plan));
+  transform.routine.AsFft()->lengths = {7};
+  EXPECT_ERROR(verify(plan), "sizes that fit its settings");
+
+  plan.steps.clear();
+  CallT &system = call(SolveT{.is_left = true}, {rows, rows, rows});
+  EXPECT_NO_THROW(verify(plan));
+  system.routine.AsSolve()->is_complex = true;
+  EXPECT_ERROR(verify(plan), "sizes that fit its settings");
+
+  plan.steps.clear();
+  call(CholeskyT{}, std::vector(2, view({2, 2, 2}, {4, 2, 1})));
+  EXPECT_ERROR(verify(plan), "no room for its status");
 }
 
 TEST_F(LibrariesTest, NamesTheRoutineThatIsDeclined) {

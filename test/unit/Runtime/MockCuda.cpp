@@ -24,6 +24,7 @@ struct CUgraphNode_st {
   std::function<void()> work;
   std::vector<CUgraph> bodies;
   int cluster = 1;
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_KERNEL;
 };
 struct CUgraph_st {
   std::list<CUgraphNode_st> nodes;
@@ -39,12 +40,18 @@ mock::Counts &mock::getCounts() {
   return counts;
 }
 
-static std::map<CUstream, CUgraph> recordings;
+struct Recording {
+  CUgraph graph;
+  std::vector<CUgraphNode> last;
+};
+static std::map<CUstream, Recording> recordings;
 
 void mock::queue(CUstream stream, std::function<void()> work) {
   if (!recordings.contains(stream))
     return work();
-  recordings[stream]->nodes.emplace_back().work = std::move(work);
+  auto &[graph, last] = recordings[stream];
+  last = {&graph->nodes.emplace_back(
+      CUgraphNode_st{graph, {last.begin(), last.end()}, std::move(work), {}})};
 }
 
 namespace {
@@ -116,6 +123,7 @@ void runGraph(CUgraph graph) {
 CUresult setWork(CUgraphNode node, CUgraphNodeParams &parameters) {
   if (parameters.reserved2 || std::end(parameters.reserved1)[-1] || parameters.reserved0[0])
     return CUDA_ERROR_INVALID_VALUE;
+  node->type = parameters.type;
   if (parameters.type == CU_GRAPH_NODE_TYPE_KERNEL) {
     node->work = bindKernel(parameters.kernel.func, parameters.kernel.kernelParams);
   } else if (parameters.type == CU_GRAPH_NODE_TYPE_MEMCPY) {
@@ -124,11 +132,6 @@ CUresult setWork(CUgraphNode node, CUgraphNodeParams &parameters) {
       return CUDA_ERROR_INVALID_VALUE;
     node->work = [copy] {
       std::memcpy((void *)copy.dstDevice, (void *)copy.srcDevice, copy.WidthInBytes);
-    };
-  } else if (parameters.type == CU_GRAPH_NODE_TYPE_GRAPH) {
-    node->work = [recorded = parameters.graph.graph->nodes] {
-      for (const CUgraphNode_st &child : recorded)
-        child.work();
     };
   } else if (parameters.type == CU_GRAPH_NODE_TYPE_CONDITIONAL) {
     CUDA_CONDITIONAL_NODE_PARAMS &control = parameters.conditional;
@@ -200,11 +203,19 @@ CUresult cuStreamGetId(CUstream stream, unsigned long long *id) {
 }
 CUresult cuStreamCreate(CUstream *stream, unsigned) { return create("cuStreamCreate", stream); }
 CUresult cuStreamDestroy(CUstream stream) { return destroy(stream); }
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
-  return create("cuStreamBeginCapture", &recordings[stream]);
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode *after,
+                                     const CUgraphEdgeData *, size_t count, CUstreamCaptureMode) {
+  return inContext("cuStreamBeginCaptureToGraph",
+                   [&] { recordings[stream] = {graph, {after, after + count}}; });
+}
+CUresult cuStreamGetCaptureInfo_v3(CUstream stream, CUstreamCaptureStatus *, cuuint64_t *,
+                                   CUgraph *, const CUgraphNode **last, const CUgraphEdgeData **,
+                                   size_t *count) {
+  *last = recordings.at(stream).last.data();
+  return answer(count, recordings.at(stream).last.size());
 }
 CUresult cuStreamEndCapture(CUstream stream, CUgraph *graph) {
-  return answer(graph, recordings.extract(stream).mapped());
+  return answer(graph, recordings.extract(stream).mapped().graph);
 }
 CUresult cuStreamSynchronize(CUstream) {
   return inContext("cuStreamSynchronize", [] {});
@@ -242,7 +253,16 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 CUresult cuGraphCreate(CUgraph *graph, unsigned) { return create("cuGraphCreate", graph); }
 CUresult cuGraphDestroy(CUgraph graph) { return destroy(graph); }
 CUresult cuGraphAddNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNode *after,
-                           const CUgraphEdgeData *, size_t count, CUgraphNodeParams *parameters) {
+                           const CUgraphEdgeData *edges, size_t count,
+                           CUgraphNodeParams *parameters) {
+  for (size_t i = 0; edges && i < count; ++i) {
+    if (edges[i].type != CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+      continue;
+    if (after[i]->type != CU_GRAPH_NODE_TYPE_KERNEL ||
+        parameters->type != CU_GRAPH_NODE_TYPE_KERNEL)
+      return CUDA_ERROR_INVALID_VALUE;
+    ++mock::getCounts().earlyStarts;
+  }
   *node = &graph->nodes.emplace_back(CUgraphNode_st{graph, {after, after + count}, {}, {}});
   auto isForeign = [&](CUgraphNode other) { return other->graph != graph; };
   if ((*node)->after.size() != count || std::ranges::any_of((*node)->after, isForeign))
@@ -258,6 +278,23 @@ CUresult cuGraphAddEmptyNode(CUgraphNode *node, CUgraph graph, const CUgraphNode
 CUresult cuGraphKernelNodeSetAttribute(CUgraphNode node, CUkernelNodeAttrID,
                                        const CUkernelNodeAttrValue *value) {
   return answer(&node->cluster, int(value->clusterDim.x));
+}
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType *type) {
+  return answer(type, node->type);
+}
+CUresult cuGraphNodeGetDependencies_v2(CUgraphNode node, CUgraphNode *after, CUgraphEdgeData *,
+                                       size_t *count) {
+  if (after)
+    std::ranges::copy(node->after, after);
+  return answer(count, node->after.size());
+}
+// A library's kernel has no function here, so its node stands for all its parameters.
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS *parameters) {
+  return answer(&parameters->extra, reinterpret_cast<void **>(node));
+}
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec, CUgraphNode node,
+                                        const CUDA_KERNEL_NODE_PARAMS *parameters) {
+  return answer(&node->work, reinterpret_cast<CUgraphNode>(parameters->extra)->work);
 }
 CUresult cuGraphConditionalHandleCreate(CUgraphConditionalHandle *handle, CUgraph graph, CUcontext,
                                         unsigned initial, unsigned) {

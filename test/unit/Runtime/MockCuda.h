@@ -29,6 +29,8 @@ struct Counts {
   int lastCluster = 1;
   /// The nodes of the last launched graph that wait for none.
   int lastRoots = 0;
+  /// The edges in all graphs that let a kernel start before another has ended.
+  int earlyStarts = 0;
   /// What cuDNN last ran, and on what.
   int lastEngine = -1;
   std::vector<void *> lastAddresses;

@@ -82,4 +82,12 @@ TEST_F(PlanTest, FindsDependencesOnOverlappingRanges) {
                           ElementsAre(1, 3)));
 }
 
+TEST_F(PlanTest, DropsImpliedDependencesAndLimitsTheLanes) {
+  // A residual block, and then two steps on their own.
+  Dependences needed = {{}, {0}, {0}, {0, 1, 2}, {}, {}};
+  EXPECT_EQ(assignLanes(needed, 4), (Dependences{{}, {0}, {0}, {1, 2}, {}, {}}));
+  EXPECT_EQ(assignLanes(needed, 2), (Dependences{{}, {0}, {0}, {1, 2}, {1}, {3}}));
+  EXPECT_EQ(assignLanes(needed, 1), (Dependences{{}, {0}, {1}, {2}, {3}, {4}}));
+}
+
 } // namespace

@@ -8,7 +8,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 def Library_Dialect : Dialect {
   let name = "library";
   let cppNamespace = "::hlogpu::library";
-  let summary = "What the runtime provides: cuBLASLt, cuDNN and custom targets";
+  let summary = "What the runtime provides: NVIDIA's libraries and custom targets";
   let description = [{
     Each op stays as it is down to the plan, where a library's routine is one `Call` step. Like a
     kernel, it sees its operands and its result as flat buffers. `views` says where the arrays
@@ -72,6 +72,35 @@ def Library_ConvolutionOp : Library_Op<"convolution", (ins
     `x` is [batch, c, ...], `w` is [k, c / groups, ...] and `y` is [batch, k, ...]. The result is
     the one with the number `unknown` in that order, and the other two are the operands. The
     padding applies to both sides.
+  }];
+}
+
+def Library_FftOp : Library_Op<"fft", (ins
+    ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<3>]>:$kind, DenseI64ArrayAttr:$lengths)> {
+  let summary = "The unscaled Fourier transform of each row";
+  let description = [{
+    The operand and the result are dense arrays [batch, numbers], in which a complex number is two
+    neighbouring floats. `kind` counts through forward, inverse, from a real signal, and to one.
+    `lengths` are those of the signal.
+  }];
+}
+
+def Library_CholeskyOp : Library_Op<"cholesky", (ins UnitAttr:$is_complex)> {
+  let summary = "The upper triangle `u` with `u' * u = a`";
+  let description = [{
+    The operand and the result are dense arrays [batch, n, n], with rows twice as long if
+    `is_complex`. The lower triangle is neither read nor defined. After the last matrix, the result
+    holds an `i32` for each, which is 0 if that is positive definite.
+  }];
+}
+
+def Library_SolveOp : Library_Op<"solve", (ins UnitAttr:$is_complex, UnitAttr:$is_left,
+    UnitAttr:$is_lower, UnitAttr:$has_unit_diagonal,
+    ConfinedAttr<I64Attr, [IntNonNegative, IntMaxValue<2>]>:$flip)> {
+  let summary = "The `x` with `flip(a) * x = b` or `x * flip(a) = b`, for a triangular `a`";
+  let description = [{
+    All are dense arrays [batch, rows, columns], with rows twice as long if `is_complex`. `flip`
+    counts through none, the transposition and the adjoint.
   }];
 }
 

@@ -19,6 +19,14 @@ def HloCallAttention : LibraryPass<"hlo-call-attention"> {
   }];
 }
 
+def HloCallCholesky : LibraryPass<"hlo-call-cholesky"> {
+  let summary = "Give large Cholesky factorisations to cuSOLVER";
+  let description = [{
+    Needs static tensors, in any layout, and runs before `hlo-expand-library`. Leaves alone
+    fusions, and matrices of fewer than 32 rows.
+  }];
+}
+
 def HloCallConvolution : LibraryPass<"hlo-call-convolution"> {
   let summary = "Give large convolutions and their gradients to cuDNN";
   let description = [{
@@ -29,6 +37,14 @@ def HloCallConvolution : LibraryPass<"hlo-call-convolution"> {
   }];
 }
 
+def HloCallFft : LibraryPass<"hlo-call-fft"> {
+  let summary = "Give large Fourier transforms to cuFFT";
+  let description = [{
+    Needs static tensors, in any layout, and runs before `hlo-expand-library`. Leaves alone
+    fusions, transforms that are one small matrix product, and arrays of under 16,384 elements.
+  }];
+}
+
 def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
   let summary = "Give large dots to cuBLASLt";
   let description = [{
@@ -36,6 +52,14 @@ def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
     that strides can say, exact widenings of the inputs, and a scaling, a bias, a residual and a
     GELU that follow. Copies an operand only if no strides describe it, or to pad a large one to 16
     bytes. Leaves alone fusions, and products too small or too thin to gain from tensor cores.
+  }];
+}
+
+def HloCallSolve : LibraryPass<"hlo-call-solve"> {
+  let summary = "Give large triangular systems to cuBLAS";
+  let description = [{
+    Needs static tensors, in any layout, and runs before `hlo-expand-library`. Leaves alone
+    fusions, and systems of fewer than 32 equations.
   }];
 }
 

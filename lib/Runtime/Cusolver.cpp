@@ -1,0 +1,136 @@
+// Cholesky factors by cuSOLVER and triangular systems by cuBLAS. Both work in place on column-major
+// matrices, so they get a copy, and see its transposition.
+
+#include "Libraries.h"
+
+#include "HloGpu/Runtime/Tensor.h"
+
+#include <cublas_v2.h>
+#include <cusolverDn.h>
+
+#define BLAS_FUNCTION(name) LIBRARY_FUNCTION(openBlas, name)
+#define BLAS_CALL(name, ...) checkStatus(BLAS_FUNCTION(name)(__VA_ARGS__), #name)
+#define SOLVER_FUNCTION(name) LIBRARY_FUNCTION(openSolver, name)
+#define SOLVER_CALL(name, ...) checkStatus(SOLVER_FUNCTION(name)(__VA_ARGS__), #name)
+
+/// The function that has LAPACK's letter for `Number` in its name.
+#define BY_LETTER(find, prefix, suffix)                                                            \
+  pick<Number>(find(prefix##S##suffix), find(prefix##D##suffix), find(prefix##C##suffix),          \
+               find(prefix##Z##suffix))
+
+namespace hlogpu::runtime::cuda {
+namespace {
+
+void *openBlas() { return openLibrary(concat("libcublas.so.", CUBLAS_VER_MAJOR)); }
+void *openSolver() { return openLibrary(concat("libcusolver.so.", CUSOLVER_VER_MAJOR)); }
+
+void checkStatus(int status, const char *call) {
+  if (status)
+    fail(call, " failed with status ", status);
+}
+
+template <typename Number>
+auto pick(auto... choices) {
+  return std::get<std::is_same_v<Number, double> + 2 * std::is_same_v<Number, cuComplex> +
+                  3 * std::is_same_v<Number, cuDoubleComplex>>(std::tuple(choices...));
+}
+
+/// Calls `prepare` with a 1 of the type of the view's numbers.
+ReadyCall withOne(const ViewT &view, bool isComplex, auto prepare) {
+  if (view.element_type == "f64")
+    return isComplex ? prepare(cuDoubleComplex{1, 0}) : prepare(1.0);
+  return isComplex ? prepare(cuComplex{1, 0}) : prepare(1.0F);
+}
+
+uint64_t getTableBytes(const ViewT &view) {
+  return alignForLibraries(view.sizes[0] * sizeof(void *));
+}
+
+/// The routines for batches want a table of their matrices on the device.
+template <typename Number>
+Number **listMatrices(const ViewT &view, void *first, void *table, CUstream stream) {
+  std::vector<std::byte *> matrices(view.sizes[0]);
+  uint64_t stride = getDenseBytes(view) / matrices.size();
+  for (size_t i = 0; i < matrices.size(); ++i)
+    matrices[i] = static_cast<std::byte *>(first) + i * stride;
+  // The driver has staged pageable memory by the time this returns.
+  queueCopy(table, static_cast<void *>(matrices.data()), matrices.size() * sizeof(void *), stream);
+  return static_cast<Number **>(table);
+}
+
+void requireWorkspace(uint64_t needed, uint64_t available) {
+  if (needed > available)
+    fail("the call needs ", needed, " bytes of workspace, but has ", available);
+}
+
+} // namespace
+
+ReadyCall prepareCholesky(const CallT &call, uint64_t workspaceBytes, Handle &handle) {
+  if (cusolverDnHandle_t created = nullptr; !handle) {
+    SOLVER_CALL(cusolverDnCreate, &created);
+    handle = {created, SOLVER_FUNCTION(cusolverDnDestroy)};
+  }
+  const ViewT &view = *call.views[0];
+  auto *solver = cusolverDnHandle_t(handle.get());
+  int batch = int(view.sizes[0]), n = int(view.sizes[1]);
+  constexpr cublasFillMode_t kLower = CUBLAS_FILL_MODE_LOWER;
+  return withOne(view, call.routine.AsCholesky()->is_complex, [&]<typename Number>(Number) {
+    int room = 0;
+    if (batch == 1)
+      checkStatus(BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrf_bufferSize)(solver, kLower, n,
+                                                                           nullptr, n, &room),
+                  "potrf_bufferSize");
+    requireWorkspace(std::max(room * sizeof(Number), getTableBytes(view)), workspaceBytes);
+    return ReadyCall([=, owner = handle](std::span<void *const> arguments, CUstream stream) {
+      auto *factor = static_cast<Number *>(arguments[1]);
+      auto *status = reinterpret_cast<int *>(factor + int64_t(batch) * n * n);
+      queueCopy(factor, arguments[0], getDenseBytes(view), stream);
+      SOLVER_CALL(cusolverDnSetStream, solver, stream);
+      checkStatus(
+          batch == 1
+              ? BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrf)(
+                    solver, kLower, n, factor, n, static_cast<Number *>(arguments[2]), room, status)
+              : BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrfBatched)(
+                    solver, kLower, n, listMatrices<Number>(view, factor, arguments[2], stream), n,
+                    status, batch),
+          "potrf");
+    });
+  });
+}
+
+ReadyCall prepareSolve(const CallT &call, uint64_t workspaceBytes, Handle &handle) {
+  if (cublasHandle_t created = nullptr; !handle) {
+    BLAS_CALL(cublasCreate_v2, &created);
+    handle = {created, BLAS_FUNCTION(cublasDestroy_v2)};
+  }
+  const SolveT &solve = *call.routine.AsSolve();
+  const ViewT &left = *call.views[0], &right = *call.views[1];
+  uint64_t tableBytes = getTableBytes(left);
+  requireWorkspace(2 * tableBytes, workspaceBytes);
+  auto *blas = cublasHandle_t(handle.get());
+  int batch = int(left.sizes[0]), n = int(left.sizes[1]);
+  int rows = int(right.sizes[2]) / (1 + solve.is_complex), columns = int(right.sizes[1]);
+  auto side = solve.is_left ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
+  auto triangle = solve.is_lower ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
+  auto flip = std::array{CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C}[size_t(solve.flip)];
+  auto diagonal = solve.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+  return withOne(left, solve.is_complex, [&]<typename Number>(Number one) {
+    return ReadyCall([=, owner = handle](std::span<void *const> arguments, CUstream stream) {
+      auto *a = static_cast<Number *>(arguments[0]), *x = static_cast<Number *>(arguments[2]);
+      auto *tables = static_cast<std::byte *>(arguments[3]);
+      queueCopy(x, arguments[1], getDenseBytes(right), stream);
+      BLAS_CALL(cublasSetStream_v2, blas, stream);
+      checkStatus(
+          batch == 1
+              ? BY_LETTER(BLAS_FUNCTION, cublas, trsm_v2)(blas, side, triangle, flip, diagonal,
+                                                          rows, columns, &one, a, n, x, rows)
+              : BY_LETTER(BLAS_FUNCTION, cublas, trsmBatched)(
+                    blas, side, triangle, flip, diagonal, rows, columns, &one,
+                    listMatrices<Number>(left, a, tables, stream), n,
+                    listMatrices<Number>(right, x, tables + tableBytes, stream), rows, batch),
+          "trsm");
+    });
+  });
+}
+
+} // namespace hlogpu::runtime::cuda

@@ -1,7 +1,7 @@
 hlogpu_library(HloGpuAnalysis
-  CostModel.cpp DependentReductions.cpp
+  CostModel.cpp Demands.cpp DependentReductions.cpp
   IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp ScalarGraph.cpp ScalarReader.cpp
-  Scheduler.cpp StageReader.cpp Streams.cpp Twins.cpp Versions.cpp
+  MapSchedules.cpp ReductionSchedules.cpp Scheduler.cpp StageReader.cpp Streams.cpp Twins.cpp Versions.cpp
   Limits.cpp
   LoopReader.cpp Scatters.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -39,36 +39,6 @@ double hlogpu::getInstructions(const Node &node) {
   return node.type.getIntOrFloatBitWidth() == 64 ? 2 * count : count;
 }
 
-/// A value is computed in the round after the reductions that it needs, and lives until the round
-/// of its last user. A reduction takes its values in the round before its result.
-static void countLiveWords(const Part &part, ArrayRef<NodeId> order,
-                           function_ref<unsigned(NodeId)> getRound, Demands &demands) {
-  const ScalarGraph &graph = part.graph;
-  // What needs no reduction is put off until its first user, which is then its own round.
-  std::vector<unsigned> firstUse(graph.size(), demands.depth), lastUse(graph.size());
-  SmallVector<int64_t> words(demands.depth + 1);
-  auto countWords = [&](NodeId id) { return graph[id].type.getIntOrFloatBitWidth() > 32 ? 2 : 1; };
-  for (NodeId id : llvm::reverse(order)) {
-    const Node &node = graph[id];
-    bool isOnRow = part.dependsOn(id, kInner), isOnColumn = part.dependsOn(id, kOuter);
-    unsigned round = node.kind == Node::Reduce ? getRound(id) - 1
-                     : isOnRow && isOnColumn   ? std::max(firstUse[id], getRound(id))
-                                               : getRound(id);
-    for (NodeId operand : node.operands) {
-      firstUse[operand] = std::min(firstUse[operand], round);
-      lastUse[operand] = std::max(lastUse[operand], round);
-    }
-    bool isData = node.kind == Node::Load || node.kind == Node::Apply;
-    if (isData && (isOnRow || part.axes[kInner].extent == 1) &&
-        (isOnColumn || part.axes[kOuter].extent == 1) && !node.type.isInteger(1))
-      for (unsigned crossed = round; crossed < lastUse[id]; ++crossed)
-        words[crossed] += countWords(id);
-    if (isOnRow && !isOnColumn && (node.kind == Node::Load || node.kind == Node::Result))
-      demands.columnWords += countWords(id);
-  }
-  demands.liveWords = *llvm::max_element(words);
-}
-
 int64_t hlogpu::estimateRegisters(const Part &part, const Demands &demands,
                                   ArrayRef<Buffer> buffers) {
   constexpr int64_t kOverhead = 24;
@@ -96,52 +66,6 @@ int64_t hlogpu::countResidentBlocks(const Part &part, const Demands &demands,
                                     ArrayRef<Buffer> buffers, const TargetInfo &target) {
   int64_t registers = std::max(kManyRegisters, estimateRegisters(part, demands, buffers));
   return std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
-}
-
-Demands Demands::get(const Part &part) {
-  const ScalarGraph &graph = part.graph;
-  Demands demands{findStreams(part)};
-  // For each node: the cooperative steps before it, and the axes that they run along.
-  struct History {
-    unsigned depth = 0;
-    std::array<bool, 2> reduced = {};
-  };
-  std::vector<History> histories(graph.size());
-  std::vector<NodeId> order = graph.collect(part.getRoots());
-  for (NodeId id : order) {
-    const Node &node = graph[id];
-    History &history = histories[id];
-    for (NodeId input : llvm::concat<const NodeId>(node.operands, node.lambda.results)) {
-      history.depth = std::max(history.depth, histories[input].depth);
-      for (AxisId axis : kAxes)
-        history.reduced[axis] |= histories[input].reduced[axis];
-    }
-    if (node.isCooperative()) {
-      AxisId axis = part.getAxisOf(id);
-      demands.cooperates[axis] = true;
-      for (NodeId value : node.getCombined())
-        demands.stateBytes += llvm::divideCeilSigned(graph[value].type.getIntOrFloatBitWidth(), 8);
-      demands.revisits[axis] |= history.reduced[axis] || node.kind == Node::Sort;
-      history.reduced[axis] |= node.kind == Node::Reduce;
-      demands.scans[axis] |= node.isOrdered();
-      if (node.kind == Node::Sort)
-        demands.sorts.push_back(id);
-      demands.depth = std::max(demands.depth, history.depth += node.kind == Node::Reduce);
-    }
-    demands.work += getInstructions(node) * getRepeats(part, id);
-  }
-  countLiveWords(part, order, [&](NodeId id) { return histories[id].depth; }, demands);
-  demands.isSerial = llvm::any_of(
-      part.outputs, [](const Output &output) { return output.order == Output::Serial; });
-  for (const Output &output : part.outputs)
-    for (NodeId root : Part::getRoots(output))
-      for (AxisId axis : kAxes)
-        demands.revisits[axis] |= output.spans[axis] && histories[root].reduced[axis];
-  for (AxisId axis : kAxes) {
-    demands.onlyCarries[axis] = demands.scans[axis] && !demands.revisits[axis];
-    demands.revisits[axis] |= demands.scans[axis];
-  }
-  return demands;
 }
 
 namespace {

@@ -118,7 +118,7 @@ static std::optional<Limit> matchLimit(const ScalarGraph &graph, NodeId conditio
                                                 .getValue() != arith::CmpIPredicate::slt)
     return std::nullopt;
   const Node &position = graph[test.operands[0]];
-  Limit limit{test.operands[1]};
+  Limit limit{test.operands[1], condition};
   if (position.kind != Node::Index || position.index.isConstant() ||
       position.index.getConstant() != 0 || !graph[limit.size].freeVariables.empty() ||
       !position.type.isInteger(32) ||

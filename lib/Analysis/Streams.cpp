@@ -25,11 +25,12 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
 
 int64_t hlogpu::getShortRun(const Part &part, const Stream &stream, const Buffer &buffer,
                             AxisId axis) {
-  constexpr int64_t kLongBytes = 64, kLongest = 24;
+  constexpr int64_t kSectorBytes = 32, kLongest = 24;
   int64_t run = stream.strides[other(axis)], extent = part.axes[axis].extent;
+  int64_t bytes = run * buffer.getElementBytes();
   if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
-      run < 2 || run > kLongest || run * buffer.getElementBytes() >= kLongBytes || run >= extent ||
-      extent % run != 0 || getenv("K_NORUN"))
+      run < 2 || run > kLongest || bytes >= 2 * kSectorBytes || bytes == kSectorBytes ||
+      run >= extent || extent % run != 0)
     return 0;
   auto at = [&](int64_t position) {
     return getOffsetAt(part, stream.nodes.front(), axis == kOuter ? position : 0,
@@ -62,7 +63,7 @@ Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &t
   outer.threads = std::gcd(height / outer.vector, threads);
   outer.steps = height / outer.vector / outer.threads;
   inner.threads = threads / outer.threads;
-  inner.steps = llvm::divideCeilSigned(width, inner.threads);
+  inner.steps = llvm::divideCeilSigned(width + getMargin(part), inner.threads);
   int64_t perWord = std::max<int64_t>(1, 4 / bytes);
   int64_t pitch = (llvm::divideCeilSigned(height, perWord) | 1) * perWord;
   return {{outer, inner}, pitch, pitch * inner.steps * inner.threads};

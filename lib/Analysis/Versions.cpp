@@ -53,5 +53,10 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
         sharedBytes <= target.maxSharedBytes / std::ssize(plan.parts))
       versions.parts.push_back(std::move(version));
   }
+  if (!versions.parts.empty())
+    versions.parts.insert(versions.parts.begin(), part);
+  for (auto [longer, shorter] :
+       llvm::zip(versions.parts, llvm::drop_begin(versions.parts, !versions.parts.empty())))
+    longer.axes[*axis].surelyLive = shorter.axes[*axis].extent;
   return versions;
 }

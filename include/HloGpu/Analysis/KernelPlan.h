@@ -28,6 +28,8 @@ struct Axis {
   Split split = {};
   /// Stands for the number of the block, where each leaves a partial result of a reduction.
   std::optional<AtomId> blockVariable = {};
+  /// More than this many positions lie below the run-time size, if it is not 0.
+  int64_t surelyLive = 0;
 
   IndexExpr getPosition() const { return extent == 1 ? 0 : IndexExpr::ofAtom(variable); }
   /// The threads that share one tile, in all blocks of the cluster.
@@ -187,7 +189,7 @@ llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOption
 llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
 mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
 
-/// A part's schedules for ever shorter run-time sizes of a reduced axis.
+/// A part, and then its schedules for ever shorter run-time sizes of a reduced axis.
 struct ShorterVersions {
   AxisId axis = kInner;
   std::vector<Part> parts = {};

@@ -15,6 +15,8 @@ bool isLiveValue(const Node &node);
 struct Limit {
   /// An integer that each thread can compute at the start, and that all get alike.
   NodeId size;
+  /// The node that compares a position with it.
+  NodeId condition;
   int64_t stride = 1;
   /// 0 if the dimension is the axis's major one, so that all work comes first.
   int64_t period = 0;

@@ -34,9 +34,9 @@ int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inne
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
-/// The length of a stream's runs along `axis`, if those are shorter than the axis and than two
-/// memory sectors, and the other axis goes on where each ends; else 0. The groups of channels in
-/// an image are such runs.
+/// The length of a stream's runs along `axis`, if those are shorter than the axis and waste
+/// much of their memory sectors, and the other axis goes on where each ends; else 0. The groups of
+/// channels in an image are such runs.
 int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);
 
 /// Whether the part reads several values for each point, but only such as belong to a whole row
@@ -52,6 +52,11 @@ struct Staging {
   int64_t pitch;
   int64_t size;
 
+  /// How far a row may shift its part of the tile, so that its stores fill whole sectors.
+  static int64_t getMargin(const Part &part) {
+    const Axis &row = part.axes[kInner];
+    return row.extent % row.split.vector == 0 ? 0 : 2 * row.split.vector;
+  }
   static Staging get(const Part &part, const Buffer &buffer, const TargetInfo &target);
 };
 

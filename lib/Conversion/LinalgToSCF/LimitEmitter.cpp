@@ -14,11 +14,14 @@ LimitEmitter::LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &par
     for (const Limit &limit : limits[axis]) {
       int64_t most = limit.period ? limit.period
                                   : llvm::divideCeilSigned(part.axes[axis].extent, limit.stride);
+      int64_t least = limit.period ? 1 : part.axes[axis].surelyLive / limit.stride + 1;
       Value size = b.getDense(nodes.get(limit.size, anywhere));
       size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 1, 32));
       size = arith::MinSIOp::create(
           b, size, arith::ConstantIntOp::create(b, std::min<int64_t>(most, INT32_MAX), 32));
-      bounds[axis].push_back({limit, b.bind(Element{size}, {1, most})});
+      bounds[axis].push_back({limit, b.bind(Element{size}, {std::min(least, most), most})});
+      if (least > 1)
+        nodes.setSize(limit.condition, bounds[axis].back().size);
     }
   }
   for (NodeId id : part.graph.collect(part.getRoots()))

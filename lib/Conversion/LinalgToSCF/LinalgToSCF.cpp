@@ -102,8 +102,6 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
   }
   Value local = b.createOrFold<arith::SubIOp>(block, b.emit(firstBlocks[number]));
   int64_t blocks = emitters[number].getBlocks();
-  if (const char *k = getenv("K_REV"); k && !part.isCooperative() && !part.follows)
-    local = arith::SubIOp::create(b, b.emit(blocks - 1), local);
   emitters[number].emit(b, memrefs, b.bind(local, {0, blocks - 1}), thread);
   if (counterOf.contains(number)) {
     barrier();

@@ -141,7 +141,7 @@ void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool 
   constexpr int64_t kFewAccesses = 4;
   int64_t alignment = getAlignment(buffer, base), maxWidth = getMaxWidth(buffer);
   // Single elements of a run this long would each cost a warp as many cache lines as a vector.
-  bool isLong = std::ssize(run) >= 2 * maxWidth && !getenv("K_NOLONG") &&
+  bool isLong = std::ssize(run) >= 2 * maxWidth &&
                 run.rbegin()->first - run.begin()->first + 1 == std::ssize(run);
   for (auto next = run.begin(); next != run.end();) {
     int64_t first = next->first, start = first, width = 0;

@@ -49,6 +49,8 @@ public:
   llvm::ArrayRef<Stream> getStreams() const { return streams; }
   /// Gives a value to a variable of the graph that is no axis.
   void setCounter(AtomId variable, const IndexExpr &value) { counters[variable] = value; }
+  /// Gives the size in a node `position < size`, whose range may settle it in most lanes.
+  void setSize(NodeId condition, const IndexExpr &size) { sizes[condition] = size; }
   /// Provides a result of a reduction for the step `across` of the other axis.
   void setTotal(NodeId reduction, const Step &across, LanesList totals);
 
@@ -85,7 +87,7 @@ private:
   std::optional<SharedKey> getSharedKey(NodeId id, const Fragment &fragment) const;
   void emit(NodeId id, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
-  Lanes emitTest(NodeId id, Fragment &fragment);
+  Lanes emitTests(llvm::ArrayRef<IndexExpr> signs);
   void emitStream(const Stream &stream, Fragment &fragment);
   std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
 
@@ -100,6 +102,7 @@ private:
   /// The `Result` nodes of each node that has them.
   llvm::DenseMap<NodeId, Nodes> resultsOf;
   llvm::DenseMap<AtomId, IndexExpr> counters;
+  llvm::DenseMap<NodeId, IndexExpr> sizes;
   llvm::DenseMap<std::pair<NodeId, unsigned>, LanesList> totals;
   llvm::DenseMap<SharedKey, Lanes> shared;
 };

@@ -43,7 +43,7 @@ private:
     IndexExpr head;
   };
 
-  void alignRows(const Step &row);
+  void alignRows(const Steps &rows);
   IndexExpr getTile(AxisId id, const IndexExpr &trip) const;
   /// Builds `body` unless the thread has only padding along an axis without a loop.
   void unlessIdle(AxisId id, function_ref<void()> body);
@@ -120,15 +120,17 @@ std::vector<unsigned> PartEmitter::countBefore(function_ref<bool(NodeId)> counts
 }
 
 /// Starts the vectors of a row where its first store, or else its first load, is aligned. For
-/// rows of 1001 elements and vectors of 8, row 1 starts at offset 1001 and has a head of 7.
-void PartEmitter::alignRows(const Step &row) {
+/// rows of 1001 elements and vectors of 8, row 1 starts at offset 1001 and has a head of 7. All
+/// rows of a thread must agree on that.
+void PartEmitter::alignRows(const Steps &rows) {
   const Axis &inner = part.axes[kInner];
   int64_t vector = inner.split.vector;
   bool mayShift = llvm::none_of(graph.collect(part.getRoots()), [&](NodeId id) {
     return graph[id].isOrdered() ||
            (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
   });
-  if (!mayShift || part.runsLoop || part.exchange || !target.isGpu() || inner.extent < 4 * vector)
+  int64_t unit = part.exchange ? Staging::getMargin(part) : vector;
+  if (!mayShift || part.runsLoop || unit == 0 || !target.isGpu() || inner.extent < 4 * unit)
     return;
   for (const Stream &stream : nodes.getStreams()) {
     if (!stream.varies[kInner] || stream.isIndirect || stream.repeats > 1 ||
@@ -137,8 +139,13 @@ void PartEmitter::alignRows(const Step &row) {
     IndexExpr start = graph[stream.nodes.front()].index - inner.getPosition();
     if (llvm::is_contained(graph.getFreeVariables(start), inner.variable))
       continue;
-    start = b.algebra.substitute(graph.algebra, start, [&](AtomId) { return row.positions[0]; });
-    places[kInner].head = b.algebra.mod(start * -1, vector);
+    Indices heads;
+    for (const Step &step : rows)
+      for (const IndexExpr &row : step.positions)
+        heads.push_back(b.algebra.mod(
+            b.algebra.substitute(graph.algebra, start, [&](AtomId) { return row; }) * -1, unit));
+    if (llvm::all_equal(heads))
+      places[kInner].head = heads.front();
     return;
   }
 }
@@ -426,8 +433,7 @@ void PartEmitter::run() {
     return withInnerSteps([&] { runPasses(kOuter, steps); });
   unlessIdle(kOuter, [&] {
     steps[kOuter] = getAllSteps(kOuter);
-    if (steps[kOuter].size() == 1 && steps[kOuter].front().size() == 1)
-      alignRows(steps[kOuter].front());
+    alignRows(steps[kOuter]);
     if (part.axes[kInner].getTrips() > 1)
       return runPasses(kInner, steps);
     withInnerSteps(

@@ -79,15 +79,15 @@ void VariantEmitter::emitVersions(ThreadBuilder &b, ArrayRef<Value> memrefs, con
   NodeEmitter nodes(b, memory, part, plan.buffers, memrefs);
   LimitEmitter limits(b, nodes, part);
   Value count = b.emit(0);
-  for (const Part &version : versions.parts) {
+  for (const Part &version : llvm::drop_begin(versions.parts)) {
     Value fits = limits.fitsIn(versions.axis, version.axes[versions.axis].extent);
     count =
         arith::AddIOp::create(b, count, arith::IndexCastUIOp::create(b, b.getIndexType(), fits));
   }
-  int64_t last = std::ssize(versions.parts), grid = getBlocks();
+  int64_t last = std::ssize(versions.parts) - 1, grid = getBlocks();
   b.bisect(b.bind(count, {0, last}), llvm::to_vector(llvm::seq_inclusive<int64_t>(0, last)),
            [&](size_t number) {
-             const Part &version = number ? versions.parts[number - 1] : part;
+             const Part &version = versions.parts[number];
              IndexExpr trips = b.algebra.floorDiv(version.getBlocks() - 1 - block, grid) + 1;
              b.loop(trips, {}, [&](const IndexExpr &trip, ValueRange) {
                IndexExpr own = b.bind(b.emit(trip * grid + block), {0, version.getBlocks() - 1});

@@ -135,17 +135,18 @@ struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
     if (failed(info))
       return signalPassFailure();
     // Shorter rows and columns stay on chip, where a second pass is free.
-    constexpr int64_t kLongRow = 1 << 16, kLongColumn = 1 << 12, kShortRun = 24;
+    constexpr int64_t kLongRow = 1 << 16, kLongColumn = 1 << 12, kShortRun = 24, kSectorRun = 16;
     getOperation().walk([&](ReduceOp op) {
       auto type = dyn_cast<RankedTensorType>(op.getOperand(0).getType());
       if (!info->hasFastF64 || !isPlainSum(op) || !type.hasStaticShape() ||
           type.getNumElements() == 0)
         return;
       int64_t length = type.getNumElements() / cast<ShapedType>(op.getType(0)).getNumElements();
+      // Short runs that fill no memory sector are read like columns.
       int64_t run = 1;
       for (int64_t dim = type.getRank() - 1; llvm::is_contained(op.getDimensions(), dim); --dim)
         run *= type.getDimSize(dim);
-      bool isRow = run > (getenv("K_NORUN") ? 1 : kShortRun);
+      bool isRow = run > kShortRun || run == kSectorRun;
       if (length <= (isRow ? kLongRow : kLongColumn))
         return;
       if (std::optional<Monomial> term = matchMonomial(op.getInputs()[0], op.getDimensions())) {

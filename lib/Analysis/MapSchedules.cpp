@@ -1,0 +1,146 @@
+//===- MapSchedules.cpp - Schedules in which each thread works alone, or by exchange ===//
+
+#include "Scheduler.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::scheduling;
+
+void Scheduler::scheduleMap() {
+  // The values of repeating arrays stay in registers for all steps.
+  constexpr int64_t kRepeatedBytes = 64, kNarrowVector = 4;
+  if (target.isGpu() && bytesRepeated * vector > kRepeatedBytes)
+    vector = std::min(vector, kNarrowVector);
+  for (const Stream &stream : demands.streams) {
+    if (!target.isGpu() || stream.isStore || stream.isIndirect || stream.repeats > 1)
+      continue;
+    // The longer a thread's run, the more cache lines each of a warp's loads touches.
+    constexpr int64_t kLongRun = 64;
+    int64_t bytes = stream.strides[kInner] * buffers[stream.buffer].getElementBytes();
+    if (stream.nodes.size() > 1 && stream.strides[kInner] == std::ssize(stream.nodes))
+      vector =
+          std::min(vector, floorPow2(std::max(kLongRun / bytes, 4 / std::gcd(bytes, int64_t(4)))));
+  }
+  inner.split.vector = getVectorAlong(inner);
+  // Enough bytes in flight to hide the memory's latency, where the code stays small.
+  constexpr int64_t kBytesInFlight = 32, kLightWork = 64;
+  bool isLarge = fillsMachine();
+  int64_t steps =
+      isLarge && target.isGpu() && demands.work < kLightWork
+          ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
+          : 1;
+  // Steps share what they read from a repeating array, whose loads would else crowd out the rest.
+  if (isLarge && target.isGpu() && demands.work < 2 * kLightWork)
+    steps = std::max(steps, std::min<int64_t>(4, bytesRepeated / std::max<int64_t>(bytesRead, 1)));
+  if (outer.extent > 1)
+    outer.split.threads =
+        threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
+  // One more step is better than a block that is mostly idle.
+  spread(kInner, std::max<int64_t>(steps, 1) + (outer.extent > 1 && isLarge && target.isGpu()));
+  outer.split.blocks = outer.getTiles();
+}
+
+/// A thread's work is long anyway, so it takes a vector only if threads abound and it is light.
+void Scheduler::scheduleLoop() {
+  constexpr size_t kLightLoop = 256;
+  constexpr int64_t kTasksPerProcessor = 4;
+  bool isWide = inner.extent >= target.getResidentThreads() && part.graph.size() < kLightLoop;
+  inner.split.vector = target.isGpu() ? std::gcd(isWide ? vector : 1, inner.extent)
+                                      : std::min(vector, floorPow2(inner.extent));
+  spread(kInner);
+  if (!target.isGpu())
+    inner.split.blocks = std::min(inner.getTiles(), kTasksPerProcessor * target.processors);
+}
+
+/// One thread takes `length` positions of an axis, so that nothing crosses between threads.
+void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
+  Axis &whole = part.axes[id], &rest = part.axes[other(id)];
+  (limit(length) == length ? whole.split.vector : whole.split.steps) = length;
+  whole.split.blocks = whole.getTiles();
+  // Short rows that lie back to back make aligned vectors when several are taken together.
+  bool isRows = id == kInner && demands.cooperates[id];
+  int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
+  if (const char *k = getenv("K_RUN"); k && isRows)
+    lanes = std::min(lanes, floorPow2(atoi(k) / (length * widest)));
+  rest.split.vector = std::min({lanes, floorPow2(kMaxLanes / length), floorPow2(rest.extent)});
+  spread(other(id));
+}
+
+void Scheduler::scheduleTransposition(const Stream &stream) {
+  constexpr int64_t kTileBytes = 8 << 10, kLongestRun = 128, kRegisterRun = 4;
+  NodeId access = stream.nodes.front();
+  int64_t run = 1;
+  while (run < std::min(kLongestRun, outer.extent) &&
+         std::abs(getOffsetAt(part, access, run, 0) - getOffsetAt(part, access, 0, 0)) == run)
+    ++run;
+  if (inner.extent <= kRegisterRun)
+    return scheduleShortAxis(kInner, inner.extent);
+  if (run <= kRegisterRun || !target.isGpu())
+    return scheduleShortAxis(kOuter, std::min(run, kLineThreads));
+
+  int64_t bytes = 0;
+  for (const Stream &other : demands.streams)
+    if (other.isTransposed())
+      bytes += buffers[other.buffer].getElementBytes() * int64_t(other.nodes.size());
+  // A longer vector of bytes would make the tile too large.
+  vector = std::min(vector, kLineThreads);
+  // Narrow elements cross shared memory a word at a time, and are sorted out in registers.
+  constexpr int64_t kWordBytes = 4;
+  inner.split.vector = std::gcd(vector, inner.extent);
+  outer.split.vector =
+      std::gcd(std::gcd(std::gcd(run, outer.extent), vector),
+               std::max<int64_t>(1, kWordBytes / buffers[stream.buffer].getElementBytes()));
+  int64_t tile =
+      std::clamp(floorPow2(kTileBytes / bytes), threads * inner.split.vector * outer.split.vector,
+                 8 * vector * threads);
+  // A square tile serves an array that is read straight too: its mirror image is another tile.
+  if (arraysRead > 1 && std::countr_zero(uint64_t(tile)) % 2)
+    tile *= 2;
+  if (tile * bytes > 4 * kTileBytes) {
+    outer.split = {};
+    return scheduleMap();
+  }
+  part.exchange = true;
+  // Long rows of odd length shift their vectors to the next sector, each by its own amount.
+  constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
+  if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
+      fillsMachine() && arraysRead == 1 && threads >= 2 * vector * kLineThreads) {
+    outer.split = {.threads = std::max(2 * vector, threads / kLineThreads / 2)};
+    inner.split = {.threads = threads / outer.split.threads, .vector = vector};
+    inner.split.blocks = inner.getTiles();
+    return spread(kOuter, kShiftedSide / outer.split.threads);
+  }
+  int64_t height = std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(tile))));
+  // Misaligned rows waste a sector at each end of a tile, so their tiles are wide and flat.
+  if (inner.split.vector < vector)
+    height = std::min(height, target.warpSize);
+  int64_t width = std::min(tile / height, ceilPow2(inner.extent));
+  height = std::min(tile / width, ceilPow2(outer.extent));
+  inner.split.threads =
+      std::clamp(std::max(threads * outer.split.vector / height,
+                          std::min(target.warpSize, kLineThreads * vector / inner.split.vector)),
+                 int64_t(1), std::clamp(width / inner.split.vector, int64_t(1), threads));
+  setSteps(inner, width / inner.split.vector / inner.split.threads);
+  inner.split.blocks = inner.getTiles();
+  spread(kOuter, height / outer.split.vector * inner.split.threads / threads);
+}
+
+/// Where each point combines something of its row with something of its column, a thread takes a
+/// small tile, so that each value that it loads serves several points.
+void Scheduler::schedulePairs() {
+  constexpr int64_t kWidth = 4, kHeight = 8;
+  bool isRows = demands.cooperates[kInner];
+  inner.split.vector = floorPow2(std::min(limit(kWidth), inner.extent));
+  outer.split.vector = floorPow2(std::min(limit(isRows ? kWidth : kHeight), outer.extent));
+  if (demands.cooperates[kOuter]) {
+    spread(kInner);
+    return splitReduction(kOuter, target.getResidentThreads() / threads);
+  }
+  inner.split.threads = std::min(target.warpSize, ceilPow2(countVectors(inner)));
+  inner.split.blocks = isRows ? 1 : inner.getTiles();
+  spread(kOuter);
+  if (isRows)
+    splitReduction(kInner, target.getResidentThreads() / threads);
+}

@@ -1,0 +1,98 @@
+#ifndef HLOGPU_LIB_ANALYSIS_SCHEDULER_H
+#define HLOGPU_LIB_ANALYSIS_SCHEDULER_H
+
+#include "Planning.h"
+
+#include <bit>
+
+namespace hlogpu::scheduling {
+
+inline int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n))); }
+inline int64_t floorPow2(int64_t n) {
+  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
+}
+
+/// An axis this short stays inside one thread.
+constexpr int64_t kShortAxis = 16;
+/// The most elements in one step of a thread.
+constexpr int64_t kMaxLanes = 64;
+/// The bytes of the running values of two plain reductions.
+constexpr int64_t kLightState = 8;
+/// The threads whose widest accesses make up one cache line.
+constexpr int64_t kLineThreads = 8;
+
+/// Chooses the schedule of one part. Each kind of part has a rule, whose figures come from timing
+/// the alternatives.
+class Scheduler {
+public:
+  Scheduler(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
+            const PlanOptions &options, int64_t threads)
+      : part(part), outer(part.axes[kOuter]), inner(part.axes[kInner]), demands(demands),
+        buffers(buffers), options(options), target(options.target), threads(threads) {}
+
+  void run();
+
+private:
+  void measureStreams();
+  int64_t limit(int64_t lanes) const {
+    return options.maxUnroll ? std::min<int64_t>(lanes, options.maxUnroll) : lanes;
+  }
+  int64_t getVectorAlong(const Axis &axis) const;
+  int64_t getUnbrokenVector() const;
+  /// Whether a result has an element for each point of the space.
+  bool storesAll() const {
+    return llvm::any_of(part.outputs, [](const Output &output) {
+      return output.spans[kOuter] && output.spans[kInner];
+    });
+  }
+  int64_t countVectors(const Axis &axis) const { return axis.extent / axis.split.vector; }
+  /// The steps of a reduction's loop that keep enough bytes in flight, and at least `fewest` rows.
+  int64_t getStepsToHideLatency(int64_t fewest) const;
+  /// As many blocks as are sure to run at once when each thread has many registers.
+  int64_t getPersistentBlocks() const {
+    return target.processors *
+           std::max<int64_t>(1, target.registersPerProcessor / kManyRegisters / threads);
+  }
+  bool fillsMachine() const {
+    return part.countPoints() >= 4 * vector * target.getResidentThreads();
+  }
+  /// Takes as many steps as cover the axis, up to `most`.
+  void setSteps(Axis &axis, int64_t most) const;
+  /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
+  void spread(AxisId id, int64_t steps = 1);
+  /// Shares a reduced axis between blocks until there are about `wanted` of them in all.
+  void splitReduction(AxisId id, int64_t wanted);
+  bool holdOnChip(AxisId id, int64_t fewestThreads);
+  /// Makes a thread take the whole of each short run that the outer axis has in memory.
+  bool takeRuns();
+
+  void scheduleMap();
+  void scheduleLoop();
+  void scheduleShortAxis(AxisId id, int64_t length);
+  void scheduleTransposition(const Stream &stream);
+  void scheduleRows();
+  void scheduleColumns();
+  void scheduleRowsAndColumns(int64_t fewestThreads);
+  void schedulePairs();
+
+  Part &part;
+  Axis &outer, &inner;
+  const Demands &demands;
+  llvm::ArrayRef<Buffer> buffers;
+  const PlanOptions &options;
+  const TargetInfo &target;
+  int64_t threads;
+
+  /// The elements of a full-width access.
+  int64_t vector = 1;
+  /// The bytes of the largest element that is streamed.
+  int64_t widest = 1;
+  /// The bytes read, and the arrays read, for each point of the space.
+  int64_t bytesRead = 0, arraysRead = 0;
+  /// The bytes read from small arrays that repeat along the space.
+  int64_t bytesRepeated = 0;
+};
+
+} // namespace hlogpu::scheduling
+
+#endif // HLOGPU_LIB_ANALYSIS_SCHEDULER_H

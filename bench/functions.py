@@ -60,6 +60,21 @@ def dropout(x: Array, residual: Array, seed: Array) -> Array:
     return jnp.where(keep, x / 0.9, 0) + residual
 
 
+def lstm_cell(gates: Array, cell: Array) -> tuple[Array, Array]:
+    admit, keep, new, show = jnp.split(gates, 4, -1)
+    cell = jax.nn.sigmoid(keep) * cell + jax.nn.sigmoid(admit) * jnp.tanh(new)
+    return cell, jax.nn.sigmoid(show) * jnp.tanh(cell)
+
+
+def clip_by_norm(gs: Arrays) -> Arrays:
+    scale = jnp.minimum(1, lax.rsqrt(jnp.stack([(g * g).sum() for g in gs]).sum()))
+    return [g * scale for g in gs]
+
+
+def cosine(x: Array, y: Array, axis: int) -> Array:
+    return (x * y).sum(axis) * lax.rsqrt((x * x).sum(axis) * (y * y).sum(axis))
+
+
 def nearest_center(x: Array, c: Array) -> Array:
     return ((x[:, None] - c) ** 2).sum(-1).argmin(-1)
 

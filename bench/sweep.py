@@ -43,7 +43,7 @@ class Draw(random.Random):
 
 def loop(d: Draw) -> Menu:
     rows, width = d.matrix()
-    x, row = d.real(rows, width), d.real(width)
+    x, row, fewer = d.real(rows, width), d.real(width), max(1, rows // 4)
     count = d.size(2, min(100, d.elements))
     tensors = [f32(d.size(1, d.elements // count)) for _ in range(count)]
     heads, half = d.size(1, 32), d.size(4, 128)
@@ -61,6 +61,12 @@ def loop(d: Draw) -> Menu:
         "dropout": (fn.dropout, x, x, s32()),
         "rope": (fn.rope, d.real(2, tokens, heads, 2 * half), f32(tokens, half)),
         "adam": (fn.adam, *[tensors] * 4),
+        "lstm_cell": (fn.lstm_cell, d.real(fewer, 4 * width), d.real(fewer, width)),
+        "bias_gelu_backward": (fn.backward(fn.bias_gelu), x, x, row),
+        "upsample": (lambda x: x.repeat(2, 0).repeat(2, 1), d.real(fewer, width)),
+        "interleave": (lambda x, y: jnp.stack([x + y, x - y], -1), x, x),
+        "reflect": (lambda x: jnp.pad(x, 1, "reflect"), x),
+        "clip_by_norm": (fn.clip_by_norm, tensors),
     }
 
 
@@ -98,6 +104,9 @@ def reduce(d: Draw) -> Menu:
         "distance": (fn.in_f32(lambda x, y: jnp.linalg.norm(x - y)), x, x),
         "margins": (lambda x: (x.sum(0, jnp.float32), x.sum(1, jnp.float32)), x),
         "nearest_center": (fn.nearest_center, points, f32(centers, features)),
+        f"logsumexp_{axis}": (fn.in_f32(lambda x: jax.nn.logsumexp(x, axis)), x),
+        f"cosine_{axis}": (fn.in_f32(lambda x, y: fn.cosine(x, y, axis)), x, x),
+        "pair_distances": (lambda x, c: jnp.abs(x[:, None] - c).sum(-1), points, f32(8, features)),
     }
 
 
@@ -120,6 +129,10 @@ def norm(d: Draw) -> Menu:
         "group_norm": (fn.group_norm, image),
         "cross_entropy_grad": (jax.value_and_grad(fn.cross_entropy), x, s32(rows)),
         "quantize": (fn.quantize, x),
+        "cross_entropy": (fn.cross_entropy, x, s32(rows)),
+        "instance_norm": (fn.in_f32(lambda x: fn.normalize(x, (1, 2))), image),
+        "group_norm_backward": (fn.backward(fn.group_norm), image, image),
+        f"standardize_{axis}": (fn.in_f32(lambda x: fn.normalize(x, axis)), cube),
     }
 
 

@@ -245,7 +245,11 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
       return getShortRun(part, stream, buffers[stream.buffer], along);
     };
     auto isDense = [&](AxisId along) {
-      return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along)) || hasRuns(other(along));
+      // The strides leave out what data adds, such as the start of a gathered row.
+      bool jumps = llvm::any_of(part.graph[stream.nodes.front()].operands,
+                                [&](NodeId id) { return part.dependsOn(id, along); });
+      return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along) && !jumps) ||
+             hasRuns(other(along));
     };
     balance += double(buffers[stream.buffer].getBytes()) * (isDense(axis) - isDense(other(axis)));
   }

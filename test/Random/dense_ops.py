@@ -200,6 +200,42 @@ def normalize(b: Builder) -> Value:
     return b.map("subtract", x, total)
 
 
+def softmax(b: Builder) -> Value:
+    """Reductions that wait for each other, or just the sum."""
+    x = b.summable(b.convert(b.pick_number(), "f32"))
+    axes = b.axes(x)
+    kept = without(range(x.rank), axes)
+    shifted = b.map("subtract", x, b.broadcast(reduced(b, "maximum", x, axes), x.dims, kept))
+    weights = b.map("exponential", shifted, exact=False)
+    total = reduced(b, "add", weights, axes, exact=False)
+    if b.chance(0.5):
+        return total
+    return b.map("divide", weights, b.broadcast(total, x.dims, kept), exact=False)
+
+
+def margins(b: Builder) -> Value:
+    """Reductions of the same data along different axes."""
+    opcode, x = combinable(b, b.pick_number())
+    axes = b.axes(x)
+    b.values.append(reduced(b, opcode, x, axes))
+    return reduced(b, opcode, x, list(without(range(x.rank), axes)))
+
+
+def pairs(b: Builder) -> Value:
+    """The largest difference between the features of each pair of points."""
+    dims = (b.size(64), b.size(64), b.size(40))
+    x, y = (b.broadcast(b.like("s32", (dims[side], dims[2])), dims, [side, 2]) for side in (0, 1))
+    return reduced(b, "maximum", b.map("subtract", x, y), [2])
+
+
+def twins(b: Builder) -> Value:
+    """The same work on several unrelated tensors."""
+    dtype = b.rng.choice(TYPES[1:])
+    for _ in range(b.rng.randint(4, 6)):
+        b.values.append(b.map("negate", b.fresh(dtype, b.dims())))
+    return b.values.pop()
+
+
 def argmax(b: Builder) -> Value:
     x = b.summable(b.pick_number())  # without NaN, and with many ties
     axis, inner = b.axis(x), b.inner()
@@ -267,10 +303,11 @@ FAMILIES: dict[str, list[Step]] = {
         clamp,
         convert,
         convert,
+        twins,
     ],
     "math": [function, function],
     "shape": [broadcast, reshape, transpose, reverse, slice_, concatenate, pad] * 2,
     "layout": [copy],
-    "reduce": [reduce, reduce, rounding_sum, normalize, normalize, argmax],
+    "reduce": [reduce, reduce, rounding_sum, normalize, softmax, margins, pairs, argmax],
     "bounds": [bounded],
 }

@@ -15,11 +15,21 @@ find_path(HLOGPU_CUDA_DIR nvvm/libdevice/libdevice.10.bc REQUIRED
   HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda ENV CUDA_HOME PATHS /usr/local/cuda DOC "Holds libdevice and bin/ptxas")
 find_path(HLOGPU_CUDNN_DIR include/cudnn_graph.h REQUIRED
   HINTS ${PROJECT_SOURCE_DIR}/.deps/cudnn ${HLOGPU_CUDA_DIR} DOC "Holds the headers of cuDNN 9")
+find_program(HLOGPU_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin
+  DOC "A Python with the `test` group of pyproject.toml")
+option(HLOGPU_PYTHON_PACKAGE "Build the Python package, into python/ in the build folder" OFF)
 include(cmake/HloGpu.cmake)
+
+# Where ptxas and NVIDIA's libraries are sought at run time. A wheel outlives its build's folders.
+set(HLOGPU_RUNTIME_CUDA_DIR $<IF:$<BOOL:${SKBUILD}>,/usr/local/cuda,${HLOGPU_CUDA_DIR}>)
+set(HLOGPU_RUNTIME_CUDNN_DIR $<IF:$<BOOL:${SKBUILD}>,/usr/local/cuda,${HLOGPU_CUDNN_DIR}>)
 
 add_subdirectory(lib)
 add_subdirectory(tools)
 include(cmake/Package.cmake)
+if(HLOGPU_PYTHON_PACKAGE)
+  add_subdirectory(python)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

@@ -1,6 +1,13 @@
-hlogpu_tool(hlogpu-opt hlogpu-opt/main.cpp LINKS HloGpuPipelines)
-hlogpu_tool(hlogpu-run hlogpu-run/main.cpp LINKS HloGpuRunner)
-hlogpu_tool(hlogpu-lsp-server hlogpu-lsp-server/main.cpp LINKS HloGpuPipelines)
+# add_tool(<folder and name> <function of Tools.h> <library of ours>)
+function(add_tool name main library)
+  hlogpu_library(${name}-main ${name}/main.cpp LINKS ${library})
+  hlogpu_tool(${name} Main.cpp LINKS ${name}-main)
+  target_compile_definitions(${name} PRIVATE HLOGPU_MAIN=${main})
+endfunction()
+
+add_tool(hlogpu-opt optMain HloGpuPipelines)
+add_tool(hlogpu-run runMain HloGpuRunner)
+add_tool(hlogpu-lsp-server lspServerMain HloGpuPipelines)
 
 # The whole compiler on MLIR's shared library. Stock mlir-opt loads it, and other projects link it
 # as HloGpu::Compiler, so that their own plugins and this one agree on every type's identity.

@@ -26,5 +26,5 @@ add_library(HloGpuRuntimeCore STATIC
 target_include_directories(HloGpuRuntimeCore SYSTEM PRIVATE
   ${HLOGPU_CUDA_DIR}/include ${HLOGPU_CUDNN_DIR}/include)
 set_source_files_properties(Libraries.cpp PROPERTIES COMPILE_DEFINITIONS
-  "HLOGPU_CUDA_DIR=\"${HLOGPU_CUDA_DIR}\";HLOGPU_CUDNN_DIR=\"${HLOGPU_CUDNN_DIR}\"")
+  "HLOGPU_CUDA_DIR=\"${HLOGPU_RUNTIME_CUDA_DIR}\";HLOGPU_CUDNN_DIR=\"${HLOGPU_RUNTIME_CUDNN_DIR}\"")
 target_link_libraries(HloGpuRuntimeCore PUBLIC HloGpuPlan PRIVATE Eigen3::Eigen)

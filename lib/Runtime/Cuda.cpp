@@ -3,6 +3,7 @@
 #include "CudaGraph.h"
 
 #include <algorithm>
+#include <list>
 #include <optional>
 
 namespace hlogpu::runtime {
@@ -12,6 +13,10 @@ namespace {
 /// Up to this many launches and copies are queued one by one rather than as a graph, which
 /// cannot overlap with the run before it.
 constexpr size_t kMaxDirectSteps = 3;
+
+/// A caller such as JAX cycles through a few sets of buffers, and pointing a graph at another set
+/// costs a capture for each library call. So this many sets keep a graph each.
+constexpr size_t kMaxGraphs = 8;
 
 class CudaExecutable final : public Executable {
 public:
@@ -34,7 +39,7 @@ public:
     // Queued runs still need the code and the arena.
     if (lastStream)
       CUDA_FUNCTION(cuCtxSynchronize)();
-    graph.reset();
+    graphs.clear();
     calls.reset();
     modules.clear();
   }
@@ -85,9 +90,20 @@ private:
     if (hasCustomCalls() || !calls->canRecord() ||
         (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain)))
       return Executable::runPlan(stream);
-    if (!graph)
-      graph.emplace(*this, functions, *calls, gpu.context);
-    graph->launch(CUstream(stream));
+    getGraph().launch(CUstream(stream));
+  }
+
+  /// The one that last ran on these addresses, else a new one, else the least recently used.
+  Graph &getGraph() {
+    uint64_t key = hashAddresses();
+    auto found = std::ranges::find(graphs, key, &KeyedGraph::key);
+    if (found == graphs.end()) {
+      if (graphs.size() < kMaxGraphs)
+        graphs.emplace_back(key, std::make_unique<Graph>(*this, functions, *calls, gpu.context));
+      (--found)->key = key;
+    }
+    graphs.splice(graphs.begin(), graphs, found);
+    return *found->graph;
   }
 
   void launch(const LaunchT &launch, Stream stream) override {
@@ -122,7 +138,11 @@ private:
   std::optional<Calls> calls;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
-  std::optional<Graph> graph;
+  struct KeyedGraph {
+    uint64_t key;
+    std::unique_ptr<Graph> graph;
+  };
+  std::list<KeyedGraph> graphs;
   std::optional<unsigned long long> lastStream;
   Owned<CUevent> lastRun{nullptr, nullptr};
 };

@@ -26,7 +26,6 @@ Executable::Executable(PlanT unverified, std::shared_ptr<Device> owner, HloGpuPl
     if (const CustomCallT *call = step.action.AsCustomCall())
       customCallers.try_emplace(&step, *call, platform);
   });
-  arena = device->allocate(plan.arena_bytes);
   counters = device->allocateFilled(plan.counter_bytes, std::array<uint8_t, 1>{0});
   for (const auto &constant : plan.constants)
     constants.push_back(device->allocateFilled(constant->bytes, constant->data));
@@ -47,6 +46,9 @@ void Executable::run(Pointers parameters, Pointers results, const RunOptions &op
   checkPointers(plan.parameters, parameters, "parameter");
   checkPointers(plan.results, results, "result");
   std::scoped_lock lock(turn);
+  if (!options.arena && !arena && plan.arena_bytes)
+    arena = device->allocate(plan.arena_bytes);
+  boundArena = options.arena ? options.arena : arena.get();
   takeTurn(stream, [&] {
     bind(parameters, results, stream);
     if (plan.run_count >= 0)
@@ -76,6 +78,14 @@ void Executable::bind(Pointers parameters, Pointers results, Stream stream) {
   }
 }
 
+uint64_t Executable::hashAddresses() const {
+  auto hash = [](Pointers list) {
+    return std::hash<std::string_view>()(
+        {reinterpret_cast<const char *>(list.data()), list.size_bytes()});
+  };
+  return hash(boundParameters) + 3 * hash(boundResults) + uintptr_t(boundArena);
+}
+
 std::byte *Executable::getAddress(uint32_t index) const {
   const BufferT &buffer = *plan.buffers[index];
   auto at = [&](void *base) { return static_cast<std::byte *>(base) + buffer.offset; };
@@ -87,7 +97,7 @@ std::byte *Executable::getAddress(uint32_t index) const {
   case Space::Constant:
     return at(constants[buffer.index].get());
   case Space::Arena:
-    return at(arena.get());
+    return at(boundArena);
   case Space::Counters:
     return at(counters.get());
   }

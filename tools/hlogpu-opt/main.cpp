@@ -1,5 +1,7 @@
 // mlir-opt with HloGpu's dialects and passes, XLA's text as input, and --emit.
 
+#include "../Tools.h"
+
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Emit.h"
 
@@ -82,7 +84,7 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
 
 } // namespace
 
-int main(int argc, char **argv) {
+int hlogpu::optMain(int argc, char **argv) {
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;
   cl::opt<const Stage *> stage("emit", cl::desc("Compile down to this stage"), cl::cat(category));

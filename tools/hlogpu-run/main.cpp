@@ -1,5 +1,7 @@
 // Compiles a program, or loads an executable, and runs it.
 
+#include "../Tools.h"
+
 #include "HloGpu/Runner/Run.h"
 
 #include "llvm/Support/InitLLVM.h"
@@ -8,7 +10,7 @@ using namespace hlogpu;
 using runner::DeviceKind;
 namespace cl = llvm::cl;
 
-int main(int argc, char **argv) {
+int hlogpu::runMain(int argc, char **argv) {
   llvm::InitLLVM init(argc, argv);
   cl::OptionCategory category("HloGpu options");
   PipelineOptions options;

@@ -25,6 +25,8 @@ struct RunOptions {
   Profile *profile = nullptr;
   /// Reading an assertion waits for the device. A run that fails one still stays in its buffers.
   bool checksAssertions = true;
+  /// Scratch memory of the plan's `arena_bytes`, lent for this run. Else the executable's own.
+  void *arena = nullptr;
 };
 
 /// A plan that is ready to run on a device, with its own constants, arena and counters. A subclass
@@ -57,6 +59,8 @@ protected:
   virtual void runPlan(Stream stream) { interpret(plan.steps, stream, nullptr); }
   virtual void launch(const LaunchT &launch, Stream stream) = 0;
   virtual void call(const CallT &, Stream) { fail("only the cuda device runs library calls"); }
+  /// Stands for all the addresses of the current run.
+  uint64_t hashAddresses() const;
 
 private:
   void bind(Pointers parameters, Pointers results, Stream stream);
@@ -73,6 +77,7 @@ private:
   std::mutex turn;
   std::vector<void *> boundParameters, boundResults;
   uint64_t runs = 0;
+  void *boundArena = nullptr;
 };
 
 /// The function that a CPU kernel compiles to; see `Kernel` in Plan.fbs.

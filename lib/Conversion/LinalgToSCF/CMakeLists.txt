@@ -1,5 +1,5 @@
 hlogpu_library(HloGpuLinalgToSCF
-  ExchangeEmitter.cpp LimitEmitter.cpp
+  ExchangeEmitter.cpp InPlace.cpp LimitEmitter.cpp
   LinalgToSCF.cpp MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ReductionEmitter.cpp
   ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp
   VariantEmitter.cpp

@@ -1,5 +1,6 @@
 //===- LinalgToSCF.cpp - kernel.fusion to kernel.dispatch -----------------===//
 
+#include "InPlace.h"
 #include "VariantEmitter.h"
 
 #include "HloGpu/Conversion/Passes.h"
@@ -33,7 +34,7 @@ public:
       : b(fusion.getLoc(), fusion.getContext()), fusion(fusion), plan(plan), options(options) {}
 
   /// Returns an op that is in no block yet and has no operands yet.
-  kernel::DispatchOp run();
+  kernel::DispatchOp run(const Homes &homes);
 
 private:
   IndexExpr enterForall(int64_t count, Attribute mapping);
@@ -59,6 +60,9 @@ private:
 /// The buffers in the order of a kernel's arguments: inputs, updated results, other results.
 static SmallVector<unsigned> listArguments(const KernelPlan &plan) {
   auto order = llvm::to_vector(llvm::seq<unsigned>(plan.buffers.size()));
+  llvm::erase_if(order, [&](unsigned number) {
+    return plan.buffers[number].role == Buffer::Input && !plan.buffers[number].tensor;
+  });
   auto getRank = [&](unsigned number) {
     const Buffer &buffer = plan.buffers[number];
     return std::tuple(buffer.role != Buffer::Input, !buffer.init, number);
@@ -111,7 +115,7 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
   }
 }
 
-kernel::DispatchOp KernelEmitter::run() {
+kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
   int64_t waiters = 0;
   for (const Part &part : plan.parts) {
     emitters.emplace_back(plan, part, options);
@@ -139,6 +143,8 @@ kernel::DispatchOp KernelEmitter::run() {
     memrefs[number] = body->addArgument(
         MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
   }
+  for (auto [input, result] : homes)
+    memrefs[input] = memrefs[result];
   if (dispatch.getCounters())
     counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()),
                                  b.getLoc());
@@ -227,12 +233,14 @@ struct HlogpuTile : hlogpu::impl::HlogpuTileBase<HlogpuTile> {
     };
     std::vector<Work> work;
     getOperation().walk([&](kernel::FusionOp fusion) { work.push_back({fusion}); });
+    Donations donations(getOperation());
     auto tile = [&](Work &item) -> LogicalResult {
       FailureOr<KernelPlan> plan = planKernelOrReport(item.fusion, options);
       if (failed(plan))
         return failure();
       item.plan = std::move(*plan);
-      item.dispatch = KernelEmitter(item.fusion, item.plan, options).run();
+      Homes homes = donations.take(item.fusion, item.plan);
+      item.dispatch = KernelEmitter(item.fusion, item.plan, options).run(homes);
       cleanUp(item.dispatch, frozen);
       return success();
     };

@@ -1,8 +1,11 @@
 #include "Backend.h"
 
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+
+#include <dlfcn.h>
 
 using namespace hlogpu;
 using llvm::Error;
@@ -16,11 +19,18 @@ constexpr unsigned char kLibdevice[] = {
 #embed HLOGPU_LIBDEVICE
 };
 
+/// Where NVIDIA's wheel has ptxas, if this code is part of ours.
+std::string getWheelFolder() {
+  Dl_info self{};
+  dladdr(kLibdevice, &self);
+  return llvm::sys::path::parent_path(self.dli_fname).str() + "/../nvidia/cu13/bin";
+}
+
 Expected<std::string> findPtxas() {
   llvm::SmallVector<StringRef> folders;
   std::optional<std::string> home = llvm::sys::Process::GetEnv("CUDA_HOME");
   std::string list = home ? *home + "/bin"
-                          : HLOGPU_CUDA_DIR "/bin:/usr/local/cuda/bin:" +
+                          : HLOGPU_CUDA_DIR "/bin:/usr/local/cuda/bin:" + getWheelFolder() + ":" +
                                 llvm::sys::Process::GetEnv("PATH").value_or("");
   StringRef(list).split(folders, ':');
   if (llvm::ErrorOr<std::string> path = llvm::sys::findProgramByName("ptxas", folders))

@@ -1,0 +1,24 @@
+// The compiler for hosts that hold programs as text, such as the C API and Python. Each call has a
+// context of its own, so calls may run side by side. Diagnostics are printed to `messages`.
+
+#ifndef HLOGPU_PIPELINES_TEXT_H
+#define HLOGPU_PIPELINES_TEXT_H
+
+#include "llvm/Support/LogicalResult.h"
+#include "llvm/Support/MemoryBufferRef.h"
+#include "llvm/Support/raw_ostream.h"
+
+namespace hlogpu {
+
+/// What `hlogpu-opt --emit=STAGE` writes. `flags` are the options of `hlogpu-pipeline`.
+llvm::FailureOr<std::string> compileText(llvm::MemoryBufferRef file, llvm::StringRef flags,
+                                         llvm::StringRef stage, llvm::raw_ostream &messages);
+
+/// The program after a pipeline of our passes and upstream's, with or without
+/// `builtin.module(...)`.
+llvm::FailureOr<std::string> transformText(llvm::MemoryBufferRef file, llvm::StringRef pipeline,
+                                           llvm::raw_ostream &messages);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_PIPELINES_TEXT_H

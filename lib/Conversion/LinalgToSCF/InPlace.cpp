@@ -1,0 +1,108 @@
+#include "InPlace.h"
+
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+static bool isReshape(Operation *op) {
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+}
+
+/// The operand by which `fusion` reads the parameter, if that is the last use of its memory.
+static OpOperand *findLastUse(Value parameter, Operation *fusion) {
+  OpOperand *found = nullptr;
+  for (SmallVector<Value> names{parameter}; !names.empty();)
+    for (OpOperand &use : names.pop_back_val().getUses()) {
+      Operation *user = fusion->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      if (isReshape(use.getOwner()))
+        names.push_back(use.getOwner()->getResult(0));
+      else if (user == fusion && !found)
+        found = &use;
+      else if (!user || !user->isBeforeInBlock(fusion))
+        return nullptr;
+    }
+  return found;
+}
+
+Donations::Donations(Operation *root) {
+  root->walk([&](func::ReturnOp end) {
+    func::FuncOp function = end.getParentOp();
+    auto aliases = function->getAttrOfType<DenseIntElementsAttr>(hlo::kAliasesAttr);
+    if (!aliases)
+      return;
+    auto numbers = llvm::map_to_vector(aliases, [](const APInt &n) { return n.getLimitedValue(); });
+    for (size_t i = 0; i + 1 < numbers.size(); i += 2) {
+      if (numbers[i] >= end.getNumOperands() || numbers[i + 1] >= function.getNumArguments())
+        continue;
+      Value result = end.getOperand(numbers[i]);
+      while (isReshape(result.getDefiningOp()))
+        result = result.getDefiningOp()->getOperand(0);
+      if (auto fusion = result.getDefiningOp<kernel::FusionOp>())
+        if (OpOperand *use = findLastUse(function.getArgument(numbers[i + 1]), fusion))
+          offers[result] = fusion.getBody().getArgument(use->getOperandNumber());
+    }
+  });
+}
+
+/// Whether a thread computes all that it stores for a position before it stores any of it.
+static bool isElementWise(const Part &part) {
+  return !part.isCooperative() && !part.runsLoop &&
+         llvm::all_of(part.outputs, [&](const Output &output) {
+           return !output.guard && !output.loop && output.spans == part.outputs.front().spans;
+         });
+}
+
+/// The part, if it is element-wise, which of its twins, and the element.
+using Access = std::tuple<const Part *, size_t, IndexExpr>;
+
+static std::vector<SmallVector<Access, 1>> findAccesses(const KernelPlan &plan) {
+  std::vector<SmallVector<Access, 1>> accesses(plan.buffers.size());
+  for (const Part &part : plan.parts) {
+    const Part *owner = isElementWise(part) ? &part : nullptr;
+    auto add = [&](unsigned buffer, NodeId place) {
+      if (part.twins.empty())
+        accesses[buffer].emplace_back(owner, 0, part.graph[place].index);
+      for (auto [number, twin] : llvm::enumerate(part.twins))
+        for (auto [model, own] : llvm::zip_equal(part.twins.front().buffers, twin.buffers))
+          if (model == buffer)
+            accesses[own].emplace_back(owner, number, part.graph[place].index);
+    };
+    for (NodeId id : part.graph.collect(part.getRoots()))
+      if (part.graph[id].kind == Node::Load)
+        add(part.graph[id].number, id);
+    for (const Output &output : part.outputs)
+      for (unsigned buffer : output.buffers)
+        add(buffer, output.offset);
+  }
+  return accesses;
+}
+
+Homes Donations::take(kernel::FusionOp fusion, KernelPlan &plan) const {
+  Homes homes;
+  if (offers.empty() || plan.product)
+    return homes;
+  std::vector<SmallVector<Access, 1>> accesses = findAccesses(plan);
+  DenseMap<Value, unsigned> inputs;
+  for (auto [number, buffer] : llvm::enumerate(plan.buffers))
+    if (buffer.role == Buffer::Input)
+      inputs[buffer.tensor] = number;
+
+  // An element must be read only by the thread that then writes it.
+  for (OpResult result : fusion.getResults()) {
+    unsigned number = result.getResultNumber();
+    auto input = inputs.find(offers.lookup(result));
+    if (input == inputs.end())
+      continue;
+    Buffer &source = plan.buffers[input->second], &target = plan.buffers[number];
+    ArrayRef<Access> writes = accesses[number];
+    if (!target.init && source.element == target.element && source.size == target.size &&
+        writes.size() == 1 && std::get<const Part *>(writes.front()) &&
+        writes.equals(accesses[input->second]) && homes.try_emplace(input->second, number).second)
+      target.init = std::exchange(source.tensor, {});
+  }
+  return homes;
+}

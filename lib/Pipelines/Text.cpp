@@ -1,0 +1,104 @@
+#include "HloGpu/Pipelines/Text.h"
+
+#include "HloGpu/Pipelines/Compiler.h"
+#include "HloGpu/Pipelines/Emit.h"
+
+#include "mlir/InitAllPasses.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/Signals.h"
+
+#include <mutex>
+
+using namespace mlir;
+using namespace hlogpu;
+
+static FailureOr<std::string> withProgram(llvm::MemoryBufferRef file, raw_ostream &messages,
+                                          function_ref<FailureOr<std::string>(ModuleOp)> use) {
+  // LLVM takes over the process's signals when it makes a temporary file. They are the host's.
+  llvm::scope_exit restoreSignals(llvm::sys::unregisterHandlers);
+  DialectRegistry registry;
+  registerDialects(registry);
+  MLIRContext context(registry);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(file.getBuffer(), file.getBufferIdentifier()), SMLoc());
+  SourceMgrDiagnosticHandler handler(sources, &context, messages);
+  OwningOpRef<ModuleOp> program = parseProgram(sources, context);
+  if (!program)
+    return failure();
+  return use(*program);
+}
+
+static std::string print(ModuleOp program) {
+  std::string printed;
+  llvm::raw_string_ostream(printed) << *program << "\n";
+  return printed;
+}
+
+FailureOr<std::string> hlogpu::compileText(llvm::MemoryBufferRef file, StringRef flags,
+                                           StringRef stageName, raw_ostream &messages) {
+  PipelineOptions options;
+  if (failed(options.parseFromString(flags, messages))) {
+    messages << "error: invalid options '" << flags << "'\n";
+    return failure();
+  }
+  const Stage *stage =
+      llvm::find_if(getStages(), [&](const Stage &known) { return known.name == stageName; });
+  if (stage == getStages().end()) {
+    messages << "error: unknown stage '" << stageName << "'; choose from ";
+    llvm::interleaveComma(getStages(), messages,
+                          [&](const Stage &known) { messages << known.name; });
+    messages << "\n";
+    return failure();
+  }
+  if (stage->name == "exe")
+    options.preferLibraries();
+
+  return withProgram(file, messages, [&](ModuleOp program) -> FailureOr<std::string> {
+    if (failed(lower(program, options, stage->level)))
+      return failure();
+    return stage->translate ? emit(program, options, *stage) : print(program);
+  });
+}
+
+/// MLIR's parser demands `func.func(...)` around a pass on functions. At the top level, this nests
+/// it as the flags of `mlir-opt` do.
+static LogicalResult addPasses(StringRef pipeline, OpPassManager &manager, raw_ostream &messages) {
+  auto report = [&](const Twine &message) {
+    messages << message << "\n";
+    return failure();
+  };
+  while (!pipeline.empty()) {
+    int depth = 0;
+    StringRef element = pipeline.take_until([&](char c) {
+      depth += StringRef("({").contains(c) - StringRef(")}").contains(c);
+      return c == ',' && !depth;
+    });
+    pipeline = pipeline.substr(element.size() + 1);
+    auto [name, options] = element.trim().split('{');
+    const PassInfo *pass = PassInfo::lookup(name);
+    if (failed(pass && (options.empty() || options.consume_back("}"))
+                   ? pass->addToPipeline(manager, options, report)
+                   : parsePassPipeline(element, manager, messages)))
+      return failure();
+  }
+  return success();
+}
+
+FailureOr<std::string> hlogpu::transformText(llvm::MemoryBufferRef file, StringRef pipeline,
+                                             raw_ostream &messages) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    registerAllPasses();
+    hlogpu::registerPasses();
+  });
+  if (pipeline = pipeline.trim(); pipeline.consume_front("builtin.module("))
+    pipeline.consume_back(")");
+  return withProgram(file, messages, [&](ModuleOp program) -> FailureOr<std::string> {
+    PassManager manager(program->getName(), OpPassManager::Nesting::Implicit);
+    if (failed(addPasses(pipeline, manager, messages)) || failed(manager.run(program)))
+      return failure();
+    return print(program);
+  });
+}

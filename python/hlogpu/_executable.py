@@ -1,0 +1,115 @@
+"""Compiled programs as functions."""
+
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from . import _cache, _core
+from ._errors import CompileWarning, Error, LibraryError
+from ._source import Option, Source, TextOrPath, to_flags
+
+Call = Callable[[tuple[Any, ...], Any], Any]
+
+
+class Executable:
+    """A compiled program, from `compile` or `load`. Calls are thread-safe, and take turns."""
+
+    def __init__(
+        self,
+        program: _core.Program,
+        source: Source | None = None,
+        options: Mapping[str, Option] | None = None,
+    ) -> None:
+        self._program, self._source, self._options = program, source, dict(options or {})
+        self._calls: dict[frozenset[type], Call] = {}
+        self.target = program.target
+        self.parameters, self.results = tuple(program.parameters), tuple(program.results)
+
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        """Runs the program on one array for each parameter.
+
+        The result is an array of the arguments' library, or a tuple of them if there are several.
+        `out` gives arrays to write them to.
+        """
+        types = frozenset(map(type, arguments))
+        call = self._calls.get(types)
+        if call is None:
+            # Imported here, so that the tools start without NumPy.
+            from ._call import prepare
+
+            call = self._calls[types] = prepare(self, types)
+        return call(arguments, out)
+
+    def ir(self, level: str = "hlo") -> str:
+        """The program at a stage of `hlogpu-opt --emit` that is text, such as "fused" or "ptx"."""
+        if level == "plan":
+            return self._program.describe()
+        if level in ("cubin", "hsaco", "obj", "exe"):
+            raise ValueError(f"the stage {level!r} is not text")
+        if self._source is None:
+            raise Error("an executable from a file holds only machine code and its 'plan'")
+        return self._source.emit(level, {"libraries": True, **self._options}).decode()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the `exe` file, for `load`, `hlogpu-run` and the runtime library."""
+        Path(path).write_bytes(self._program.file)
+
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> "Executable":
+        """Reads and verifies an `exe` file."""
+        try:
+            return _parse(Path(path).read_bytes())
+        except Error as error:
+            raise Error(f"{path}: {error}") from None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _parse, (self._program.file, self._source, self._options)
+
+    def __repr__(self) -> str:
+        parameters, results = (", ".join(map(repr, x)) for x in (self.parameters, self.results))
+        signature = f"{self._program.name}({parameters}) -> ({results})"
+        return f"<hlogpu.Executable {signature} for {self.target}>"
+
+    def _load(self, gpu: int) -> _core.Program:
+        """Compiles again, with generated kernels for its routine, if a library declines a call."""
+        while True:
+            program = self._program
+            try:
+                program.load(gpu)
+                return program
+            except LibraryError as error:
+                name = f"hlo-call-{error.routine.lower()}"
+                disabled = _list_disabled(self._options)
+                if self._source is None or name in disabled:
+                    raise
+                warnings.warn(
+                    f"{error}; compiling again without {name}", CompileWarning, stacklevel=2
+                )
+                options = {**self._options, "disable_passes": [*disabled, name]}
+                self._program = _cache.find_or_compile(self._source, options)
+                self._options = options
+
+
+def _list_disabled(options: Mapping[str, Option]) -> list[str]:
+    flag = to_flags({"names": options.get("disable_passes")})
+    return flag.removeprefix("names=").split(",") if flag else []
+
+
+def _parse(file: bytes, *origin: Any) -> Executable:
+    return Executable(_core.Program.parse(file), *origin)
+
+
+def compile(text_or_path: TextOrPath, target: str | None = None, **options: Option) -> Executable:
+    """Compiles XLA's text, StableHLO or MLIR at any level, or finds it in the cache on disk.
+
+    `target` is by default the first NVIDIA GPU, or "host" where there is none. The options are
+    those of `hlogpu-opt`, such as `ftz=True`, `max_unroll=4` or `disable_passes=["hlo-fusion"]`.
+    """
+    source = Source.read(text_or_path)
+    options["target"] = target or (_core.gpu_target(0) if _core.has_gpu() else "host")
+    return Executable(_cache.find_or_compile(source, options), source, options)
+
+
+load = Executable.load

@@ -1,0 +1,143 @@
+"""Calls an executable from XLA, on XLA's buffers and stream."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.core import ShapedArray
+from jax.extend import core
+from jax.interpreters import mlir
+
+from .. import _buffers, _core
+from .._call import check_count
+from .._errors import Error
+from .._executable import Call, Executable
+from .._libraries import Jax, get_library
+
+# A larger arena comes from XLA's pool, which holds most of a GPU's memory. A smaller one stays
+# with the program, where its fixed address spares the CUDA graph an update.
+MAX_OWN_ARENA = 64 << 20
+
+
+def get_platform(ctx: mlir.LoweringRuleContext) -> str:
+    platforms = tuple(ctx.platforms or ctx.module_context.platforms)
+    if platforms not in (("cpu",), ("cuda",)):
+        raise Error(f"HloGpu runs on the platform cpu or cuda, not on {' and '.join(platforms)}")
+    return platforms[0]
+
+
+def _get_first_gpu() -> int:
+    return int(jax.local_devices(backend="cuda")[0].local_hardware_id)
+
+
+def get_target(ctx: mlir.LoweringRuleContext) -> str:
+    return "host" if get_platform(ctx) == "cpu" else _core.gpu_target(_get_first_gpu())
+
+
+@functools.cache
+def _register(platform: str) -> None:
+    # Until the backend exists JAX queues both, and then registers the type too late.
+    jax.local_devices(backend=platform)
+    state, stages = _core.ffi_handlers(platform == "cuda")
+    name = {"cpu": "cpu", "cuda": "CUDA"}[platform]
+    jax.ffi.register_ffi_type(f"hlogpu_{platform}", state, platform=name)
+    jax.ffi.register_ffi_target("hlogpu", stages, platform=name)
+
+
+def emit_call(
+    ctx: mlir.LoweringRuleContext, operands: Sequence[Any], executable: Executable, in_place: bool
+) -> Any:
+    platform = get_platform(ctx)
+    if executable._program.is_for_gpu != (platform == "cuda"):
+        raise ValueError(
+            f"the arrays are on JAX's {platform} platform, "
+            f"but the executable is compiled for {executable.target}"
+        )
+    _register(platform)
+    program = executable._load(_get_first_gpu() if platform == "cuda" else 0).publish()
+    # Until XLA has compiled the module. From then on its executable holds the program.
+    ctx.module_context.add_keepalive(program)
+
+    results = program.results
+    aliases = {
+        tensor.aliased_parameter: index
+        for index, tensor in enumerate(results)
+        if in_place and tensor.aliased_parameter is not None
+    }
+    if program.arena_bytes > MAX_OWN_ARENA:
+        ctx = ctx.replace(avals_out=[*ctx.avals_out, ShapedArray((program.arena_bytes,), np.uint8)])
+    lower = jax.ffi.ffi_lowering("hlogpu", operand_output_aliases=aliases)
+    return lower(ctx, *operands, program=np.int64(program.id))[: len(results)]
+
+
+def _is_raw(tensor: _core.Tensor) -> bool:
+    """Whether XLA has no array that is laid out like the tensor, so that it travels as bytes."""
+    if tensor.bounded_dims and tensor.bits < 8:
+        raise TypeError(f"{tensor} is passed only as an array of NumPy")
+    return bool(tensor.bounded_dims) or tensor.element_type == "token"
+
+
+def _describe(tensor: _core.Tensor) -> ShapedArray:
+    if _is_raw(tensor):
+        return ShapedArray((tensor.nbytes,), np.uint8)
+    shape = [tensor.shape[dim] for dim in _buffers.get_order(tensor)]
+    return ShapedArray(shape, np.dtype(_buffers.get_dtype(tensor)))
+
+
+call_p = core.Primitive("hlogpu_call")
+call_p.multiple_results = True
+call_p.def_impl(
+    lambda *operands, **params: jax.jit(functools.partial(call_p.bind, **params))(*operands)
+)
+call_p.def_abstract_eval(lambda *_, executable: list(map(_describe, executable.results)))
+mlir.register_lowering(
+    call_p, lambda ctx, *operands, executable: emit_call(ctx, operands, executable, in_place=False)
+)
+
+
+def _trace(executable: Executable, *arguments: Any) -> Any:
+    check_count(executable, arguments)
+    library, operands = get_library(Jax), []
+    for index, (array, tensor) in enumerate(zip(arguments, executable.parameters, strict=True)):
+        _buffers.check(array, tensor, f"argument {index}")
+        operands.append(
+            _buffers.encode(library, array, tensor)
+            if _is_raw(tensor)
+            else library.permute(array, _buffers.get_order(tensor))
+        )
+    buffers = call_p.bind(*operands, executable=executable)
+    results = [
+        buffer if _is_raw(tensor) else _buffers.to_logical(library, buffer, tensor)
+        for buffer, tensor in zip(buffers, executable.results, strict=True)
+    ]
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def prepare(executable: Executable, has_numpy: bool) -> Call:
+    """How the executable is called on JAX's arrays."""
+    # JAX's caches hold a copy, so that they let go when the executable does.
+    twin = Executable(executable._program, executable._source, executable._options)
+    jitted = jax.jit(functools.partial(_trace, twin))
+    is_bounded = any(tensor.bounded_dims for tensor in twin.results)
+
+    def call(arguments: tuple[Any, ...], out: Any) -> Any:
+        if out is not None:
+            raise TypeError("JAX's arrays are immutable, so `out` cannot be used with them")
+        if has_numpy:
+            # Before JAX narrows their types.
+            for index, (array, tensor) in enumerate(zip(arguments, twin.parameters, strict=False)):
+                _buffers.check(array, tensor, f"argument {index}")
+        return _decode(jitted(*arguments), twin.results) if is_bounded else jitted(*arguments)
+
+    return call
+
+
+def _decode(buffers: Any, tensors: Sequence[_core.Tensor]) -> Any:
+    if not isinstance(buffers, tuple):
+        return _decode((buffers,), tensors)[0]
+    return tuple(
+        _buffers.decode(get_library(Jax), buffer, tensor) if tensor.bounded_dims else buffer
+        for buffer, tensor in zip(buffers, tensors, strict=True)
+    )

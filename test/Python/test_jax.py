@@ -1,0 +1,238 @@
+"""`hlogpu.jax.jit`, against `jax.jit`."""
+
+import gc
+import os
+import re
+import socket
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import hlogpu
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from common import ADD, start_python
+from hlogpu.jax import _ffi, jit
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+Function = Callable[..., Any]
+W, X = np.random.default_rng(0).normal(size=(2, 8, 8)).astype(np.float32)
+
+
+def loss(w: Any, x: Any) -> Any:
+    return jnp.tanh(jnp.dot(x, w, precision="highest")).sum()
+
+
+def assert_close(ours: Any, theirs: Any) -> None:
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, 2e-5, 2e-5), ours, theirs)
+
+
+def check(use: Callable[[Function], Function], *arguments: Any, calls: int = 1) -> None:
+    """`use(jit)` gives JAX's results, with that many calls of ours and no math left for XLA."""
+    assert_close(use(jit)(*arguments), use(jax.jit)(*arguments))
+    text = jax.jit(use(jit)).lower(*arguments).as_text()
+    assert text.count("custom_call @hlogpu") == calls
+    assert not re.search("tanh|dot_general", text)
+
+
+def test_pytrees_and_static_arguments() -> None:
+    @jit(static_argnums=1, static_argnames="name")
+    def f(tree: Any, power: int, *, name: str, unused: Any = None) -> Any:
+        return {name: tree["a"][0] ** power, "same": tree["b"], "none": None, "one": 1}
+
+    for power in (2, 3):
+        result = f({"a": [X], "b": W}, power, name="y", unused=X)
+        assert_close(result, {"y": X**power, "same": W, "none": None, "one": 1})
+
+
+TRANSFORMS: dict[str, tuple[Callable[[Function], Function], int]] = {
+    "alone": (lambda f: f, 1),
+    "in jit": (lambda f: jax.jit(lambda w, x: f(w, x) + f(x, w)), 1),
+    "grad": (jax.grad, 2),
+    "grad of grad": (lambda f: jax.grad(lambda w, x: jax.grad(f)(w, x).sum()), 4),
+    "jvp": (lambda f: lambda w, x: jax.jvp(f, (w, x), (x, w)), 1),
+    "vmap": (lambda f: jax.vmap(f, (None, 1)), 1),
+    "vmap of grad": (lambda f: jax.vmap(jax.grad(f), (None, 0)), 2),
+    "remat": (lambda f: jax.grad(jax.checkpoint(f)), 2),
+    "scan": (lambda f: lambda w, x: jax.lax.map(lambda row: f(w, row), x), 1),
+}
+
+
+@pytest.mark.parametrize("name", TRANSFORMS)
+def test_transformations(name: str) -> None:
+    transform, calls = TRANSFORMS[name]
+    check(lambda jit: transform(jit(loss)), W, X, calls=calls)
+
+
+def test_nested_and_closed_over() -> None:
+    constant = jnp.asarray(W)
+    check(lambda jit: jit(lambda x: jax.grad(jit(loss))(constant, x) + X), X)
+    check(lambda jit: lambda w, x: jit(lambda y: loss(w, y))(x), W, X)
+
+
+def test_custom_derivative() -> None:
+    clipped = jax.custom_vjp(jnp.tanh)
+    clipped.defvjp(lambda x: (jnp.tanh(x), None), lambda _, g: (g / 4,))
+    assert_close(jax.grad(jit(lambda x: clipped(x).sum()))(X), np.full_like(X, 0.25))
+
+
+def test_keys_and_types() -> None:
+    def draw(key: Any) -> Any:
+        key, other = jax.random.split(key)
+        bits = jax.random.bits(other, (5,))
+        return (
+            key,
+            bits,
+            bits % 2 == 0,
+            (bits % 8).astype(jnp.int4),
+            (bits % 8).astype(jnp.bfloat16),
+        )
+
+    for ours, theirs in zip(*(f(draw)(jax.random.key(1)) for f in (jit, jax.jit)), strict=True):
+        assert ours.dtype == theirs.dtype
+        assert (ours == theirs).all()
+    with jax.enable_x64():
+        assert jit(lambda x: x / 3)(np.float64(1)) == 1 / 3
+
+
+def test_subnormals_and_options() -> None:
+    tiny = np.full(1 << 16, 1e-39, np.float32)
+    np.testing.assert_array_equal(jit(lambda x: x + x)(tiny), tiny + tiny)
+    assert_close(jit(loss, disable_passes=["all"], deterministic=True)(W, X), loss(W, X))
+    with pytest.raises(hlogpu.CompileError, match="speed"):
+        jit(loss, speed=11)(W, X)
+
+
+def test_donation() -> None:
+    step = jit(lambda pair, x: (pair[0] + x, pair[1].at[0].set(1)), donate_argnums=0)
+    pair = jnp.array(W), jnp.array(X)
+    addresses = [array.unsafe_buffer_pointer() for array in pair]
+    assert "copy(" not in (step.lower(pair, X).compile().as_text() or "")
+    results = step(pair, X)
+    assert_close(results, (W + X, np.vstack([np.ones(8), X[1:]])))
+    assert all(array.is_deleted() for array in pair)
+    assert [array.unsafe_buffer_pointer() for array in results] == addresses
+
+
+def test_donation_of_many_arrays() -> None:
+    """They share one copy of the code, though only some are updated in place."""
+    values = [np.arange(size, dtype=np.float32) for size in range(1000, 9000, 777)]
+    step = jit(lambda a, b: [x * 2 + 1 for x in a + b], donate_argnums=0)
+    halves = values[::2], values[1::2]
+    assert "copy(" not in (step.lower(*halves).compile().as_text() or "")
+    assert_close(step(*jax.tree.map(jnp.array, halves)), [x * 2 + 1 for x in halves[0] + halves[1]])
+
+
+def test_donated_value_that_is_still_needed() -> None:
+    flip = jit(lambda a, b: a + b[::-1], donate_argnums=0)
+    assert_close(jax.jit(lambda x: (flip(x, x), x + 1))(X), (X + X[::-1], X + 1))
+    large = np.arange(1 << 16, dtype=np.float32)
+    assert_close(jax.jit(lambda x: flip(*[x * 2] * 2))(large), 2 * (large + large[::-1]))
+
+
+def test_arena_from_xla(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(_ffi, "MAX_OWN_ARENA", 0)
+    unfused = jit(loss, disable_passes="all")
+    assert "xui8>" in unfused.lower(W, X).as_text()
+    assert_close(unfused(W, X), loss(W, X))
+
+
+def test_what_stays_with_jax() -> None:
+    seen: list[Any] = []
+
+    def f(x: Any) -> Any:
+        jax.debug.callback(seen.append, jnp.tanh(x), ordered=True)
+        values = jax.lax.linalg.svd(jnp.tanh(x), compute_uv=False)
+        return jax.lax.fori_loop(
+            0, 2, lambda _, v: jnp.tanh(jax.pure_callback(np.sort, v, v)), values
+        )
+
+    check(lambda jit: jit(f), X, calls=2)
+    jax.effects_barrier()
+    assert_close(seen, [np.tanh(X)] * 2)
+
+
+def test_error_names_the_line() -> None:
+    unknown = jax.extend.core.Primitive("unknown")
+    unknown.def_abstract_eval(lambda x: x)
+    jax.interpreters.mlir.register_lowering(unknown, jax.ffi.ffi_lowering("nobody_knows"))
+    with pytest.raises(hlogpu.CompileError, match=r"test_jax\.py:\d+:\d+: error: .*nobody_knows"):
+        jit(lambda x: unknown.bind(x))(X)
+
+
+def test_executable_inside_jit() -> None:
+    add, x = hlogpu.compile(ADD), X[:2, :3]
+    assert_close(jax.jit(lambda x: add(x, add(x, x)) + 1)(x), 3 * x + 1)
+
+
+def test_programs_are_released() -> None:
+    def count_loaded() -> int:
+        jax.clear_caches()
+        gc.collect()
+        return Path("/proc/self/maps").read_text().count("hlogpu-kernels")
+
+    before = count_loaded()
+    with jax.default_device(jax.devices("cpu")[0]):
+        assert_close(jit(lambda x: x + 12345)(X), X + 12345)
+    assert count_loaded() <= before
+
+
+def per_shard(f: Function) -> Function:
+    mesh = Mesh(jax.devices("cpu"), ("rows",))
+    return jax.shard_map(f, mesh=mesh, in_specs=(P(), P("rows")), out_specs=P("rows"))
+
+
+def test_shard_map() -> None:
+    def layer(w: Any, x: Any) -> Any:
+        return jnp.tanh(x @ w) * x.sum()
+
+    check(lambda jit: per_shard(jit(layer)), W, X)
+    check(lambda jit: jit(per_shard(layer)), W, X)
+    # The gradient of a replicated weight is summed over the devices.
+    check(lambda jit: jax.grad(lambda w, x: per_shard(jit(layer))(w, x).sum()), W, X, calls=2)
+
+
+def test_collectives() -> None:
+    def f(w: Any, x: Any) -> Any:
+        y = jnp.tanh(x @ w)
+        return jnp.tanh(
+            y * jax.lax.axis_index("rows") + jax.lax.psum(y, "rows") / jax.lax.pmax(y + 2, "rows")
+        )
+
+    check(lambda jit: per_shard(jit(f)), W, X, calls=2)
+
+
+def test_sharded_arguments_without_shard_map() -> None:
+    for kind in (jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit):
+        mesh = Mesh(jax.devices("cpu"), ("rows",), axis_types=(kind,))
+        x = jax.device_put(X, NamedSharding(mesh, P("rows")))
+        assert_close(jit(lambda x: jnp.tanh(x) - x.mean(0))(x), np.tanh(X) - X.mean(0))
+
+
+def test_two_processes() -> None:
+    code = """
+import sys, hlogpu.jax, jax, numpy as np
+jax.config.update("jax_platforms", "cpu")
+jax.config.update("jax_num_cpu_devices", 2)
+jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1],
+                           cluster_detection_method="deactivate")
+mesh, rows = jax.sharding.Mesh(jax.devices(), ("rows",)), jax.P("rows")
+x = jax.make_array_from_callback(
+    (8,), jax.NamedSharding(mesh, rows), np.arange(8, dtype=np.int32).__getitem__)
+f = hlogpu.jax.jit(lambda x: x + jax.lax.psum((x * x).sum(), "rows"))
+y = jax.jit(jax.shard_map(f, mesh=mesh, in_specs=rows, out_specs=rows))(x)
+print([shard.data.tolist() for shard in y.addressable_shards])
+"""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    direct = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
+    processes = [start_python(code, address, rank, env=direct) for rank in range(2)]
+    try:
+        lines = [process.communicate(timeout=300)[0].splitlines()[-1:] for process in processes]
+    finally:
+        for process in processes:
+            process.kill()
+    assert lines == [["[[140, 141], [142, 143]]"], ["[[144, 145], [146, 147]]"]]

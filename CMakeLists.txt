@@ -12,9 +12,11 @@ set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 find_package(MLIR 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 find_path(HLOGPU_CUDA_DIR nvvm/libdevice/libdevice.10.bc REQUIRED
-  HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda ENV CUDA_HOME PATHS /usr/local/cuda DOC "Holds libdevice and bin/ptxas")
+  HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda ENV CUDA_HOME PATHS /usr/local/cuda PATH_SUFFIXES nvidia/cu13
+  DOC "Holds libdevice and bin/ptxas")
 find_path(HLOGPU_CUDNN_DIR include/cudnn_graph.h REQUIRED
-  HINTS ${PROJECT_SOURCE_DIR}/.deps/cudnn ${HLOGPU_CUDA_DIR} DOC "Holds the headers of cuDNN 9")
+  HINTS ${PROJECT_SOURCE_DIR}/.deps/cudnn ${HLOGPU_CUDA_DIR} PATH_SUFFIXES nvidia/cudnn
+  DOC "Holds the headers of cuDNN 9")
 find_program(HLOGPU_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin
   DOC "A Python with the `test` group of pyproject.toml")
 option(HLOGPU_PYTHON_PACKAGE "Build the Python package, into python/ in the build folder" OFF)

@@ -234,10 +234,10 @@ static bool avoidRevisits(Part &part, Demands &demands, AxisId id) {
   return true;
 }
 
-llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
-                                              ArrayRef<ScheduleAttr> schedules) {
+static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const PlanOptions &options,
+                                            ArrayRef<ScheduleAttr> schedules, bool refines) {
   KernelPlan plan;
-  if (llvm::Error error = findParts(scope, options, plan))
+  if (llvm::Error error = findParts(scope, options, plan, refines))
     return std::move(error);
   // A schedule for each tensor keeps them apart.
   if (options.target.isGpu() && schedules.size() != plan.parts.size())
@@ -300,6 +300,20 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     return std::move(error);
   plan.microseconds = estimateMicroseconds(plan, demands, options.target);
   return plan;
+}
+
+llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
+                                              ArrayRef<ScheduleAttr> schedules) {
+  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, /*refines=*/true);
+  if (plan || schedules.empty())
+    return plan;
+  // A schedule may have been written, or stored, for the plain space.
+  std::optional<KernelPlan> plain =
+      llvm::expectedToOptional(planParts(scope, options, schedules, /*refines=*/false));
+  if (!plain)
+    return plan;
+  consumeError(plan.takeError());
+  return std::move(*plain);
 }
 
 int64_t KernelPlan::getCluster() const {

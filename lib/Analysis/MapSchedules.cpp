@@ -8,37 +8,53 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::scheduling;
 
-void Scheduler::scheduleMap() {
+/// How many rows of this size make whole 4-byte words.
+static int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
+
+/// Narrows the vector where a wide one would cost more than it saves.
+void Scheduler::narrowMapVector() {
   // The values of repeating arrays stay in registers for all steps.
   constexpr int64_t kRepeatedBytes = 64, kNarrowVector = 4;
-  if (target.isGpu() && bytesRepeated * vector > kRepeatedBytes)
+  if (bytesRepeated * vector > kRepeatedBytes)
     vector = std::min(vector, kNarrowVector);
   for (const Stream &stream : demands.streams) {
-    if (!target.isGpu() || stream.isStore || stream.isIndirect || stream.repeats > 1)
-      continue;
+    const Buffer &buffer = buffers[stream.buffer];
+    if (stream.isStore && !stream.isIndirect)
+      vector = getUnbrokenVector(stream);
     // The longer a thread's run, the more cache lines each of a warp's loads touches.
     constexpr int64_t kLongRun = 64;
-    int64_t bytes = stream.strides[kInner] * buffers[stream.buffer].getElementBytes();
-    if (stream.nodes.size() > 1 && stream.strides[kInner] == std::ssize(stream.nodes))
-      vector =
-          std::min(vector, floorPow2(std::max(kLongRun / bytes, 4 / std::gcd(bytes, int64_t(4)))));
+    int64_t bytes = stream.strides[kInner] * buffer.getElementBytes();
+    if (!stream.isStore && stream.nodes.size() > 1 && buffer.size > part.countPoints() &&
+        stream.strides[kInner] == std::ssize(stream.nodes))
+      vector = std::min(vector, floorPow2(std::max(kLongRun / bytes, getRowsPerWord(bytes))));
   }
+}
+
+void Scheduler::scheduleMap() {
+  int64_t wide = vector;
+  if (target.isGpu())
+    narrowMapVector();
   inner.split.vector = getVectorAlong(inner);
   // Enough bytes in flight to hide the memory's latency, where the code stays small.
-  constexpr int64_t kBytesInFlight = 32, kLightWork = 64;
-  bool isLarge = fillsMachine();
-  int64_t steps =
-      isLarge && target.isGpu() && demands.work < kLightWork
-          ? std::min<int64_t>(4, kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * vector))
-          : 1;
+  constexpr int64_t kBytesInFlight = 32, kLightWork = 64, kMostSteps = 4;
+  bool isLarge = target.isGpu() && fillsMachine();
+  int64_t steps = 1, bytes = std::max<int64_t>(bytesRead, 1);
+  if (isLarge && demands.work < kLightWork)
+    steps = std::clamp<int64_t>(kBytesInFlight / (bytes * vector), 1, kMostSteps);
+  if (isLarge)
+    steps = std::max(steps, std::min(kMostSteps, wide / vector / 2));
   // Steps share what they read from a repeating array, whose loads would else crowd out the rest.
-  if (isLarge && target.isGpu() && demands.work < 2 * kLightWork)
-    steps = std::max(steps, std::min<int64_t>(4, bytesRepeated / std::max<int64_t>(bytesRead, 1)));
+  if (isLarge && demands.work < 2 * kLightWork)
+    steps = std::max(steps, std::min(kMostSteps, bytesRepeated / bytes));
+  if (outer.extent > 1 && isLarge && bytesRepeated >= 2 * bytes) {
+    inner.split.threads = std::clamp(floorPow2(countVectors(inner) / 4), target.warpSize, threads);
+    inner.split.blocks = inner.getTiles();
+    return spread(kOuter, steps);
+  }
   if (outer.extent > 1)
-    outer.split.threads =
-        threads / std::min(threads, floorPow2(countVectors(inner) / std::max<int64_t>(steps, 1)));
+    outer.split.threads = threads / std::min(threads, floorPow2(countVectors(inner) / steps));
   // One more step is better than a block that is mostly idle.
-  spread(kInner, std::max<int64_t>(steps, 1) + (outer.extent > 1 && isLarge && target.isGpu()));
+  spread(kInner, steps + (outer.extent > 1 && isLarge));
   outer.split.blocks = outer.getTiles();
 }
 
@@ -62,10 +78,24 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   // Short rows that lie back to back make aligned vectors when several are taken together.
   bool isRows = id == kInner && demands.cooperates[id];
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
-  if (const char *k = getenv("K_RUN"); k && isRows)
-    lanes = std::min(lanes, floorPow2(atoi(k) / (length * widest)));
+  // Stores reach memory at full speed only while those of neighbouring threads lie close together.
+  constexpr int64_t kStoredRun = 28;
+  if (int64_t bytes = length * widestStored;
+      id == kInner && target.isGpu() && storesAll() && !demands.scans[id]) {
+    lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
+    if (bytes > kStoredRun && bytes != 2 * target.vectorBytes && whole.split.vector == length) {
+      int64_t sharing = ceilPow2(llvm::divideCeilSigned(bytes, kStoredRun));
+      whole.split = {.threads = sharing, .vector = length % sharing == 0 ? length / sharing : 1};
+      setSteps(whole, length);
+      lanes = 1;
+    }
+  }
   rest.split.vector = std::min({lanes, floorPow2(kMaxLanes / length), floorPow2(rest.extent)});
-  spread(other(id));
+  constexpr int64_t kBytesInFlight = 16;
+  int64_t loaded =
+      std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
+  spread(other(id),
+         target.isGpu() && fillsMachine() && !demands.scans[id] ? kBytesInFlight / loaded : 1);
 }
 
 void Scheduler::scheduleTransposition(const Stream &stream) {
@@ -106,13 +136,14 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   // Long rows of odd length shift their vectors to the next sector, each by its own amount.
   constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
   if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
-      fillsMachine() && arraysRead == 1 && threads >= 2 * vector * kLineThreads) {
+      fillsMachine() && arraysRead == 1 && bytes > 1 && threads >= 2 * vector * kLineThreads) {
     outer.split = {.threads = std::max(2 * vector, threads / kLineThreads / 2)};
     inner.split = {.threads = threads / outer.split.threads, .vector = vector};
     inner.split.blocks = inner.getTiles();
     return spread(kOuter, kShiftedSide / outer.split.threads);
   }
-  int64_t height = std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(tile))));
+  int64_t height =
+      std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(bytes == 1 ? 2 * tile : tile))));
   // Misaligned rows waste a sector at each end of a tile, so their tiles are wide and flat.
   if (inner.split.vector < vector)
     height = std::min(height, target.warpSize);

@@ -39,8 +39,8 @@ struct Cone {
 
 class PartFinder {
 public:
-  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan)
-      : scope(scope), options(options), plan(plan) {}
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, bool refines)
+      : scope(scope), options(options), plan(plan), refines(refines) {}
 
   llvm::Error run();
 
@@ -61,12 +61,12 @@ private:
   void addLoopParts();
   void addReducingPart(Operation *anchor);
   Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
-  std::optional<int64_t> findRowLength(const Part &flat) const;
   std::optional<Part> buildPairwisePart(ArrayRef<Piece> group, const Part &flat);
 
   const FusionScope &scope;
   const PlanOptions &options;
   KernelPlan &plan;
+  bool refines;
   SmallVector<Cone> cones;
   SmallVector<Piece, 1> pieces;
   std::string failure;
@@ -236,18 +236,19 @@ Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool,
 }
 
 /// Whether most of the data is contiguous along `axis` and not along the other one.
-static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers) {
+static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers,
+                              bool refines) {
   double balance = 0;
   for (const Stream &stream : findStreams(part)) {
     if (!stream.varies[kOuter] || !stream.varies[kInner])
       continue;
     auto hasRuns = [&](AxisId along) {
-      return getShortRun(part, stream, buffers[stream.buffer], along);
+      return refines && getShortRun(part, stream, buffers[stream.buffer], along);
     };
     auto isDense = [&](AxisId along) {
       // The strides leave out what data adds, such as the start of a gathered row.
-      bool jumps = llvm::any_of(part.graph[stream.nodes.front()].operands,
-                                [&](NodeId id) { return part.dependsOn(id, along); });
+      bool jumps = refines && llvm::any_of(part.graph[stream.nodes.front()].operands,
+                                           [&](NodeId id) { return part.dependsOn(id, along); });
       return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along) && !jumps) ||
              hasRuns(other(along));
     };
@@ -338,7 +339,7 @@ void PartFinder::addReducingPart(Operation *anchor) {
     return !llvm::is_contained(cone.reductions, anchor) ||
            (piece.getSize() == kept && llvm::all_of(cone.arrays, isSmall));
   };
-  if (options.target.isGpu() && !isOrderedStage(anchor) &&
+  if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
       kept >= options.target.getResidentThreads() && llvm::all_of(pieces, isOnPairs))
     return;
   // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
@@ -404,7 +405,7 @@ void PartFinder::addReducingPart(Operation *anchor) {
     part.outputs.push_back(output);
   }
 
-  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers)) {
+  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines)) {
     std::swap(part.axes[kOuter], part.axes[kInner]);
     for (Output &output : part.outputs)
       std::swap(output.spans[kOuter], output.spans[kInner]);
@@ -427,41 +428,12 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
   return part;
 }
 
-/// The divisors in an offset are the lengths of the rows that it distinguishes. Rows become an
-/// axis if a large read is contiguous from one to the next, or if they are long and so odd that
-/// vectors of the flat order would straddle them.
-std::optional<int64_t> PartFinder::findRowLength(const Part &flat) const {
-  constexpr int64_t kLongRow = 256, kWidestVector = 8, kLargeShare = 8;
-  const IndexAlgebra &algebra = flat.graph.algebra;
-  int64_t size = flat.axes[kInner].extent;
-  std::optional<int64_t> odd;
-  for (const Stream &stream : findStreams(flat)) {
-    if (stream.repeats > 1 || plan.buffers[stream.buffer].size * kLargeShare < size)
-      continue;
-    NodeId access = stream.nodes.front();
-    int64_t shortest = size;
-    for (auto [id, coefficient] : flat.graph[access].index.getTerms()) {
-      int64_t length = algebra.getAtom(id).divisor;
-      if (!length || size % length != 0)
-        continue;
-      shortest = std::min(shortest, length);
-      int64_t stride = getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0);
-      if (std::abs(stride) == 1 && std::abs(stream.strides[kInner]) > 1 && !stream.isStore &&
-          !stream.isIndirect)
-        return length;
-    }
-    if (shortest != size && shortest >= kLongRow && shortest % kWidestVector != 0)
-      odd = shortest;
-  }
-  return odd;
-}
-
 std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
   const Piece &first = group.front();
   auto isLarge = [&](const Stream &stream) {
     return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
   };
-  if (!options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
+  if (!refines || !options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
       first.getSize() < options.target.getResidentThreads() ||
       llvm::any_of(findStreams(flat), isLarge))
     return std::nullopt;
@@ -498,8 +470,10 @@ llvm::Error PartFinder::run() {
     auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
     SmallVector<Piece, 1> group = takeGroup(fits, fits);
     Part part = buildFlatPart(group, size);
-    if (std::optional<int64_t> rowLength = findRowLength(part);
-        rowLength && !group.front().isSerial())
+    std::optional<int64_t> rowLength = findRowLength(part, plan.buffers);
+    if (!rowLength && refines)
+      rowLength = findPeriod(part, plan.buffers, options.target);
+    if (rowLength && !group.front().isSerial())
       part = buildFlatPart(group, *rowLength);
     else if (std::optional<Part> pairs = buildPairwisePart(group, part))
       part = std::move(*pairs);
@@ -509,6 +483,6 @@ llvm::Error PartFinder::run() {
 }
 
 llvm::Error hlogpu::findParts(const FusionScope &scope, const PlanOptions &options,
-                              KernelPlan &plan) {
-  return PartFinder(scope, options, plan).run();
+                              KernelPlan &plan, bool refines) {
+  return PartFinder(scope, options, plan, refines).run();
 }

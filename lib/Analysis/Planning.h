@@ -5,8 +5,16 @@
 
 namespace hlogpu {
 
-/// Divides a fusion's roots into parts, and gives each a space and a graph.
-llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan);
+/// Divides a fusion's roots into parts, and gives each a space and a graph. Unless it `refines`
+/// them, spaces follow from reductions and strides alone, whatever the sizes.
+llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan,
+                      bool refines);
+
+/// The length of the rows that a flat part needs for its large arrays, if any.
+std::optional<int64_t> findRowLength(const Part &flat, llvm::ArrayRef<Buffer> buffers);
+/// The same for the small arrays that repeat along it.
+std::optional<int64_t> findPeriod(const Part &flat, llvm::ArrayRef<Buffer> buffers,
+                                  const TargetInfo &target);
 
 /// Replaces parts that do the same element-wise work on different tensors by one.
 void joinTwins(KernelPlan &plan);

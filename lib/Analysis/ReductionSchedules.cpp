@@ -9,26 +9,6 @@ using namespace hlogpu;
 using namespace hlogpu::scheduling;
 using llvm::divideCeilSigned;
 
-/// A vector that must be read in pieces costs a warp more than as many steps of single words. That
-/// is so where a row is made of runs of odd length, and for weights beside rows that shift.
-int64_t Scheduler::getUnbrokenVector() const {
-  int64_t word = std::max<int64_t>(1, 4 / widest);
-  for (const Stream &stream : demands.streams) {
-    if (stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1)
-      continue;
-    if (!stream.varies[kOuter] && outer.extent > 1) {
-      if (inner.extent % vector != 0 && demands.revisits[kInner])
-        return std::max(word, std::gcd(vector, inner.extent));
-      continue;
-    }
-    for (AtomId id : llvm::make_first_range(part.graph[stream.nodes.front()].index.getTerms()))
-      if (const IndexAlgebra::Atom &atom = part.graph.algebra.getAtom(id);
-          atom.divisor % vector != 0 && llvm::is_contained(atom.variables, inner.variable))
-        return std::max(word, std::gcd(vector, atom.divisor));
-  }
-  return vector;
-}
-
 int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
   constexpr int64_t kBytesInFlight = 64, kMostSteps = 8;
   int64_t bytes = std::max<int64_t>(bytesRead, 1) * inner.split.vector * outer.split.vector;
@@ -107,7 +87,8 @@ bool Scheduler::takeRuns() {
 void Scheduler::scheduleRows() {
   int64_t widestVector = vector;
   if (target.isGpu() && !demands.scans[kInner])
-    vector = std::min(vector, getUnbrokenVector());
+    for (const Stream &stream : demands.streams)
+      vector = getUnbrokenVector(stream);
   if (demands.isCrossed() || !target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
   int64_t vectors = countVectors(inner), resident = target.getResidentThreads();
@@ -117,6 +98,22 @@ void Scheduler::scheduleRows() {
     line = std::clamp(floorPow2(vectors / 2), line,
                       std::max(line, std::min(target.warpSize, line * widestVector /
                                                                    floorPow2(inner.split.vector))));
+  // Short odd rows of narrow elements are not worth more threads than fill a sector with words.
+  constexpr int64_t kShortRow = 64, kFewThreads = 4, kReuse = 4;
+  if (target.isGpu() && !demands.isCrossed() && !demands.scans[kInner] && outer.split.vector == 1) {
+    if (inner.split.vector == 1 && widest < 4 && widestVector >= kFewThreads &&
+        inner.extent < kShortRow) {
+      inner.split.vector = line = kFewThreads;
+      vectors = countVectors(inner);
+    }
+    // What the cache serves needs no neighbours, and each thread of a row costs a shuffle.
+    if (llvm::all_of(demands.streams,
+                     [&](const Stream &stream) {
+                       return buffers[stream.buffer].size * kReuse <= part.countPoints();
+                     }) &&
+        inner.extent < kShortRow)
+      line = kFewThreads / 2;
+  }
   // Few rows need more threads each to fill the machine.
   int64_t fewest = std::min(
       {ceilPow2(vectors), threads, std::max(line, floorPow2(resident / 2 / countVectors(outer)))});
@@ -167,6 +164,12 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
     // Single elements need more registers for their addresses than the estimate has.
     if (inner.split.vector == 1 && workers < target.maxThreads)
       most /= 2;
+    // Of very short rows, a thread takes several at a time.
+    constexpr int64_t kFewestElements = 16;
+    outer.split.steps = 1;
+    if (fillsMachine() && inner.extent <= kShortAxis)
+      setSteps(outer,
+               std::min(kMostSteps, kFewestElements / (inner.split.steps * inner.split.vector)));
     if (inner.split.steps * inner.split.vector <= std::min(most, kMostElements) &&
         estimateRegisters(part, demands, buffers) <= getMaxRegisters(part.getThreads(), target))
       return splitReduction(kOuter, target.processors *
@@ -174,7 +177,7 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
   }
   // The columns' sums can then be kept only if one block takes all rows.
   inner.split = {.threads = threads, .vector = inner.split.vector};
-  outer.split.threads = 1;
+  outer.split = {};
   splitReduction(kOuter, getPersistentBlocks());
 }
 

@@ -12,14 +12,16 @@ using namespace hlogpu::scheduling;
 using llvm::divideCeilSigned;
 
 void Scheduler::measureStreams() {
-  int64_t narrowest = 8, widestStored = 1;
+  int64_t narrowest = 8;
   for (const Stream &stream : demands.streams) {
     const Buffer &buffer = buffers[stream.buffer];
     // A small array that is broadcast over the space stays in the cache.
     constexpr int64_t kBroadcast = 16;
     if (!stream.isStore && buffer.size < outer.extent * inner.extent / kBroadcast) {
-      // Only if its period divides a block's stride do two steps meet the same elements.
-      if (stream.strides[kInner] && threads * target.vectorBytes / 4 % buffer.size == 0)
+      // Two steps meet the same elements if they are in one column, or a whole period apart.
+      bool repeats = outer.extent > 1 ? inner.extent % buffer.size == 0 && !stream.varies[kOuter]
+                                      : threads * target.vectorBytes / 4 % buffer.size == 0;
+      if (stream.strides[kInner] && repeats)
         bytesRepeated += buffer.getElementBytes();
       continue;
     }
@@ -53,6 +55,27 @@ int64_t Scheduler::getVectorAlong(const Axis &axis) const {
   return axis.extent >= vector * 32 || (!target.isGpu() && axis.extent >= vector)
              ? vector
              : std::gcd(vector, axis.extent);
+}
+
+/// A vector that must be moved in pieces costs a warp more than as many steps of single words. That
+/// is so where the inner axis is made of runs of odd length, and for weights beside rows that
+/// shift.
+int64_t Scheduler::getUnbrokenVector(const Stream &stream) const {
+  auto fitTo = [&](int64_t length) {
+    return std::min(
+        vector, std::max(4 / buffers[stream.buffer].getElementBytes(), std::gcd(vector, length)));
+  };
+  if (stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1)
+    return vector;
+  if (!stream.varies[kOuter] && outer.extent > 1)
+    return demands.revisits[kInner] ? std::min(vector, std::max(4 / widest, fitTo(inner.extent)))
+                                    : vector;
+  int64_t runs = 0;
+  for (AtomId id : llvm::make_first_range(part.graph[stream.nodes.front()].index.getTerms()))
+    if (const IndexAlgebra::Atom &atom = part.graph.algebra.getAtom(id);
+        llvm::is_contained(atom.variables, inner.variable))
+      runs = std::gcd(runs, atom.divisor);
+  return fitTo(runs);
 }
 
 void Scheduler::setSteps(Axis &axis, int64_t most) const {

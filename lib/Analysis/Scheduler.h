@@ -38,7 +38,8 @@ private:
     return options.maxUnroll ? std::min<int64_t>(lanes, options.maxUnroll) : lanes;
   }
   int64_t getVectorAlong(const Axis &axis) const;
-  int64_t getUnbrokenVector() const;
+  int64_t getUnbrokenVector(const Stream &stream) const;
+  void narrowMapVector();
   /// Whether a result has an element for each point of the space.
   bool storesAll() const {
     return llvm::any_of(part.outputs, [](const Output &output) {
@@ -85,8 +86,8 @@ private:
 
   /// The elements of a full-width access.
   int64_t vector = 1;
-  /// The bytes of the largest element that is streamed.
-  int64_t widest = 1;
+  /// The bytes of the largest element that is streamed, and of the largest that is stored.
+  int64_t widest = 1, widestStored = 1;
   /// The bytes read, and the arrays read, for each point of the space.
   int64_t bytesRead = 0, arraysRead = 0;
   /// The bytes read from small arrays that repeat along the space.

@@ -24,8 +24,8 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
     return {};
 
   // Idle lanes cost as much arithmetic as live ones, so the steps are finer where that shows.
-  constexpr double kLongLaunches = 48, kMediumLaunches = 16, kShortLaunches = 2;
-  constexpr int64_t kShortest = 16;
+  constexpr double kShortLaunches = 2, kLaunchesPerStep = 12;
+  constexpr int64_t kShortest = 16, kMostSteps = 8;
   ShorterVersions versions{*axis};
   int64_t sharedBytes = plan.sharedBytes, bound = part.axes[*axis].extent;
   double launchesEach = (plan.microseconds / target.launchMicroseconds - 1) / double(bound);
@@ -33,13 +33,11 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
     double launches = launchesEach * double(extent);
     if (launches < kShortLaunches)
       break;
-    // 4096, 3072, 2048, 1536, 1024, 512, 128.
-    if (!std::has_single_bit(uint64_t(extent)))
-      extent = extent / 3 * 2;
-    else
-      extent = launches > kLongLaunches     ? extent / 4 * 3
-               : launches > kMediumLaunches ? extent / 2
-                                            : extent / 4;
+    // 4096, 3584, 3072, 2560, 2048, 1536, 1024, 512, 128.
+    auto octave = int64_t(std::bit_ceil(uint64_t(extent)));
+    auto steps =
+        int64_t(std::bit_floor(uint64_t(launchesEach * double(octave) / kLaunchesPerStep)));
+    extent = steps < 2 ? octave / 4 : extent - octave / std::min<int64_t>(steps, kMostSteps);
     if (extent >= bound)
       continue;
     Part version = part;

@@ -17,17 +17,21 @@ static bool readsMirror(const Part &part, ArrayRef<Stream> streams) {
          llvm::any_of(streams, hasStraightTwin);
 }
 
-/// Such a grid is walked along its diagonals 0, -1, 1, -2, ..., so that a tile is still in the
-/// cache when its mirror image needs it.
-IndexExpr hlogpu::getExchangeRow(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
-                                 const IndexExpr &row, const IndexExpr &column) {
+/// Neighbouring tiles share the sectors at their edges, so the grid is walked along its shorter
+/// side first. One that reads mirror images is walked along its diagonals 0, -1, 1, -2, ..., so
+/// that a tile is still in the cache when its image needs it.
+Indices hlogpu::placeTile(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
+                          const IndexExpr &block) {
+  int64_t rows = part.axes[kOuter].split.blocks, columns = part.axes[kInner].split.blocks;
+  if (2 * rows < columns)
+    return {b.algebra.mod(block, rows), b.algebra.floorDiv(block, rows)};
+  IndexExpr row = b.algebra.floorDiv(block, columns), column = b.algebra.mod(block, columns);
   if (!readsMirror(part, nodes.getStreams()))
-    return row;
-  int64_t size = part.axes[kOuter].split.blocks;
+    return {row, column};
   IndexExpr half = b.algebra.floorDiv(row, 2);
-  Value isOdd = b.emitTest(b.algebra.mod(row, 2) - 1), below = b.emit(size - 1 - half);
+  Value isOdd = b.emitTest(b.algebra.mod(row, 2) - 1), below = b.emit(rows - 1 - half);
   Value diagonal = arith::SelectOp::create(b, isOdd, below, b.emit(half));
-  return b.algebra.mod(column + b.bind(diagonal, {0, size - 1}), size);
+  return {b.algebra.mod(column + b.bind(diagonal, {0, rows - 1}), rows), column};
 }
 
 void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,

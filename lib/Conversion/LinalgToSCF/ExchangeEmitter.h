@@ -5,9 +5,8 @@
 
 namespace hlogpu {
 
-/// The row of the tile that the block at `row` and `column` of the grid takes.
-IndexExpr getExchangeRow(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
-                         const IndexExpr &row, const IndexExpr &column);
+/// The row and the column of the tile that a block takes.
+Indices placeTile(ThreadBuilder &b, NodeEmitter &nodes, const Part &part, const IndexExpr &block);
 
 /// Reads the tile at `place` of each transposed stream with threads along the outer axis, and hands
 /// it to the fragments.

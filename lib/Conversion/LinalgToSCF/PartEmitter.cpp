@@ -95,7 +95,7 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
   Indices blocks =
       b.algebra.delinearize(block, {outer.blocks, inner.blocks, outer.cluster, inner.cluster});
   if (part.exchange)
-    blocks[kOuter] = getExchangeRow(b, nodes, part, blocks[kOuter], blocks[kInner]);
+    llvm::copy(placeTile(b, nodes, part, block), blocks.begin());
   Indices threads = b.algebra.delinearize(thread, {outer.threads, inner.threads});
   for (AxisId id : kAxes) {
     const Axis &axis = part.axes[id];

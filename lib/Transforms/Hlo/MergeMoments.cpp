@@ -135,7 +135,7 @@ struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
     if (failed(info))
       return signalPassFailure();
     // Shorter rows and columns stay on chip, where a second pass is free.
-    constexpr int64_t kLongRow = 1 << 16, kLongColumn = 1 << 12, kShortRun = 24, kSectorRun = 16;
+    constexpr int64_t kLongRow = 1 << 17, kLongColumn = 1 << 12, kShortRun = 24, kSectorRun = 16;
     getOperation().walk([&](ReduceOp op) {
       auto type = dyn_cast<RankedTensorType>(op.getOperand(0).getType());
       if (!info->hasFastF64 || !isPlainSum(op) || !type.hasStaticShape() ||

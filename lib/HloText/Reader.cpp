@@ -428,8 +428,10 @@ static SmallVector<Type> inferTypes(OperationState &state, const Instruction &in
   // Inference takes for granted what the verifier checks first: the kinds of the operands.
   auto *inference = state.name.getInterface<InferTypeOpInterface>();
   bool takesTuple = instruction.opcode == "get-tuple-element";
+  bool takesAny = llvm::is_contained({"copy", "opt-barrier", "tuple"}, instruction.opcode);
   if (!inference || !llvm::all_of(state.operands, [&](Value operand) {
-        return takesTuple ? isa<TupleType>(operand.getType()) : isa<TensorType>(operand.getType());
+        return takesAny || (takesTuple ? isa<TupleType>(operand.getType())
+                                       : isa<TensorType>(operand.getType()));
       }))
     requireType(instruction);
   OperationState attributesOnly(state.location, state.name);

@@ -1,5 +1,6 @@
 #include "HloGpu/Pipelines/Compiler.h"
 
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Target/PlanExport.h"
 
@@ -66,8 +67,7 @@ FailureOr<hlogpu::runtime::PlanT> hlogpu::buildExecutable(ModuleOp program,
 }
 
 Operation *hlogpu::findKernels(ModuleOp program) {
-  auto modules = program.getOps<gpu::GPUModuleOp>();
-  return modules.empty() ? nullptr : *modules.begin();
+  return program.lookupSymbol<gpu::GPUModuleOp>(kernel::kModuleName);
 }
 
 FailureOr<hlogpu::CodeGenOptions> hlogpu::getCodeGenOptions(const PipelineOptions &options,

@@ -1,10 +1,13 @@
 #include "HloGpu/Pipelines/Emit.h"
 
+#include "Picture.h"
+
 #include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Target/CodeGen.h"
 #include "HloGpu/Target/PlanExport.h"
+#include "HloGpu/Transforms/ExpandChlo.h"
 
 #include "llvm/Support/Regex.h"
 
@@ -52,7 +55,7 @@ FailureOr<std::string> emitHeader(ModuleOp program, const PipelineOptions &optio
 }
 
 FailureOr<std::string> emitHloText(ModuleOp program, const PipelineOptions &) {
-  if (failed(convertStableHloToHlo(program)))
+  if (failed(convertStableHloToHlo(program)) || failed(expandChloOps(program)))
     return failure();
   return printHloText(program);
 }
@@ -76,6 +79,8 @@ constexpr Stage kStages[] = {
     {"hlo", "MLIR: simplified, in physical order", Level::Hlo},
     {"fused", "MLIR: one hlo.fusion per kernel", Level::Fused},
     {"linalg", "MLIR: linalg on tensors", Level::Linalg},
+    {"dot", "A Graphviz picture of the kernels and the bytes between them", Level::Linalg,
+     [](ModuleOp program, const PipelineOptions &) { return drawPicture(program); }},
     {"scf", "MLIR: loops over blocks and threads", Level::Scf},
     {"gpu", "MLIR: kernels and their launches", Level::Gpu},
     {"llvm", "MLIR: kernels in the LLVM dialect", Level::Llvm},

@@ -1,14 +1,20 @@
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/IR/Dominance.h"
+#include "mlir/Transforms/CSE.h"
 
 using namespace mlir;
 
 namespace hlogpu {
 
+#define GEN_PASS_DEF_HLOCSE
 #define GEN_PASS_DEF_LOWERTOLEVEL
 #define GEN_PASS_DEF_PINTARGET
 #include "HloGpu/Pipelines/Passes.h.inc"
@@ -26,7 +32,7 @@ std::optional<Level> getLevel(Operation *op) {
     return Level::Linalg;
   if (isa<kernel::DispatchOp>(op))
     return Level::Scf;
-  if (auto kernels = dyn_cast<gpu::GPUModuleOp>(op))
+  if (auto kernels = dyn_cast<gpu::GPUModuleOp>(op); kernels && !kernel::isForeign(kernels))
     return kernels.getOps<LLVM::LLVMFuncOp>().empty() ? Level::Gpu : Level::Llvm;
   return std::nullopt;
 }
@@ -73,6 +79,14 @@ struct PinTarget : impl::PinTargetBase<PinTarget> {
       return signalPassFailure();
     }
     program->setAttr(name, StringAttr::get(&getContext(), target.getValue()));
+  }
+};
+
+struct HloCse : impl::HloCseBase<HloCse> {
+  void runOnOperation() override {
+    IRRewriter rewriter(&getContext());
+    if (hlo::isHloFunction(getOperation()))
+      eliminateCommonSubExpressions(rewriter, getAnalysis<DominanceInfo>(), getOperation());
   }
 };
 

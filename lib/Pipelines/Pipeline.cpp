@@ -7,7 +7,6 @@
 #include "HloGpu/Transforms/Library/Passes.h"
 #include "HloGpu/Transforms/Passes.h"
 
-#include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -72,7 +71,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
-  add(Fused, Optional, createCSEPass());
+  add(Fused, Optional, createHloCse());
   add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloRelaxAccuracy());
   add(Fused, Optional,
       createHloFuseLoops({options.target, options.maxUnroll, options.deterministic}));
@@ -116,6 +115,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
 StringRef translateXlaName(StringRef name) {
   return llvm::StringSwitch<StringRef>(name)
       .Case("constant_folding", "hlo-constant-folding")
+      .Case("cse", "hlo-cse")
       .Case("layout-assignment", "hlo-layout-assignment")
       .Default(name);
 }

@@ -18,6 +18,7 @@ void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
   registry.insert<hlo::HloDialect, kernel::KernelDialect, library::LibraryDialect>();
+  registerUpstreamInterfaces(registry);
   registerStableHloStandIns(registry);
   registerAllToLLVMIRTranslations(registry);
 }

@@ -10,6 +10,16 @@ namespace hlogpu {
 /// the C library. `manager` is on the module.
 void buildReferencePipeline(mlir::OpPassManager &manager);
 
+/// Whether the reference's passes take `function`: one block of known ops, from tensors to tensors.
+bool isTensorProgram(mlir::Operation *function);
+
+/// Builds the serial form of one of the kernel dialect's ops on tensors before it, and returns the
+/// results; nothing for another op.
+std::optional<llvm::SmallVector<mlir::Value>> lowerToLoops(mlir::Operation *op);
+
+/// Lets upstream's passes inline our ops, and tile and bufferize those that linalg lacks.
+void registerUpstreamInterfaces(mlir::DialectRegistry &registry);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_CONVERSION_REFERENCE_H

@@ -27,4 +27,8 @@ def PinTarget : Pass<"hlogpu-pin-target", "mlir::ModuleOp"> {
   let options = [TargetOption];
 }
 
+def HloCse : Pass<"hlo-cse", "mlir::func::FuncOp"> {
+  let summary = "Upstream's `cse`, for the functions that hold hlo ops only";
+}
+
 #endif // HLOGPU_PIPELINES_PASSES

@@ -4,6 +4,7 @@
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MathToLibm/MathToLibm.h"
@@ -159,6 +160,8 @@ struct ConvertGPUToHost : hlogpu::impl::ConvertGPUToHostBase<ConvertGPUToHost> {
   using Base::Base;
 
   void runOnOperation() override {
+    if (kernel::isForeign(getOperation()))
+      return;
     gpu::GPUModuleOp kernels = getOperation();
     for (auto kernel : llvm::make_early_inc_range(kernels.getOps<gpu::GPUFuncOp>())) {
       addEntryPoint(kernel.getName(), outlineBlock(kernel));

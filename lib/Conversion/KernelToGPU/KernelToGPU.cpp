@@ -4,6 +4,7 @@
 
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -133,11 +134,10 @@ public:
     SmallVector<kernel::DispatchOp> dispatches;
     getOperation().walk([&](kernel::DispatchOp dispatch) { dispatches.push_back(dispatch); });
 
-    constexpr StringLiteral kName = "kernels";
-    auto kernels = getOperation().lookupSymbol<gpu::GPUModuleOp>(kName);
+    auto kernels = getOperation().lookupSymbol<gpu::GPUModuleOp>(kernel::kModuleName);
     if (!kernels) {
       OpBuilder b(&getContext());
-      kernels = gpu::GPUModuleOp::create(b, getOperation().getLoc(), kName);
+      kernels = gpu::GPUModuleOp::create(b, getOperation().getLoc(), kernel::kModuleName);
       SymbolTable(getOperation()).insert(kernels);
     }
     Library library{SymbolTable(kernels)};

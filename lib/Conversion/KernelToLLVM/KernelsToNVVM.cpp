@@ -4,6 +4,7 @@
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -213,6 +214,8 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
   using Base::Base;
 
   void runOnOperation() override {
+    if (kernel::isForeign(getOperation()))
+      return;
     useSaturatingConversions(getOperation());
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))

@@ -2,6 +2,7 @@
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Conversion/AMDGPUToROCDL/AMDGPUToROCDL.h"
@@ -53,6 +54,8 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
   using Base::Base;
 
   void runOnOperation() override {
+    if (kernel::isForeign(getOperation()))
+      return;
     gpu::GPUModuleOp kernels = getOperation();
     FailureOr<amdgpu::Chipset> chip = amdgpu::Chipset::parse(target);
     if (failed(chip)) {

@@ -1,4 +1,5 @@
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -28,7 +29,7 @@ struct LegalizeKernelNames : impl::LegalizeKernelNamesBase<LegalizeKernelNames> 
 
   void runOnOperation() override {
     DenseMap<Attribute, SymbolRefAttr> renamed;
-    for (auto kernels : getOperation().getOps<gpu::GPUModuleOp>()) {
+    if (auto kernels = getOperation().lookupSymbol<gpu::GPUModuleOp>(kernel::kModuleName)) {
       llvm::StringMap<unsigned> taken;
       for (auto kernel : kernels.getOps<gpu::GPUFuncOp>()) {
         std::string stem = makeIdentifier(prefix + kernel.getName().str()), name = stem;

@@ -1,2 +1,2 @@
-hlogpu_library(HloGpuReference KernelToLoops.cpp Reference.cpp Widen.cpp
+hlogpu_library(HloGpuReference Interfaces.cpp KernelToLoops.cpp Reference.cpp Widen.cpp
   LINKS HloGpuKernelDialect HloGpuLibraryDialect)

@@ -1,6 +1,7 @@
 // convert-kernel-to-loops: the kernel dialect's ops on tensors, in their simplest serial form.
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
 
@@ -225,29 +226,30 @@ void passBuffers(func::FuncOp function) {
 struct ConvertKernelToLoops : hlogpu::impl::ConvertKernelToLoopsBase<ConvertKernelToLoops> {
   void runOnOperation() override {
     func::FuncOp function = getOperation();
+    if (!isTensorProgram(function))
+      return;
     function.walk([](Operation *op) {
-      LoopBuilder b(op);
-      auto results =
-          TypeSwitch<Operation *, std::optional<Values>>(op)
-              .Case<kernel::ScatterOp, kernel::ScanOp, kernel::SortOp, kernel::ShortSortOp,
-                    kernel::FusionOp>([&](auto known) { return lower(b, known); })
-              .Case([&](arith::ConstantOp constant) { return fillSplat(b, constant); })
-              // The reference gives the results of a first run.
-              .Case([&](library::RunCountOp count) {
-                return Values{arith::ConstantOp::create(b, b.getZeroAttr(count.getType()))};
-              })
-              .Default(std::nullopt);
+      std::optional<Values> results = lowerToLoops(op);
       if (!results)
         return;
       op->replaceAllUsesWith(*results);
       op->erase();
     });
-    FunctionType type = function.getFunctionType();
-    if (function.getBody().hasOneBlock() &&
-        llvm::all_of(llvm::concat<const Type>(type.getInputs(), type.getResults()),
-                     llvm::IsaPred<RankedTensorType>))
-      passBuffers(function);
+    passBuffers(function);
   }
 };
 
 } // namespace
+
+std::optional<Values> hlogpu::lowerToLoops(Operation *op) {
+  LoopBuilder b(op);
+  return TypeSwitch<Operation *, std::optional<Values>>(op)
+      .Case<kernel::ScatterOp, kernel::ScanOp, kernel::SortOp, kernel::ShortSortOp,
+            kernel::FusionOp>([&](auto known) { return lower(b, known); })
+      .Case([&](arith::ConstantOp constant) { return fillSplat(b, constant); })
+      // The reference gives the results of a first run.
+      .Case([&](library::RunCountOp count) {
+        return Values{arith::ConstantOp::create(b, b.getZeroAttr(count.getType()))};
+      })
+      .Default(std::nullopt);
+}

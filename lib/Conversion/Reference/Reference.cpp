@@ -31,6 +31,13 @@ using namespace hlogpu;
 
 namespace {
 
+/// Whether `op` lies in a function that `convert-kernel-to-loops` or `outline` has made.
+bool isOurs(Operation *op) {
+  auto function = op->getParentOfType<func::FuncOp>();
+  return function &&
+         (function->hasAttr("llvm.bareptr") || function.getName().starts_with("hlogpu."));
+}
+
 /// The last op in the block of `alloc` that uses it or a view of it. Null if the buffer passes
 /// through control flow, where its owner is known only at run time.
 Operation *findLastUse(memref::AllocOp alloc) {
@@ -53,6 +60,7 @@ struct BufferizeReference : hlogpu::impl::BufferizeReferenceBase<BufferizeRefere
   void runOnOperation() override {
     bufferization::OneShotBufferizationOptions options;
     options.allowReturnAllocsFromLoops = true;
+    options.opFilter.allowOperation(isOurs);
     // A strided memref.copy would call MLIR's runtime library.
     options.memCpyFn = [](OpBuilder &b, Location loc, Value from, Value to) {
       linalg::CopyOp::create(b, loc, from, to);
@@ -65,7 +73,7 @@ struct BufferizeReference : hlogpu::impl::BufferizeReferenceBase<BufferizeRefere
     // Upstream frees at the end of the block, in time that grows with the square of the buffers.
     SmallVector<std::pair<memref::AllocOp, Operation *>> lives;
     getOperation().walk([&](memref::AllocOp alloc) {
-      if (Operation *last = findLastUse(alloc))
+      if (Operation *last = isOurs(alloc) ? findLastUse(alloc) : nullptr)
         lives.emplace_back(alloc, last);
     });
     OpBuilder b(&getContext());
@@ -102,7 +110,7 @@ struct OutlineLinalg : hlogpu::impl::OutlineLinalgBase<OutlineLinalg> {
   void runOnOperation() override {
     SmallVector<Operation *> ops;
     getOperation().walk([&](linalg::LinalgOp op) {
-      if (op.hasPureBufferSemantics())
+      if (op.hasPureBufferSemantics() && isOurs(op))
         ops.push_back(op);
     });
     SymbolTable symbols(getOperation());
@@ -117,12 +125,24 @@ struct CallLibm : hlogpu::impl::CallLibmBase<CallLibm> {
     populateMathToLibmConversionPatterns(patterns);
     ConversionTarget target(getContext());
     target.addLegalDialect<arith::ArithDialect, func::FuncDialect>();
+    target.markUnknownOpDynamicallyLegal(
+        [](Operation *op) { return isOurs(op) ? std::nullopt : std::optional(true); });
     if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))
       signalPassFailure();
   }
 };
 
 } // namespace
+
+bool hlogpu::isTensorProgram(Operation *op) {
+  auto function = cast<func::FuncOp>(op);
+  FunctionType type = function.getFunctionType();
+  auto isKnown = [](Operation *inner) -> WalkResult { return success(inner->isRegistered()); };
+  return function.getBody().hasOneBlock() &&
+         llvm::all_of(llvm::concat<const Type>(type.getInputs(), type.getResults()),
+                      llvm::IsaPred<RankedTensorType>) &&
+         !function.walk(isKnown).wasInterrupted();
+}
 
 void hlogpu::buildReferencePipeline(OpPassManager &manager) {
   manager.addNestedPass<func::FuncOp>(createWidenReference());

@@ -1,6 +1,7 @@
 // hlogpu-widen-reference: computes in f64 what a kernel may compute with some error.
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -110,6 +111,8 @@ void widenFunction(Operation *op) {
 
 struct WidenReference : hlogpu::impl::WidenReferenceBase<WidenReference> {
   void runOnOperation() override {
+    if (!isTensorProgram(getOperation()))
+      return;
     getOperation().walk([](Operation *op) {
       if (auto fast = dyn_cast<arith::ArithFastMathInterface>(op);
           fast && fast.getFastMathFlagsAttr())

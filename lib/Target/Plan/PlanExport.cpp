@@ -4,6 +4,7 @@
 #include "HloGpu/Target/PlanExport.h"
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
 #include "HloGpu/Target/BufferAssignment.h"
@@ -297,8 +298,11 @@ private:
 
   FailureOr<uint32_t> addKernel(kernel::LaunchOp op) {
     auto function = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(op, op.getKernel());
-    if (!function || function.isExternal() || !isa<gpu::GPUModuleOp>(function->getParentOp()))
-      return emitError(op.getLoc()) << op.getKernel() << " is not a function in a gpu.module";
+    if (!function || function.isExternal() ||
+        op.getKernel().getRootReference() != kernel::kModuleName ||
+        !isa<gpu::GPUModuleOp>(function->getParentOp()))
+      return emitError(op.getLoc())
+             << op.getKernel() << " is not a function in the gpu.module @" << kernel::kModuleName;
     auto [known, isNew] = kernels.try_emplace({function, op.getThreads()}, plan.kernels.size());
     if (isNew)
       append(plan.kernels) = {.symbol = function.getName().str(),

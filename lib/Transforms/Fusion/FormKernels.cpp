@@ -114,9 +114,12 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
       }
       llvm::for_each(llvm::to_vector(block->getOps<tensor::ConcatOp>()), nestLongConcat);
       Identity view;
-      if (llvm::any_of(llvm::make_pointer_range(*block), isStage))
-        outline(*block, partition(*block, view, options, fuse), createFusion,
-                kernel::YieldOp::getOperationName());
+      if (llvm::none_of(llvm::make_pointer_range(*block), isStage))
+        continue;
+      std::vector<Group> groups = partition(*block, view, options, fuse);
+      if (fuse)
+        explainPartition(groups, view, options);
+      outline(*block, groups, createFusion, kernel::YieldOp::getOperationName());
     }
   }
 };

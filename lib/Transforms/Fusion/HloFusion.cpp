@@ -37,9 +37,10 @@ struct HloFusion : hlogpu::impl::HloFusionBase<HloFusion> {
     };
     for (Block *block : prepareHostBlocks(function)) {
       LinalgTwin twin;
-
-      outline(*block, partition(*block, twin, {*info, maxUnroll, deterministic}, /*fuse=*/true),
-              createFusion, hlo::ReturnOp::getOperationName());
+      PlanOptions options{*info, maxUnroll, deterministic};
+      std::vector<Group> groups = partition(*block, twin, options, /*fuse=*/true);
+      explainPartition(groups, twin, options);
+      outline(*block, groups, createFusion, hlo::ReturnOp::getOperationName());
     }
   }
 };

@@ -29,6 +29,9 @@ struct Group {
 std::vector<Group> partition(mlir::Block &block, StageView &view, const PlanOptions &options,
                              bool fuse);
 
+/// Where remarks are asked for, says what the groups fuse and why they are not fewer.
+void explainPartition(llvm::ArrayRef<Group> groups, StageView &view, const PlanOptions &options);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_LIB_TRANSFORMS_FUSION_PARTITION_H

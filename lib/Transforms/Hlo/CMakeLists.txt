@@ -2,14 +2,17 @@ hlogpu_library(HloGpuHloTransforms
   ArrayBuilder.cpp
   BoundsIndexing.cpp
   BoundsRules.cpp
+  Combiners.cpp
   Complex.cpp
   ConstantFolding.cpp
   CountTrips.cpp
   DynamicBounds.cpp
   Expand.cpp
   ExpandLibrary.cpp
+  Factorizations.cpp
   FlattenBranches.cpp
   Inline.cpp
+  Lapack.cpp
   Layouts.cpp
   LinearAlgebra.cpp
   MergeMoments.cpp

@@ -4,11 +4,10 @@
 #include "Retyper.h"
 
 #include "HloGpu/Dialect/Library/LibraryOps.h"
+#include "HloGpu/Transforms/ExpandChlo.h"
 #include "HloGpu/Transforms/Passes.h"
 
-#include "mlir/AsmParser/AsmParser.h"
 #include "mlir/IR/TypeUtilities.h"
-#include "mlir/IR/Verifier.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 namespace hlogpu {
@@ -158,56 +157,16 @@ FailureOr<Arrays> expand(RngBitGeneratorOp op, Array state) {
   return Arrays{next, bits.bitcast(type.getElementType())};
 }
 
-/// What JAX emits on the CPU for `cholesky` and `triangular_solve`. LAPACK's options are letters.
-bool isLapack(CustomCallOp call, StringRef routine) {
-  StringRef name = call.getCallTargetName();
-  return name.consume_front("lapack_") && name.consume_back("_ffi") &&
-         name.size() == routine.size() + 1 && name.ends_with(routine) && call.getBackendConfig();
-}
-
-FailureOr<Arrays> expandLapack(CustomCallOp call, ArrayRef<Array> in) {
-  // XLA's text has the dictionary as a string.
-  Attribute config = call.getBackendConfigAttr();
-  if (auto text = dyn_cast<StringAttr>(config))
-    config = parseAttribute(text, call.getContext());
-  auto options = dyn_cast_or_null<DictionaryAttr>(config);
-  if (!options)
-    return emitError(call.getLoc())
-           << "expected a dictionary as the backend_config of '" << call.getCallTargetName() << "'";
-  auto is = [&](StringRef option, char letter) {
-    auto value = options.getAs<IntegerAttr>(option);
-    return value && value.getValue() == letter;
-  };
-  // The ops' own rules check the operands.
-  array::Builder b(call.getLoc(), call);
-  bool isSolve = isLapack(call, "trsm");
-  if (in.size() != (isSolve ? 2 : 1) || call.getNumResults() != (isSolve ? 1 : 2))
-    return emitError(call.getLoc())
-           << "'" << call.getCallTargetName() << "' has the wrong number of operands or results";
-  Transpose transpose = is("trans_x", 'N')   ? Transpose::NO_TRANSPOSE
-                        : is("trans_x", 'T') ? Transpose::TRANSPOSE
-                                             : Transpose::ADJOINT;
-  Operation *op =
-      isSolve ? TriangularSolveOp::create(b, call.getType(0), in[0], in[1], is("side", 'L'),
-                                          is("uplo", 'L'), is("diag", 'U'), transpose)
-              : CholeskyOp::create(b, call.getType(0), in[0], is("uplo", 'L')).getOperation();
-  if (failed(verify(op)))
-    return failure();
-  Arrays results{{in[0].getBuilder(), op->getResult(0)}};
-  // A failure shows as NaN in the factor, so the status can always be 0.
-  if (!isSolve)
-    results.push_back(array::full(in[0].getBuilder(), getBoundedSizes(call.getType(1)),
-                                  getElementTypeOrSelf(call.getType(1)), 0));
-  return results;
-}
-
 bool isStateful(Operation *op) { return isa<RngOp, RngGetAndUpdateStateOp>(op); }
 
+bool isSpecialFunction(Operation *op) {
+  return isa<BesselI1eOp, DigammaOp, ErfInvOp, LgammaOp, NextAfterOp, PolygammaOp, ZetaOp>(op);
+}
+
 bool isExpanded(Operation *op) {
-  return isStateful(op) ||
-         isa<BatchNormGradOp, BatchNormInferenceOp, BatchNormTrainingOp, BesselI1eOp, CholeskyOp,
-             DigammaOp, ErfInvOp, FftOp, LgammaOp, NextAfterOp, PolygammaOp, RaggedDotOp,
-             RngBitGeneratorOp, TriangularSolveOp, ZetaOp>(op);
+  return isStateful(op) || isSpecialFunction(op) ||
+         isa<BatchNormGradOp, BatchNormInferenceOp, BatchNormTrainingOp, CholeskyOp, FftOp,
+             RaggedDotOp, RngBitGeneratorOp, TriangularSolveOp>(op);
 }
 
 /// Gives each execution of an `rng` a stream of its own, with no state but the count of runs: the
@@ -283,6 +242,8 @@ FailureOr<Arrays> expandPure(Operation *op, ArrayRef<Array> in) {
       .Case([&](DigammaOp) { return Arrays{digamma(in[0])}; })
       .Case([&](PolygammaOp) { return Arrays{polygamma(in[0], in[1])}; })
       .Case([&](ZetaOp) { return Arrays{zeta(in[0], in[1])}; })
+      .Case([&](AtanOp) { return Arrays{array::apply<Atan2Op>(in[0], 1)}; })
+      .Case([&](ErfcOp) { return Arrays{erfComplement(in[0])}; })
       .Case([&](ErfInvOp) { return Arrays{erfInverse(in[0])}; })
       .Case([&](BesselI1eOp) { return Arrays{besselI1e(in[0])}; })
       .Case([&](NextAfterOp) { return Arrays{nextAfter(in[0], in[1])}; })
@@ -299,7 +260,9 @@ FailureOr<Arrays> expandPure(Operation *op, ArrayRef<Array> in) {
         return Arrays{fft(in[0], transform.getFftType(), transform.getFftLength())};
       })
       .Case([&](RngBitGeneratorOp generator) { return expand(generator, in[0]); })
-      .Case([&](CustomCallOp call) { return expandLapack(call, in); })
+      .Case([&](CustomCallOp call) { return array::expandLapack(call, in); })
+      .Case<MapOp, ReduceOp, ReduceWindowOp, SelectAndScatterOp>(
+          [&](auto) { return array::expandHardCombiner(op, in); })
       .Case<BatchNormGradOp, BatchNormInferenceOp, BatchNormTrainingOp, RaggedDotOp>(
           [&](auto typed) { return expand(typed, in); });
 }
@@ -328,6 +291,14 @@ LogicalResult replace(Operation *op, Streams &streams) {
   return success();
 }
 
+bool replaceAll(Operation *root, function_ref<bool(Operation *)> isWanted) {
+  // Listed first, since the loop around an `rng` is replaced too.
+  SmallVector<Operation *> ops;
+  root->walk([&](Operation *op) { isWanted(op) ? ops.push_back(op) : void(); });
+  Streams streams;
+  return llvm::all_of(ops, [&](Operation *op) { return succeeded(replace(op, streams)); });
+}
+
 struct HloExpandLibrary : hlogpu::impl::HloExpandLibraryBase<HloExpandLibrary> {
   using Base::Base;
 
@@ -336,20 +307,21 @@ struct HloExpandLibrary : hlogpu::impl::HloExpandLibraryBase<HloExpandLibrary> {
   }
 
   void runOnOperation() override {
-    Streams streams;
-    auto replaceAll = [&](function_ref<bool(Operation *)> isWanted) {
-      // Listed first, since the loop around an `rng` is replaced too.
-      SmallVector<Operation *> ops;
-      getOperation().walk([&](Operation *op) { isWanted(op) ? ops.push_back(op) : void(); });
-      return llvm::all_of(ops, [&](Operation *op) { return succeeded(replace(op, streams)); });
-    };
+    getOperation().walk(array::flattenCombiners);
+    Operation *root = getOperation();
     auto isKnownCall = [](Operation *op) {
       auto call = dyn_cast<CustomCallOp>(op);
-      return call && (isLapack(call, "potrf") || isLapack(call, "trsm"));
+      return call && array::isLapack(call);
     };
-    if (!replaceAll(isKnownCall) || (!onlyCalls && !replaceAll(isExpanded)))
+    if (!replaceAll(root, array::hasHardCombiner) || !replaceAll(root, isKnownCall) ||
+        (!onlyCalls && !replaceAll(root, isExpanded)))
       signalPassFailure();
   }
 };
 
 } // namespace
+
+LogicalResult hlogpu::expandChloOps(Operation *root) {
+  return success(replaceAll(
+      root, [](Operation *op) { return isSpecialFunction(op) || isa<AtanOp, ErfcOp>(op); }));
+}

@@ -15,6 +15,7 @@ Array logGamma(Array x);
 Array digamma(Array x);
 Array polygamma(Array order, Array x);
 Array zeta(Array s, Array q);
+Array erfComplement(Array x);
 Array erfInverse(Array x);
 Array besselI1e(Array x);
 Array nextAfter(Array from, Array to);
@@ -33,6 +34,18 @@ struct TriangularSystem {
   hlo::Transpose transpose;
 };
 Array solve(Array a, Array b, TriangularSystem system);
+
+/// Whether `call` is one that JAX makes of LAPACK or cuSOLVER, and that `expandLapack` knows.
+bool isLapack(hlo::CustomCallOp call);
+/// May build an `hlo.cholesky` or an `hlo.triangular_solve`.
+mlir::FailureOr<llvm::SmallVector<Array>> expandLapack(hlo::CustomCallOp call,
+                                                       llvm::ArrayRef<Array> operands);
+
+/// Turns the branches in the computations of `op` into selects, unless they hold loops.
+void flattenCombiners(mlir::Operation *op);
+/// Whether `op` is a map or a reduction with a loop in its computation, or selects complex numbers.
+bool hasHardCombiner(mlir::Operation *op);
+llvm::SmallVector<Array> expandHardCombiner(mlir::Operation *op, llvm::ArrayRef<Array> operands);
 
 /// XLA's bits, of an unsigned type of `width` bits, and the state after them. The state is
 /// `ui64[2]`, or for Philox also `ui64[3]`.

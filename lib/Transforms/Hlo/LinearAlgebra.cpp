@@ -1,6 +1,7 @@
 // Fourier transforms as small matrix products, and factorisations as loops over rows.
 
 #include "Library.h"
+#include "Matrices.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -17,8 +18,7 @@ Array widen(Array x) {
   return type && type.getWidth() < 32 ? x.convert(x.getBuilder().getF32Type()) : x;
 }
 
-/// Contracts one dimension of each, at full precision. With `isBatched`, both start with a batch.
-static Array dot(Array lhs, int64_t left, Array rhs, int64_t right, bool isBatched) {
+Array dot(Array lhs, int64_t left, Array rhs, int64_t right, bool isBatched) {
   Builder &b = lhs.getBuilder();
   SmallVector<int64_t> batch(isBatched ? 1 : 0, 0);
   auto dims = DotDimensionNumbersAttr::get(b.getContext(), batch, batch, left, right);
@@ -27,7 +27,7 @@ static Array dot(Array lhs, int64_t left, Array rhs, int64_t right, bool isBatch
                                 nullptr);
 }
 
-static Array conjugate(Array x) {
+Array conjugate(Array x) {
   if (!isa<ComplexType>(x.getElement()))
     return x;
   return apply<ComplexOp>(apply<RealOp>(x), -apply<ImagOp>(x));
@@ -35,14 +35,13 @@ static Array conjugate(Array x) {
 
 static Array reverse(Array x, Ints dims) { return x.make<ReverseOp>(Value(x), dims); }
 
-static Array swap(Array x, int64_t first, int64_t second) {
+Array swap(Array x, int64_t first, int64_t second) {
   SmallVector<int64_t> order = llvm::to_vector(llvm::seq(x.getRank()));
   std::swap(order[first], order[second]);
   return x.transpose(order);
 }
 
-/// Makes one dimension of all but the last `kept`.
-static Array flattenBatch(Array x, size_t kept) {
+Array flattenBatch(Array x, size_t kept) {
   SmallVector<int64_t> sizes{ShapedType::getNumElements(x.getSizes().drop_back(kept))};
   llvm::append_range(sizes, x.getSizes().take_back(kept));
   return x.reshape(sizes);
@@ -137,8 +136,7 @@ Array fft(Array x, FftType type, Ints lengths) {
   return type == FftType::IRFFT ? real : apply<ComplexOp>(real, -apply<ImagOp>(x) / count);
 }
 
-/// Row `index` of each matrix of a batch.
-static Array getRow(Array x, Array index) {
+Array getRow(Array x, Array index) {
   int64_t batch = x.getSizes()[0], width = x.getSizes()[2];
   Value zero = index.like(0);
   return x.make<DynamicSliceOp>(Value(x), ValueRange{zero, index, zero}, Ints{batch, 1, width})
@@ -150,15 +148,13 @@ static Array setRow(Array x, Array index, Array row) {
   return x.make<DynamicUpdateSliceOp>(Value(x), update, ValueRange{zero, index, zero});
 }
 
-/// Entry `index` of each of a batch of rows, repeated `width` times.
-static Array getEntry(Array rows, Array index, int64_t width) {
+Array getEntry(Array rows, Array index, int64_t width) {
   int64_t batch = rows.getSizes()[0];
   return getRow(rows.reshape({batch, rows.getSizes()[1], 1}), index)
       .broadcast({batch, width}, {0, 1});
 }
 
-/// The column of each entry of a batch of rows, less `index`.
-static Array getDistance(Array rows, Array index) {
+Array getDistance(Array rows, Array index) {
   return iota(rows.getBuilder(), rows.getSizes(), index.getElement(), 1) -
          index.broadcast(rows.getSizes());
 }

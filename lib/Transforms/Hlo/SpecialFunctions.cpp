@@ -217,4 +217,12 @@ Array nextAfter(Array from, Array to) {
   return select(ne(from, from), from, select(eq(from, to) | ne(to, to), to, next.bitcast(element)));
 }
 
+/// In the tail, where the difference cancels, by Laplace's continued fraction.
+Array erfComplement(Array operand) {
+  Array x = toDouble(operand), fraction = x;
+  for (int k = operand.getElement().isF64() ? 60 : 24; k > 0; --k)
+    fraction = x + (k / 2.0) / fraction;
+  return select(x < 2, 1 - apply<ErfOp>(x), apply<ExpOp>(-x * x) / (std::sqrt(kPi) * fraction));
+}
+
 } // namespace hlogpu::array

@@ -2,6 +2,7 @@
 
 #include "FloatBuilder.h"
 
+#include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -147,6 +148,8 @@ void expandByteConversion(Operation *op) {
 
 struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
+    if (kernel::isForeign(getOperation()))
+      return;
     getOperation().walk([](Operation *op) {
       if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
         expandByteConversion(op);
@@ -190,6 +193,8 @@ struct PinRounding : hlogpu::impl::PinRoundingBase<PinRounding> {
   }
 
   void runOnOperation() override {
+    if (kernel::isForeign(getOperation()))
+      return;
     getOperation().walk([](arith::MulFOp product) {
       if (!llvm::all_of(product->getUsers(), mayFuseInto))
         product.setFastmath(bitEnumClear(product.getFastmath(), arith::FastMathFlags::contract));

@@ -1,22 +1,9 @@
 """algebra.py COMMAND...: compares transforms, factorisations and their kin with NumPy's."""
 
 import itertools
-from typing import Any
 
 import numpy as np
-from harness import Array, run
-
-NAMES = {"float32": "f32", "float64": "f64", "complex64": "c64", "complex128": "c128"}
-rng = np.random.default_rng(0)
-
-
-def draw(dtype: Any, *sizes: int) -> Array:
-    values = rng.normal(size=sizes) + 1j * rng.normal(size=sizes)
-    return (values if np.dtype(dtype).kind == "c" else values.real).astype(dtype)
-
-
-def get_shape(array: Array) -> str:
-    return f"{NAMES.get(array.dtype.name, 's32')}[{','.join(map(str, array.shape))}]"
+from harness import Array, adjoint, draw, get_shape, run
 
 
 def expect(op: str, want: Array | list[Array], *inputs: Array) -> None:
@@ -48,10 +35,6 @@ def check_fft() -> None:
         expect(f"fft(x0), fft_type=IFFT, {suffix}", np.fft.ifftn(full, axes=axes), full)
         expect(f"fft(x0), fft_type=RFFT, {suffix}", half, signal)
         expect(f"fft(x0), fft_type=IRFFT, {suffix}", signal, half)
-
-
-def adjoint(a: Array) -> Array:
-    return np.conj(a.swapaxes(-1, -2))
 
 
 def spoil(a: Array, keep_lower: bool) -> Array:

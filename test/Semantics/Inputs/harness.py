@@ -10,6 +10,21 @@ import numpy as np
 import numpy.typing as npt
 
 Array = npt.NDArray[Any]
+NAMES = {"float32": "f32", "float64": "f64", "complex64": "c64", "complex128": "c128"}
+rng = np.random.default_rng(0)
+
+
+def draw(dtype: Any, *sizes: int) -> Array:
+    values = rng.normal(size=sizes) + 1j * rng.normal(size=sizes)
+    return (values if np.dtype(dtype).kind == "c" else values.real).astype(dtype)
+
+
+def get_shape(array: Array) -> str:
+    return f"{NAMES.get(array.dtype.name, 's32')}[{','.join(map(str, array.shape))}]"
+
+
+def adjoint(a: Array) -> Array:
+    return np.conj(a.swapaxes(-1, -2))
 
 
 def run(body: list[str], results: dict[str, tuple[str, Any]], *inputs: Array) -> dict[str, Array]:

@@ -87,7 +87,7 @@ static double getWaste(const Part &part, const Stream &stream, const Buffer &buf
   if (stream.repeats > 1 && stream.strides[kInner] * buffer.getElementBytes() >= 4 * kSectorBytes)
     return 2;
   if (stream.strides[kInner] == 1 || !stream.varies[kInner] || stream.repeats > 1 ||
-      (part.exchange && stream.isTransposed()))
+      (part.exchange && (stream.isTransposed() || (stream.isStore && stream.strides[kOuter] == 1))))
     return 1;
   int64_t columns = std::min(kSamples, part.axes[kInner].extent);
   int64_t rows = std::min(std::max(part.axes[kOuter].split.vector, kSamples / columns),

@@ -136,7 +136,10 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   // Long rows of odd length shift their vectors to the next sector, each by its own amount.
   constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
   if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
-      fillsMachine() && arraysRead == 1 && bytes > 1 && threads >= 2 * vector * kLineThreads) {
+      fillsMachine() && arraysRead == 1 && bytes > 1 &&
+      llvm::none_of(part.outputs,
+                    [&](const Output &output) { return isStoredAcross(part, output); }) &&
+      threads >= 2 * vector * kLineThreads) {
     outer.split = {.threads = std::max(2 * vector, threads / kLineThreads / 2)};
     inner.split = {.threads = threads / outer.split.threads, .vector = vector};
     inner.split.blocks = inner.getTiles();
@@ -156,6 +159,24 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   setSteps(inner, width / inner.split.vector / inner.split.threads);
   inner.split.blocks = inner.getTiles();
   spread(kOuter, height / outer.split.vector * inner.split.threads / threads);
+}
+
+/// A thread transposes a small square of runs in its registers, and a warp a rectangle of those
+/// that fills whole sectors on both sides.
+void Scheduler::scheduleRuns(int64_t run) {
+  constexpr int64_t kLongRun = 28, kBytesInFlight = 32;
+  int64_t side =
+      std::gcd(vector / std::gcd(vector, run), std::gcd(outer.extent, inner.extent / run));
+  while (side > 1 && (side * run * widest > kLongRun || side * side * run > kMaxLanes ||
+                      limit(side * run) < side * run))
+    side /= 2;
+  outer.split.vector = side;
+  inner.split.vector = side * run;
+  outer.split.threads = std::min(threads / kLineThreads, ceilPow2(countVectors(outer)));
+  inner.split.threads = std::min(threads / outer.split.threads, ceilPow2(countVectors(inner)));
+  setSteps(inner, fillsMachine() ? kBytesInFlight / (side * side * run * widest) : 1);
+  inner.split.blocks = inner.getTiles();
+  spread(kOuter);
 }
 
 /// Where each point combines something of its row with something of its column, a thread takes a

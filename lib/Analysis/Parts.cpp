@@ -235,6 +235,24 @@ Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool,
   return output;
 }
 
+static size_t countReads(const Part &part, ArrayRef<NodeId> roots) {
+  return llvm::count_if(part.graph.collect(roots), [&](NodeId id) {
+    return llvm::is_contained({Node::Load, Node::Loop}, part.graph[id].kind);
+  });
+}
+
+/// Whether an access visits each element once, as `[batch, inner, outer]` for a space whose outer
+/// axis is `[batch, outer]`.
+static bool isBijection(Part &part, NodeId access) {
+  const auto &[outer, inner] = part.axes;
+  int64_t run = getOffsetAt(part, access, 0, 1);
+  if (run < 1 || outer.extent % run != 0)
+    return false;
+  Indices row = part.graph.algebra.delinearize(outer.getPosition(), {outer.extent / run, run});
+  return part.graph[access].index ==
+         linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
+}
+
 /// Whether most of the data is contiguous along `axis` and not along the other one.
 static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers,
                               bool refines) {
@@ -375,12 +393,10 @@ void PartFinder::addReducingPart(Operation *anchor) {
                  reader);
   };
   // In a square space, the right axis is the one along which a result needs the fewest reads.
-  auto countReads = [&](const Output &output) {
+  auto countWith = [&](const Output &output) {
     Nodes roots = part.getRoots();
     roots.append(output.values);
-    return llvm::count_if(part.graph.collect(roots), [&](NodeId id) {
-      return llvm::is_contained({Node::Load, Node::Loop}, part.graph[id].kind);
-    });
+    return countReads(part, roots);
   };
   for (const Piece &piece : group) {
     Output output;
@@ -400,7 +416,7 @@ void PartFinder::addReducingPart(Operation *anchor) {
       output = placeAlong(piece, piece.getSize() == kept ? kInner : kOuter);
     }
     if (piece.getSize() == kept && kept == combined && !part.outputs.empty())
-      if (Output across = placeAlong(piece, kOuter); countReads(across) < countReads(output))
+      if (Output across = placeAlong(piece, kOuter); countWith(across) < countWith(output))
         output = across;
     part.outputs.push_back(output);
   }
@@ -425,6 +441,24 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
                             options.target, part.graph.algebra);
   for (const Piece &piece : group)
     part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+
+  // A result in the order of a transposed input is written where that is read, to read it once.
+  SmallVector<Stream> streams = findStreams(part);
+  const Stream *turned = llvm::find_if(streams, [&](const Stream &stream) {
+    return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
+  });
+  if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
+      !isBijection(part, turned->nodes.front()))
+    return part;
+  IndexExpr source = part.graph[turned->nodes.front()].index;
+  for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {
+    size_t reads = countReads(part, part.getRoots());
+    if (piece.scatter || piece.getSize() != getSize(scope.roots[piece.root]))
+      continue;
+    Output straight = std::exchange(output, place(piece, source, {true, true}, part, reader));
+    if (countReads(part, part.getRoots()) >= reads)
+      output = straight;
+  }
   return part;
 }
 
@@ -471,6 +505,8 @@ llvm::Error PartFinder::run() {
     SmallVector<Piece, 1> group = takeGroup(fits, fits);
     Part part = buildFlatPart(group, size);
     std::optional<int64_t> rowLength = findRowLength(part, plan.buffers);
+    if (!rowLength && refines && options.target.isGpu())
+      rowLength = findRowsOfRuns(part, plan.buffers);
     if (!rowLength && refines)
       rowLength = findPeriod(part, plan.buffers, options.target);
     if (rowLength && !group.front().isSerial())

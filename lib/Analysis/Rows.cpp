@@ -2,7 +2,7 @@
 
 #include "Planning.h"
 
-#include <numeric>
+#include <set>
 
 using namespace mlir;
 using namespace hlogpu;
@@ -34,6 +34,26 @@ std::optional<int64_t> hlogpu::findRowLength(const Part &flat, ArrayRef<Buffer> 
       odd = shortest;
   }
   return odd;
+}
+
+std::optional<int64_t> hlogpu::findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers) {
+  int64_t size = flat.axes[kInner].extent;
+  for (const Stream &stream : findStreams(flat)) {
+    if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1 ||
+        buffers[stream.buffer].size < size || flat.outputs.front().guard)
+      continue;
+    NodeId access = stream.nodes.front();
+    std::set<int64_t> lengths;
+    for (AtomId id : llvm::make_first_range(flat.graph[access].index.getTerms()))
+      if (int64_t length = flat.graph.algebra.getAtom(id).divisor; length && size % length == 0)
+        lengths.insert(length);
+    for (int64_t length : lengths)
+      if (int64_t run = *lengths.begin();
+          length > run && isShortRun(run, buffers[stream.buffer]) &&
+          getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0) == run)
+        return length;
+  }
+  return std::nullopt;
 }
 
 /// For the statistics of 943 channels, rows of 8 * 943 elements keep vectors aligned, and a thread

@@ -101,7 +101,10 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
            algebra.getRange(graph.asIndex(id)).isWithin(INT32_MIN, INT32_MAX);
   };
   bool isOnIndices = llvm::all_of(op->getOperandTypes(), llvm::IsaPred<IndexType>);
-  if (!isOnIndices && (openLoops.empty() || !llvm::all_of(operands, isCount)))
+  // Random generators number their elements in 64 bits, which the ranges show to be needless.
+  bool isWide = llvm::any_of(op->getOperandTypes(), [](Type type) { return type.isInteger(64); }) ||
+                op->getResult(0).getType().isInteger(64);
+  if (!isOnIndices && ((openLoops.empty() && !isWide) || !llvm::all_of(operands, isCount)))
     return std::nullopt;
 
   auto indices = llvm::map_to_vector(operands, [&](NodeId id) { return graph.asIndex(id); });
@@ -127,6 +130,10 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
             .Case<arith::DivSIOp, arith::DivUIOp>(
                 [&](auto) { return isNatural ? x.floorDiv(y) : nullptr; })
             .Case<arith::RemSIOp, arith::RemUIOp>([&](auto) { return isNatural ? x % y : nullptr; })
+            .Case([&](arith::ShRUIOp) {
+              bool isKnown = isNatural && indices[1].isConstant() && indices[1].getConstant() <= 32;
+              return isKnown ? x.floorDiv(uint64_t(1) << indices[1].getConstant()) : nullptr;
+            })
             .Case([&](arith::MinSIOp) { return isOrdered ? (*isOrdered ? x : y) : nullptr; })
             .Case([&](arith::MaxSIOp) { return isOrdered ? (*isOrdered ? y : x) : nullptr; })
             .Default(nullptr);

@@ -125,6 +125,10 @@ void Scheduler::run() {
   const Stream *transposed = llvm::find_if(demands.streams, std::mem_fn(&Stream::isTransposed));
   if (transposed != demands.streams.end())
     return scheduleTransposition(*transposed);
+  for (const Stream &stream : demands.streams)
+    if (int64_t run = getShortRun(part, stream, buffers[stream.buffer], kInner);
+        run && limit(run) == run && target.isGpu())
+      return scheduleRuns(run);
   scheduleMap();
 }
 

@@ -75,6 +75,7 @@ private:
   void scheduleColumns();
   void scheduleRowsAndColumns(int64_t fewestThreads);
   void schedulePairs();
+  void scheduleRuns(int64_t run);
 
   Part &part;
   Axis &outer, &inner;

@@ -23,14 +23,17 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
   return repeats;
 }
 
+bool hlogpu::isShortRun(int64_t length, const Buffer &buffer) {
+  constexpr int64_t kSectorBytes = 32, kLongest = 24;
+  int64_t bytes = length * buffer.getElementBytes();
+  return length > 1 && length <= kLongest && bytes < 2 * kSectorBytes && bytes != kSectorBytes;
+}
+
 int64_t hlogpu::getShortRun(const Part &part, const Stream &stream, const Buffer &buffer,
                             AxisId axis) {
-  constexpr int64_t kSectorBytes = 32, kLongest = 24;
   int64_t run = stream.strides[other(axis)], extent = part.axes[axis].extent;
-  int64_t bytes = run * buffer.getElementBytes();
   if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
-      run < 2 || run > kLongest || bytes >= 2 * kSectorBytes || bytes == kSectorBytes ||
-      run >= extent || extent % run != 0)
+      !isShortRun(run, buffer) || run >= extent || extent % run != 0)
     return 0;
   auto at = [&](int64_t position) {
     return getOffsetAt(part, stream.nodes.front(), axis == kOuter ? position : 0,
@@ -55,11 +58,21 @@ bool hlogpu::isPairwise(const Part &part, ArrayRef<Stream> streams) {
   return least >= kSeveral && least * double(part.countPoints()) >= kSeveral * kManyPoints;
 }
 
+bool hlogpu::isStoredAcross(const Part &part, const Output &output) {
+  int64_t first = getOffsetAt(part, output.offset, 0, 0);
+  return !output.guard && getOffsetAt(part, output.offset, 1, 0) == first + 1 &&
+         getOffsetAt(part, output.offset, 0, 1) > first + 1;
+}
+
 Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &target) {
   int64_t height = part.axes[kOuter].getTile(), width = part.axes[kInner].getTile();
   int64_t threads = part.getThreads(), bytes = buffer.getElementBytes();
   Split outer, inner;
   outer.vector = std::gcd(std::gcd(height, target.vectorBytes / bytes), height * width / threads);
+  // A vector that is stored must lie wholly inside the space, or outside.
+  if (llvm::any_of(part.outputs,
+                   [&](const Output &output) { return isStoredAcross(part, output); }))
+    outer.vector = std::gcd(outer.vector, part.axes[kOuter].extent);
   outer.threads = std::gcd(height / outer.vector, threads);
   outer.steps = height / outer.vector / outer.threads;
   inner.threads = threads / outer.threads;

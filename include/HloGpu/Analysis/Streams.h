@@ -34,14 +34,19 @@ int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inne
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
-/// The length of a stream's runs along `axis`, if those are shorter than the axis and waste
-/// much of their memory sectors, and the other axis goes on where each ends; else 0. The groups of
-/// channels in an image are such runs.
+/// Whether a run of this many elements wastes much of its memory sectors, and fits a thread.
+bool isShortRun(int64_t length, const Buffer &buffer);
+/// The length of a stream's runs along `axis`, if those are short and the other axis goes on where
+/// each ends; else 0. The groups of channels in an image are such runs.
 int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);
 
 /// Whether the part reads several values for each point, but only such as belong to a whole row
 /// or a whole column, as the distances between two sets of points do.
 bool isPairwise(const Part &part, llvm::ArrayRef<Stream> streams);
+
+/// Whether an output is contiguous along the outer axis, and so best stored by the threads that
+/// read an exchanged tile.
+bool isStoredAcross(const Part &part, const Output &output);
 
 /// How a block reads its tile of a transposed stream, with threads along the outer axis first,
 /// and lays it out in shared memory.

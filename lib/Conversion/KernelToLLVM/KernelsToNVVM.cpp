@@ -1,5 +1,5 @@
 #include "MapElements.h"
-#include "Saturation.h"
+#include "NvidiaInstructions.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/Passes.h"
@@ -217,6 +217,8 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     if (kernel::isForeign(getOperation()))
       return;
     useSaturatingConversions(getOperation());
+    if (!getenv("K_NOROT"))
+      rotateByMultiplying(getOperation());
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
         function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);

@@ -37,7 +37,8 @@ Indices hlogpu::placeTile(ThreadBuilder &b, NodeEmitter &nodes, const Part &part
 void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
                           ArrayRef<Buffer> buffers, const TargetInfo &target,
                           const std::array<IndexExpr, 2> &place, const IndexExpr &thread,
-                          MutableArrayRef<Fragment> fragments) {
+                          MutableArrayRef<Fragment> fragments,
+                          function_ref<void(Fragment &)> visit) {
   struct Tile {
     NodeId load;
     Staging staging;
@@ -54,6 +55,7 @@ void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part
   };
 
   std::vector<Tile> tiles;
+  std::vector<Fragment> staged;
   for (const Stream &stream :
        llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
     Staging staging = Staging::get(part, buffers[stream.buffer], target);
@@ -73,7 +75,14 @@ void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part
         tile.elements.append(nodes.get(tile.load, fragment).getElements());
         addSlots(tile.slots, fragment, staging);
       }
+      if (tiles.size() == stream.nodes.size())
+        staged.push_back(std::move(fragment));
     }
+  }
+  for (Fragment &fragment : staged) {
+    for (AxisId id : kAxes)
+      fragment.steps[id].validity = part.axes[id].extent - 1 - fragment.steps[id].positions.back();
+    visit(fragment);
   }
 
   auto inTile = llvm::make_filter_range(fragments, [](const Fragment &fragment) {

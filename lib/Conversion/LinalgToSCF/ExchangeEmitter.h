@@ -10,10 +10,12 @@ Indices placeTile(ThreadBuilder &b, NodeEmitter &nodes, const Part &part, const 
 
 /// Reads the tile at `place` of each transposed stream with threads along the outer axis, and hands
 /// it to the fragments.
+/// `visit` gets the fragments in which the block reads, whose threads run along the outer axis.
 void emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
                   llvm::ArrayRef<Buffer> buffers, const TargetInfo &target,
                   const std::array<IndexExpr, 2> &place, const IndexExpr &thread,
-                  llvm::MutableArrayRef<Fragment> fragments);
+                  llvm::MutableArrayRef<Fragment> fragments,
+                  llvm::function_ref<void(Fragment &)> visit);
 
 } // namespace hlogpu
 

@@ -60,7 +60,8 @@ private:
   Nodes findLeadingLoads(ArrayRef<NodeId> needed) const;
   void runLoop(AxisId looped, std::array<Steps, 2> steps, const Outputs &outputs,
                const Nodes &carried, ReductionEmitter &carrier);
-  void sweep(std::vector<Fragment> fragments, const Outputs &outputs, const Nodes &carried = {},
+  Outputs exchange(MutableArrayRef<Fragment> fragments, const Outputs &outputs);
+  void sweep(std::vector<Fragment> fragments, Outputs outputs, const Nodes &carried = {},
              ReductionEmitter *carrier = nullptr);
   void store(Fragment &fragment, const Outputs &outputs);
 
@@ -271,8 +272,24 @@ Nodes PartEmitter::findLeadingLoads(ArrayRef<NodeId> needed) const {
   });
 }
 
-void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
-                        const Nodes &carried, ReductionEmitter *carrier) {
+/// Gives the fragments their transposed loads, and returns the outputs that are left to store.
+Outputs PartEmitter::exchange(MutableArrayRef<Fragment> fragments, const Outputs &outputs) {
+  bool hasEdges = llvm::any_of(
+      part.axes, [](const Axis &axis) { return axis.extent % axis.split.vector != 0; });
+  bool hasTiles = llvm::any_of(nodes.getStreams(), std::mem_fn(&Stream::isTransposed));
+  Outputs across, rest;
+  for (const Output *output : outputs)
+    (hasTiles && !hasEdges && isStoredAcross(part, *output) ? across : rest).push_back(output);
+  emitExchange(b, nodes, part, buffers, target, {places[kOuter].block, places[kInner].block},
+               thread, fragments, [&](Fragment &staged) {
+                 if (!across.empty())
+                   store(staged, across);
+               });
+  return rest;
+}
+
+void PartEmitter::sweep(std::vector<Fragment> fragments, Outputs outputs, const Nodes &carried,
+                        ReductionEmitter *carrier) {
   if (fragments.empty())
     return;
   std::vector<NodeId> needed = findNeeded(outputs, carried, fragments.front());
@@ -287,8 +304,7 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, const Outputs &outputs,
 
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   if (part.exchange)
-    emitExchange(b, nodes, part, buffers, target, {places[kOuter].block, places[kInner].block},
-                 thread, fragments);
+    outputs = exchange(fragments, outputs);
   Nodes leading = findLeadingLoads(needed);
   for (Fragment &fragment : fragments)
     if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)

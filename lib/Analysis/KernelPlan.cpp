@@ -196,6 +196,25 @@ int64_t hlogpu::boundSharedBytes(const Part &part, const Demands &demands, Array
   return bytes;
 }
 
+/// The threads along one axis of one part have one order, and all single threads have another.
+static bool roundsTwice(const KernelPlan &plan) {
+  DenseMap<Operation *, const Axis *> orders;
+  for (const Part &part : plan.parts) {
+    if (part.sums.empty())
+      continue;
+    DenseSet<NodeId> used(llvm::from_range, part.graph.collect(part.getRoots()));
+    for (auto [stage, id] : part.sums) {
+      const Node &node = part.graph[id];
+      bool isShared =
+          node.kind == Node::Result && part.graph[node.operands[0]].kind == Node::Reduce;
+      const Axis *order = isShared ? &part.axes[part.getAxisOf(node.operands[0])] : nullptr;
+      if (used.contains(id) && orders.try_emplace(stage, order).first->second != order)
+        return true;
+    }
+  }
+  return false;
+}
+
 static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> demands,
                                   const TargetInfo &target) {
   constexpr int64_t kUsualThreads = 256;
@@ -239,6 +258,7 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
   KernelPlan plan;
   if (llvm::Error error = findParts(scope, options, plan, refines))
     return std::move(error);
+  plan.roundsTwice = roundsTwice(plan);
   // A schedule for each tensor keeps them apart.
   if (options.target.isGpu() && schedules.size() != plan.parts.size())
     joinTwins(plan);

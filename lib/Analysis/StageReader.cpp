@@ -298,6 +298,10 @@ Nodes StageReader::readLinalg(linalg::LinalgOp stage, unsigned result, const Ind
   values = along ? readAlongAxis(stage, loops, point, values, *along)
                  : readSerially(stage, loops, point, values);
 
+  if (loops.isAssociative && isa<FloatType>(graph[values.front()].type) &&
+      !isa_and_nonnull<arith::MaximumFOp, arith::MinimumFOp>(matchCombiner(stage, 0)))
+    part.sums.emplace_back(stage, values.front());
+
   // The other results must come from the same run.
   for (auto [sibling, init, value] :
        llvm::zip_equal(stage->getResults(), stage.getDpsInitsMutable(), values))

@@ -128,6 +128,8 @@ struct Part {
   llvm::SmallVector<LookBack, 0> lookBacks;
   /// Empty, or the tensors that this part serves. The graph is that of the first, the largest.
   std::vector<Twin> twins;
+  /// Each node that a reduction which rounds was read as.
+  llvm::SmallVector<std::pair<mlir::Operation *, NodeId>, 0> sums;
 
   int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
   int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
@@ -175,6 +177,8 @@ struct KernelPlan {
   /// The counters that look-backs take.
   int64_t counters = 0;
   int64_t sharedBytes = 0;
+  /// Whether it adds one sum up in two orders, so that the sum may differ from itself.
+  bool roundsTwice = false;
   /// The blocks that the schedule expects each processor to hold at once; 0 if it does not care.
   int64_t residentBlocks = 0;
 

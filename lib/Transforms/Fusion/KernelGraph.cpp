@@ -213,7 +213,7 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
       llvm::expectedToOptional(planKernel({llvm::map_to_vector(group.results, getTwin),
                                            [&](Value value) { return inputs.contains(value); }},
                                           options));
-  if (!plan)
+  if (!plan || plan->roundsTwice)
     return std::nullopt;
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));

@@ -60,6 +60,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloSplitComplex());
   add(Fused, Required, createHloEmulateNarrowTypes());
   add(Fused, Required, createHloScanToWhile());
+  add(Fused, Optional, createHloFlattenBranches());
   add(Fused, Optional, createHloRewriteScatters({options.deterministic}));
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloShortenSorts());

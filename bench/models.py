@@ -35,8 +35,8 @@ MODELS: dict[str, dict[str, Array]] = {
     "bench_mass_matrix_35": {},
     "diffrax.b380012920": {
         "f32[7,7]": np.array([np.pad(row, (0, 7 - len(row))) for row in TSIT5]),
-        # The times at which a step must end.
-        "f32[10000]": np.arange(1, 10001) / 2,
+        # The times at which the steps end.
+        "f32[10000]": np.linspace(0, 20, 10000),
     },
     # The pairs of six features that interact.
     "dlrm_keras_jax_f32_train_step": {"s32[15]": np.flatnonzero(np.tri(6, k=-1))},

@@ -22,7 +22,7 @@ import compare
 import numpy as np
 import sweep
 from compare import Array
-from xla_peer import XlaProgram, plain_copy, warm_up
+from xla_peer import LONG_S, XlaProgram, plain_copy, warm_up
 
 COLUMNS = {
     "name": "Program",
@@ -126,7 +126,8 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor, draw: Draw) -> None
 
     def time_kernels(case: Case) -> None:
         for peer, program in case.peers.items():
-            if times := program.kernels_us(case.inputs_of(peer)):
+            is_short = case.row[f"{peer}_us"] < 1e6 * LONG_S
+            if is_short and (times := program.kernels_us(case.inputs_of(peer))):
                 case.row[f"{peer}_us"] = min(case.row[f"{peer}_us"], sum(times))
                 case.row[f"{peer}_kernels"] = len(times)
         (case.folder / "xla.json").write_text(json.dumps([case.text, case.row]))

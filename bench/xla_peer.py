@@ -19,6 +19,9 @@ from numpy.typing import NDArray
 
 jax.config.update("jax_enable_x64", True)
 
+# A program that takes this long is timed once, and not traced.
+LONG_S = 0.5
+
 
 def fusions_as_calls(text: str) -> str:
     """Leaves fusing to XLA, whose CPU back end refuses fusions made for a GPU."""
@@ -79,7 +82,9 @@ class XlaProgram:
             jax.block_until_ready(results)
             return (time.perf_counter() - start) / count
 
-        batch(2)
+        if (first := batch(1)) > LONG_S:
+            return 1e6 * first
+        batch(1)
         count = max(1, min(200, int(batch_s / batch(2))))
         return 1e6 * statistics.median(batch(count) for _ in range(5))
 

@@ -1,7 +1,7 @@
 hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPipelines")
 
 hlogpu_library(HloGpuPipelines
-  Compiler.cpp Emit.cpp LowerToLevel.cpp Picture.cpp Pipeline.cpp Registration.cpp Text.cpp
+  Compiler.cpp Emit.cpp LowerToLevel.cpp Picture.cpp Pipeline.cpp Progress.cpp Registration.cpp Text.cpp
   LINKS
   HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect

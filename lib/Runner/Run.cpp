@@ -1,6 +1,7 @@
 #include "HloGpu/Runner/Run.h"
 
 #include "HloGpu/Pipelines/Compiler.h"
+#include "HloGpu/Pipelines/Progress.h"
 #include "HloGpu/Runner/Session.h"
 #include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Runtime/CustomCalls.h"
@@ -167,6 +168,7 @@ void Run::loadExecutable(PlanT plan) {
 void Run::compile(DeviceKind device) {
   while (OwningOpRef<ModuleOp> program = parseProgram(sources, context)) {
     try {
+      Progress progress(context);
       executable = compileAndLoad(*program, options, device);
       return;
     } catch (const LibraryError &error) {

@@ -10,9 +10,22 @@ namespace hlogpu::runtime {
 namespace cuda {
 namespace {
 
-/// Up to this many launches and copies are queued one by one rather than as a graph, which
-/// cannot overlap with the run before it.
-constexpr size_t kMaxDirectSteps = 3;
+/// The host needs 3 to 4 us to queue a kernel, and 1.5 us for a whole graph. But a graph cannot
+/// overlap with the run before it, so a few kernels are queued one by one if they take that long
+/// anyway.
+bool isFasterOneByOne(const PlanT &plan) {
+  constexpr uint64_t kMostSteps = 3, kBytesPerStep = 24 << 20;
+  uint64_t bytes = 0;
+  for (const auto &step : plan.steps) {
+    if (const LaunchT *launch = step->action.AsLaunch())
+      bytes += countBytes(plan, launch->arguments);
+    else if (const CallT *call = step->action.AsCall()) // A library takes longer to queue one.
+      bytes += countBytes(plan, std::span(call->arguments).first(call->views.size())) / 4;
+    else if (!step->action.AsCopy())
+      return false;
+  }
+  return plan.steps.size() <= kMostSteps && bytes >= kBytesPerStep * plan.steps.size();
+}
 
 /// A caller such as JAX cycles through a few sets of buffers, and pointing a graph at another set
 /// costs a capture for each library call. So this many sets keep a graph each.
@@ -24,6 +37,8 @@ public:
       : Executable(std::move(plan), gpu, HloGpuPlatformCuda), gpu(*gpu) {
     Scope scope(gpu->context);
     calls.emplace(getPlan());
+    // A custom target runs on the host, and may do what no graph can hold.
+    isQueuedByHost = hasCustomCalls() || !calls->canRecord() || isFasterOneByOne(getPlan());
     for (const auto &module : getPlan().modules)
       modules.push_back(load(*module));
     for (const auto &kernel : getPlan().kernels) {
@@ -81,14 +96,7 @@ private:
   }
 
   void runPlan(Stream stream) override {
-    const Steps &steps = getPlan().steps;
-    // A library takes longer to queue a call than the driver does to launch a graph.
-    auto isPlain = [](const auto &step) {
-      return step->action.AsLaunch() || step->action.AsCopy();
-    };
-    // A custom target runs on the host, and may do what no graph can hold.
-    if (hasCustomCalls() || !calls->canRecord() ||
-        (steps.size() <= kMaxDirectSteps && std::ranges::all_of(steps, isPlain)))
+    if (isQueuedByHost)
       return Executable::runPlan(stream);
     getGraph().launch(CUstream(stream));
   }
@@ -136,6 +144,7 @@ private:
 
   Gpu &gpu;
   std::optional<Calls> calls;
+  bool isQueuedByHost = false;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
   struct KeyedGraph {

@@ -4,9 +4,11 @@
 
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Emit.h"
+#include "HloGpu/Pipelines/Progress.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/InitAllPasses.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/Error.h"
@@ -45,6 +47,12 @@ struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
   std::string &output;
 };
 
+/// Shows progress for as long as MlirOptMain's pass manager lives.
+struct ProgressOwner : PassInstrumentation {
+  explicit ProgressOwner(MLIRContext &context) : progress(context) {}
+  Progress progress;
+};
+
 /// MlirOptMain reads only MLIR, so XLA's text reaches it as bytecode. Null on failure.
 std::unique_ptr<llvm::MemoryBuffer> importHloText(std::unique_ptr<llvm::MemoryBuffer> file,
                                                   const DialectRegistry &registry) {
@@ -72,6 +80,7 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
     if (failed(flags.setupPassPipeline(manager)) ||
         failed(buildPipeline(manager, options, last, fail)))
       return failure();
+    manager.addInstrumentation(std::make_unique<ProgressOwner>(*manager.getContext()));
     if (stage && stage->translate)
       manager.addPass(std::make_unique<TranslatePass>(*stage, options, translated));
     return success();

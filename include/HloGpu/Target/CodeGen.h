@@ -7,6 +7,7 @@
 #include "HloGpu/Target/Profiling.h"
 #include "HloGpu/Target/TargetInfo.h"
 
+#include "mlir/IR/Action.h"
 #include "mlir/IR/Operation.h"
 
 namespace hlogpu {
@@ -52,6 +53,15 @@ mlir::LogicalResult generateModules(mlir::Operation *module, const CodeGenOption
 
 /// The C header that declares `entry` and the sizes of its buffers.
 std::string generateHeader(const EntryPoint &entry);
+
+/// Tells a context's action handler that `generateModules` compiles one of its modules.
+struct CodeGenAction : mlir::tracing::ActionImpl<CodeGenAction> {
+  CodeGenAction(llvm::ArrayRef<mlir::IRUnit> units, size_t index, size_t count)
+      : ActionImpl(units), index(index), count(count) {}
+
+  static constexpr llvm::StringLiteral tag = "hlogpu-code-generation";
+  size_t index, count;
+};
 
 } // namespace hlogpu
 

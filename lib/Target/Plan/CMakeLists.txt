@@ -1,2 +1,3 @@
 hlogpu_library(HloGpuPlanExport BufferAssignment.cpp LibraryCalls.cpp PlanExport.cpp Signature.cpp
+  StepOrder.cpp
   LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuLibraryDialect HloGpuPlan)

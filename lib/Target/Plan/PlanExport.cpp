@@ -3,6 +3,8 @@
 
 #include "HloGpu/Target/PlanExport.h"
 
+#include "StepOrder.h"
+
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
@@ -13,6 +15,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -167,10 +170,41 @@ private:
   }
 
   LogicalResult exportBlock(Block &block, Steps &steps) {
-    for (Operation &op : block.without_terminator())
-      if (!Aliases::isRenaming(&op) && failed(exportOp(&op, steps)))
+    for (Operation *op : getSteps(block))
+      if (failed(exportOp(op, steps)))
         return failure();
     return success();
+  }
+
+  /// The ops that become steps, in the order in which they run.
+  SmallVector<Operation *> getSteps(Block &block) {
+    SmallVector<Operation *> ops;
+    SmallVector<StepMemory> memory;
+    DenseMap<Operation *, unsigned> places;
+    for (Operation &op : block) {
+      if (Aliases::isRenaming(&op))
+        continue;
+      SetVector<unsigned> producers;
+      op.walk([&](Operation *nested) {
+        for (Value operand : nested->getOperands())
+          if (Operation *source = aliases.getRoot(operand).getDefiningOp(); places.contains(source))
+            producers.insert(places[source]);
+      });
+      StepMemory &step = memory.emplace_back(StepMemory{producers.takeVector()});
+      auto launch = dyn_cast<kernel::LaunchOp>(op);
+      runtime::CallT call;
+      // An update in place must stay behind the other readers of its operand.
+      step.isMovable = launch ? launch.getInits().empty() : describeCall(&op, call).has_value();
+      if (launch || step.isMovable)
+        for (Value result : op.getResults())
+          step.bytes += int64_t(getSize(result));
+      places[&op] = ops.size();
+      ops.push_back(&op);
+    }
+    // The terminator stays last.
+    ops = applyPermutation(ops, llvm::to_vector_of<int64_t>(orderSteps(memory)));
+    ops.pop_back();
+    return ops;
   }
 
   LogicalResult exportOp(Operation *op, Steps &steps) {

@@ -19,6 +19,7 @@ hlogpu_library(HloGpuHloTransforms
   NarrowTypes.cpp
   Order.cpp
   Padded.cpp
+  PointUpdates.cpp
   Random.cpp
   RelaxAccuracy.cpp
   Retyper.cpp

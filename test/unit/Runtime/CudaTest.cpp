@@ -33,13 +33,20 @@ struct CudaTest : testing::Test, TestPlan {
   std::unique_ptr<Executable> executable;
 };
 
-TEST_F(CudaTest, LaunchesOneKernelDirectly) {
-  LaunchT &only = launch(plan.steps, "add", {x, x, y});
+TEST_F(CudaTest, LaunchesOneLongKernelDirectly) {
+  uint32_t large = buffer(Space::Arena, 0, 0, plan.arena_bytes = 32 << 20);
+  LaunchT &only = launch(plan.steps, "add", {x, x, y, large});
   only.grid_x = only.cluster = 4;
   EXPECT_EQ(run(21), 42);
   EXPECT_EQ(counts.lastCluster, 4);
   EXPECT_EQ(counts.calls["cuGraphLaunch"], 0);
   EXPECT_EQ(counts.calls["cuStreamSynchronize"], 0);
+}
+
+TEST_F(CudaTest, LaunchesOneShortKernelAsAGraph) {
+  launch(plan.steps, "add", {x, x, y});
+  EXPECT_EQ(run(21), 42);
+  EXPECT_EQ(counts.calls["cuGraphLaunch"], 1);
 }
 
 TEST_F(CudaTest, RunsIndependentStepsSideBySide) {

@@ -67,12 +67,13 @@ static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
 static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
   constexpr size_t kMaxKernels = 512;
   constexpr int64_t kLargeElements = 1 << 16;
+  SmallVector<UnitId> units = graph.getUnits();
   DenseMap<UnitId, unsigned> levels;
   std::map<std::pair<unsigned, bool>, SmallVector<UnitId>> waves;
   auto isView = [&](UnitId id) {
     return !graph.isKernel(id) && graph[id].group.ops.front()->getNumRegions() == 0;
   };
-  for (UnitId id : graph.getUnits()) {
+  for (UnitId id : units) {
     unsigned level = 0;
     for (UnitId producer : graph.getProducers(id))
       level = std::max(level, levels[producer]);
@@ -81,7 +82,7 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
   // A large array that is made from parameters alone, such as a copy of weights, would fill the
   // arena from the start. It joins the last launch before its first use instead.
   DenseMap<UnitId, unsigned> latest;
-  for (UnitId id : llvm::reverse(graph.getUnits())) {
+  for (UnitId id : llvm::reverse(units)) {
     bool isReturn = graph[id].group.ops.front()->hasTrait<OpTrait::IsTerminator>();
     unsigned before = isReturn                        ? 1
                       : isView(id) && levels[id] <= 1 ? latest.lookup_or(id, 1)
@@ -89,13 +90,14 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
     for (UnitId producer : graph.getProducers(id))
       latest[producer] = std::min(before, latest.lookup_or(producer, before));
   }
-  for (UnitId id : graph.getUnits()) {
+  for (UnitId id : units) {
     if (!graph.isKernel(id) || !(graph[id].estimate.isPlain || isShort(graph[id], target)))
       continue;
     bool isLate = levels[id] == 1 && llvm::any_of(graph[id].group.results, [](Value result) {
                     return cast<ShapedType>(result.getType()).getNumElements() >= kLargeElements;
                   });
-    waves[{isLate ? latest.lookup_or(id, 1) : levels[id], !isShort(graph[id], target)}].push_back(id);
+    waves[{isLate ? latest.lookup_or(id, 1) : levels[id], !isShort(graph[id], target)}].push_back(
+        id);
   }
   for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
     for (size_t first = 0; first < wave.size(); first += kMaxKernels)

@@ -215,10 +215,12 @@ LogicalResult hlogpu::generateModules(Operation *module, const CodeGenOptions &o
   };
   auto announceAndCompile = [&](size_t index) {
     LogicalResult done = failure();
-    module->getContext()->executeAction<CodeGenAction>([&] { done = compilePiece(index); }, {}, index, pieces.size());
+    module->getContext()->executeAction<CodeGenAction>([&] { done = compilePiece(index); }, {},
+                                                       index, pieces.size());
     return done;
   };
-  if (succeeded(failableParallelForEachN(module->getContext(), 0, pieces.size(), announceAndCompile)))
+  if (succeeded(
+          failableParallelForEachN(module->getContext(), 0, pieces.size(), announceAndCompile)))
     return success();
   // Pieces tend to fail for one reason, such as a missing ptxas.
   return emitError(module->getLoc(), *llvm::max_element(errors));

@@ -193,7 +193,8 @@ void hlogpu::batchPointUpdates(Operation *root) {
   SmallVector<ScatterOp> ends;
   // The gather would keep a loop or a fusion from being one kernel.
   root->walk([&](ScatterOp op) {
-    if (!op->getParentOfType<WhileOp>() && !op->getParentOfType<FusionOp>() && getPosition(op) && !continuesChain(op.getResult(0)))
+    if (!op->getParentOfType<WhileOp>() && !op->getParentOfType<FusionOp>() && getPosition(op) &&
+        !continuesChain(op.getResult(0)))
       ends.push_back(op);
   });
   llvm::for_each(ends, batchChain);

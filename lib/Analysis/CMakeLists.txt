@@ -4,4 +4,5 @@ hlogpu_library(HloGpuAnalysis
   MapSchedules.cpp ReductionSchedules.cpp Scheduler.cpp StageReader.cpp Streams.cpp Twins.cpp Versions.cpp
   Limits.cpp
   LoopReader.cpp Scatters.cpp
+  KeyRanges.cpp ProductReader.cpp Products.cpp Tilings.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -1,5 +1,7 @@
 #include "Planning.h"
 
+#include "HloGpu/Analysis/ProductPlan.h"
+
 using namespace mlir;
 using namespace hlogpu;
 using kernel::ScheduleAttr;
@@ -325,15 +327,15 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
   llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, /*refines=*/true);
-  if (plan || schedules.empty())
-    return plan;
-  // A schedule may have been written, or stored, for the plain space.
-  std::optional<KernelPlan> plain =
-      llvm::expectedToOptional(planParts(scope, options, schedules, /*refines=*/false));
-  if (!plain)
+  std::optional<KernelPlan> other;
+  if (schedules.empty())
+    other = llvm::expectedToOptional(planProduct(scope, options));
+  else if (!plan) // A schedule may have been written, or stored, for the plain space.
+    other = llvm::expectedToOptional(planParts(scope, options, schedules, /*refines=*/false));
+  if (!other || (plan && plan->microseconds <= other->microseconds))
     return plan;
   consumeError(plan.takeError());
-  return std::move(*plain);
+  return std::move(*other);
 }
 
 int64_t KernelPlan::getCluster() const {
@@ -345,10 +347,15 @@ int64_t KernelPlan::getCluster() const {
 
 llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const PlanOptions &options) {
   SmallVector<Value> roots(fusion.getBody().front().getTerminator()->getOperands());
+  auto isInput = llvm::IsaPred<BlockArgument>;
   SmallVector<ScheduleAttr> schedules;
-  if (ArrayAttr given = fusion.getSchedulesAttr())
-    llvm::append_range(schedules, given.getAsRange<ScheduleAttr>());
-  return planKernel({roots, llvm::IsaPred<BlockArgument>}, options, schedules);
+  for (Attribute given : fusion.getSchedules().value_or(ArrayAttr::get(fusion.getContext(), {}))) {
+    if (auto tiling = dyn_cast<kernel::TilingAttr>(given))
+      return fusion.getSchedules()->size() > 1 ? refuse("a tiling must be its only schedule")
+                                               : planProduct({roots, isInput}, options, tiling);
+    schedules.push_back(cast<ScheduleAttr>(given));
+  }
+  return planKernel({roots, isInput}, options, schedules);
 }
 
 FailureOr<KernelPlan> hlogpu::planKernelOrReport(kernel::FusionOp fusion,

@@ -152,6 +152,8 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
   Operation *op = result.getOwner();
   if (!isStage(op))
     return fail(result, "'" + op->getName().getStringRef() + "' cannot be part of a kernel");
+  if (std::optional<NodeId> given = intercept ? intercept(result, indices) : std::nullopt)
+    return *given;
   if (isLoopStage(op))
     return LoopReader::readResult(*this, result, indices);
   return TypeSwitch<Operation *, NodeId>(op)
@@ -356,8 +358,7 @@ Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops,
   auto advance = [&](const IndexExpr &start, int64_t count, Nodes state) {
     for (int64_t step : llvm::seq(count)) {
       loops.place(point, loops.combined, start + step, graph.algebra);
-      Scalars scalars = readOperands(stage, point, state);
-      state = readBlock(*stage.getBlock(), scalars, point);
+      state = readTrip(stage, point, state);
     }
     return state;
   };

@@ -53,6 +53,15 @@ public:
   /// The node for one element of a tensor. It means nothing once there is a failure.
   NodeId read(mlir::Value tensor, Indices indices);
 
+  /// The body of a stage at one point of its loops, which takes `outs` to the next values.
+  Nodes readTrip(mlir::linalg::LinalgOp stage, const Indices &point, const Nodes &outs) {
+    Scalars scalars = readOperands(stage, point, outs);
+    return readBlock(*stage.getBlock(), scalars, point);
+  }
+
+  /// If set, it may give the node for an element of a stage, which is then not read.
+  std::function<std::optional<NodeId>(mlir::OpResult, const Indices &)> intercept;
+
   /// A region on scalars.
   Lambda readLambda(mlir::Block &block, mlir::Location loc);
 

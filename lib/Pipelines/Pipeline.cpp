@@ -69,7 +69,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
                                 createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
     add(Fused, call, std::move(pass));
-  add(Fused, Optional, createHloTileDots({options.target}));
+  add(Fused, vendor == Vendor::Cpu ? Optional : Off, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows());
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createHloCse());

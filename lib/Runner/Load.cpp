@@ -1,6 +1,7 @@
 #include "HloGpu/Runner/Load.h"
 
 #include "HloGpu/Conversion/GPUToHost.h"
+#include "HloGpu/Conversion/MatrixSteps.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
@@ -70,6 +71,7 @@ std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &op
   FailureOr<PlanT> plan = exportPlan(program, target.name);
   if (failed(plan))
     return nullptr;
+  expandMatrixStepsPortably(program, target.warpSize);
   FailureOr<sim::Instrumentation> kernels = sim::instrument(program);
   if (failed(kernels))
     return nullptr;

@@ -1,4 +1,5 @@
 #include "HloGpu/Runner/Run.h"
+#include "HloGpu/Conversion/MatrixSteps.h"
 
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Progress.h"
@@ -131,7 +132,7 @@ private:
 
   std::unique_ptr<Executable> executable;
   std::optional<Reference> reference;
-  double compileMicroseconds = 0;
+  double compileMicroseconds = 0, productError = 0;
 };
 
 void Run::report(StringRef place, StringRef message) const {
@@ -170,6 +171,7 @@ void Run::compile(DeviceKind device) {
     try {
       Progress progress(context);
       executable = compileAndLoad(*program, options, device);
+      productError = getProductError(*program);
       return;
     } catch (const LibraryError &error) {
       std::string pass = "hlo-call-" + StringRef(error.routine).lower();
@@ -212,9 +214,9 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
   auto evaluate = [&](const Arrays &values) {
     return Session(*reference->executable, values).run();
   };
-  // TF32 keeps 11 bits of each factor, and a library's sums in f32 run in longer chains than ours.
-  // The plan does not say which results that reaches.
-  double error = 0;
+  // TF32 keeps 11 bits of each factor, and a matrix unit's sums in f32 run in longer chains than
+  // ours. The plan does not say which results that reaches.
+  double error = productError;
   walk(executable->getPlan().steps, [&](const StepT &step) {
     if (const CallT *call = step.action.AsCall(); call && call->views.back()->element_type == "f32")
       error = std::max(error, usesTf32(*call) ? 0x1p-11 : 0x1p-17);

@@ -3,6 +3,8 @@
 #include "TensorBuilder.h"
 
 #include "HloGpu/Conversion/HloToLinalg.h"
+#include "HloGpu/Dialect/Hlo/Precision.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -212,6 +214,8 @@ Values contract(TensorBuilder &b, Operation *op, const Terms &terms) {
       factor = b.convert(factor, type, carried);
     return Values{b.add(x.back(), b.multiply(pair[0], pair[1]))};
   });
+  if (carried.isF32() && mayUseTf32(op, llvm::product_of(terms.sizes, 1.0)))
+    total[0].getDefiningOp()->setAttr(kernel::kTf32Attr, b.getUnitAttr());
   return {b.convertAll(total[0], carried, element)};
 }
 

@@ -9,6 +9,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -230,9 +231,9 @@ private:
     b.replaceOpWithNewOp<kernel::LaunchOp>(
         dispatch, dispatch.getResultTypes(), symbol, dispatch.getInputs(), dispatch.getInits(),
         ArrayRef{columns, rows}, threads, dispatch.getCluster(), dispatch.getCounters());
-    if (sharedBytes > info.maxSharedBytes)
+    if (sharedBytes > info.maxTileBytes)
       return emitError(loc) << "the kernel needs " << sharedBytes << " bytes of shared memory, but "
-                            << info.name << " has " << info.maxSharedBytes;
+                            << info.name << " has " << info.maxTileBytes;
     return success();
   }
 };

@@ -83,6 +83,11 @@ unsigned Reader::getBuffer(Value value) {
   return known->second;
 }
 
+/// A matrix unit needs its tiles aligned, and its threads in their own warps.
+static bool holdsTiles(gpu::GPUFuncOp kernel) {
+  return kernel.walk([](kernel::MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
   if (!llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments()) ||
       !llvm::all_of(loop.getResultTypes(), llvm::IsaPred<RankedTensorType>) ||
@@ -102,7 +107,7 @@ llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
         return llvm::createStringError("it holds a '" + op.getName().getStringRef() + "'");
       kernels[&op] = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(launch, launch.getKernel());
       if (!kernels[&op] || launch.getCluster() > 1 || launch.getGrid()[1] > 1 ||
-          launch.getCooperative())
+          launch.getCooperative() || holdsTiles(kernels[&op]))
         return llvm::createStringError("one of its kernels needs a launch of its own");
     }
   return llvm::Error::success();

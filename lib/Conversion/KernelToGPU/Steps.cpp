@@ -1,8 +1,9 @@
 #include "Steps.h"
-#include "BlockBuilder.h"
+#include "MatrixBuilder.h"
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -244,15 +245,24 @@ static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
 static Scalars expand(BlockBuilder &b, kernel::NetworkOp op) { return expandNetwork(b, op); }
 
 void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInfo &target) {
+  SmallVector<std::pair<unsigned, Attribute>> aligned;
   kernel.walk([&](memref::AllocaOp array) {
     if (!gpu::GPUDialect::hasWorkgroupMemoryAddressSpace(array.getType()))
       return;
+    if (IntegerAttr alignment = array.getAlignmentAttr())
+      aligned.emplace_back(kernel.getNumWorkgroupAttributions(), alignment);
     array.replaceAllUsesWith(
         Value(kernel.addWorkgroupAttribution(array.getType(), array.getLoc())));
     array.erase();
   });
+  for (auto [number, alignment] : aligned)
+    kernel.setWorkgroupAttributionAttr(number, LLVM::LLVMDialect::getAlignAttrName(), alignment);
   kernel.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
+        .Case([&](kernel::MmaOp step) {
+          if (step.getTiling().getUnit() == kernel::MatrixUnit::Fma)
+            expandPortably(step, target.warpSize);
+        })
         .Case<kernel::ReduceOp, kernel::PrefixOp, kernel::NetworkOp, kernel::ExchangeOp>(
             [&](auto step) {
               BlockBuilder b(step, threads, target.warpSize);

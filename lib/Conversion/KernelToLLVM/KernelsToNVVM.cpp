@@ -2,6 +2,7 @@
 #include "NvidiaInstructions.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
+#include "HloGpu/Conversion/MatrixSteps.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
@@ -13,6 +14,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -157,6 +159,30 @@ struct LowerClusterLoad : ConvertOpToLLVMPattern<kernel::ClusterLoadOp> {
   }
 };
 
+/// A copy of 16 bytes can pass by the nearest cache.
+struct LowerCopy : ConvertOpToLLVMPattern<kernel::CopyOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(kernel::CopyOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    MemRefType tiles = op.getTiles().getType();
+    int64_t bytes = int64_t(op.getCount()) * tiles.getElementTypeBitWidth() / 8;
+    Value to =
+        getStridedElementPtr(rewriter, b.getLoc(), tiles, adaptor.getTiles(), adaptor.getSlot());
+    Value from = getStridedElementPtr(rewriter, b.getLoc(), op.getSource().getType(),
+                                      adaptor.getSource(), adaptor.getOffset());
+    from =
+        LLVM::AddrSpaceCastOp::create(b, getPtrType(unsigned(NVVM::NVVMMemorySpace::Global)), from);
+    Value all = LLVM::ConstantOp::create(b, b.getI32Type(), bytes);
+    Value none = LLVM::ConstantOp::create(b, b.getI32Type(), 0);
+    Value read = LLVM::SelectOp::create(b, adaptor.getValid(), all, none);
+    using enum NVVM::LoadCacheModifierKind;
+    rewriter.replaceOpWithNewOp<NVVM::CpAsyncOp>(op, to, from, bytes, bytes == 16 ? CG : CA, read);
+    return success();
+  }
+};
+
 /// LLVM has no vector form of `red`, which takes up to four words.
 struct LowerAtomicAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
@@ -201,7 +227,7 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add(lowerBallot);
-  patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
+  patterns.add<LowerClusterBarrier, LowerClusterLoad, LowerCopy>(converter);
   patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(converter,
                                                                             /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
@@ -222,7 +248,8 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
         function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
-    if (failed(convertKernelsToLLVM(getOperation(), "device", configure)))
+    if (failed(expandMatrixStepsForNvidia(getOperation())) ||
+        failed(convertKernelsToLLVM(getOperation(), "device", configure)))
       return signalPassFailure();
     if (ftz)
       setFlushToZero(getOperation());

@@ -1,6 +1,7 @@
 #include "MapElements.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
+#include "HloGpu/Conversion/MatrixSteps.h"
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
@@ -71,7 +72,8 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       patterns.add<LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };
-    if (failed(convertKernelsToLLVM(kernels, "agent", configure)))
+    if (failed(expandMatrixStepsForAmd(getOperation())) ||
+        failed(convertKernelsToLLVM(kernels, "agent", configure)))
       return signalPassFailure();
     for (auto function : kernels.getOps<LLVM::LLVMFuncOp>())
       setLaunchBounds(function);

@@ -1,6 +1,7 @@
 //===- LinalgToSCF.cpp - kernel.fusion to kernel.dispatch -----------------===//
 
 #include "InPlace.h"
+#include "ProductEmitter.h"
 #include "VariantEmitter.h"
 
 #include "HloGpu/Conversion/Passes.h"
@@ -151,18 +152,22 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
   memrefs.push_back(counters);
   b.setInsertionPoint(kernel::YieldOp::create(b, ValueRange()));
 
-  if (!plan.parts.empty()) {
-    IndexExpr block =
-        enterForall(firstBlocks.back(), b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
-    thread = enterForall(plan.parts.front().getThreads(),
+  if (const ProductPlan *product = plan.product.get(); product || !plan.parts.empty()) {
+    IndexExpr block = enterForall(product ? product->getBlocks() : firstBlocks.back(),
+                                  b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
+    thread = enterForall(product ? product->getWarps() * options.target.warpSize
+                                 : plan.parts.front().getThreads(),
                          b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
-    b.bisect(block, ArrayRef(firstBlocks).drop_back(), [&](size_t number) {
-      // A part's blocks are rounded up to whole clusters.
-      int64_t end = firstBlocks[number] + emitters[number].getBlocks();
-      b.guard(end == firstBlocks[number + 1] ? Value() : b.emitTest(end - 1 - block),
-              [&] { emitSinglePart(b.emit(block), number); });
-      return SmallVector<Value>();
-    });
+    if (product)
+      emitProduct(b, plan, memrefs, options, block, thread);
+    else
+      b.bisect(block, ArrayRef(firstBlocks).drop_back(), [&](size_t number) {
+        // A part's blocks are rounded up to whole clusters.
+        int64_t end = firstBlocks[number] + emitters[number].getBlocks();
+        b.guard(end == firstBlocks[number + 1] ? Value() : b.emitTest(end - 1 - block),
+                [&] { emitSinglePart(b.emit(block), number); });
+        return SmallVector<Value>();
+      });
   }
   if (plan.residentBlocks)
     dispatch->setAttr(kernel::kResidentBlocksAttr,
@@ -190,6 +195,7 @@ static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::Dis
     return fusion.getInputs()[cast<BlockArgument>(argument).getArgNumber()];
   };
   b.insert(dispatch);
+  bool isEmpty = plan.parts.empty() && !plan.product;
   auto nextResult = dispatch.result_begin();
   for (unsigned number : listArguments(plan)) {
     const Buffer &buffer = plan.buffers[number];
@@ -200,14 +206,14 @@ static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::Dis
     Value result = *nextResult++;
     if (buffer.init)
       dispatch.getInitsMutable().append(getOperand(buffer.init));
-    if (plan.parts.empty())
+    if (isEmpty)
       result = buffer.init
                    ? getOperand(buffer.init)
                    : tensor::EmptyOp::create(b, fusion.getLoc(), result.getType(), ValueRange());
     if (buffer.role == Buffer::Result)
       fusion.getResult(number).replaceAllUsesWith(result);
   }
-  if (plan.parts.empty())
+  if (isEmpty)
     dispatch.erase();
   fusion.erase();
 }

@@ -13,6 +13,9 @@ class MemoryEmitter {
 public:
   MemoryEmitter(ThreadBuilder &b, const PlanOptions &options) : b(b), options(options) {}
 
+  /// One that reads anew what this one has read.
+  MemoryEmitter withoutHistory() const { return {b, options}; }
+
   /// Reads the elements at `offsets`. An offset outside the buffer gives some other element.
   /// `allOrNone` promises that if any of them matters, all lie inside.
   llvm::SmallVector<Element> load(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,

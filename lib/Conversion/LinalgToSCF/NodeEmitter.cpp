@@ -190,7 +190,8 @@ void NodeEmitter::emitStream(const Stream &stream, Fragment &fragment) {
     allOrNone &= graph.algebra.getRange(graph[id].index).isWithin(0, buffer.size - 1);
   }
   // A staged tile may reach past the end of the space in some lanes only.
-  allOrNone &= !(part.exchange && stream.isTransposed());
+  allOrNone &= !(part.exchange && stream.isTransposed()) && !fragment.steps[kOuter].isRagged &&
+               !fragment.steps[kInner].isRagged;
   SmallVector<Element> elements = memory.load(memrefs[stream.buffer], offsets, allOrNone);
   for (auto [number, id] : llvm::enumerate(stream.nodes)) {
     Lanes stored = b.pack(ArrayRef(elements).slice(number * fragment.size(), fragment.size()));

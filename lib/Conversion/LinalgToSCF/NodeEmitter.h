@@ -16,6 +16,8 @@ struct Step {
   bool isEdge = false;
   /// Tells the steps of one part apart.
   unsigned number = 0;
+  /// Whether some positions may exist while others do not, as at the edge of a tile.
+  bool isRagged = false;
 
   size_t size() const { return positions.size(); }
 };

@@ -1,5 +1,6 @@
 #include "KernelGraph.h"
 
+#include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -72,6 +73,8 @@ KernelGraph::Kind KernelGraph::classify(Operation *op) {
                ? Kind::Elementwise
                : Kind::Other;
   };
+  if (llvm::any_of(*stages, isContraction))
+    contractions.insert(op);
   auto kinds = llvm::map_to_vector(*stages, classifyStage);
   // Two reductions of one op may want a kernel each, which they can get at the linalg level.
   if (llvm::count(kinds, Kind::Heavy) > 1)
@@ -215,6 +218,9 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
                                           options));
   if (!plan || plan->roundsTwice)
     return std::nullopt;
+  if (plan->product)
+    return Estimate{
+        .microseconds = plan->microseconds, .parts = 1, .isPlain = false, .isProduct = true};
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
   return Estimate{plan->microseconds, plan->parts.size(), nodes,

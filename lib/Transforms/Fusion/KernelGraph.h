@@ -22,6 +22,8 @@ public:
     size_t parts = 0, nodes = 0;
     /// Whether it has no cooperative steps.
     bool isPlain = true;
+    /// Whether it is tiled around a matrix product, and so can share its launch with nothing.
+    bool isProduct = false;
   };
 
   /// A kernel, or an op that stays outside.
@@ -41,7 +43,10 @@ public:
   bool isKernel(UnitId id) const { return units[id] && units[id]->group.isKernel; }
   /// Whether the op that a unit began with combines many elements.
   bool reduces(UnitId id) const { return items[id].kind == Kind::Heavy; }
+  /// Whether it sums products.
+  bool contracts(UnitId id) const { return contractions.contains(items[id].op); }
   llvm::SmallVector<UnitId> getProducers(UnitId id) const;
+  llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
   const std::set<UnitId> &getReaders(mlir::Value value) const;
 
   /// Recomputes a kernel's only root in all its consumers, if that saves time. Before
@@ -76,7 +81,6 @@ private:
   /// Makes roots of the ops inlined right into this one. Returns whether there were any.
   bool cutInputs(const Item &item);
   std::optional<UnitId> findItem(mlir::Value value) const;
-  llvm::SmallVector<UnitId> getConsumers(UnitId id) const;
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
   std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced,
                             bool areUnrelated = false);
@@ -90,6 +94,7 @@ private:
   StageView &view;
   const PlanOptions &options;
   std::vector<Item> items;
+  llvm::DenseSet<mlir::Operation *> contractions;
   llvm::DenseMap<mlir::Operation *, UnitId> numbers;
   std::vector<std::optional<Unit>> units;
   llvm::DenseMap<mlir::Value, std::set<UnitId>> readers;

@@ -12,6 +12,30 @@ static bool isShort(const KernelGraph::Unit &kernel, const TargetInfo &target) {
   return kernel.group.microseconds < kShortLaunches * target.launchMicroseconds;
 }
 
+/// An attention gains only as a whole. So each contraction is tried with all that follows it, up to
+/// the first kernel after a second one that all this leads into.
+static void mergeAttentions(KernelGraph &graph) {
+  constexpr size_t kMaxKernels = 24;
+  for (UnitId first : graph.getUnits()) {
+    if (!graph.isKernel(first) || !graph.contracts(first))
+      continue;
+    SmallVector<UnitId> ids;
+    std::map<unsigned, UnitId> pending{{graph[first].rank, first}};
+    for (int products = 0, reductions = 0; !pending.empty() && ids.size() < kMaxKernels;) {
+      UnitId id = ids.emplace_back(pending.extract(pending.begin()).mapped());
+      (graph.contracts(id) ? products : reductions) += graph.reduces(id);
+      if (!graph.isKernel(id) || (products > 1 && reductions == 0) || products > 2)
+        break;
+      if (products == 2 && pending.empty()) {
+        graph.tryMerge(ids);
+        break;
+      }
+      for (UnitId consumer : graph.getConsumers(id))
+        pending.emplace(graph[consumer].rank, consumer);
+    }
+  }
+}
+
 /// Reductions come second: while a large intermediate still lies in memory, almost anything looks
 /// cheaper, even repeating a reduction in several kernels.
 static void dissolveProducers(KernelGraph &graph) {
@@ -91,7 +115,8 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
       latest[producer] = std::min(before, latest.lookup_or(producer, before));
   }
   for (UnitId id : units) {
-    if (!graph.isKernel(id) || !(graph[id].estimate.isPlain || isShort(graph[id], target)))
+    if (!graph.isKernel(id) || graph[id].estimate.isProduct ||
+        !(graph[id].estimate.isPlain || isShort(graph[id], target)))
       continue;
     bool isLate = levels[id] == 1 && llvm::any_of(graph[id].group.results, [](Value result) {
                     return cast<ShapedType>(result.getType()).getNumElements() >= kLargeElements;
@@ -109,6 +134,7 @@ std::vector<Group> hlogpu::partition(Block &block, StageView &view, const PlanOp
                                      bool fuse) {
   KernelGraph graph(block, view, options, fuse);
   if (fuse) {
+    mergeAttentions(graph);
     dissolveProducers(graph);
     // A merge that saves a launch must not rule out one that saves a pass over a large array.
     mergeNeighbours(graph, [&](UnitId id) { return !isShort(graph[id], options.target); });

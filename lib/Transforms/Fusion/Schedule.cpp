@@ -1,4 +1,4 @@
-#include "HloGpu/Analysis/KernelPlan.h"
+#include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -28,15 +28,28 @@ struct HlogpuSchedule : hlogpu::impl::HlogpuScheduleBase<HlogpuSchedule> {
       FailureOr<KernelPlan> plan = planKernelOrReport(fusion, {*info, maxUnroll, deterministic});
       if (failed(plan))
         return failure();
+      auto options = remark::RemarkOpts::name("schedule")
+                         .category("hlogpu-schedule")
+                         .function(fusion.getName());
+      auto time = remark::metric("microseconds", int64_t(std::ceil(plan->microseconds)));
+      if (const ProductPlan *product = plan->product.get()) {
+        Attribute tiling = product->tiling.getAttr(&getContext());
+        fusion.setSchedulesAttr(ArrayAttr::get(&getContext(), tiling));
+        remark::passed(fusion.getLoc(), options)
+            << remark::add("{0} of {1} by {2} by {3} by {4} runs as {5}",
+                           product->softmax ? "an attention" : "a product",
+                           product->axes[kBatch].extent, product->axes[kRow].extent,
+                           product->axes[kColumn].extent, product->axes[kDepth].extent, tiling)
+            << time;
+        return success();
+      }
       fusion.setSchedulesAttr(ArrayAttr::get(
           &getContext(), llvm::to_vector_of<Attribute>(plan->getSchedules(&getContext()))));
       for (auto [part, attribute] : llvm::zip(plan->parts, fusion.getSchedulesAttr()))
-        remark::passed(fusion.getLoc(), remark::RemarkOpts::name("schedule")
-                                            .category("hlogpu-schedule")
-                                            .function(fusion.getName()))
+        remark::passed(fusion.getLoc(), options)
             << remark::add("a space of {0} by {1} runs as {2}", part.axes[kOuter].extent,
                            part.axes[kInner].extent, attribute)
-            << remark::metric("microseconds", int64_t(std::ceil(plan->microseconds)));
+            << time;
       return success();
     };
     if (failed(failableParallelForEach(&getContext(), fusions, schedule)))

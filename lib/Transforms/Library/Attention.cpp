@@ -34,22 +34,24 @@ public:
     space.dropsAdvice = true;
   }
 
-  /// Whether the other operand is a softmax of a dot.
+  /// The dot that the other operand is a softmax of, if nothing else needs those scores.
+  Operation *findProduct() {
+    std::optional<Element> score = readSoftmax();
+    Operation *product = score ? reader.findProduct(*score) : nullptr;
+    return product && reader.isClosed(product->getResult(0), {dot, result.value.getDefiningOp()})
+               ? product
+               : nullptr;
+  }
+
+  /// Whether the other operand is a softmax of a dot, with scores that cuDNN can compute.
   bool match() {
-    addAxes();
-    std::array factors = getFactors(space, dot, result.indices, keys);
-    length = reader.readBound(factors[1 - side]);
-    isBounded = length.has_value();
-    v = space.skipWidening(reader.skipZeros(factors[side]));
-    std::optional<Element> numerator = reader.readQuotient(factors[1 - side]);
-    if (!numerator && isDividedLater(factors[1 - side]))
-      numerator = factors[1 - side];
-    std::optional<Scores> found = numerator ? reader.readNumerator(*numerator) : std::nullopt;
+    std::optional<Element> score = readSoftmax();
+    std::optional<Scores> found = score ? reader.readScores(*score) : std::nullopt;
     if (!found)
       return false;
     scores = std::move(*found);
-    factors = getFactors(space, scores.product.value.getDefiningOp<hlo::DotGeneralOp>(),
-                         scores.product.indices, depth);
+    std::array factors = getFactors(space, scores.product.value.getDefiningOp<hlo::DotGeneralOp>(),
+                                    scores.product.indices, depth);
     bool isKeyFirst = space.dependsOn(factors[0], keys);
     q = space.skipWidening(factors[isKeyFirst]);
     k = space.skipWidening(factors[!isKeyFirst]);
@@ -85,6 +87,19 @@ public:
   }
 
 private:
+  /// The scores, if the other operand is a softmax.
+  std::optional<Element> readSoftmax() {
+    addAxes();
+    std::array factors = getFactors(space, dot, result.indices, keys);
+    length = reader.readBound(factors[1 - side]);
+    isBounded = length.has_value();
+    v = space.skipWidening(reader.skipZeros(factors[side]));
+    std::optional<Element> numerator = reader.readQuotient(factors[1 - side]);
+    if (!numerator && isDividedLater(factors[1 - side]))
+      numerator = factors[1 - side];
+    return numerator ? reader.readNumerator(*numerator) : std::nullopt;
+  }
+
   /// A dimension is two axes where the values repeat along it, as shared heads do.
   void addAxes() {
     hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
@@ -386,3 +401,10 @@ struct HloCallAttention : hlogpu::impl::HloCallAttentionBase<HloCallAttention> {
 };
 
 } // namespace
+
+Operation *library::findScores(hlo::DotGeneralOp dot) {
+  for (size_t side : {1, 0})
+    if (Operation *product = Attention(dot, side).findProduct())
+      return product;
+  return nullptr;
+}

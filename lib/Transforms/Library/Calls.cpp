@@ -1,5 +1,7 @@
 #include "Calls.h"
 
+#include "HloGpu/Dialect/Hlo/Precision.h"
+
 #include "mlir/IR/Iterators.h"
 #include "mlir/IR/Remarks.h"
 
@@ -52,11 +54,8 @@ bool Work::isWorthACall(const TargetInfo &target, double bytes) const {
              getGeneratedMicroseconds(target);
 }
 
-bool Work::mayUseTf32(Type element, ArrayAttr precisions) const {
-  constexpr double kFewestProducts = 1 << 25;
-  auto highest = hlo::PrecisionAttr::get(element.getContext(), hlo::Precision::HIGHEST);
-  return element.isF32() && getProducts() >= kFewestProducts &&
-         !(precisions && llvm::is_contained(precisions, highest));
+bool Work::mayUseTf32(Type element, Operation *op) const {
+  return element.isF32() && hlo::mayUseTf32(op, getProducts());
 }
 
 Operation *library::getSoleUser(Value value) {

@@ -30,8 +30,7 @@ struct Work {
   double getGeneratedMicroseconds(const TargetInfo &target) const;
   /// Whether a library is faster than a generated reduction, if it must move that many bytes.
   bool isWorthACall(const TargetInfo &target, double bytes) const;
-  /// TF32 serves large f32 contractions, unless the op asks for the highest precision.
-  bool mayUseTf32(mlir::Type element, mlir::ArrayAttr precisions) const;
+  bool mayUseTf32(mlir::Type element, mlir::Operation *op) const;
 };
 
 /// The only op that uses `value`, if it is in the same block.
@@ -42,6 +41,9 @@ std::optional<std::pair<mlir::Value, double>> matchScaling(Space &space, const E
 
 /// If all that is done with the float `x` is GELU's approximation by `tanh`, those ops in order.
 llvm::SmallVector<mlir::Operation *> matchGelu(Space &space, const Element &x);
+
+/// If the dot is the second of an attention, the first.
+mlir::Operation *findScores(hlo::DotGeneralOp dot);
 
 /// The two operands' elements behind an element of a dot, with new axes for the contraction.
 std::array<Element, 2> getFactors(Space &space, hlo::DotGeneralOp dot, const Indices &result,

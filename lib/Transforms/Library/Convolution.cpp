@@ -56,7 +56,7 @@ public:
     Work work{groups, sizes[0] * places, sizes.back() / groups, taps * w.getSizes().back()};
     int64_t elements =
         computeProduct(x.getSizes()) + computeProduct(w.getSizes()) + computeProduct(sizes);
-    tf32 = work.mayUseTf32(element, op.getPrecisionConfigAttr());
+    tf32 = work.mayUseTf32(element, op);
     Array y;
     if ((taps == 1 || places == 1) && groups == 1 && !hasHoles)
       y = buildDot(places == 1);

@@ -65,10 +65,7 @@ public:
     constexpr int64_t kShortestPadded = 128;
     needsAlignment = input.isInteger() ||
                      (!input.isF64() && std::min({work.m, work.n, work.k}) >= kShortestPadded);
-    bool tf32 = work.mayUseTf32(input, dot.getPrecisionConfigAttr());
-    if (hlo::DotAlgorithmAttr algorithm = dot.getAlgorithmAttr())
-      tf32 = input.isF32() && algorithm.getNumPrimitiveOperations() == 1 &&
-             !isa<Float32Type, Float64Type>(algorithm.getLhsPrecisionType());
+    bool tf32 = work.mayUseTf32(input, dot);
 
     avoidCopy(m, 0);
     avoidCopy(n, 1);
@@ -255,11 +252,24 @@ struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {
   using Base::Base;
 
   void runOnOperation() override {
-    LogicalResult done = rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
-                                     [](Operation *op, const TargetInfo &info) {
-                                       return Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
-                                     });
-    if (failed(done))
+    // One generated kernel beats two calls with the scores in memory between them.
+    constexpr int64_t kWidestHead = 256;
+    DenseSet<Operation *> attentions;
+    auto find = [&](Operation *op, const TargetInfo &) {
+      auto second = cast<hlo::DotGeneralOp>(op);
+      auto first = cast_or_null<hlo::DotGeneralOp>(findScores(second));
+      if (first && !getElementTypeOrSelf(first).isF64() &&
+          Contraction(first).getWork().k <= kWidestHead)
+        attentions.insert_range(std::array<Operation *, 2>{first, second});
+      return StringRef();
+    };
+    auto call = [&](Operation *op, const TargetInfo &info) {
+      return attentions.contains(op) ? "the product is part of an attention that is generated"
+                                     : Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
+    };
+    StringRef name = hlo::DotGeneralOp::getOperationName();
+    if (failed(rewriteEach(getOperation(), name, target, find)) ||
+        failed(rewriteEach(getOperation(), name, target, call)))
       signalPassFailure();
   }
 };

@@ -1,5 +1,7 @@
 #include "Scores.h"
 
+#include "HloGpu/Analysis/ProductPlan.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -102,7 +104,7 @@ std::optional<Element> SoftmaxReader::readQuotient(const Element &weight) {
   return quotient.in(divide.getLhs());
 }
 
-std::optional<Scores> SoftmaxReader::readNumerator(const Element &numerator) {
+std::optional<Element> SoftmaxReader::readNumerator(const Element &numerator) {
   Element power = follow(numerator);
   auto exp = power.value.getDefiningOp<hlo::ExpOp>();
   if (!exp)
@@ -114,16 +116,29 @@ std::optional<Scores> SoftmaxReader::readNumerator(const Element &numerator) {
   Element score = shifted.in(subtract.getLhs());
   if (!isReduction<hlo::MaxOp>(shifted.in(subtract.getRhs()), score, -INFINITY))
     return std::nullopt;
-  return readScores(score, {}, 0);
+  return score;
+}
+
+Operation *SoftmaxReader::findProduct(const Element &score) {
+  constexpr size_t kMostOps = 64;
+  std::vector<Element> pending{score};
+  Operation *product = nullptr;
+  for (size_t next = 0; next < std::min(pending.size(), kMostOps); ++next) {
+    Element x = follow(pending[next]);
+    Operation *op = space.dependsOn(x, keys) ? x.value.getDefiningOp() : nullptr;
+    if (isa_and_nonnull<hlo::DotGeneralOp>(op) && !product)
+      product = op;
+    else if (op && hlo::isElementwise(op))
+      for (Value operand : op->getOperands())
+        pending.push_back(x.in(operand));
+  }
+  return product;
 }
 
 bool SoftmaxReader::isMaskedOut(const Element &element, double scale) {
-  // The mildest that models use, which bf16 rounds to -9984.
-  constexpr double kHighest = -9e3;
-  return space.getNumber(follow(element)).value_or(0) * scale <= kHighest;
+  return space.getNumber(follow(element)).value_or(0) * scale <= kHighestMask;
 }
 
-/// `scores` holds what is done to `element` on its way to the softmax.
 std::optional<Scores> SoftmaxReader::readScores(const Element &element, Scores scores, int depth) {
   Element x = follow(element);
   Operation *op = x.value.getDefiningOp();

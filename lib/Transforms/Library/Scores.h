@@ -52,8 +52,12 @@ public:
   std::optional<Element> readQuotient(const Element &weight);
   /// Whether `total` is the sum of `numerator`.
   bool isSum(const Element &total, const Element &numerator);
-  /// The scores behind a numerator `exp(x - max(x))`.
-  std::optional<Scores> readNumerator(const Element &numerator);
+  /// The score `x` behind a numerator `exp(x - max(x))`.
+  std::optional<Element> readNumerator(const Element &numerator);
+  /// The same in the terms that cuDNN has. `scores` holds what is done to it before the softmax.
+  std::optional<Scores> readScores(const Element &element, Scores scores = {}, int depth = 0);
+  /// The dot that a score comes from, by any element-wise ops.
+  mlir::Operation *findProduct(const Element &score);
 
   /// Whether nothing but the ops read so far, up to those in `last`, depends on `first`.
   bool isClosed(mlir::Value first, llvm::ArrayRef<mlir::Operation *> last) const;
@@ -67,7 +71,6 @@ private:
   bool isPadded(const Element &element, std::optional<double> fill);
   template <typename Combiner>
   bool isReduction(const Element &reduced, const Element &operand, double initial);
-  std::optional<Scores> readScores(const Element &element, Scores scores, int depth);
   /// Whether a score of this value contributes nothing.
   bool isMaskedOut(const Element &element, double scale);
   void addMask(Scores &scores, const Element &predicate, bool keeps, int depth = 0);

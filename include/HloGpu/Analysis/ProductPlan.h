@@ -1,0 +1,128 @@
+#ifndef HLOGPU_ANALYSIS_PRODUCTPLAN_H
+#define HLOGPU_ANALYSIS_PRODUCTPLAN_H
+
+#include "HloGpu/Analysis/KernelPlan.h"
+#include "HloGpu/Dialect/Kernel/Tiles.h"
+
+namespace hlogpu {
+
+/// The axes of a product. It sums along the depth. In an attention, the rows are the queries, the
+/// depth runs over the keys, and each score is a sum along the features.
+enum Dim : uint8_t { kBatch, kRow, kColumn, kDepth, kFeature };
+template <typename T>
+using PerDim = std::array<T, kFeature + 1>;
+
+/// A matrix that a block computes element by element, and keeps in shared memory.
+struct Factor {
+  NodeId value;
+  Dim kept, summed;
+  /// Whether its data is contiguous along the `kept` axis.
+  bool isTransposed = false;
+  /// The neighbouring elements that a thread takes at once.
+  int64_t vector = 1;
+  /// A `Load` that is the value wherever all `conditions` hold, and that can be copied as it is.
+  /// The value is zero elsewhere.
+  std::optional<NodeId> copied = {};
+  Nodes conditions = {};
+  /// What one element costs.
+  double bytes = 0, instructions = 0;
+
+  Dim getLines() const { return isTransposed ? summed : kept; }
+  Dim getContiguous() const { return isTransposed ? kept : summed; }
+};
+
+/// A score this low is a mask. It is the mildest that models use, which bf16 rounds to -9984.
+constexpr double kHighestMask = -9e3;
+
+/// Weights `exp(score - maximum)`, which are never stored. The maximum is that of the keys so far,
+/// and the sums are scaled down whenever it rises.
+struct Softmax {
+  Factor queries, keys;
+  /// The sum along the features, and the f32 score that follows from it. It is -inf past the keys.
+  NodeId product, score;
+  /// What the maximum is taken of.
+  NodeId candidate;
+  /// The nodes that stand for a row's maximum and for the sum of its weights.
+  Nodes maxima = {}, totals = {};
+  /// Whether the weights are divided by that sum, and whether it may have no terms.
+  bool isNormalized = false, mayBeEmpty = false;
+
+  /// For one row, as i32: only keys from `first` to before `end` have any weight, and those from
+  /// `innerFirst` to before `innerEnd` give each of the `tests` its outcome.
+  NodeId first = 0, end = 0, innerFirst = 0, innerEnd = 0;
+  llvm::SmallVector<std::pair<NodeId, bool>> tests = {};
+  /// About the share of all scores that lie in the first range.
+  double density = 1;
+  double instructions = 0;
+};
+
+/// A kernel around one matrix product, or around the two of an attention.
+struct ProductPlan {
+  /// Has the graph of all values, and the outputs. Its axes are the rows and the columns.
+  Part part;
+  PerDim<Axis> axes;
+  /// The type of all factors.
+  mlir::Type element;
+  bool mayUseTf32 = false;
+  /// The factors of which each step along the depth takes a new tile. Those of an attention are the
+  /// keys and the values.
+  std::array<Factor, 2> factors;
+  std::optional<Softmax> softmax;
+  /// Stands for the sum in the outputs.
+  NodeId sum = 0;
+  /// Whether the outputs are contiguous along the rows.
+  bool isTransposed = false;
+  /// For one element of the outputs.
+  double instructions = 0;
+
+  kernel::Tiling tiling;
+  /// The scratch buffer for the partial sums of blocks that share the depth.
+  unsigned partials = 0;
+
+  int64_t getElementBytes() const { return element.getIntOrFloatBitWidth() / 8; }
+  int64_t getTile(Dim dim) const;
+  int64_t countTiles(Dim dim) const {
+    return llvm::divideCeilSigned(axes[dim].extent, getTile(dim));
+  }
+  /// The most tiles along the depth that one block takes.
+  int64_t getTrips() const { return llvm::divideCeilSigned(countTiles(kDepth), tiling.splits); }
+  int64_t countResultTiles() const {
+    return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
+  }
+  int64_t getBlocks() const { return countResultTiles() * tiling.splits; }
+  int64_t getWarps() const { return tiling.rowWarps * tiling.columnWarps; }
+  /// That of the product of queries and keys, of which each column of warps computes all.
+  kernel::Tiling getScoreTiling() const;
+
+  kernel::SwizzledTile getLayout(const Factor &factor) const {
+    return {getTile(factor.getLines()), getTile(factor.getContiguous()), getElementBytes()};
+  }
+  /// A factor that is computed waits in registers instead of in further stages.
+  int64_t getStages(const Factor &factor) const {
+    return factor.copied ? tiling.stages : std::min<int64_t>(tiling.stages, 2);
+  }
+
+  /// The sums of some rows on their way from the threads that added them to those that store them.
+  /// An attention's maxima and totals follow them.
+  struct Handover {
+    int64_t rows, rowStride, columnStride, maxima, size;
+  };
+  Handover getHandover() const;
+  /// The elements of the block's shared memory. It holds the factors, and then the handover.
+  int64_t getSharedSize() const;
+
+private:
+  int64_t getFactorsSize() const;
+};
+
+/// Plans a fusion whose results all follow element-wise from one product, with the given tiling or
+/// else the best that the cost model finds.
+llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptions &options,
+                                       kernel::TilingAttr tiling = {});
+
+/// Whether the stage sums products of two values.
+bool isContraction(mlir::Operation *stage);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_ANALYSIS_PRODUCTPLAN_H

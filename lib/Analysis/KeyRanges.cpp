@@ -1,0 +1,268 @@
+//===- KeyRanges.cpp - The keys that an attention's masks leave to a row --===//
+//
+// A *bound* is a mask that compares the key's position with something that is the same for all
+// keys: `key <= query`, `query - key < 1024`, `key < length[batch]`. Together the bounds leave a
+// row one range of keys, and tiles outside the ranges of all rows of a block need no work.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ProductReader.h"
+
+#include "HloGpu/Analysis/Limits.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// How many ops deep an expression is read.
+constexpr int kDeepest = 12;
+
+/// Keeps the keys for which `margin + sign * data` is not negative.
+struct Bound {
+  IndexExpr margin;
+  std::optional<NodeId> data;
+  int64_t sign;
+  /// Whether the other keys have no weight even where it keeps none. A finite mask gives the keys
+  /// of such a row equal weights.
+  bool isHard;
+};
+
+class RangeFinder {
+public:
+  RangeFinder(ProductPlan &plan, Softmax &softmax)
+      : plan(plan), graph(plan.part.graph), softmax(softmax), keys(plan.axes[kDepth]),
+        loc(graph[softmax.score].loc), b(loc.getContext()) {}
+
+  void run(std::optional<NodeId> live);
+
+private:
+  NodeId skipConversions(NodeId id) const;
+  void readScore(NodeId id);
+  /// Whether a select gives a score that masks on one side. Returns its other side.
+  std::optional<NodeId> readSelect(const Node &select, double scale, bool isAdded);
+  void addMask(NodeId predicate, bool keeps, bool isHard, int depth = 0);
+  std::optional<Bound> readBound(const Node &test);
+  std::optional<IndexExpr> readIndex(NodeId id, int depth = 0);
+  /// The range that the bounds leave, as i32.
+  std::array<NodeId, 2> intersect(bool onlyHard);
+  double estimateDensity() const;
+
+  template <typename Op>
+  NodeId apply(Type type, ArrayRef<NodeId> operands) {
+    return graph.getApply(Op::getOperationName(), type, operands, loc);
+  }
+
+  ProductPlan &plan;
+  ScalarGraph &graph;
+  Softmax &softmax;
+  const Axis &keys;
+  Location loc;
+  Builder b;
+  SmallVector<Bound> bounds;
+  /// Whether any mask is no bound, so that it is not known which rows keep a key.
+  bool hasOtherMasks = false;
+};
+
+} // namespace
+
+NodeId RangeFinder::skipConversions(NodeId id) const {
+  while (graph[id].applies<arith::ExtFOp, arith::TruncFOp>() || isLiveValue(graph[id]))
+    id = graph[id].operands.back();
+  return id;
+}
+
+std::optional<NodeId> RangeFinder::readSelect(const Node &select, double scale, bool isAdded) {
+  if (!select.applies<arith::SelectOp>())
+    return std::nullopt;
+  for (bool keeps : {true, false}) {
+    double fill = getNumber(graph[skipConversions(select.operands[1 + keeps])]).value_or(0);
+    NodeId kept = select.operands[2 - keeps];
+    if (fill * scale <= kHighestMask && (!isAdded || getNumber(graph[kept]) == 0)) {
+      addMask(select.operands[0], keeps, std::isinf(fill));
+      return kept;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Follows the score back towards the product, for as long as a masked score stays masked.
+void RangeFinder::readScore(NodeId id) {
+  auto hasProduct = [&](NodeId node) {
+    return llvm::is_contained(graph.collect(node), softmax.product);
+  };
+  double scale = 1;
+  for (int step = 0; step < kDeepest; ++step) {
+    Node node = graph[skipConversions(id)];
+    if (std::optional<NodeId> kept = readSelect(node, scale, /*isAdded=*/false)) {
+      id = *kept;
+      continue;
+    }
+    if (!node.applies<arith::AddFOp, arith::MulFOp, arith::DivFOp>())
+      return;
+    bool isProductLast = !node.applies<arith::DivFOp>() && !hasProduct(node.operands[0]);
+    id = node.operands[isProductLast];
+    Node other = graph[skipConversions(node.operands[!isProductLast])];
+    if (node.applies<arith::AddFOp>())
+      (void)readSelect(other, scale, /*isAdded=*/true);
+    else if (double factor = getNumber(other).value_or(0); factor > 0)
+      scale *= node.applies<arith::MulFOp>() ? factor : 1 / factor;
+    else
+      return;
+  }
+}
+
+void RangeFinder::addMask(NodeId predicate, bool keeps, bool isHard, int depth) {
+  Node node = graph[predicate];
+  auto add = [&](size_t operand, bool value) {
+    addMask(node.operands[operand], value, isHard, depth + 1);
+  };
+  if (graph.getKnownTruth(predicate) == keeps)
+    return;
+  if (depth < kDeepest) {
+    if (isLiveValue(node))
+      return add(1, keeps);
+    if (node.applies<arith::XOrIOp>() && graph.getKnownTruth(node.operands[1]) == true)
+      return add(0, !keeps);
+    if (keeps ? node.applies<arith::AndIOp>() : node.applies<arith::OrIOp>())
+      return add(0, keeps), add(1, keeps);
+    for (bool taken : {true, false})
+      if (node.applies<arith::SelectOp>() &&
+          graph.getKnownTruth(node.operands[1 + taken]) == !keeps)
+        return add(0, taken), add(2 - taken, keeps);
+  }
+
+  std::optional<Bound> bound = readBound(node);
+  int64_t slope = bound ? bound->margin.getCoefficient(keys.variable) : 0;
+  if (std::abs(slope) != 1 ||
+      llvm::is_contained(graph.getFreeVariables(bound->margin - keys.getPosition() * slope),
+                         keys.variable)) {
+    hasOtherMasks = true;
+    return;
+  }
+  bounds.push_back({keeps ? bound->margin : bound->margin * -1 - 1, bound->data,
+                    keeps ? bound->sign : -bound->sign, isHard});
+  softmax.tests.emplace_back(predicate, keeps);
+}
+
+std::optional<Bound> RangeFinder::readBound(const Node &test) {
+  using enum arith::CmpIPredicate;
+  if (test.kind == Node::Test)
+    return Bound{test.index, std::nullopt, 0, false};
+  if (!test.applies<arith::CmpIOp>())
+    return std::nullopt;
+  arith::CmpIPredicate predicate =
+      cast<DictionaryAttr>(test.attribute).getAs<arith::CmpIPredicateAttr>("predicate").getValue();
+  if (!llvm::is_contained({slt, sle, sgt, sge}, predicate))
+    return std::nullopt;
+  Bound bound{-int64_t(predicate == slt || predicate == sgt), std::nullopt, 0, false};
+  int64_t sign = predicate == sge || predicate == sgt ? 1 : -1;
+  for (NodeId side : test.operands) {
+    if (std::optional<IndexExpr> index = readIndex(side))
+      bound.margin = bound.margin + *index * sign;
+    else if (bound.data || graph[side].dependsOn(keys.variable) ||
+             !graph[side].type.isInteger(32) ||
+             llvm::is_contained(graph.collect(side), softmax.product))
+      return std::nullopt;
+    else
+      bound.data = side, bound.sign = sign;
+    sign = -sign;
+  }
+  return bound;
+}
+
+/// An integer made of positions and constants, if it cannot wrap around.
+std::optional<IndexExpr> RangeFinder::readIndex(NodeId id, int depth) {
+  Node node = graph[id];
+  std::optional<IndexExpr> index;
+  if (depth > kDeepest / 2 || !node.type.isInteger() || node.type.getIntOrFloatBitWidth() < 32)
+    return std::nullopt;
+  if (node.kind == Node::Constant || (node.kind == Node::Index && node.operands.empty()))
+    index = graph.asIndex(id);
+  else if (node.applies<arith::ExtSIOp, arith::TruncIOp>())
+    index = readIndex(node.operands[0], depth + 1);
+  else if (node.applies<arith::AddIOp, arith::SubIOp>())
+    if (auto lhs = readIndex(node.operands[0], depth + 1),
+        rhs = readIndex(node.operands[1], depth + 1);
+        lhs && rhs)
+      index = node.applies<arith::AddIOp>() ? *lhs + *rhs : *lhs - *rhs;
+  return index && graph.algebra.getRange(*index).isWithin(INT32_MIN, INT32_MAX) ? index
+                                                                                : std::nullopt;
+}
+
+std::array<NodeId, 2> RangeFinder::intersect(bool onlyHard) {
+  Type wide = b.getI64Type();
+  NodeId zero = graph.getIndex(0, loc), all = graph.getIndex(keys.extent, loc);
+  std::array range{zero, all};
+  for (const Bound &bound : bounds) {
+    if (onlyHard && !bound.isHard)
+      continue;
+    // `rest - key >= 0` ends at `rest + 1`, and `rest + key >= 0` starts at `-rest`.
+    bool isEnd = bound.margin.getCoefficient(keys.variable) < 0;
+    NodeId limit = graph.getIndex(
+        isEnd ? bound.margin + keys.getPosition() + 1 : keys.getPosition() - bound.margin, loc);
+    if (bound.data) {
+      std::array operands{limit, apply<arith::ExtSIOp>(wide, *bound.data)};
+      limit = isEnd == (bound.sign > 0) ? apply<arith::AddIOp>(wide, operands)
+                                        : apply<arith::SubIOp>(wide, operands);
+    }
+    range[isEnd] = isEnd ? apply<arith::MinSIOp>(wide, {range[1], limit})
+                         : apply<arith::MaxSIOp>(wide, {range[0], limit});
+  }
+  return {apply<arith::TruncIOp>(b.getI32Type(), apply<arith::MinSIOp>(wide, {range[0], all})),
+          apply<arith::TruncIOp>(b.getI32Type(), apply<arith::MaxSIOp>(wide, {range[1], zero}))};
+}
+
+/// Samples some rows. A length that comes from data counts as half of the keys.
+double RangeFinder::estimateDensity() const {
+  constexpr int64_t kSamples = 7;
+  double sum = 0;
+  for (int64_t sample : llvm::seq(kSamples)) {
+    int64_t row = plan.axes[kRow].extent * (2 * sample + 1) / (2 * kSamples);
+    int64_t first = 0, end = keys.extent;
+    for (const Bound &bound : bounds) {
+      if (hasOtherMasks && !bound.isHard)
+        continue;
+      int64_t rest =
+          bound.sign * keys.extent / 2 + graph.algebra.evaluate(bound.margin, [&](AtomId variable) {
+            return variable == plan.axes[kRow].variable ? row : 0;
+          });
+      if (bound.margin.getCoefficient(keys.variable) < 0)
+        end = std::min(end, rest + 1);
+      else
+        first = std::max(first, -rest);
+    }
+    sum += first < end ? double(end - first) / double(keys.extent) : 1;
+  }
+  return sum / kSamples;
+}
+
+void RangeFinder::run(std::optional<NodeId> live) {
+  // Only tiles reach past the last key, which is why the graph would drop this test.
+  softmax.tests = {{graph.add({.kind = Node::Test,
+                               .loc = loc,
+                               .type = b.getI1Type(),
+                               .index = keys.extent - 1 - IndexExpr::ofAtom(keys.variable)}),
+                    true}};
+  if (live)
+    addMask(*live, /*keeps=*/true, /*isHard=*/true);
+  readScore(softmax.score);
+
+  std::array inner = intersect(/*onlyHard=*/false), outer = intersect(/*onlyHard=*/true);
+  if (!hasOtherMasks && inner != outer) {
+    auto less = b.getAttr<arith::CmpIPredicateAttr>(arith::CmpIPredicate::slt);
+    NodeId keepsAny = graph.getApply(arith::CmpIOp::getOperationName(), b.getI1Type(), inner, loc,
+                                     b.getDictionaryAttr(b.getNamedAttr("predicate", less)));
+    for (auto [wide, narrow] : llvm::zip_equal(outer, inner))
+      wide = graph.getSelect(keepsAny, narrow, wide, loc);
+  }
+  std::tie(softmax.first, softmax.end) = std::tuple_cat(outer);
+  std::tie(softmax.innerFirst, softmax.innerEnd) = std::tuple_cat(inner);
+  softmax.density = estimateDensity();
+}
+
+void hlogpu::findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live) {
+  RangeFinder(plan, softmax).run(live);
+}

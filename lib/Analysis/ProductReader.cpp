@@ -1,0 +1,174 @@
+//===- ProductReader.cpp - Reductions as holes, and the softmax among them ===//
+
+#include "ProductReader.h"
+#include "Planning.h"
+
+#include "HloGpu/Analysis/Limits.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/Matchers.h"
+
+#include <cfloat>
+
+using namespace mlir;
+using namespace hlogpu;
+
+std::optional<double> hlogpu::getNumber(const Node &node) {
+  auto number = dyn_cast_if_present<FloatAttr>(node.attribute);
+  return node.kind == Node::Constant && number ? std::optional(number.getValueAsDouble())
+                                               : std::nullopt;
+}
+
+bool hlogpu::isContraction(Operation *op) {
+  auto stage = dyn_cast_or_null<linalg::LinalgOp>(op);
+  if (!stage || stage->getNumResults() != 1 || stage.getNumReductionLoops() == 0)
+    return false;
+  Operation *sum = stage.getBlock()->getTerminator()->getOperand(0).getDefiningOp();
+  return isa_and_nonnull<arith::AddFOp, arith::AddIOp>(sum) &&
+         llvm::any_of(sum->getOperands(), [](Value term) {
+           return isa_and_nonnull<arith::MulFOp, arith::MulIOp>(term.getDefiningOp());
+         });
+}
+
+ProductReader::ProductReader(const FusionScope &scope, SmallVectorImpl<Buffer> &buffers,
+                             ProductPlan &plan, int64_t depth)
+    : plan(plan), graph(plan.part.graph), stages(scope, buffers, plan.part, /*cooperate=*/false) {
+  AtomId binder = graph.algebra.addVariable({});
+  stages.intercept = [=, this](OpResult result, const Indices &indices) -> std::optional<NodeId> {
+    auto stage = dyn_cast<linalg::LinalgOp>(result.getOwner());
+    if (!stage || stage.getNumReductionLoops() == 0)
+      return std::nullopt;
+    StageLoops loops = StageLoops::get(stage);
+    int64_t extent = loops.getExtent(loops.combined);
+    if (extent <= kFullUnroll && extent != depth && !isContraction(stage))
+      return std::nullopt;
+    NodeId id = graph.add({.kind = Node::Argument,
+                           .loc = stage.getLoc(),
+                           .type = getElementTypeOrSelf(result),
+                           .index = linearize(indices, getShape(result)),
+                           .number = holes.size(),
+                           .variable = binder});
+    holes[id] = {stage, indices};
+    return id;
+  };
+}
+
+Nodes ProductReader::findHoles(ArrayRef<NodeId> roots) const {
+  return llvm::filter_to_vector<4>(graph.collect(roots),
+                                   [&](NodeId id) { return holes.contains(id); });
+}
+
+std::optional<NodeId> ProductReader::readUpdate(NodeId id, const Axis &axis, double initial) {
+  if (!holes.contains(id))
+    return std::nullopt;
+  auto [stage, indices] = holes.at(id);
+  StageLoops loops = StageLoops::get(stage);
+  if (!loops.isAssociative || stage->getNumResults() != 1 || loops.kept.size() != indices.size() ||
+      loops.getExtent(loops.combined) != axis.extent)
+    return std::nullopt;
+  NodeId init = read(stage.getDpsInits()[0], indices);
+  while (graph[init].applies<arith::ExtFOp>())
+    init = graph[init].operands[0];
+  if (getNumber(graph[init]) != initial &&
+      (graph[init].kind != Node::Constant || !matchPattern(graph[init].attribute, m_Zero())))
+    return std::nullopt;
+  Indices point(loops.sizes.size());
+  for (auto [loop, index] : llvm::zip_equal(loops.kept, indices))
+    point[loop] = index;
+  loops.place(point, loops.combined, axis.getPosition(), graph.algebra);
+  NodeId update = stages.readTrip(stage, point, {id}).front();
+  return llvm::count(graph[update].operands, id) == 1 ? std::optional(update) : std::nullopt;
+}
+
+std::optional<std::array<NodeId, 2>> ProductReader::readFactors(NodeId id, const Axis &axis) {
+  std::optional<NodeId> term = readTerm<arith::AddFOp, arith::AddIOp>(id, axis, 0);
+  if (!term || !graph[*term].applies<arith::MulFOp, arith::MulIOp>())
+    return std::nullopt;
+  return std::array{graph[*term].operands[0], graph[*term].operands[1]};
+}
+
+NodeId SoftmaxMatcher::skip(NodeId id, bool skipsLive) const {
+  for (;;) {
+    const Node &node = graph[id];
+    if (node.applies<arith::ExtFOp, arith::TruncFOp>())
+      id = node.operands[0];
+    else if (isLiveValue(node) ||
+             (skipsLive && node.applies<arith::SelectOp>() && node.operands[0] == live))
+      id = node.operands[1];
+    else
+      return id;
+  }
+}
+
+bool SoftmaxMatcher::isTermOf(std::optional<NodeId> term, NodeId value, double fill) const {
+  if (!term || skip(*term) != skip(value))
+    return false;
+  const Node &outer = graph[skip(*term, /*skipsLive=*/false)];
+  return !live || (outer.applies<arith::SelectOp>() && outer.operands[0] == live &&
+                   getNumber(graph[outer.operands[2]]) == fill);
+}
+
+bool SoftmaxMatcher::isTotal(NodeId hole) {
+  const Axis &keys = reader.plan.axes[kDepth];
+  return !graph[hole].dependsOn(keys.variable) &&
+         isTermOf(reader.readTerm<arith::AddFOp>(hole, keys, 0), numerator, 0);
+}
+
+std::optional<Softmax> SoftmaxMatcher::match(NodeId weight) {
+  PerDim<Axis> &axes = reader.plan.axes;
+  live.reset();
+  if (const Node &outer = graph[skip(weight)];
+      outer.applies<arith::SelectOp>() && getNumber(graph[outer.operands[2]]) == 0)
+    live = outer.operands[0];
+  Node quotient = graph[skip(weight)];
+  bool isNormalized = quotient.applies<arith::DivFOp>();
+  numerator = skip(isNormalized ? quotient.operands[0] : weight);
+  if (!graph[numerator].applies<math::ExpOp>() || graph[numerator].type.isF64() ||
+      (isNormalized && !isTotal(skip(quotient.operands[1]))))
+    return std::nullopt;
+
+  Node shifted = graph[skip(graph[numerator].operands[0])];
+  if (!shifted.applies<arith::SubFOp>() || shifted.type.isF64())
+    return std::nullopt;
+  NodeId score = shifted.operands[0], maximum = skip(shifted.operands[1]);
+  if (graph[maximum].dependsOn(axes[kDepth].variable) ||
+      !isTermOf(reader.readTerm<arith::MaximumFOp>(maximum, axes[kDepth], -INFINITY), score,
+                -INFINITY))
+    return std::nullopt;
+
+  Nodes products = reader.findHoles({score, live.value_or(score)});
+  if (products.size() != 1 || !graph[products[0]].type.isF32())
+    return std::nullopt;
+  StageLoops loops = StageLoops::get(reader.getHole(products[0]).stage);
+  axes[kFeature] = reader.addAxis(loops.getExtent(loops.combined));
+  std::optional<std::array<NodeId, 2>> factors = reader.readFactors(products[0], axes[kFeature]);
+  if (!factors || !reader.findHoles(*factors).empty())
+    return std::nullopt;
+  bool areKeysFirst = graph[factors->front()].dependsOn(axes[kDepth].variable);
+  return Softmax{.queries = {(*factors)[areKeysFirst], kRow, kFeature},
+                 .keys = {(*factors)[!areKeysFirst], kDepth, kFeature},
+                 .product = products[0],
+                 .score = score,
+                 .candidate = score,
+                 .maxima = {maximum},
+                 .isNormalized = isNormalized,
+                 .mayBeEmpty = live.has_value()};
+}
+
+void SoftmaxMatcher::complete(Softmax &softmax) {
+  findKeyRanges(reader.plan, softmax, live);
+  Location loc = graph[softmax.score].loc;
+  Type f32 = Float32Type::get(loc.getContext());
+  auto number = [&](double value) { return graph.getConstant(FloatAttr::get(f32, value), loc); };
+  if (graph[softmax.score].type != f32)
+    softmax.score = graph.getApply(arith::ExtFOp::getOperationName(), f32, softmax.score, loc);
+  // A maximum of -inf then means that no key is live, which gives 0. Live scores of -inf give NaN.
+  softmax.candidate = live ? graph.getApply(arith::MaxNumFOp::getOperationName(), f32,
+                                            {softmax.score, number(-FLT_MAX)}, loc)
+                           : softmax.score;
+  for (NodeId *value : {&softmax.score, &softmax.candidate}) {
+    if (live)
+      *value = graph.getSelect(*live, *value, number(-INFINITY), loc);
+    *value = graph.getSelect(softmax.tests.front().first, *value, number(-INFINITY), loc);
+  }
+}

@@ -1,0 +1,403 @@
+//===- Products.cpp - Finds the matrix product in a fusion ----------------===//
+//
+// The loops of a contraction are sorted by which of its two factors depend on them: both, on the
+// batch; one, on the rows or on the columns. Whatever computes the factors and the results is
+// inlined, so a convolution, a gather or dequantised weights are products like any other.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planning.h"
+#include "ProductReader.h"
+
+#include "HloGpu/Analysis/Limits.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+namespace {
+
+/// The operands through which a contraction's result reaches a root, with each element in one
+/// place.
+struct Path {
+  Value product;
+  SmallVector<OpOperand *> uses;
+};
+
+class ProductFinder {
+public:
+  ProductFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &kernel,
+                ProductPlan &plan, Value product, int64_t depth)
+      : scope(scope), options(options), kernel(kernel), plan(plan), graph(plan.part.graph),
+        product(product), reader(scope, kernel.buffers, plan, depth) {
+    plan.axes.fill(reader.addAxis(1));
+    plan.axes[kDepth] = reader.addAxis(depth);
+  }
+
+  /// Returns why the fusion is no product, or nothing.
+  StringRef run(ArrayRef<Path> paths);
+
+private:
+  /// Reads the factors behind one element of the product.
+  bool readFactors(const Indices &indices);
+  /// The nodes that the rows, or the columns, have to themselves.
+  Nodes getSide(Dim dim) const;
+  int64_t countRepeats(Dim side, const Axis &loop) const;
+  Indices assignAxes(ArrayRef<Axis> loops);
+  bool readOutputs(ArrayRef<Path> paths, const Indices &indices);
+  SmallVector<Factor *, 3> getFactors();
+  void chooseElement();
+  bool prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const;
+  std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
+  void describe(Factor &factor);
+  double countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const;
+  bool dependsOn(NodeId id, Dim dim) const { return graph[id].dependsOn(plan.axes[dim].variable); }
+
+  const FusionScope &scope;
+  const PlanOptions &options;
+  KernelPlan &kernel;
+  ProductPlan &plan;
+  ScalarGraph &graph;
+  Value product;
+  ProductReader reader;
+  SoftmaxMatcher matcher{reader};
+  /// The left factor, or an attention's weights.
+  NodeId left = 0;
+};
+
+} // namespace
+
+/// Searches back from `root` for `product`, or for the nearest contraction if that is null.
+static std::optional<Path> findPath(const FusionScope &scope, Value root, Value product) {
+  llvm::MapVector<Value, OpOperand *> reached;
+  reached[root] = nullptr;
+  for (size_t next = 0; next < reached.size(); ++next) {
+    Value tensor = reached.begin()[next].first;
+    Operation *op = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp();
+    if (product ? tensor == product : isContraction(op) && isStage(op)) {
+      Path path{tensor, {}};
+      for (Value on = tensor; on != root;) {
+        OpOperand *use = path.uses.emplace_back(reached[on]);
+        on = use->getOwner()->getResult(0);
+      }
+      return path;
+    }
+    if (isa_and_nonnull<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
+      reached.try_emplace(op->getOperand(0), &op->getOpOperand(0));
+    auto stage = dyn_cast_or_null<linalg::LinalgOp>(op);
+    if (!stage || !isStage(op) || op->getNumResults() != 1 || stage.getNumReductionLoops() > 0 ||
+        !stage.getIndexingMapsArray().back().isPermutation())
+      continue;
+    for (OpOperand *input : stage.getDpsInputOperands())
+      if (isa<ShapedType>(input->get().getType()) && getSize(input->get()) == getSize(root) &&
+          stage.getMatchingIndexingMap(input).isProjectedPermutation(/*allowZeroInResults=*/true))
+        reached.try_emplace(input->get(), input);
+  }
+  return std::nullopt;
+}
+
+/// Where the product's element at `indices` lies at the end of the path.
+static Indices follow(const Path &path, Indices indices, IndexAlgebra &algebra) {
+  for (OpOperand *use : path.uses) {
+    auto stage = dyn_cast<linalg::LinalgOp>(use->getOwner());
+    if (!stage) {
+      indices = algebra.delinearize(linearize(indices, getShape(use->get())),
+                                    getShape(use->getOwner()->getResult(0)));
+      continue;
+    }
+    Indices point(stage.getNumLoops());
+    for (auto [expr, index] : llvm::zip(stage.getMatchingIndexingMap(use).getResults(), indices))
+      if (auto loop = dyn_cast<AffineDimExpr>(expr))
+        point[loop.getPosition()] = index;
+    indices = Indices(applyPermutationMap<IndexExpr>(stage.getIndexingMapsArray().back(), point));
+  }
+  return indices;
+}
+
+bool ProductFinder::readFactors(const Indices &indices) {
+  plan.sum = reader.read(product, indices);
+  std::optional<std::array<NodeId, 2>> pair = reader.readFactors(plan.sum, plan.axes[kDepth]);
+  if (!pair)
+    return false;
+  bool isSwapped = !reader.findHoles(pair->back()).empty();
+  left = (*pair)[isSwapped];
+  plan.factors = {{{left, kRow, kDepth}, {(*pair)[!isSwapped], kColumn, kDepth}}};
+  if (reader.findHoles(left).empty())
+    return true;
+  plan.softmax = matcher.match(left);
+  if (plan.softmax)
+    plan.factors[0] = plan.softmax->keys;
+  return plan.softmax && reader.findHoles(plan.factors[1].value).empty();
+}
+
+Nodes ProductFinder::getSide(Dim dim) const {
+  if (dim == kRow)
+    return {left};
+  return plan.softmax ? Nodes{plan.factors[0].value, plan.factors[1].value}
+                      : Nodes{plan.factors[1].value};
+}
+
+/// How many positions in a row of a loop are all the same to one side: the whole loop if that side
+/// ignores it, and 4 if it reads `head / 4`, as shared heads do.
+int64_t ProductFinder::countRepeats(Dim side, const Axis &loop) const {
+  int64_t repeats = loop.extent;
+  for (NodeId id : graph.collect(getSide(side)))
+    for (AtomId term : llvm::make_first_range(graph[id].index.getTerms()))
+      if (const auto &atom = graph.algebra.getAtom(term);
+          llvm::is_contained(atom.variables, loop.variable))
+        repeats = std::gcd(repeats, atom.dividend == loop.getPosition() ? atom.divisor : 1);
+  return repeats;
+}
+
+/// Returns the indices of the product's element at one point of the batch, rows and columns.
+Indices ProductFinder::assignAxes(ArrayRef<Axis> loops) {
+  PerDim<SmallVector<int64_t>> shapes;
+  for (const Axis &loop : loops) {
+    int64_t rows = countRepeats(kColumn, loop);
+    int64_t columns = rows > 1 ? 1 : countRepeats(kRow, loop);
+    shapes[kBatch].push_back(loop.extent / rows / columns);
+    shapes[kRow].push_back(rows);
+    shapes[kColumn].push_back(columns);
+  }
+  Indices indices(loops.size());
+  for (Dim dim : {kBatch, kRow, kColumn}) {
+    plan.axes[dim] = reader.addAxis(llvm::product_of(shapes[dim]));
+    Indices digits = graph.algebra.delinearize(plan.axes[dim].getPosition(), shapes[dim]);
+    for (auto [index, digit, size] : llvm::zip_equal(indices, digits, shapes[dim]))
+      index = index * size + digit;
+  }
+  plan.part.axes = {plan.axes[kRow], plan.axes[kColumn]};
+  return indices;
+}
+
+bool ProductFinder::readOutputs(ArrayRef<Path> paths, const Indices &indices) {
+  for (auto [number, root, path] : llvm::enumerate(scope.roots, paths)) {
+    Indices place = follow(path, indices, graph.algebra);
+    plan.part.outputs.push_back(
+        {.buffers = {unsigned(number)},
+         .values = {reader.read(root, place)},
+         .offset = graph.getIndex(linearize(place, getShape(root)), root.getLoc()),
+         .spans = {true, true}});
+  }
+  return llvm::all_of(reader.findHoles(plan.part.getRoots()), [&](NodeId hole) {
+    if (hole == plan.sum || (plan.softmax && llvm::is_contained(plan.softmax->maxima, hole)))
+      return true;
+    return plan.softmax && matcher.isTotal(plan.softmax->totals.emplace_back(hole));
+  });
+}
+
+SmallVector<Factor *, 3> ProductFinder::getFactors() {
+  SmallVector<Factor *, 3> all(llvm::make_pointer_range(plan.factors));
+  if (plan.softmax)
+    all.push_back(&plan.softmax->queries);
+  return all;
+}
+
+/// The factors take the narrow type that they were all widened from. A byte fits any float.
+void ProductFinder::chooseElement() {
+  auto isByte = [&](const Node &node) {
+    return node.applies<arith::SIToFPOp, arith::UIToFPOp>() &&
+           graph[node.operands[0]].type.getIntOrFloatBitWidth() <= 8;
+  };
+  Nodes values = llvm::map_to_vector<4>(getFactors(), std::mem_fn(&Factor::value));
+  values.push_back(left);
+  llvm::SmallSetVector<Type, 2> types;
+  for (NodeId id : values)
+    if (!isByte(graph[id]))
+      types.insert(
+          graph[graph[id].applies<arith::ExtFOp, arith::ExtSIOp>() ? graph[id].operands[0] : id]
+              .type);
+  plan.element = graph[plan.sum].type;
+  if (types.size() != 1 || types[0] == plan.element || types[0].isInteger(1) ||
+      kernel::getSumType(types[0]) != plan.element)
+    return;
+  plan.element = types[0];
+  for (Factor *factor : getFactors()) {
+    Node wide = graph[factor->value];
+    factor->value = isByte(wide) ? graph.getApply(wide.name->getStringRef(), plan.element,
+                                                  wide.operands, wide.loc)
+                                 : wide.operands[0];
+  }
+}
+
+/// Whether most of the data that some loads or offsets reach lies closer together along `first`.
+bool ProductFinder::prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const {
+  constexpr int64_t kSteps = 7;
+  double balance = 0;
+  for (NodeId id : accesses) {
+    auto getDistance = [&](Dim dim) {
+      const Axis &axis = plan.axes[dim];
+      int64_t steps = std::min(kSteps, axis.extent - 1);
+      auto getOffset = [&](int64_t position) {
+        return graph.algebra.evaluate(graph[id].index, [&](AtomId variable) {
+          return variable == axis.variable ? position : 0;
+        });
+      };
+      double distance = std::abs(double(getOffset(steps)) - double(getOffset(0)));
+      return distance == 0 ? INFINITY : distance / double(steps);
+    };
+    bool isLoad = graph[id].kind == Node::Load;
+    balance +=
+        (isLoad ? double(kernel.buffers[graph[id].number].getBytes()) : 1) *
+        ((getDistance(first) < getDistance(second)) - (getDistance(second) < getDistance(first)));
+  }
+  return balance > 0;
+}
+
+/// A node's index at the start of an aligned vector, if it moves by `stride` within each.
+std::optional<IndexExpr> ProductFinder::getVectorStart(NodeId id, Dim dim, int64_t vector,
+                                                       int64_t stride) {
+  const Axis &axis = plan.axes[dim];
+  Axis major = reader.addAxis(axis.extent / vector), minor = reader.addAxis(vector);
+  IndexExpr start = graph.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) {
+    return variable == axis.variable ? major.getPosition() * vector + minor.getPosition()
+                                     : IndexExpr::ofAtom(variable);
+  }) - minor.getPosition() * stride;
+  if (llvm::is_contained(graph.algebra.getVariables(start), minor.variable))
+    return std::nullopt;
+  return start;
+}
+
+double ProductFinder::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const {
+  double count = 0;
+  for (NodeId id : graph.collect(roots))
+    if (dependsOn(id, first) && dependsOn(id, second))
+      count += graph[id].kind == Node::Load ? 0.5 : getInstructions(graph[id]);
+  return count;
+}
+
+/// Decides how a factor gets into shared memory.
+void ProductFinder::describe(Factor &factor) {
+  Nodes loads = llvm::filter_to_vector<4>(graph.collect(factor.value),
+                                          [&](NodeId id) { return graph[id].kind == Node::Load; });
+  factor.isTransposed = prefersFirst(loads, factor.kept, factor.summed);
+  Dim along = factor.getContiguous();
+  int64_t narrowest = plan.getElementBytes();
+  for (NodeId id : loads)
+    if (dependsOn(id, along) && (dependsOn(id, factor.getLines()) || loads.size() == 1)) {
+      int64_t bytes = kernel.buffers[graph[id].number].getElementBytes();
+      narrowest = std::min(narrowest, bytes);
+      factor.bytes += double(bytes);
+    }
+  factor.vector = options.target.vectorBytes / narrowest;
+  factor.instructions = countInstructions(factor.value, factor.kept, factor.summed);
+
+  NodeId source = factor.value;
+  Nodes conditions;
+  for (; graph[source].applies<arith::SelectOp>(); source = graph[source].operands[1]) {
+    if (isLiveValue(graph[source]))
+      continue;
+    const Node &fill = graph[graph[source].operands[2]];
+    if (fill.kind != Node::Constant ||
+        !(matchPattern(fill.attribute, m_PosZeroFloat()) || matchPattern(fill.attribute, m_Zero())))
+      return;
+    conditions.push_back(graph[source].operands[0]);
+  }
+  if (!options.target.hasAsyncCopy || graph[source].kind != Node::Load)
+    return;
+  std::vector<NodeId> uniform = graph.collect(
+      llvm::to_vector(llvm::concat<const NodeId>(conditions, graph[source].operands)));
+  constexpr int64_t kShortestCopy = 4;
+  for (int64_t vector = factor.vector; vector * plan.getElementBytes() >= kShortestCopy;
+       vector /= 2) {
+    std::optional<IndexExpr> start =
+        plan.axes[along].extent % vector ? std::nullopt : getVectorStart(source, along, vector, 1);
+    if (start && start->getDivisor() % vector == 0 && llvm::all_of(uniform, [&](NodeId id) {
+          return getVectorStart(id, along, vector, 0).has_value();
+        })) {
+      factor.vector = vector;
+      factor.copied = source;
+      factor.conditions = conditions;
+      return;
+    }
+  }
+}
+
+StringRef ProductFinder::run(ArrayRef<Path> paths) {
+  // A first reading, with a variable for each loop, shows what the factors depend on.
+  auto loops = llvm::map_to_vector(getShape(product), [&](int64_t n) { return reader.addAxis(n); });
+  if (!readFactors(llvm::map_to_vector<4>(loops, std::mem_fn(&Axis::getPosition))))
+    return "its factors come from a reduction that is no softmax of a product";
+  Indices indices = assignAxes(loops);
+  if (!readFactors(indices) || !readOutputs(paths, indices))
+    return "it has a reduction besides its product";
+  if (!reader.getFailure().empty())
+    return reader.getFailure();
+
+  chooseElement();
+  if (isa<FloatType>(plan.element) && kernel::getSumType(plan.element) != graph[plan.sum].type)
+    return "it sums in a narrow float";
+  Nodes roots = plan.part.getRoots();
+  roots.push_back(left);
+  for (Factor *factor : getFactors()) {
+    for (Dim dim : {kRow, kColumn, kDepth})
+      if (dim != factor->kept && dim != factor->summed && dependsOn(factor->value, dim))
+        return "a factor is no matrix";
+    describe(*factor);
+    roots.push_back(factor->value);
+  }
+  if (dependsOn(left, kColumn) ||
+      llvm::any_of(graph.collect(roots), [&](NodeId id) { return graph[id].kind == Node::Loop; }))
+    return "a factor or a result takes a loop";
+
+  auto allowsTf32 = [&](NodeId hole) {
+    return reader.getHole(hole).stage->hasAttr(kernel::kTf32Attr);
+  };
+  plan.mayUseTf32 = allowsTf32(plan.sum) && (!plan.softmax || allowsTf32(plan.softmax->product));
+  plan.isTransposed = prefersFirst(
+      llvm::map_to_vector(plan.part.outputs, std::mem_fn(&Output::offset)), kRow, kColumn);
+  plan.instructions = countInstructions(plan.part.getRoots(), kRow, kColumn);
+  if (plan.softmax) {
+    plan.softmax->instructions = countInstructions(plan.softmax->score, kRow, kDepth);
+    matcher.complete(*plan.softmax);
+  }
+  return {};
+}
+
+llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const PlanOptions &options,
+                                               kernel::TilingAttr tiling) {
+  SmallVector<Path> paths;
+  for (Value root : options.target.isGpu() ? scope.roots : ArrayRef<Value>())
+    if (std::optional<Path> path =
+            findPath(scope, root, paths.empty() ? Value() : paths[0].product))
+      paths.push_back(*path);
+    else
+      break;
+  if (paths.empty() || paths.size() < scope.roots.size())
+    return llvm::createStringError(
+        "a tiling needs a GPU, and results that all follow element-wise from one product");
+  Value product = paths[0].product;
+  StageLoops loops = StageLoops::get(product.getDefiningOp());
+  int64_t depth = loops.getExtent(loops.combined);
+  if (getSize(product) == 0 || depth < 2 || depth > INT32_MAX / 2)
+    return llvm::createStringError("its sums are too short or too long");
+
+  KernelPlan kernel;
+  for (Value root : scope.roots)
+    kernel.buffers.push_back({Buffer::Result, getElementTypeOrSelf(root), getSize(root), root});
+  auto plan = std::make_shared<ProductPlan>();
+  ProductFinder finder(scope, options, kernel, *plan, product, depth);
+  if (StringRef reason = finder.run(paths); !reason.empty())
+    return llvm::createStringError(reason);
+
+  if (!tiling && !plan->softmax &&
+      std::min(plan->axes[kRow].extent, plan->axes[kColumn].extent) == 1)
+    return llvm::createStringError("a product with a vector is a plain reduction");
+
+  double bytes = 0;
+  for (const Buffer &buffer : kernel.buffers)
+    bytes += double(buffer.getBytes());
+  llvm::Expected<double> microseconds = chooseTiling(*plan, bytes, options.target, tiling);
+  if (!microseconds)
+    return microseconds.takeError();
+  kernel.microseconds = *microseconds;
+  if (plan->tiling.splits > 1) {
+    plan->partials = kernel.buffers.size();
+    kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan->element),
+                              plan->getBlocks() * plan->getHandover().size});
+    kernel.counters = plan->countResultTiles();
+  }
+  kernel.product = std::move(plan);
+  return kernel;
+}

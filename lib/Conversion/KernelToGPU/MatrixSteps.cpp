@@ -1,0 +1,196 @@
+//===- MatrixSteps.cpp - The matrix steps without a matrix unit -----------===//
+//
+// This serves the simulator, and on a GPU the types that no unit multiplies exactly.
+//
+//===----------------------------------------------------------------------===//
+
+#include "HloGpu/Conversion/MatrixSteps.h"
+
+#include "MatrixBuilder.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+static SmallVector<Scalars> splitRows(ArrayRef<Value> scalars, int64_t rows) {
+  size_t length = scalars.size() / rows;
+  return llvm::map_to_vector(
+      llvm::seq(rows), [&](int64_t row) { return Scalars(scalars.slice(row * length, length)); });
+}
+
+MatrixBuilder::MatrixBuilder(kernel::MmaOp op, int64_t warpSize)
+    : BlockBuilder(op, /*threads=*/0, warpSize), op(op),
+      tiling(kernel::Tiling::get(op.getTiling())), layout(tiling, warpSize),
+      element(op.getElement()) {
+  auto getTile = [&](Value start, int64_t side, bool isTransposed) {
+    return Tile{start,
+                {isTransposed ? tiling.depth : side, isTransposed ? side : tiling.depth,
+                 element.getIntOrFloatBitWidth() / 8},
+                isTransposed};
+  };
+  bool isHeld = !op.getLhs().getType().isIndex();
+  lhs = getTile(isHeld ? Value() : op.getLhs(), tiling.rows, op.getLhsTransposed());
+  rhs = getTile(op.getRhs(), tiling.columns, op.getRhsTransposed());
+  sums = splitRows(unpack(op.getSums()), layout.rows.size());
+  if (isHeld)
+    held = splitRows(unpack(op.getLhs()), layout.rows.size());
+}
+
+Value MatrixBuilder::getDigit(kernel::Share::Digit digit) {
+  return join(rem(div(thread, digit.stride), digit.count), digit.weight, index(0));
+}
+
+Value MatrixBuilder::getSlot(const Tile &tile, Place side, Place depth) {
+  if (tile.isTransposed)
+    std::swap(side, depth);
+  return join(tile.start, 1,
+              tile.layout.emitSlot(*this, side.own, side.constant, depth.own, depth.constant));
+}
+
+Scalars MatrixBuilder::read(const Tile &tile, Place side, Place depth, int64_t count,
+                            bool isAlongDepth) {
+  int64_t bytes = tile.layout.elementBytes;
+  int64_t width = isAlongDepth == tile.isTransposed ? 1 : std::min(count, 16 / bytes);
+  Scalars scalars;
+  for (; std::ssize(scalars) < count; (isAlongDepth ? depth : side).constant += width) {
+    Value slot = getSlot(tile, side, depth);
+    auto type = VectorType::get(width, getElementTypeOrSelf(op.getTiles()));
+    Value bits = vector::LoadOp::create(*this, type, op.getTiles(), slot, /*nontemporal=*/false,
+                                        llvm::Align(width * bytes));
+    scalars.append(unpack(createOrFold<arith::BitcastOp>(type.clone(element), bits)));
+  }
+  return scalars;
+}
+
+Scalars MatrixBuilder::unpack(Value vector) {
+  return Scalars(vector::ToElementsOp::create(*this, vector).getResults());
+}
+
+Value MatrixBuilder::pack(ValueRange scalars) {
+  return vector::FromElementsOp::create(
+      *this, VectorType::get(int64_t(scalars.size()), scalars.front().getType()), scalars);
+}
+
+void MatrixBuilder::finish() {
+  Scalars all;
+  for (const Scalars &row : sums)
+    all.append(row);
+  op.replaceAllUsesWith(pack(all));
+  op.erase();
+}
+
+/// The elements of the thread's rows or columns, for `count` positions along the depth.
+static SmallVector<Scalars> readShare(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
+                                      const kernel::Share &share, MatrixBuilder::Place depth,
+                                      int64_t count) {
+  Value first = b.join(b.getDigit(share.lane), 1, b.getDigit(share.warp));
+  SmallVector<Scalars> byDepth(count);
+  if (!tile.isTransposed) {
+    for (int64_t offset : share.offsets)
+      for (auto [line, value] :
+           llvm::zip_equal(byDepth, b.read(tile, {first, offset}, depth, count)))
+        line.push_back(value);
+    return byDepth;
+  }
+  for (auto [step, line] : llvm::enumerate(byDepth))
+    while (std::ssize(line) < share.size())
+      line.append(b.read(tile, {first, share.offsets[line.size()]},
+                         {depth.own, depth.constant + int64_t(step)}, share.lane.weight,
+                         /*isAlongDepth=*/false));
+  return byDepth;
+}
+
+/// Adds the products of `count` positions along the depth to one vector of sums for each row.
+static Scalars advance(MatrixBuilder &b, MatrixBuilder::Place depth, int64_t count, ValueRange sums,
+                       function_ref<Scalars(int64_t)> getHeld) {
+  auto type = cast<VectorType>(sums.front().getType());
+  bool isFloat = isa<FloatType>(b.element);
+  auto widen = [&](ValueRange scalars) -> Value {
+    Value narrow = b.pack(scalars);
+    Type wide = cast<VectorType>(narrow.getType()).clone(type.getElementType());
+    if (wide == narrow.getType())
+      return narrow;
+    return isFloat ? Value(arith::ExtFOp::create(b, wide, narrow))
+                   : arith::ExtSIOp::create(b, wide, narrow);
+  };
+  SmallVector<Scalars> right = readShare(b, b.rhs, b.layout.columns, depth, count);
+  SmallVector<Scalars> left = b.lhs.start ? readShare(b, b.lhs, b.layout.rows, depth, count)
+                                          : llvm::map_to_vector(llvm::seq(count), getHeld);
+  Scalars next(sums);
+  for (auto [column, row] : llvm::zip_equal(left, right)) {
+    Value y = widen(row);
+    for (auto [sum, scalar] : llvm::zip_equal(next, b.unpack(widen(column)))) {
+      Value x = vector::BroadcastOp::create(b, type, scalar);
+      sum = isFloat ? Value(math::FmaOp::create(b, x, y, sum))
+                    : arith::AddIOp::create(b, sum, arith::MulIOp::create(b, x, y));
+    }
+  }
+  return next;
+}
+
+void hlogpu::expandPortably(kernel::MmaOp op, int64_t warpSize) {
+  MatrixBuilder b(op, warpSize);
+  Scalars sums = llvm::map_to_vector<2>(b.sums, [&](const Scalars &row) { return b.pack(row); });
+  auto repeat = [&](int64_t end, int64_t step, function_ref<Scalars(Value, ValueRange)> body) {
+    auto loop = scf::ForOp::create(b, b.index(0), b.index(end), b.index(step), sums);
+    OpBuilder::InsertionGuard restore(b);
+    b.setInsertionPointToStart(loop.getBody());
+    scf::YieldOp::create(b, body(loop.getInductionVar(), loop.getRegionIterArgs()));
+    sums = loop.getResults();
+  };
+  if (b.lhs.start) {
+    constexpr int64_t kRun = 4;
+    repeat(b.tiling.depth, kRun, [&](Value depth, ValueRange before) {
+      return advance(b, {depth}, kRun, before, nullptr);
+    });
+  } else {
+    // The lanes of a row hold its positions in turn, a run of them each.
+    auto [stride, lanes, run] = b.layout.columns.lane;
+    Value firstLane = b.join(b.getDigit({stride, lanes, stride}), -1, b.rem(b.thread, warpSize));
+    for (int64_t first = 0; first < std::ssize(b.held.front()); first += run)
+      repeat(lanes, 1, [&](Value lane, ValueRange before) {
+        Value depth = b.join(lane, run, b.index(0));
+        return advance(b, {depth, first * lanes}, run, before, [&](int64_t step) {
+          return b.shuffle(
+              llvm::map_to_vector(b.held, [&](const Scalars &row) { return row[first + step]; }),
+              gpu::ShuffleMode::IDX, b.join(lane, stride, firstLane));
+        });
+      });
+  }
+  b.sums = llvm::map_to_vector(sums, [&](Value row) { return b.unpack(row); });
+  b.finish();
+}
+
+static void copyAtOnce(kernel::CopyOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  auto type = VectorType::get(int64_t(op.getCount()), getElementTypeOrSelf(op.getTiles()));
+  llvm::Align alignment(op.getCount() * type.getElementTypeBitWidth() / 8);
+  auto write = [&](Value bits) {
+    vector::StoreOp::create(b, bits, op.getTiles(), op.getSlot(), /*nontemporal=*/false, alignment);
+  };
+  write(arith::ConstantOp::create(b, b.getZeroAttr(type)));
+  b.setInsertionPointToStart(scf::IfOp::create(b, op.getValid()).thenBlock());
+  Value data =
+      vector::LoadOp::create(b, type.clone(getElementTypeOrSelf(op.getSource())), op.getSource(),
+                             op.getOffset(), /*nontemporal=*/false, alignment);
+  write(b.createOrFold<arith::BitcastOp>(type, data));
+}
+
+void hlogpu::expandMatrixStepsPortably(Operation *kernels, int64_t warpSize) {
+  kernels->getContext()->loadDialect<math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
+  kernels->walk([&](Operation *op) {
+    if (auto step = dyn_cast<kernel::MmaOp>(op))
+      return expandPortably(step, warpSize);
+    if (auto copy = dyn_cast<kernel::CopyOp>(op))
+      copyAtOnce(copy);
+    if (OpBuilder b(op); isa<kernel::PublishOp>(op))
+      gpu::BarrierOp::create(b, op->getLoc());
+    if (isa<kernel::CopyOp, kernel::CommitOp, kernel::PublishOp>(op))
+      op->erase();
+  });
+}

@@ -1,0 +1,270 @@
+//===- NvidiaMatrixSteps.cpp - kernel.mma as mma.sync and wgmma -----------===//
+//
+// Both take their factors in *words*. The words of a warp hold 8 rows or columns by 16 bytes of
+// depth: lane `l` has bytes `4 (l % 4)` and on of row `l / 4`. One instruction takes 32 bytes.
+//
+//===----------------------------------------------------------------------===//
+
+#include "MatrixBuilder.h"
+
+#include "HloGpu/Conversion/MatrixSteps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using kernel::kGranule;
+using kernel::MatrixUnit;
+
+constexpr int64_t kWarpSize = 32, kHalf = kGranule / 2;
+
+/// The words for 16 rows or columns and 32 bytes of depth, as [half of the depth][half of the
+/// side].
+using Words = std::array<std::array<Value, 2>, 2>;
+
+/// The address of an element of the tiles, as an `i32`.
+static Value getAddress(MatrixBuilder &b, Value slot) {
+  Value start = memref::ExtractAlignedPointerAsIndexOp::create(b, b.op.getTiles());
+  return arith::IndexCastOp::create(b, b.getI32Type(),
+                                    b.join(slot, b.rhs.layout.elementBytes, start));
+}
+
+static Value toWord(MatrixBuilder &b, ValueRange elements) {
+  return b
+      .unpack(vector::BitCastOp::create(b, VectorType::get(1, b.getI32Type()), b.pack(elements)))
+      .front();
+}
+
+static Words getHeld(MatrixBuilder &b, size_t firstRow, int64_t depth) {
+  int64_t perWord = 4 / b.rhs.layout.elementBytes, first = depth / b.layout.columns.lane.count;
+  Words words;
+  for (auto [half, pair] : llvm::enumerate(words))
+    for (auto [row, word] : llvm::enumerate(pair))
+      word = toWord(b, ArrayRef(b.held[firstRow + row]).slice(first + half * perWord, perWord));
+  return words;
+}
+
+static Words readWords(MatrixBuilder &b, const MatrixBuilder::Tile &tile, const kernel::Share &side,
+                       int64_t offset, int64_t depth) {
+  int64_t bytes = tile.layout.elementBytes, perWord = 4 / bytes, chunk = 16 / bytes;
+  auto getSide = [&](kernel::Share::Digit digit) {
+    return b.join(b.getDigit(digit), 1, b.getDigit(side.warp));
+  };
+  // A lane holds two neighbouring f32, so the right factor's depth is put in that order too.
+  bool isPaired = !b.lhs.start && bytes == 4;
+  Words words;
+  if (isPaired || (tile.isTransposed && bytes != 2)) {
+    Value own = b.getDigit({1, 4, isPaired ? 2 : perWord});
+    for (auto [half, pair] : llvm::enumerate(words))
+      for (auto [line, word] : llvm::enumerate(pair))
+        word = toWord(b, b.read(tile, {getSide({4, kHalf, 1}), offset + int64_t(line) * kHalf},
+                                {own, depth + int64_t(half) * (isPaired ? 1 : chunk)}, perWord));
+    return words;
+  }
+
+  // Each eight lanes point at the lines of one word.
+  Value across = getSide(tile.isTransposed ? kernel::Share::Digit{kHalf, 2, kHalf}
+                                           : kernel::Share::Digit{1, kGranule, 1});
+  Value along =
+      b.join(b.getDigit({kGranule, 2, chunk}), 1, b.rem(b.thread, tile.isTransposed ? kHalf : 1));
+  Value pointer = LLVM::IntToPtrOp::create(
+      b, b.getType<LLVM::LLVMPointerType>(unsigned(NVVM::NVVMMemorySpace::Shared)),
+      getAddress(b, b.getSlot(tile, {across, offset}, {along, depth})));
+  Value four = NVVM::LdMatrixOp::create(
+      b, LLVM::LLVMStructType::getLiteral(b.getContext(), SmallVector<Type>(4, b.getI32Type())),
+      pointer, 4, tile.isTransposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+      b.getAttr<NVVM::LdStMatrixShapeAttr>(kHalf, kHalf), NVVM::LdStMatrixEltType::B16);
+  for (int64_t number : llvm::seq(4))
+    words[number / 2][number % 2] = LLVM::ExtractValueOp::create(b, four, number);
+  return words;
+}
+
+/// The sums of 16 rows, in the order in which both instructions take them.
+static SmallVector<Value *> listSums(MatrixBuilder &b, size_t firstRow) {
+  SmallVector<Value *> sums;
+  for (int64_t column = 0; column < b.layout.columns.size(); column += 2)
+    for (Scalars &row : MutableArrayRef(b.sums).slice(firstRow, 2))
+      sums.append({&row[column], &row[column + 1]});
+  return sums;
+}
+
+static Type getStruct(ArrayRef<Value *> sums) {
+  Type element = sums.front()->getType();
+  return LLVM::LLVMStructType::getLiteral(element.getContext(),
+                                          SmallVector<Type>(sums.size(), element));
+}
+
+static void setSums(MatrixBuilder &b, ArrayRef<Value *> sums, Value all) {
+  for (auto [number, sum] : llvm::enumerate(sums))
+    *sum = LLVM::ExtractValueOp::create(b, all, int64_t(number));
+}
+
+static void expandMmaSync(MatrixBuilder &b) {
+  using enum NVVM::MMATypes;
+  NVVM::MMATypes type = b.element.isF16()    ? f16
+                        : b.element.isBF16() ? bf16
+                        : b.element.isF32()  ? tf32
+                                             : s8;
+  auto prepare = [&](Words words) {
+    for (Value &word : llvm::concat<Value>(words[0], words[1]))
+      if (type == f16)
+        word = LLVM::BitcastOp::create(b, VectorType::get(2, b.element), word);
+      else if (type == tf32)
+        word = NVVM::ConvertFloatToTF32Op::create(b, b.getI32Type(),
+                                                  LLVM::BitcastOp::create(b, b.element, word),
+                                                  NVVM::FPRoundingMode::RNA);
+    return words;
+  };
+  std::optional overflow = type == s8 ? std::optional(NVVM::MMAIntOverflow::wrapped) : std::nullopt;
+  int64_t step = 32 / b.rhs.layout.elementBytes;
+  for (int64_t depth = 0; depth < b.tiling.depth; depth += step) {
+    SmallVector<Words> left;
+    for (int64_t row = 0; row < b.layout.rows.size(); row += 2)
+      left.push_back(prepare(
+          b.lhs.start ? readWords(b, b.lhs, b.layout.rows, b.layout.rows.offsets[row], depth)
+                      : getHeld(b, row, depth)));
+    for (int64_t column = 0; column < b.layout.columns.warp.weight; column += kGranule) {
+      Words right = prepare(readWords(b, b.rhs, b.layout.columns, column, depth));
+      for (auto [band, words] : llvm::enumerate(left))
+        for (int64_t half : {0, 1}) {
+          auto sums = llvm::to_vector(
+              ArrayRef<Value *>(listSums(b, 2 * band)).slice(column / 2 + 4 * half, 4));
+          setSums(
+              b, sums,
+              NVVM::MmaOp::create(b, getStruct(sums),
+                                  ValueRange{words[0][0], words[0][1], words[1][0], words[1][1]},
+                                  ValueRange{right[0][half], right[1][half]},
+                                  llvm::to_vector(llvm::make_pointee_range(sums)),
+                                  ArrayRef<int64_t>{kGranule, kHalf, step}, std::nullopt, overflow,
+                                  std::array{type, type},
+                                  std::array{NVVM::MMALayout::row, NVVM::MMALayout::col}));
+        }
+    }
+  }
+}
+
+/// The descriptors of a tile's rows or columns from `side` on, for each 16 of its depth. Bits 0, 16
+/// and 32 start the address, the distance between panels and that between eights of lines, each in
+/// units of 16 bytes. The last two bits name the swizzle.
+static Scalars describe(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
+                        MatrixBuilder::Place side) {
+  constexpr int64_t kPerUnit = 8, kAddressMask = (1 << 14) - 1, kWidestPanel = 64;
+  int64_t panel = tile.layout.getPanel(), panels = tile.layout.lines * panel;
+  uint64_t swizzle = 1 + llvm::Log2_64(kWidestPanel / panel);
+  auto word = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
+  Value address = getAddress(b, b.getSlot(tile, side, {b.index(0)}));
+  address =
+      arith::AndIOp::create(b, arith::ShRUIOp::create(b, address, word(4)), word(kAddressMask));
+  Value high = word(int32_t(panel | swizzle << 30));
+  Scalars descriptors;
+  for (int64_t depth = 0; depth < b.tiling.depth; depth += kGranule) {
+    int64_t further = tile.isTransposed ? depth * panel : depth / panel * panels + depth % panel;
+    int64_t leading = tile.isTransposed ? panels / kPerUnit : 1;
+    Value low = arith::AddIOp::create(b, address, word(further / kPerUnit + (leading << 16)));
+    descriptors.push_back(LLVM::BitcastOp::create(b, b.getI64Type(), b.pack({low, high})));
+  }
+  return descriptors;
+}
+
+/// The whole step is one piece of assembly, so that nothing touches the sums while the unit has
+/// them. Upstream's op would not take a left factor in registers either.
+static void expandWgmma(MatrixBuilder &b) {
+  SmallVector<Value *> sums;
+  for (int64_t row = 0; row < b.layout.rows.size(); row += 2)
+    sums.append(listSums(b, row));
+  SmallVector<std::string> constraints(sums.size(), "=f");
+  SmallVector<Value> operands;
+  auto name = [](size_t first, size_t count) {
+    return llvm::join(llvm::map_to_vector(llvm::seq(first, first + count),
+                                          [](size_t i) { return "$" + std::to_string(i); }),
+                      ", ");
+  };
+  auto pass = [&](ArrayRef<Value> values, const std::string &constraint) {
+    operands.append(values.begin(), values.end());
+    constraints.append(values.size(), constraint);
+    return name(constraints.size() - values.size(), values.size());
+  };
+  bool startsAtZero = matchPattern(b.op.getSums(), m_AnyZeroFloat());
+  for (auto [number, sum] : llvm::enumerate(ArrayRef(sums).take_front(startsAtZero ? 0 : SIZE_MAX)))
+    pass(*sum, std::to_string(number));
+
+  std::string assembly = "wgmma.fence.sync.aligned;\n";
+  Scalars right = describe(b, b.rhs, {b.getDigit(b.layout.columns.warp)});
+  Value group = b.getDigit({kernel::kWarpGroup * kWarpSize, b.tiling.rowWarps / kernel::kWarpGroup,
+                            kernel::kWarpGroup * kGranule});
+  size_t columns = b.layout.columns.size();
+  for (int64_t row = 0; row < b.layout.rows.size(); row += 2) {
+    Scalars left =
+        b.lhs.start ? describe(b, b.lhs, {group, b.layout.rows.offsets[row]}) : Scalars();
+    for (auto [step, descriptor] : llvm::enumerate(right)) {
+      std::string factor, transposes = std::to_string(int(b.rhs.isTransposed));
+      if (b.lhs.start) {
+        factor = pass(left[step], "l");
+        transposes.insert(0, b.lhs.isTransposed ? "1, " : "0, ");
+      } else {
+        Words words = getHeld(b, row, int64_t(step) * kGranule);
+        factor = "{" + pass({words[0][0], words[0][1], words[1][0], words[1][1]}, "r") + "}";
+      }
+      assembly += llvm::formatv(
+          "\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, {5}, 1, 1, {6};\n",
+          b.layout.columns.warp.weight, b.element, "{" + name(row * columns, 2 * columns) + "}",
+          factor, pass(descriptor, "l"), int(step > 0 || !startsAtZero), transposes);
+    }
+  }
+  assembly += "\twgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned 0;";
+  constraints.emplace_back("~{memory}");
+  setSums(b, sums,
+          LLVM::InlineAsmOp::create(b, getStruct(sums), operands, assembly,
+                                    llvm::join(constraints, ","),
+                                    /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                    LLVM::TailCallKind::None, nullptr, nullptr)
+              .getRes());
+}
+
+static void expand(kernel::PublishOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  NVVM::CpAsyncWaitGroupOp::create(b, op.getPending());
+  if (op.getUnit() == MatrixUnit::Wgmma)
+    NVVM::FenceProxyOp::create(b, NVVM::ProxyKind::async_shared,
+                               b.getAttr<NVVM::SharedSpaceAttr>(NVVM::SharedSpace::shared_cta));
+  gpu::BarrierOp::create(b);
+}
+
+/// On a `gpu.module` that uses a matrix unit: whether that rounds any factors to TF32.
+constexpr StringLiteral kRoundsAttr = "kernel.rounds_factors";
+
+double hlogpu::getProductError(ModuleOp program) {
+  for (auto kernels : program.getOps<gpu::GPUModuleOp>())
+    if (auto rounds = kernels->getAttrOfType<BoolAttr>(kRoundsAttr))
+      return rounds.getValue() ? 0x1p-11 : 0x1p-17;
+  return 0;
+}
+
+LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels) {
+  WalkResult result = kernels->walk([&](Operation *op) -> WalkResult {
+    if (auto publish = dyn_cast<kernel::PublishOp>(op))
+      expand(publish);
+    if (OpBuilder b(op); isa<kernel::CommitOp>(op))
+      NVVM::CpAsyncCommitGroupOp::create(b, op->getLoc());
+    auto step = dyn_cast<kernel::MmaOp>(op);
+    if (isa<kernel::PublishOp, kernel::CommitOp>(op))
+      op->erase();
+    if (!step)
+      return WalkResult::advance();
+    MatrixUnit unit = step.getTiling().getUnit();
+    if (unit != MatrixUnit::MmaSync && unit != MatrixUnit::Wgmma)
+      return step.emitOpError() << "needs " << stringifyEnum(unit)
+                                << ", which is no unit of NVIDIA's";
+    MatrixBuilder b(step, kWarpSize);
+    if (b.element.isF32() || !kernels->hasAttr(kRoundsAttr))
+      kernels->setAttr(kRoundsAttr, b.getBoolAttr(b.element.isF32()));
+    unit == MatrixUnit::Wgmma ? expandWgmma(b) : expandMmaSync(b);
+    b.finish();
+    return WalkResult::advance();
+  });
+  return failure(result.wasInterrupted());
+}

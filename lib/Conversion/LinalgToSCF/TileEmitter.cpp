@@ -1,0 +1,234 @@
+//===- TileEmitter.cpp - The factors of a product, from memory to tiles ---===//
+
+#include "TileEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+Indices TileContext::getPositions(const kernel::Share &share, const IndexExpr &start) const {
+  IndexExpr first = start;
+  for (auto [stride, count, weight] : {share.lane, share.warp})
+    first = first + b.algebra.mod(b.algebra.floorDiv(thread, stride), count) * weight;
+  return llvm::map_to_vector<4>(share.offsets, [&](int64_t offset) { return first + offset; });
+}
+
+MatrixEmitter::MatrixEmitter(const TileContext &context, Dim outer, Dim inner, const Nodes &roots)
+    : part(context.plan.part) {
+  const PerDim<Axis> &axes = context.plan.axes;
+  part.axes = {axes[outer], axes[inner]};
+  part.outputs = {{.buffers = {}, .values = roots, .offset = roots.front(), .spans = {}}};
+  nodes.emplace(context.b, context.memory, part, context.buffers, context.memrefs);
+  nodes->setCounter(axes[kBatch].variable, context.origin[kBatch]);
+}
+
+Nodes MatrixEmitter::findLoads(const Axis &axis) const {
+  return llvm::filter_to_vector<4>(part.graph.collect(part.getRoots()), [&](NodeId id) {
+    return part.graph[id].kind == Node::Load && part.graph[id].dependsOn(axis.variable);
+  });
+}
+
+TileEmitter::TileEmitter(const TileContext &context, const Factor &factor, int64_t base)
+    : factor(factor), context(context), b(context.b), layout(context.plan.getLayout(factor)),
+      base(base), vector(factor.vector),
+      nodes(context, factor.getLines(), factor.getContiguous(), {factor.value}),
+      loads(nodes.findLoads(context.plan.axes[kDepth])) {
+  // Neighbouring threads take two lines of one panel, which lie in different banks.
+  int64_t panel = layout.getPanel(), threads = context.getThreads();
+  int64_t count = layout.lines * layout.length / vector;
+  for (int64_t first = 0; first < count; first += threads) {
+    IndexExpr number = context.thread + first;
+    Indices digits =
+        b.algebra.delinearize(number, {layout.lines / 2, layout.length / panel, 2, panel / vector});
+    accesses.push_back(
+        {digits[0] * 2 + digits[2], digits[1] * panel + digits[3] * vector, count - 1 - number});
+  }
+}
+
+IndexExpr TileEmitter::getStage(const IndexExpr &number) const {
+  return base + b.algebra.mod(number, context.plan.getStages(factor)) * layout.getSize();
+}
+
+Fragment TileEmitter::getFragment(const Access &access, const IndexExpr &tile,
+                                  int64_t lanes) const {
+  auto getStep = [&](Dim dim, const IndexExpr &offset, int64_t size) {
+    IndexExpr first =
+        offset + (dim == kDepth ? tile * context.plan.tiling.depth : context.origin[dim]);
+    int64_t extent = context.plan.axes[dim].extent;
+    return Step{.positions = llvm::map_to_vector<4>(llvm::seq(size),
+                                                    [&](int64_t lane) { return first + lane; }),
+                .validity = extent - 1 - first,
+                .isRagged = extent % size != 0};
+  };
+  return {{getStep(factor.getLines(), access.line, 1),
+           getStep(factor.getContiguous(), access.position, lanes)}};
+}
+
+Value TileEmitter::emitSlot(const Access &access, const IndexExpr &stage, int64_t further) {
+  // A constant may be negative, and only the sum is a place in the tile.
+  int64_t moreLines = std::max<int64_t>(0, access.line.getConstant());
+  if (b.algebra.getRange(access.line - moreLines).min < 0)
+    moreLines = 0;
+  Value line = b.emit(access.line - moreLines);
+  Value slot = layout.emitSlot(b, line, moreLines, b.emit(access.position), further);
+  return b.createOrFold<arith::AddIOp>(b.emit(getStage(stage)), slot);
+}
+
+void TileEmitter::copy(const IndexExpr &tile, const IndexExpr &stage, const IndexExpr &isWanted) {
+  const Node &load = context.plan.part.graph[*factor.copied];
+  int64_t size = context.buffers[load.number].size;
+  bool staysInside = context.plan.part.graph.algebra.getRange(load.index).isWithin(0, size - 1);
+  for (const Access &access : accesses) {
+    Fragment fragment = getFragment(access, tile, 1);
+    IndexExpr offset = nodes->getIndices(*factor.copied, fragment).front();
+    Indices tests{isWanted, fragment.steps[kOuter].validity, fragment.steps[kInner].validity};
+    if (!staysInside)
+      tests.append({offset, size - vector - offset});
+    Value valid = b.emitTest(tests);
+    valid = valid ? valid : arith::ConstantOp::create(b, b.getBoolAttr(true));
+    for (const Lanes &condition : nodes->get(factor.conditions, fragment))
+      valid = b.createOrFold<arith::AndIOp>(valid, b.getDense(condition));
+    b.setLoc(load.loc);
+    b.guard(b.emitTest(access.validity), [&] {
+      Value from = b.emit(offset);
+      kernel::CopyOp::create(b, context.memrefs[load.number], from, context.tiles,
+                             emitSlot(access, stage, 0), valid, vector);
+    });
+  }
+}
+
+SmallVector<Value> TileEmitter::load(const IndexExpr &tile) {
+  SmallVector<Value> loaded;
+  for (const Access &access : accesses) {
+    Fragment fragment = getFragment(access, tile, vector);
+    for (const Lanes &lanes : nodes->get(loads, fragment))
+      loaded.push_back(
+          b.getDense(llvm::all_equal(lanes.picks) ? Lanes{lanes.data, {lanes.picks[0]}} : lanes));
+  }
+  return loaded;
+}
+
+void TileEmitter::write(const Access &access, const IndexExpr &stage, const Lanes &values,
+                        Value exists) {
+  constexpr int64_t kWordBytes = 4;
+  int64_t bytes = context.target.vectorBytes, width = bytes / layout.elementBytes;
+  auto words = VectorType::get(bytes / kWordBytes, b.getI32Type());
+  for (int64_t first = 0; first < vector; first += width) {
+    Value chunk = b.getDense(values.select(width, [&](size_t lane) { return first + lane; }));
+    chunk = b.createOrFold<vector::BitCastOp>(words, chunk);
+    if (exists)
+      chunk = arith::SelectOp::create(b, exists, chunk,
+                                      arith::ConstantOp::create(b, b.getZeroAttr(words)));
+    chunk = b.createOrFold<vector::BitCastOp>(
+        VectorType::get(width, getElementTypeOrSelf(context.tiles)), chunk);
+    vector::StoreOp::create(b, chunk, context.tiles, emitSlot(access, stage, first),
+                            /*nontemporal=*/false, llvm::Align(bytes));
+  }
+}
+
+/// A tile has zeros past the end of the sum. The one vector of a line that reaches over that end
+/// is stored a second time, so that the others need no test for each element.
+void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRange loaded) {
+  const Axis &summed = context.plan.axes[factor.summed];
+  auto next = loaded.begin();
+  for (const Access &access : accesses) {
+    Fragment fragment = getFragment(access, tile, vector);
+    for (NodeId id : loaded.empty() ? Nodes() : loads) {
+      Value value = *next++;
+      fragment.values[id] =
+          isa<VectorType>(value.getType()) ? Lanes::of(value) : Lanes::splat(value, vector);
+    }
+    Lanes values = nodes->get(factor.value, fragment);
+    const Step &step = fragment.steps[factor.isTransposed ? kOuter : kInner];
+    b.guard(b.emitTest(access.validity), [&] {
+      write(access, stage, values, b.emitTest(step.validity));
+      if (!step.isRagged)
+        return;
+      b.guard(b.emitTest({step.validity, vector - 2 - step.validity}), [&] {
+        SmallVector<Element> elements = values.getElements();
+        elements.truncate(summed.extent % vector);
+        elements.resize(vector,
+                        {arith::ConstantOp::create(b, b.getZeroAttr(context.plan.element))});
+        write(access, stage, b.pack(elements), nullptr);
+      });
+    });
+  }
+}
+
+/// One barrier in each trip is enough. Past it, all threads have filled this trip's stage and have
+/// left the last trip's, which is the one that is filled next.
+SmallVector<Value> hlogpu::emitTrips(const TileContext &context, int64_t base,
+                                     const IndexExpr &first, const IndexExpr &count,
+                                     ValueRange state, TripBody body) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  TileEmitter lhs(context, plan.factors[0], base);
+  TileEmitter rhs(context, plan.factors[1],
+                  base + plan.getLayout(lhs.factor).getSize() * plan.getStages(lhs.factor));
+  SmallVector<TileEmitter *, 2> copied, computed;
+  for (TileEmitter *emitter : {&lhs, &rhs})
+    (emitter->factor.copied ? copied : computed).push_back(emitter);
+  bool goesOn = plan.tiling.stages > 1;
+  int64_t ahead = std::max<int64_t>(1, plan.tiling.stages - 1);
+
+  auto copy = [&](const IndexExpr &trip) {
+    for (TileEmitter *emitter : copied)
+      emitter->copy(first + trip, trip, count - 1 - trip);
+    if (context.target.hasAsyncCopy)
+      kernel::CommitOp::create(b);
+  };
+  auto publish = [&](int64_t pending) {
+    if (context.target.hasAsyncCopy)
+      kernel::PublishOp::create(b, plan.tiling.unit, pending);
+    else
+      gpu::BarrierOp::create(b);
+  };
+  // Past the end, the last tile comes again from the cache. A branch would hold up the loads.
+  auto getTile = [&](const IndexExpr &trip) {
+    Value place = b.createOrFold<arith::MinUIOp>(b.emit(trip), b.emit(count - 1));
+    return first + b.bind(place, {0, b.algebra.getRange(count).max - 1});
+  };
+  SmallVector<size_t, 2> sizes(computed.size());
+  auto load = [&](const IndexExpr &trip) {
+    IndexExpr tile = getTile(trip);
+    SmallVector<Value> loaded;
+    for (auto [emitter, size] : llvm::zip_equal(computed, sizes)) {
+      SmallVector<Value> own = emitter->load(tile);
+      size = own.size();
+      loaded.append(own);
+    }
+    return loaded;
+  };
+  auto store = [&](const IndexExpr &trip, ValueRange loaded) {
+    IndexExpr tile = getTile(trip);
+    for (auto [emitter, size] : llvm::zip_equal(computed, sizes)) {
+      emitter->store(tile, trip, loaded.take_front(size));
+      loaded = loaded.drop_front(size);
+    }
+  };
+
+  for (int64_t trip : llvm::seq(ahead))
+    copy(trip);
+  SmallVector<Value> loaded = load(0), all(state);
+  if (goesOn)
+    all.append(load(1));
+  store(0, loaded);
+  all = b.loop(count, all, [&](const IndexExpr &trip, ValueRange before) {
+    SmallVector<Value> later = goesOn ? load(trip + 2) : SmallVector<Value>();
+    publish(ahead - 1);
+    if (goesOn)
+      copy(trip + ahead);
+    SmallVector<Value> after = body({b.emit(lhs.getStage(trip)), b.emit(rhs.getStage(trip))},
+                                    first + trip, before.take_front(state.size()));
+    if (goesOn)
+      store(trip + 1, before.drop_front(state.size()));
+    after.append(later);
+    return after;
+  });
+  publish(0);
+  all.truncate(state.size());
+  return all;
+}

@@ -1,0 +1,94 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_TILEEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_TILEEMITTER_H
+
+#include "NodeEmitter.h"
+
+#include "HloGpu/Analysis/ProductPlan.h"
+
+namespace hlogpu {
+
+/// One thread of a block that works on a product.
+struct TileContext {
+  ThreadBuilder &b;
+  MemoryEmitter &memory;
+  const ProductPlan &plan;
+  llvm::ArrayRef<Buffer> buffers;
+  /// One for each buffer, and then the counters.
+  llvm::ArrayRef<mlir::Value> memrefs;
+  const TargetInfo &target;
+  IndexExpr thread;
+  /// Where the block's tile starts along each axis but the depth.
+  PerDim<IndexExpr> origin = {};
+  /// The block's shared memory.
+  mlir::Value tiles = {};
+
+  int64_t getThreads() const { return plan.getWarps() * target.warpSize; }
+  /// The thread's rows or columns of the sums, from `start` on.
+  Indices getPositions(const kernel::Share &share, const IndexExpr &start) const;
+};
+
+/// Computes nodes of a product's graph at points of two of its axes.
+class MatrixEmitter {
+public:
+  /// `roots` are the nodes that will be asked for.
+  MatrixEmitter(const TileContext &context, Dim outer, Dim inner, const Nodes &roots);
+
+  /// The loads that the roots need, and that move along `axis`.
+  Nodes findLoads(const Axis &axis) const;
+  NodeEmitter *operator->() { return &*nodes; }
+
+private:
+  Part part;
+  std::optional<NodeEmitter> nodes;
+};
+
+/// Brings the tiles of one factor into shared memory. Tiles are numbered along the depth.
+class TileEmitter {
+public:
+  /// Its first stage starts at `base` in the shared memory.
+  TileEmitter(const TileContext &context, const Factor &factor, int64_t base);
+
+  const Factor &factor;
+
+  /// Where stage `number` starts, counting round.
+  IndexExpr getStage(const IndexExpr &number) const;
+  /// For a factor that is copied. Nothing is read unless `isWanted` is at least 0.
+  void copy(const IndexExpr &tile, const IndexExpr &stage, const IndexExpr &isWanted);
+  /// For one that is computed: its loads, and then the rest.
+  llvm::SmallVector<mlir::Value> load(const IndexExpr &tile);
+  void store(const IndexExpr &tile, const IndexExpr &stage, mlir::ValueRange loaded);
+
+private:
+  /// A vector that the thread handles in each tile.
+  struct Access {
+    IndexExpr line, position, validity;
+  };
+
+  Fragment getFragment(const Access &access, const IndexExpr &tile, int64_t lanes) const;
+  mlir::Value emitSlot(const Access &access, const IndexExpr &stage, int64_t further);
+  /// Stores zeros instead unless `exists`, which may be null.
+  void write(const Access &access, const IndexExpr &stage, const Lanes &values, mlir::Value exists);
+
+  const TileContext &context;
+  ThreadBuilder &b;
+  kernel::SwizzledTile layout;
+  int64_t base, vector;
+  MatrixEmitter nodes;
+  Nodes loads;
+  llvm::SmallVector<Access> accesses;
+};
+
+/// Gets where the two factors' tiles start in shared memory, the tile's number and the loop's
+/// state.
+using TripBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
+    std::array<mlir::Value, 2>, const IndexExpr &, mlir::ValueRange)>;
+
+/// Runs `body` on `count` tiles of the plan's factors from `first` on, while the next ones arrive.
+/// Their stages start at `base`. Afterwards the shared memory is free again.
+llvm::SmallVector<mlir::Value> emitTrips(const TileContext &context, int64_t base,
+                                         const IndexExpr &first, const IndexExpr &count,
+                                         mlir::ValueRange state, TripBody body);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_TILEEMITTER_H

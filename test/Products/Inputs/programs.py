@@ -1,0 +1,122 @@
+"""Writes small programs of the families that the arguments name into the folder that the last names."""
+
+import re
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+Programs = dict[str, tuple[Any, ...]]
+attend = partial(jax.nn.dot_product_attention, implementation="xla")
+
+
+def array(dtype: str, *sizes: int) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(sizes, jnp.dtype(dtype))
+
+
+bf16, f16, f32, s8 = (partial(array, name) for name in ("bfloat16", "float16", "float32", "int8"))
+
+
+def products() -> Programs:
+    def distances(x: Array, y: Array, xx: Array, yy: Array) -> tuple[Array, Array]:
+        squares = xx[:, None] + yy - 2 * x @ y.T
+        return squares, jnp.abs(squares).astype(jnp.bfloat16)
+
+    def convolve(x: Array, w: Array) -> Array:
+        return lax.conv_general_dilated(x, w, (2, 1), "SAME", None, None, ("NHWC", "HWIO", "NHWC"))
+
+    def nibbles(x: Array, w: Array, scales: Array) -> Array:
+        both = jnp.stack([w << 4 >> 4, w >> 4], -1).reshape(64, 4, 32)
+        return x @ (both.astype(x.dtype) * scales[..., None]).reshape(64, 128).T
+
+    def gathered(x: Array, rows: Array, w: Array) -> Array:
+        return jnp.tanh(x.at[rows].get(mode="clip") @ w / 8)
+
+    integers = partial(jnp.dot, preferred_element_type=jnp.int32)
+    return {
+        "batched": (partial(jnp.einsum, "bkm,bnk->nbm"), f16(2, 72, 64), f16(2, 40, 72)),
+        "convolution": (convolve, bf16(2, 9, 7, 16), bf16(3, 3, 16, 32)),
+        "distances": (distances, f32(70, 36), f32(50, 36), f32(70), f32(50)),
+        "gathered": (gathered, bf16(50, 64), array("uint8", 70), bf16(64, 64)),
+        "integers": (integers, s8(40, 100), s8(100, 48)),
+        "nibbles": (nibbles, bf16(5, 128), s8(64, 64), bf16(64, 4)),
+        "odd": (jnp.matmul, bf16(37, 131), bf16(131, 45)),
+        "plain": (jnp.matmul, bf16(128, 256), bf16(256, 128)),
+        "quantised": (
+            lambda x, w, s: x @ (w.astype(x.dtype) * s),
+            bf16(4, 320),
+            s8(320, 64),
+            bf16(64),
+        ),
+    }
+
+
+def by_hand(weigh: Callable[..., Array]) -> Callable[..., Array]:
+    def function(q: Array, k: Array, v: Array, *more: Array) -> Array:
+        scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.float32) / 8
+        return weigh(scores, *more).astype(v.dtype) @ v
+
+    return function
+
+
+def masked(keeps: Callable[..., Array], fill: float) -> Callable[..., Array]:
+    def weigh(scores: Array, *more: Array) -> Array:
+        query, key = (lax.broadcasted_iota(jnp.int32, scores.shape, dim) for dim in (1, 2))
+        return jax.nn.softmax(jnp.where(keeps(query, key, *more), jnp.tanh(scores) * 3, fill))
+
+    return by_hand(weigh)
+
+
+def attention() -> Programs:
+    def alibi(scores: Array, slopes: Array) -> Array:
+        distance = jnp.abs(jnp.arange(70)[:, None] - jnp.arange(101))
+        return jax.nn.softmax(scores - slopes[:, None, None] * distance / 16)
+
+    def divided_last(q: Array, k: Array, v: Array) -> Array:
+        scores = jnp.matmul(q, k.T, preferred_element_type=jnp.float32) / 8
+        weights = jnp.exp(scores - scores.max(1, keepdims=True))
+        total = jnp.matmul(weights.astype(v.dtype), v, preferred_element_type=jnp.float32)
+        return (total / weights.sum(1, keepdims=True)).astype(v.dtype)
+
+    def repeated(q: Array, k: Array, v: Array) -> Array:
+        return by_hand(jax.nn.softmax)(q, jnp.repeat(k, 4, 0), jnp.repeat(v, 4, 0))
+
+    def where(scores: Array, count: Array) -> Array:
+        return jax.nn.softmax(scores, where=jnp.arange(160) < count.astype(int)[:, None])
+
+    three = [bf16(1, 160, 32)] * 3
+    return {
+        "alibi": (by_hand(alibi), f16(2, 70, 21), f16(2, 101, 21), f16(2, 101, 35), f32(2)),
+        "decode": (attend, bf16(1, 1, 8, 64), *[bf16(1, 600, 2, 64)] * 2),
+        "divided_last": (divided_last, bf16(64, 64), bf16(128, 64), bf16(128, 32)),
+        "empty_rows": (masked(lambda q, k: k < q - 70, -1e9), *three),
+        "grouped": (partial(attend, is_causal=True), bf16(1, 70, 4, 40), *[bf16(1, 70, 2, 40)] * 2),
+        "other_mask": (masked(lambda q, k, m: (k <= q) & m, -1e9), *three, array("bool", 160)),
+        "repeated": (repeated, bf16(8, 8, 32), *[bf16(2, 96, 32)] * 2),
+        "rows_of_inf": (masked(lambda q, k: k > q + 20, -jnp.inf), *three),
+        "single": (partial(attend, is_causal=True), *[f32(1, 80, 2, 32)] * 3),
+        "where": (by_hand(where), *three, s8(160)),
+        "window": (masked(lambda q, k: (k <= q) & (q - k < 40), -1e30), *three),
+    }
+
+
+def main() -> None:
+    folder = Path(sys.argv[-1])
+    folder.mkdir(parents=True, exist_ok=True)
+    for family in attention, products:
+        for name, (function, *arguments) in family().items():
+            if family.__name__ in sys.argv:
+                lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))
+                module: Any = lowered.compiler_ir("hlo")
+                (folder / f"{name}.hlo").write_text(
+                    re.sub(r"\]\{[\d,]*\}", "]", module.as_hlo_text())
+                )
+
+
+if __name__ == "__main__":
+    main()

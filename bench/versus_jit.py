@@ -85,6 +85,8 @@ def compare_models(options: argparse.Namespace) -> bool:
     print_head("Model", "jax.jit µs", "ours µs", "Speed-up", "Host µs", "First call s", "Error")
     agree = True
     for name, donates in [("transformer", True), *((name, False) for name in MODELS)]:
+        if options.model not in (None, name):
+            continue
         model = MODELS[name](options.small)
         if options.keep and donates == (name == "transformer"):
             lowered = jax.jit(model[0], donate_argnums=(0,) if donates else ()).lower(*model[1])
@@ -179,6 +181,7 @@ PARTS = {"models": compare_models, "training": compare_training, "calls": compar
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, action="append")
+    parser.add_argument("--model", choices=MODELS)
     parser.add_argument("--small", action="store_true", help="sizes for a quick check on a CPU")
     parser.add_argument("--keep", type=Path, help="a folder for the models' StableHLO")
     options = parser.parse_args()

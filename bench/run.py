@@ -133,17 +133,19 @@ def measure_xla(cases: list[Case], pool: ThreadPoolExecutor, draw: Draw) -> None
         (case.folder / "xla.json").write_text(json.dumps([case.text, case.row]))
 
     warm_up()
-    # Each step ends before the next begins, so that XLA autotunes and is timed on an idle card.
-    # Its autotuner has a lock of its own for that.
-    steps: list[tuple[Callable[[Case], None], Callable[..., Iterable[None]]]] = [
-        (compile_program, pool.map),
-        (run_once, pool.map),
-        (time_calls, map),
-        (time_kernels, map),
+    # Each step ends before the next begins, so that XLA is timed on an idle card. It also times
+    # kernels while it compiles a contraction.
+    tuned = [case for case in cases if re.search(r" (dot|convolution)\(", case.text)]
+    steps: list[tuple[Callable[[Case], None], Callable[..., Iterable[None]], list[Case]]] = [
+        (compile_program, pool.map, [case for case in cases if case not in tuned]),
+        (compile_program, map, tuned),
+        (run_once, pool.map, cases),
+        (time_calls, map, cases),
+        (time_kernels, map, cases),
     ]
-    for step, each in steps:
+    for step, each, some in steps:
         start = time.perf_counter()
-        list(each(attempt, [step] * len(cases), cases))
+        list(each(attempt, [step] * len(some), some))
         print(f"XLA: {step.__name__} took {time.perf_counter() - start:.1f} s", file=sys.stderr)
 
 

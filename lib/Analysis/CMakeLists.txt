@@ -1,6 +1,6 @@
 hlogpu_library(HloGpuAnalysis
   CostModel.cpp Demands.cpp DependentReductions.cpp
-  IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp Rows.cpp ScalarGraph.cpp ScalarReader.cpp
+  IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp FlatParts.cpp ReducingParts.cpp ScalarGraph.cpp ScalarReader.cpp
   MapSchedules.cpp ReductionSchedules.cpp Scheduler.cpp StageReader.cpp Streams.cpp Twins.cpp Versions.cpp
   Limits.cpp
   LoopReader.cpp Scatters.cpp

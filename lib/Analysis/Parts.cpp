@@ -8,77 +8,25 @@
 //===----------------------------------------------------------------------===//
 
 #include "LoopReader.h"
-#include "Planning.h"
+#include "PartFinder.h"
 
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace hlogpu;
+using namespace hlogpu::parts;
 
-namespace {
-
-/// A box of one root's elements, or all the updates of a scatter.
-struct Piece {
-  unsigned root;
-  SmallVector<int64_t> origin, shape;
-  std::optional<Output> scatter = {};
-
-  int64_t getSize() const { return llvm::product_of(shape); }
-  bool isSerial() const { return scatter && scatter->order == Output::Serial; }
-};
-
-/// What a root is computed from.
-struct Cone {
-  /// The arrays in it; two roots that share one gain from sharing a part.
-  DenseSet<Value> arrays;
-  /// Its reductions and scans.
-  SmallVector<Operation *> reductions;
-  /// The results of loops that it reads.
-  SmallVector<OpResult> looped;
-};
-
-class PartFinder {
-public:
-  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, bool refines)
-      : scope(scope), options(options), plan(plan), refines(refines) {}
-
-  llvm::Error run();
-
-private:
-  Cone findCone(Value root) const;
-  void addPieces(unsigned root);
-  void addScatter(unsigned root, kernel::ScatterOp scatter);
-  /// Removes the first piece for which `isSeed` holds, and those that fit and share an array.
-  SmallVector<Piece, 1> takeGroup(function_ref<bool(const Piece &)> isSeed,
-                                  function_ref<bool(const Piece &)> fits);
-  Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
-               StageReader &reader) {
-    return placeAt(piece, part.graph.algebra.delinearize(position, piece.shape), spans, part,
-                   reader);
-  }
-  Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
-                 StageReader &reader);
-  void addLoopParts();
-  void addReducingPart(Operation *anchor);
-  Part buildFlatPart(ArrayRef<Piece> group, int64_t rowLength);
-  std::optional<Part> buildPairwisePart(ArrayRef<Piece> group, const Part &flat);
-
-  const FusionScope &scope;
-  const PlanOptions &options;
-  KernelPlan &plan;
-  bool refines;
-  SmallVector<Cone> cones;
-  SmallVector<Piece, 1> pieces;
-  std::string failure;
-};
-
-} // namespace
-
-static Part makePart(int64_t outer, int64_t inner) {
+Part parts::makePart(int64_t outer, int64_t inner) {
   Part part;
   for (auto [axis, extent] : llvm::zip_equal(part.axes, std::array{outer, inner}))
     axis = {part.graph.algebra.addVariable({0, extent - 1}), extent};
   return part;
+}
+
+size_t parts::countReads(const Part &part, ArrayRef<NodeId> roots) {
+  return llvm::count_if(part.graph.collect(roots), [&](NodeId id) {
+    return llvm::is_contained({Node::Load, Node::Loop}, part.graph[id].kind);
+  });
 }
 
 Cone PartFinder::findCone(Value root) const {
@@ -235,46 +183,6 @@ Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool,
   return output;
 }
 
-static size_t countReads(const Part &part, ArrayRef<NodeId> roots) {
-  return llvm::count_if(part.graph.collect(roots), [&](NodeId id) {
-    return llvm::is_contained({Node::Load, Node::Loop}, part.graph[id].kind);
-  });
-}
-
-/// Whether an access visits each element once, as `[batch, inner, outer]` for a space whose outer
-/// axis is `[batch, outer]`.
-static bool isBijection(Part &part, NodeId access) {
-  const auto &[outer, inner] = part.axes;
-  int64_t run = getOffsetAt(part, access, 0, 1);
-  if (run < 1 || outer.extent % run != 0)
-    return false;
-  Indices row = part.graph.algebra.delinearize(outer.getPosition(), {outer.extent / run, run});
-  return part.graph[access].index ==
-         linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
-}
-
-/// Whether most of the data is contiguous along `axis` and not along the other one.
-static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers,
-                              bool refines) {
-  double balance = 0;
-  for (const Stream &stream : findStreams(part)) {
-    if (!stream.varies[kOuter] || !stream.varies[kInner])
-      continue;
-    auto hasRuns = [&](AxisId along) {
-      return refines && getShortRun(part, stream, buffers[stream.buffer], along);
-    };
-    auto isDense = [&](AxisId along) {
-      // The strides leave out what data adds, such as the start of a gathered row.
-      bool jumps = refines && llvm::any_of(part.graph[stream.nodes.front()].operands,
-                                           [&](NodeId id) { return part.dependsOn(id, along); });
-      return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along) && !jumps) ||
-             hasRuns(other(along));
-    };
-    balance += double(buffers[stream.buffer].getBytes()) * (isDense(axis) - isDense(other(axis)));
-  }
-  return balance > 0;
-}
-
 /// A piece that reads a loop's result is written in that result's order, by the thread that holds
 /// it. Results for which as many threads can work share one run of their loop.
 void PartFinder::addLoopParts() {
@@ -318,163 +226,6 @@ void PartFinder::addLoopParts() {
   }
 }
 
-/// Where the element at `position` ends up, if `root` is a transposition but for element-wise ops
-/// after it. A sort along another dimension than the last one ends so.
-static IndexExpr followTransposition(const FusionScope &scope, Value root,
-                                     const IndexExpr &position, IndexAlgebra &algebra) {
-  while (auto stage = scope.isInput(root) ? nullptr : root.getDefiningOp<linalg::LinalgOp>()) {
-    SmallVector<AffineMap> maps = stage.getIndexingMapsArray();
-    if (stage.getNumDpsInputs() == 0 || !maps.front().isPermutation() || !maps.back().isIdentity())
-      break;
-    Value source = stage.getDpsInputs()[0];
-    if (!maps.front().isIdentity()) {
-      Indices indices = algebra.delinearize(position, getShape(source));
-      return linearize(applyPermutationMap<IndexExpr>(inversePermutation(maps.front()), indices),
-                       getShape(root));
-    }
-    root = source;
-  }
-  return position;
-}
-
-void PartFinder::addReducingPart(Operation *anchor) {
-  StageLoops loops = StageLoops::get(anchor);
-  int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
-  // A short reduction whose result is used once is best unrolled wherever that use is.
-  if (!isOrderedStage(anchor) && combined <= kFullUnroll &&
-      llvm::none_of(pieces, [&](const Piece &piece) {
-        return piece.getSize() == kept * combined &&
-               llvm::is_contained(cones[piece.root].reductions, anchor);
-      }))
-    return;
-  // So is one over the features of all pairs of a few points: pairs abound, and share their reads.
-  constexpr int64_t kReuse = 16;
-  auto isSmall = [&](Value array) {
-    return !scope.isInput(array) || getSize(array) * kReuse <= kept;
-  };
-  auto isOnPairs = [&](const Piece &piece) {
-    const Cone &cone = cones[piece.root];
-    return !llvm::is_contained(cone.reductions, anchor) ||
-           (piece.getSize() == kept && llvm::all_of(cone.arrays, isSmall));
-  };
-  if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
-      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, isOnPairs))
-    return;
-  // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
-  auto isPrefix = [&](const Piece &piece) {
-    if (!isa<kernel::ShortSortOp>(anchor) || piece.scatter || piece.shape.size() != 2 ||
-        llvm::is_contained({kept, kept * combined}, piece.getSize()))
-      return false;
-    return llvm::is_contained(cones[piece.root].reductions, anchor) &&
-           piece.shape[0] * llvm::divideCeilSigned(piece.shape[1], combined) == kept;
-  };
-  SmallVector<Piece, 1> group = takeGroup(
-      [&](const Piece &piece) {
-        return isPrefix(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
-                                   (piece.getSize() == kept || piece.getSize() == kept * combined));
-      },
-      [&](const Piece &piece) {
-        return isPrefix(piece) ||
-               (!piece.isSerial() &&
-                llvm::is_contained({kept, combined, kept * combined}, piece.getSize()));
-      });
-  if (group.empty())
-    return;
-
-  Part part = makePart(combined, kept);
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/true);
-  Indices point(loops.sizes.size());
-  loops.place(point, loops.kept, part.axes[kInner].getPosition(), part.graph.algebra);
-  IndexExpr along = part.axes[kOuter].getPosition();
-  loops.place(point, loops.combined, loops.isReversed ? combined - 1 - along : along,
-              part.graph.algebra);
-  auto placeAlong = [&](const Piece &piece, AxisId axis) {
-    return place(piece, part.axes[axis].getPosition(), {axis == kOuter, axis == kInner}, part,
-                 reader);
-  };
-  // In a square space, the right axis is the one along which a result needs the fewest reads.
-  auto countWith = [&](const Output &output) {
-    Nodes roots = part.getRoots();
-    roots.append(output.values);
-    return countReads(part, roots);
-  };
-  for (const Piece &piece : group) {
-    Output output;
-    if (isPrefix(piece)) {
-      Indices indices = part.graph.algebra.delinearize(
-          linearize(point, loops.sizes), {piece.shape[0], kept / piece.shape[0] * combined});
-      output = placeAt(piece, indices, {true, true}, part, reader);
-      output.guard = part.graph.getTest(piece.shape[1] - 1 - indices[1], anchor->getLoc());
-    } else if (piece.getSize() == kept * combined) {
-      IndexExpr position = linearize(point, loops.sizes);
-      if (isa<kernel::ShortSortOp>(anchor) && !piece.scatter &&
-          piece.getSize() == getSize(scope.roots[piece.root]))
-        position =
-            followTransposition(scope, scope.roots[piece.root], position, part.graph.algebra);
-      output = place(piece, position, {true, true}, part, reader);
-    } else {
-      output = placeAlong(piece, piece.getSize() == kept ? kInner : kOuter);
-    }
-    if (piece.getSize() == kept && kept == combined && !part.outputs.empty())
-      if (Output across = placeAlong(piece, kOuter); countWith(across) < countWith(output))
-        output = across;
-    part.outputs.push_back(output);
-  }
-
-  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines)) {
-    std::swap(part.axes[kOuter], part.axes[kInner]);
-    for (Output &output : part.outputs)
-      std::swap(output.spans[kOuter], output.spans[kInner]);
-  }
-  plan.parts.push_back(std::move(part));
-}
-
-Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
-  Part part = makePart(group.front().getSize() / rowLength, rowLength);
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  IndexExpr position =
-      part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
-  if (const Piece &first = group.front();
-      first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
-      getShape(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
-    position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
-                            options.target, part.graph.algebra);
-  for (const Piece &piece : group)
-    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
-
-  // A result in the order of a transposed input is written where that is read, to read it once.
-  SmallVector<Stream> streams = findStreams(part);
-  const Stream *turned = llvm::find_if(streams, [&](const Stream &stream) {
-    return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
-  });
-  if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
-      !isBijection(part, turned->nodes.front()))
-    return part;
-  IndexExpr source = part.graph[turned->nodes.front()].index;
-  for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {
-    size_t reads = countReads(part, part.getRoots());
-    if (piece.scatter || piece.getSize() != getSize(scope.roots[piece.root]))
-      continue;
-    Output straight = std::exchange(output, place(piece, source, {true, true}, part, reader));
-    if (countReads(part, part.getRoots()) >= reads)
-      output = straight;
-  }
-  return part;
-}
-
-std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
-  const Piece &first = group.front();
-  auto isLarge = [&](const Stream &stream) {
-    return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
-  };
-  if (!refines || !options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
-      first.getSize() < options.target.getResidentThreads() ||
-      llvm::any_of(findStreams(flat), isLarge))
-    return std::nullopt;
-  Part part = buildFlatPart(group, first.shape.back());
-  return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
-}
-
 llvm::Error PartFinder::run() {
   for (Value root : scope.roots)
     plan.buffers.push_back({Buffer::Result, getElementTypeOrSelf(root), getSize(root), root});
@@ -499,22 +250,8 @@ llvm::Error PartFinder::run() {
   for (Operation *anchor : llvm::make_second_range(ranked))
     addReducingPart(anchor);
 
-  while (!pieces.empty() && failure.empty()) {
-    int64_t size = pieces.front().getSize();
-    auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
-    SmallVector<Piece, 1> group = takeGroup(fits, fits);
-    Part part = buildFlatPart(group, size);
-    std::optional<int64_t> rowLength = findRowLength(part, plan.buffers);
-    if (!rowLength && refines && options.target.isGpu())
-      rowLength = findRowsOfRuns(part, plan.buffers);
-    if (!rowLength && refines)
-      rowLength = findPeriod(part, plan.buffers, options.target);
-    if (rowLength && !group.front().isSerial())
-      part = buildFlatPart(group, *rowLength);
-    else if (std::optional<Part> pairs = buildPairwisePart(group, part))
-      part = std::move(*pairs);
-    plan.parts.push_back(std::move(part));
-  }
+  while (!pieces.empty() && failure.empty())
+    addFlatPart();
   return failure.empty() ? llvm::Error::success() : llvm::createStringError(failure);
 }
 

@@ -10,15 +10,6 @@ namespace hlogpu {
 llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan,
                       bool refines);
 
-/// The length of the rows that a flat part needs for its large arrays, if any.
-std::optional<int64_t> findRowLength(const Part &flat, llvm::ArrayRef<Buffer> buffers);
-/// The same for a transposition that keeps a short minor dimension: each row reads the runs that
-/// follow those of the row before.
-std::optional<int64_t> findRowsOfRuns(const Part &flat, llvm::ArrayRef<Buffer> buffers);
-/// The same for the small arrays that repeat along it.
-std::optional<int64_t> findPeriod(const Part &flat, llvm::ArrayRef<Buffer> buffers,
-                                  const TargetInfo &target);
-
 /// Replaces parts that do the same element-wise work on different tensors by one.
 void joinTwins(KernelPlan &plan);
 

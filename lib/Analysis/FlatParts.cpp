@@ -1,0 +1,165 @@
+//===- FlatParts.cpp - The flat order of results, and where it is folded into rows ===//
+
+#include "PartFinder.h"
+
+#include <set>
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::parts;
+
+/// The divisors in an offset are the lengths of the rows that it distinguishes. Rows become an
+/// axis if a large read is contiguous from one to the next, or if they are long and so odd that
+/// vectors of the flat order would straddle them.
+static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> buffers) {
+  constexpr int64_t kLongRow = 256, kWidestVector = 8, kLargeShare = 8;
+  const IndexAlgebra &algebra = flat.graph.algebra;
+  int64_t size = flat.axes[kInner].extent;
+  std::optional<int64_t> odd;
+  for (const Stream &stream : findStreams(flat)) {
+    if (stream.repeats > 1 || buffers[stream.buffer].size * kLargeShare < size)
+      continue;
+    NodeId access = stream.nodes.front();
+    int64_t shortest = size;
+    for (auto [id, coefficient] : flat.graph[access].index.getTerms()) {
+      int64_t length = algebra.getAtom(id).divisor;
+      if (!length || size % length != 0)
+        continue;
+      shortest = std::min(shortest, length);
+      int64_t stride = getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0);
+      if (std::abs(stride) == 1 && std::abs(stream.strides[kInner]) > 1 && !stream.isStore &&
+          !stream.isIndirect)
+        return length;
+    }
+    if (shortest != size && shortest >= kLongRow && shortest % kWidestVector != 0)
+      odd = shortest;
+  }
+  return odd;
+}
+
+/// In a transposition that keeps a short minor dimension, each row reads the runs that follow those
+/// of the row before.
+static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers) {
+  int64_t size = flat.axes[kInner].extent;
+  for (const Stream &stream : findStreams(flat)) {
+    if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1 ||
+        buffers[stream.buffer].size < size || flat.outputs.front().guard)
+      continue;
+    NodeId access = stream.nodes.front();
+    std::set<int64_t> lengths;
+    for (AtomId id : llvm::make_first_range(flat.graph[access].index.getTerms()))
+      if (int64_t length = flat.graph.algebra.getAtom(id).divisor; length && size % length == 0)
+        lengths.insert(length);
+    for (int64_t length : lengths)
+      if (int64_t run = *lengths.begin();
+          length > run && isShortRun(run, buffers[stream.buffer]) &&
+          getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0) == run)
+        return length;
+  }
+  return std::nullopt;
+}
+
+/// For the statistics of 943 channels, rows of 8 * 943 elements keep vectors aligned, and a thread
+/// that goes down a column reads the statistics once.
+static std::optional<int64_t> findPeriod(const Part &flat, ArrayRef<Buffer> buffers,
+                                         const TargetInfo &target) {
+  constexpr int64_t kWidestVector = 8, kLongRow = 2048, kShortRow = 128, kFewArrays = 2;
+  int64_t size = flat.axes[kInner].extent;
+  if (!target.isGpu() || size < kWidestVector * target.getResidentThreads() ||
+      llvm::any_of(flat.outputs, [](const Output &output) { return output.guard.has_value(); }))
+    return std::nullopt;
+  std::map<int64_t, int64_t> arrays;
+  IndexAlgebra algebra = flat.graph.algebra;
+  for (const Stream &stream : findStreams(flat))
+    if (int64_t period = buffers[stream.buffer].size;
+        period > 1 && size % period == 0 && period * kShortRow <= size && !stream.isStore &&
+        flat.graph[stream.nodes.front()].index ==
+            algebra.mod(flat.axes[kInner].getPosition(), period))
+      ++arrays[period];
+  for (auto [length, count] : arrays) {
+    // A period that divides a block's stride is shared by the steps of the flat order too.
+    if (count < kFewArrays || kLongRow / 2 % length == 0)
+      continue;
+    int64_t row = length;
+    while ((row < kLongRow || row % kWidestVector != 0) && size % (2 * row) == 0)
+      row *= 2;
+    if (row >= kShortRow)
+      return row;
+  }
+  return std::nullopt;
+}
+
+/// Whether an access visits each element once, as `[batch, inner, outer]` for a space whose outer
+/// axis is `[batch, outer]`.
+static bool isBijection(Part &part, NodeId access) {
+  const auto &[outer, inner] = part.axes;
+  int64_t run = getOffsetAt(part, access, 0, 1);
+  if (run < 1 || outer.extent % run != 0)
+    return false;
+  Indices row = part.graph.algebra.delinearize(outer.getPosition(), {outer.extent / run, run});
+  return part.graph[access].index ==
+         linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
+}
+
+Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
+  Part part = makePart(group.front().getSize() / rowLength, rowLength);
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  IndexExpr position =
+      part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
+  if (const Piece &first = group.front();
+      first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
+      getShape(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
+    position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
+                            options.target, part.graph.algebra);
+  for (const Piece &piece : group)
+    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+
+  // A result in the order of a transposed input is written where that is read, to read it once.
+  SmallVector<Stream> streams = findStreams(part);
+  const Stream *turned = llvm::find_if(streams, [&](const Stream &stream) {
+    return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
+  });
+  if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
+      !isBijection(part, turned->nodes.front()))
+    return part;
+  IndexExpr source = part.graph[turned->nodes.front()].index;
+  for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {
+    size_t reads = countReads(part, part.getRoots());
+    if (piece.scatter || piece.getSize() != getSize(scope.roots[piece.root]))
+      continue;
+    Output straight = std::exchange(output, place(piece, source, {true, true}, part, reader));
+    if (countReads(part, part.getRoots()) >= reads)
+      output = straight;
+  }
+  return part;
+}
+
+std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
+  const Piece &first = group.front();
+  auto isLarge = [&](const Stream &stream) {
+    return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
+  };
+  if (!refines || !options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
+      first.getSize() < options.target.getResidentThreads() ||
+      llvm::any_of(findStreams(flat), isLarge))
+    return std::nullopt;
+  Part part = buildFlatPart(group, first.shape.back());
+  return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
+}
+
+void PartFinder::addFlatPart() {
+  int64_t size = pieces.front().getSize();
+  auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
+  SmallVector<Piece, 1> group = takeGroup(fits, fits);
+  Part part = buildFlatPart(group, size);
+  std::optional<int64_t> rowLength = findRowLength(part, plan.buffers);
+  if (!rowLength && refines && options.target.isGpu())
+    rowLength = findRowsOfRuns(part, plan.buffers);
+  if (!rowLength && refines)
+    rowLength = findPeriod(part, plan.buffers, options.target);
+  if (rowLength && !group.front().isSerial())
+    part = buildFlatPart(group, *rowLength);
+  else if (std::optional<Part> pairs = buildPairwisePart(group, part))
+    part = std::move(*pairs);
+  plan.parts.push_back(std::move(part));
+}

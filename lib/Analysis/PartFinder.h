@@ -1,0 +1,71 @@
+#ifndef HLOGPU_LIB_ANALYSIS_PARTFINDER_H
+#define HLOGPU_LIB_ANALYSIS_PARTFINDER_H
+
+#include "Planning.h"
+#include "StageReader.h"
+
+namespace hlogpu::parts {
+
+/// A box of one root's elements, or all the updates of a scatter.
+struct Piece {
+  unsigned root;
+  llvm::SmallVector<int64_t> origin, shape;
+  std::optional<Output> scatter = {};
+
+  int64_t getSize() const { return llvm::product_of(shape); }
+  bool isSerial() const { return scatter && scatter->order == Output::Serial; }
+};
+
+/// What a root is computed from.
+struct Cone {
+  /// The arrays in it; two roots that share one gain from sharing a part.
+  llvm::DenseSet<mlir::Value> arrays;
+  /// Its reductions and scans.
+  llvm::SmallVector<mlir::Operation *> reductions;
+  /// The results of loops that it reads.
+  llvm::SmallVector<mlir::OpResult> looped;
+};
+
+class PartFinder {
+public:
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, bool refines)
+      : scope(scope), options(options), plan(plan), refines(refines) {}
+
+  llvm::Error run();
+
+private:
+  Cone findCone(mlir::Value root) const;
+  void addPieces(unsigned root);
+  void addScatter(unsigned root, kernel::ScatterOp scatter);
+  /// Removes the first piece for which `isSeed` holds, and those that fit and share an array.
+  llvm::SmallVector<Piece, 1> takeGroup(llvm::function_ref<bool(const Piece &)> isSeed,
+                                        llvm::function_ref<bool(const Piece &)> fits);
+  Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
+               StageReader &reader) {
+    return placeAt(piece, part.graph.algebra.delinearize(position, piece.shape), spans, part,
+                   reader);
+  }
+  Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
+                 StageReader &reader);
+  void addLoopParts();
+  void addReducingPart(mlir::Operation *anchor);
+  void addFlatPart();
+  Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
+  std::optional<Part> buildPairwisePart(llvm::ArrayRef<Piece> group, const Part &flat);
+
+  const FusionScope &scope;
+  const PlanOptions &options;
+  KernelPlan &plan;
+  bool refines;
+  llvm::SmallVector<Cone> cones;
+  llvm::SmallVector<Piece, 1> pieces;
+  std::string failure;
+};
+
+Part makePart(int64_t outer, int64_t inner);
+/// The loads and loops that `roots` need.
+size_t countReads(const Part &part, llvm::ArrayRef<NodeId> roots);
+
+} // namespace hlogpu::parts
+
+#endif // HLOGPU_LIB_ANALYSIS_PARTFINDER_H

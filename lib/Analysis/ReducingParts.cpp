@@ -1,0 +1,140 @@
+//===- ReducingParts.cpp - The space that a reduction, scan or sort lends to its neighbours ===//
+
+#include "PartFinder.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::parts;
+
+/// Whether most of the data is contiguous along `axis` and not along the other one.
+static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers,
+                              bool refines) {
+  double balance = 0;
+  for (const Stream &stream : findStreams(part)) {
+    if (!stream.varies[kOuter] || !stream.varies[kInner])
+      continue;
+    auto hasRuns = [&](AxisId along) {
+      return refines && getShortRun(part, stream, buffers[stream.buffer], along);
+    };
+    auto isDense = [&](AxisId along) {
+      // The strides leave out what data adds, such as the start of a gathered row.
+      bool jumps = refines && llvm::any_of(part.graph[stream.nodes.front()].operands,
+                                           [&](NodeId id) { return part.dependsOn(id, along); });
+      return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along) && !jumps) ||
+             hasRuns(other(along));
+    };
+    balance += double(buffers[stream.buffer].getBytes()) * (isDense(axis) - isDense(other(axis)));
+  }
+  return balance > 0;
+}
+
+/// Where the element at `position` ends up, if `root` is a transposition but for element-wise ops
+/// after it. A sort along another dimension than the last one ends so.
+static IndexExpr followTransposition(const FusionScope &scope, Value root,
+                                     const IndexExpr &position, IndexAlgebra &algebra) {
+  while (auto stage = scope.isInput(root) ? nullptr : root.getDefiningOp<linalg::LinalgOp>()) {
+    SmallVector<AffineMap> maps = stage.getIndexingMapsArray();
+    if (stage.getNumDpsInputs() == 0 || !maps.front().isPermutation() || !maps.back().isIdentity())
+      break;
+    Value source = stage.getDpsInputs()[0];
+    if (!maps.front().isIdentity()) {
+      Indices indices = algebra.delinearize(position, getShape(source));
+      return linearize(applyPermutationMap<IndexExpr>(inversePermutation(maps.front()), indices),
+                       getShape(root));
+    }
+    root = source;
+  }
+  return position;
+}
+
+void PartFinder::addReducingPart(Operation *anchor) {
+  StageLoops loops = StageLoops::get(anchor);
+  int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
+  // A short reduction whose result is used once is best unrolled wherever that use is.
+  if (!isOrderedStage(anchor) && combined <= kFullUnroll &&
+      llvm::none_of(pieces, [&](const Piece &piece) {
+        return piece.getSize() == kept * combined &&
+               llvm::is_contained(cones[piece.root].reductions, anchor);
+      }))
+    return;
+  // So is one over the features of all pairs of a few points: pairs abound, and share their reads.
+  constexpr int64_t kReuse = 16;
+  auto isSmall = [&](Value array) {
+    return !scope.isInput(array) || getSize(array) * kReuse <= kept;
+  };
+  auto isOnPairs = [&](const Piece &piece) {
+    const Cone &cone = cones[piece.root];
+    return !llvm::is_contained(cone.reductions, anchor) ||
+           (piece.getSize() == kept && llvm::all_of(cone.arrays, isSmall));
+  };
+  if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
+      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, isOnPairs))
+    return;
+  // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
+  auto isPrefix = [&](const Piece &piece) {
+    if (!isa<kernel::ShortSortOp>(anchor) || piece.scatter || piece.shape.size() != 2 ||
+        llvm::is_contained({kept, kept * combined}, piece.getSize()))
+      return false;
+    return llvm::is_contained(cones[piece.root].reductions, anchor) &&
+           piece.shape[0] * llvm::divideCeilSigned(piece.shape[1], combined) == kept;
+  };
+  SmallVector<Piece, 1> group = takeGroup(
+      [&](const Piece &piece) {
+        return isPrefix(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
+                                   (piece.getSize() == kept || piece.getSize() == kept * combined));
+      },
+      [&](const Piece &piece) {
+        return isPrefix(piece) ||
+               (!piece.isSerial() &&
+                llvm::is_contained({kept, combined, kept * combined}, piece.getSize()));
+      });
+  if (group.empty())
+    return;
+
+  Part part = makePart(combined, kept);
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/true);
+  Indices point(loops.sizes.size());
+  loops.place(point, loops.kept, part.axes[kInner].getPosition(), part.graph.algebra);
+  IndexExpr along = part.axes[kOuter].getPosition();
+  loops.place(point, loops.combined, loops.isReversed ? combined - 1 - along : along,
+              part.graph.algebra);
+  auto placeAlong = [&](const Piece &piece, AxisId axis) {
+    return place(piece, part.axes[axis].getPosition(), {axis == kOuter, axis == kInner}, part,
+                 reader);
+  };
+  // In a square space, the right axis is the one along which a result needs the fewest reads.
+  auto countWith = [&](const Output &output) {
+    Nodes roots = part.getRoots();
+    roots.append(output.values);
+    return countReads(part, roots);
+  };
+  for (const Piece &piece : group) {
+    Output output;
+    if (isPrefix(piece)) {
+      Indices indices = part.graph.algebra.delinearize(
+          linearize(point, loops.sizes), {piece.shape[0], kept / piece.shape[0] * combined});
+      output = placeAt(piece, indices, {true, true}, part, reader);
+      output.guard = part.graph.getTest(piece.shape[1] - 1 - indices[1], anchor->getLoc());
+    } else if (piece.getSize() == kept * combined) {
+      IndexExpr position = linearize(point, loops.sizes);
+      if (isa<kernel::ShortSortOp>(anchor) && !piece.scatter &&
+          piece.getSize() == getSize(scope.roots[piece.root]))
+        position =
+            followTransposition(scope, scope.roots[piece.root], position, part.graph.algebra);
+      output = place(piece, position, {true, true}, part, reader);
+    } else {
+      output = placeAlong(piece, piece.getSize() == kept ? kInner : kOuter);
+    }
+    if (piece.getSize() == kept && kept == combined && !part.outputs.empty())
+      if (Output across = placeAlong(piece, kOuter); countWith(across) < countWith(output))
+        output = across;
+    part.outputs.push_back(output);
+  }
+
+  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines)) {
+    std::swap(part.axes[kOuter], part.axes[kInner]);
+    for (Output &output : part.outputs)
+      std::swap(output.spans[kOuter], output.spans[kInner]);
+  }
+  plan.parts.push_back(std::move(part));
+}

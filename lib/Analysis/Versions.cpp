@@ -11,7 +11,8 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
                                             const PlanOptions &options) {
   const TargetInfo &target = options.target;
   if (!target.isGpu() || part.follows || !part.lookBacks.empty() || !part.isCooperative() ||
-      llvm::any_of(part.outputs, [](const Output &output) { return output.guard.has_value(); }))
+      llvm::any_of(part.outputs,
+                   [](const Output &output) { return output.order != Output::Unique; }))
     return {};
   Demands demands = Demands::get(part);
   std::array limits = findLimits(part);

@@ -45,20 +45,29 @@ public:
   }
 
   Array write(const Padded &x) const {
-    Array flat = x.transposed(order).pack().convert(element);
-    if (room > count)
-      flat = array::concatenate({flat, array::full(b, room - count, element, 0)}, 0);
-    llvm::SmallVector<Array> pieces{flat.reinterpret(mlir::RankedTensorType::get(dataWords, word))};
+    Padded physical = x.transposed(order);
+    bool scatters = word.getIntOrFloatBitWidth() == hlo::getBitWidth(type.getElementType()) &&
+                    physical.isBetterScattered();
+    llvm::SmallVector<Array> pieces{scatters ? getUnwritten(b, dataWords, word)
+                                             : toWords(physical)};
     Array sizes = array::stack(llvm::map_to_vector(llvm::seq(x.getRank()), [&](int64_t dim) {
                     return x.getSize(dim);
                   })).reinterpret(mlir::RankedTensorType::get(sizeWords, word));
     // Pieces of one element all go to the same thread.
     for (int64_t number : llvm::seq(sizeWords))
       pieces.push_back(sizes.slice(0, number, number + 1));
-    return array::concatenate(pieces, 0);
+    Array buffer = array::concatenate(pieces, 0);
+    return scatters ? physical.scatterInto(buffer) : buffer;
   }
 
 private:
+  Array toWords(const Padded &physical) const {
+    Array flat = physical.pack().convert(element);
+    if (room > count)
+      flat = array::concatenate({flat, array::full(b, room - count, element, 0)}, 0);
+    return flat.reinterpret(mlir::RankedTensorType::get(dataWords, word));
+  }
+
   Builder &b;
   mlir::RankedTensorType type;
   llvm::SmallVector<int64_t> order;

@@ -162,6 +162,51 @@ Array Padded::pack() const {
   return packed.marked().reshape(table.rows * table.width);
 }
 
+Array getUnwritten(Builder &b, int64_t length, Type element) {
+  return Padded{array::full(b, length, element, 0), {array::full(b, {}, b.getI32Type(), 0)}}
+      .marked();
+}
+
+bool Padded::isBetterScattered() const {
+  constexpr size_t kMaxSearch = 64;
+  Table table(data.getBuilder(), data.getSizes(), sizes);
+  if (table.isDense || table.width > 1 || !table.index.isInteger(32))
+    return false;
+  llvm::SmallSetVector<Value, 16> sources;
+  sources.insert(data);
+  for (size_t next = 0; next < std::min(sources.size(), kMaxSearch); ++next) {
+    Operation *op = sources[next].getDefiningOp();
+    if (isa_and_nonnull<ReduceOp, ScanOp>(op) &&
+        cast<ShapedType>(op->getOperand(0).getType()).getShape() == data.getSizes())
+      return true;
+    if (op && (isElementwise(op) || isa<BroadcastInDimOp, ReshapeOp, SetDimensionSizeOp>(op)))
+      sources.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+Array Padded::scatterInto(Array flat) const {
+  Builder &b = data.getBuilder();
+  Ints bounds = data.getSizes();
+  Array place = array::full(b, bounds, b.getI32Type(), 0);
+  for (int64_t dim : llvm::seq(getRank()))
+    place = place * getSize(dim).broadcast(bounds) + array::iota(b, bounds, b.getI32Type(), dim);
+  // A scatter drops what lies outside.
+  place =
+      Padded{place, sizes}.masked(getBoundedDims(), array::full(b, {}, b.getI32Type(), -1)).data;
+  Value updates = marked().bitcast(flat.getElement());
+  auto scatter = ScatterOp::create(
+      b, flat.getType(), Value(flat), Value(place), updates,
+      ScatterDimensionNumbersAttr::get(b.getContext(), {}, {0}, {}, {}, {0}, getRank()),
+      /*indices_are_sorted=*/false, /*unique_indices=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  Type scalar = getScalarType(flat.getType());
+  Block *body = b.createBlock(&scatter.getUpdateComputation(), {}, {scalar, scalar},
+                              {b.getLoc(), b.getLoc()});
+  ReturnOp::create(b, body->getArgument(1));
+  return {b, scatter.getResult(0)};
+}
+
 Padded Padded::unpack(Array flat, Ints bounds, const Sizes &sizes) {
   Builder &b = flat.getBuilder();
   Table table(b, bounds, sizes);

@@ -42,11 +42,19 @@ struct Padded {
 
   /// Flat, with the live elements first: `[[1, 2, _], [3, 4, _]]` gives `[1, 2, 3, 4, _, _]`.
   Array pack() const;
+  /// Whether rows of a bounded length come from a kernel that holds each row whole. Such a kernel
+  /// can write its rows to their packed places, but cannot fetch the elements of given places.
+  bool isBetterScattered() const;
+  /// Like `pack`, but by writing the bits of each live element into a flat array.
+  Array scatterInto(Array flat) const;
   static Padded unpack(Array flat, Ints bounds, const Sizes &sizes);
 };
 using Paddeds = llvm::SmallVector<Padded, 2>;
 
 mlir::Type getStaticType(mlir::Type type);
+
+/// A flat array whose values do not matter, so that kernels leave it alone.
+Array getUnwritten(Builder &b, int64_t length, mlir::Type element);
 
 /// Sizes that should be equal. Where they are not, the smaller one keeps padding out.
 mlir::Value mergeSizes(Builder &b, mlir::Value x, mlir::Value y);

@@ -54,8 +54,8 @@ def get_name(op: dict[str, Any]) -> str:
 
 print(
     "# Ops and types\n\n"
-    "An op takes every element type of each kind that is marked for it, on every device.\n"
-    "[hlo.md](hlo.md) has the rule for each operand, and [../input.md](../input.md) the limits.\n"
+    "A mark says that some operand of the op may have element types of that kind.\n"
+    "[hlo.md](hlo.md) has the rule for each operand, and [../limits.md](../limits.md) the exceptions.\n"
 )
 print_types()
 print()

@@ -2,6 +2,7 @@ hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPi
 
 hlogpu_library(HloGpuPipelines
   Compiler.cpp Emit.cpp LowerToLevel.cpp Picture.cpp Pipeline.cpp Progress.cpp Registration.cpp Text.cpp
+  ToBinary.cpp
   LINKS
   HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect

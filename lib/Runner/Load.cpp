@@ -19,8 +19,10 @@ using namespace hlogpu::runtime;
 namespace hlogpu::runner {
 namespace {
 
-LogicalResult runPasses(ModuleOp program, function_ref<void(OpPassManager &)> add) {
+LogicalResult runPasses(ModuleOp program, function_ref<void(OpPassManager &)> add,
+                        bool verifies = true) {
   PassManager manager(program->getName(), OpPassManager::Nesting::Implicit);
+  manager.enableVerifier(verifies);
   add(manager);
   return manager.run(program);
 }
@@ -148,10 +150,11 @@ std::optional<Reference> loadReference(ModuleOp program) {
   std::vector<Accuracy> accuracies = estimateAccuracy(*entry);
   bool optimize = isLongRunning(program);
 
-  // The function must not share its name with one of the C library that it calls.
+  // The passes from here on are mostly upstream's, and verifying after each takes as long as they
+  // do. The function must not share its name with one of the C library that it calls.
   entry->setName("hlogpu.main");
   StringAttr name = entry->getSymNameAttr();
-  if (failed(plan) || failed(runPasses(program, buildReferencePipeline)))
+  if (failed(plan) || failed(runPasses(program, buildReferencePipeline, /*verifies=*/false)))
     return std::nullopt;
   wrapAsKernel(program.lookupSymbol<LLVM::LLVMFuncOp>(name), symbol);
   if (failed(generateHostModules(program, *plan, /*ftz=*/false, optimize)))

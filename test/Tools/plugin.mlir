@@ -3,6 +3,10 @@
 // DEFINE:                   --load-pass-plugin=%build/lib/HloGpuPlugin.so --split-input-file %s
 // RUN: %{opt} --pass-pipeline='builtin.module(cse)' | FileCheck %s --check-prefix=CSE
 // RUN: %{opt} --pass-pipeline='builtin.module(hlogpu-pipeline{target=sm_80})' | FileCheck %s
+// RUN: %{opt} --pass-pipeline='builtin.module(hlogpu-pipeline,hlogpu-to-binary)' | FileCheck %s --check-prefix=PTX
+// RUN: %{opt} --pass-pipeline='builtin.module(hlogpu-pipeline{target=sm_80},nvvm-attach-target{chip=sm_80},gpu-module-to-binary{format=isa})' \
+// RUN:   | FileCheck %s --check-prefix=PTX
+// PTX-COUNT-2: gpu.binary @kernels {{.*}}.visible .entry
 
 // Upstream's passes understand our ops.
 // CSE: %[[SINE:.*]] = hlo.sine

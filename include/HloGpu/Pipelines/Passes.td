@@ -27,6 +27,14 @@ def PinTarget : Pass<"hlogpu-pin-target", "mlir::ModuleOp"> {
   let options = [TargetOption];
 }
 
+def ToBinary : Pass<"hlogpu-to-binary", "mlir::ModuleOp"> {
+  let summary = "Replaces the kernels by a `gpu.binary` that holds their PTX or HSACO";
+  let description = [{
+    Runs after `hlogpu-pipeline`, for the GPU that it has recorded. The code is that of `--emit=ptx`
+    or `--emit=hsaco`, with the device library linked in. The launches stay.
+  }];
+}
+
 def HloCse : Pass<"hlo-cse", "mlir::func::FuncOp"> {
   let summary = "Upstream's `cse`, for the functions that hold hlo ops only";
 }

@@ -24,10 +24,10 @@ def HloRemoveTuples : HloPass<"hlo-remove-tuples"> {
 }
 
 def HloExpand : HloPass<"hlo-expand"> {
-  let summary = "Expands barriers, collectives of one device and the known custom calls";
+  let summary = "Expands collectives of one device and the known custom calls";
   let description = [{
-    Needs a function without tuples. Barriers, domains, sharding annotations and collectives become
-    their operands; a collective that takes several devices is an error. `TopK` becomes
+    Needs a function without tuples. Domains, sharding annotations, collectives and barriers inside fusions
+    and combiners become their operands; a collective that takes several devices is an error. `TopK` becomes
     `hlo.top_k`. Each `check.expect_eq`, `check.expect_close` (3 ULP) and `check.expect_almost_eq`
     (0.001) becomes one more result, a `tensor<i1>` marked `hlogpu.assertion`. Other custom calls
     stay.
@@ -37,7 +37,7 @@ def HloExpand : HloPass<"hlo-expand"> {
 def HloDynamicBounds : HloPass<"hlo-dynamic-bounds"> {
   let summary = "Turns each bounded tensor into a static one and its run-time sizes";
   let description = [{
-    Needs a function without tuples or barriers. Afterwards every tensor is as large as its bounds,
+    Needs a function without tuples. Afterwards every tensor is as large as its bounds,
     and sizes are `tensor<i32>` values. An op that would read padding gets a mask or a shift. Other
     operands pass through an `hlo.set_dimension_size` marked `hlogpu.advisory`, which says that the
     elements past the size do not matter; kernels skip those, and dropping the op is always right.
@@ -52,8 +52,8 @@ def HloDynamicBounds : HloPass<"hlo-dynamic-bounds"> {
 def HloExpandLibrary : HloPass<"hlo-expand-library"> {
   let summary = "Writes out transforms, factorisations, generators and special functions";
   let description = [{
-    Needs inlined calls, and static tensors at these ops: `fft`, `cholesky`, `triangular_solve`
-    (also as JAX's calls to LAPACK), `ragged_dot`, the batch norms, the random generators, `lgamma`,
+    Needs inlined calls, and static tensors at these ops: `fft`, `cholesky`, `triangular_solve`,
+    JAX's calls to LAPACK and cuSOLVER, combiners that hold control flow, `ragged_dot`, the batch norms, the random generators, `lgamma`,
     `digamma`, `polygamma`, `zeta`, `erf_inv`, `bessel_i1e` and `next_after`. Each becomes
     element-wise ops, contractions and loops. A loop around an `rng` gains a counter, so that each
     iteration draws new numbers.

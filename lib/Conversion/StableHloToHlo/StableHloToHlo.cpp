@@ -4,6 +4,7 @@
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/DialectResourceBlobManager.h"
 #include "mlir/IR/Verifier.h"
 
 using namespace mlir;
@@ -74,6 +75,15 @@ static LogicalResult convert(Operation *op) {
   if (!state.name.isRegistered() && !translate(name, state))
     return emitError(op->getLoc()) << "'" << op->getName() << "' is not supported";
 
+  // StableHLO once had tensors for its lists of dimensions.
+  for (NamedAttribute attribute : llvm::to_vector(state.attributes))
+    if (auto list = dyn_cast<DenseIntElementsAttr>(attribute.getValue());
+        list && name != "constant" && list.getType().getRank() == 1 &&
+        list.getElementType().isSignlessInteger(64))
+      state.attributes.set(
+          attribute.getName(),
+          DenseI64ArrayAttr::get(op->getContext(), llvm::to_vector(list.getValues<int64_t>())));
+
   // Creating the op would silently drop an attribute of the wrong kind; this call reports it.
   DictionaryAttr attributes = state.attributes.getDictionary(op->getContext());
   for (Region &region : op->getRegions())
@@ -130,6 +140,38 @@ static void convertOptions(hlo::CustomCallOp call) {
     convertApproxTopK(call, config);
 }
 
+/// `jax.export` writes a CHLO function such as `erf` as a call of `mhlo.erf`.
+static void convertFunction(hlo::CustomCallOp call) {
+  StringRef name = call.getCallTargetName();
+  if (!name.consume_front("mhlo."))
+    return;
+  OperationState state(call.getLoc(), ("hlo." + name).str(), call.getInputs(),
+                       call.getResultTypes());
+  if (!state.name.hasTrait<hlo::Elementwise>())
+    return;
+  call.replaceAllUsesWith(OpBuilder(call).create(state));
+  call.erase();
+}
+
+/// PyTorch's exporters keep weights outside the op.
+static LogicalResult convertResource(hlo::ConstantOp constant) {
+  auto resource = dyn_cast<DenseResourceElementsAttr>(constant.getValue());
+  if (!resource)
+    return success();
+  ArrayRef<char> bytes = resource.getData();
+  ShapedType type = resource.getType();
+  int64_t count = type.getNumElements();
+  if (std::ssize(bytes) !=
+      count * llvm::divideCeilSigned(int64_t(hlo::getBitWidth(type.getElementType())), 8))
+    return emitError(constant.getLoc())
+           << "the resource '" << resource.getRawHandle().getKey() << "' has " << bytes.size()
+           << " bytes, which is no " << type;
+  constant.setValueAttr(type.getElementType().isInteger(1)
+                            ? DenseElementsAttr::get(type, llvm::to_vector_of<bool>(bytes))
+                            : DenseElementsAttr::getFromRawBuffer(type, bytes));
+  return success();
+}
+
 /// JAX marks a donated argument with the number of the result that takes its buffer.
 static void convertAliases(func::FuncOp function) {
   auto isTuple = llvm::IsaPred<TupleType>;
@@ -180,9 +222,13 @@ LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
     return failure();
   bool hasCalls = false;
   module.walk([&](hlo::CustomCallOp call) {
-    hasCalls |= call->hasAttr("mhlo.backend_config");
+    hasCalls = true;
     convertOptions(call);
   });
+  module.walk(convertFunction);
+  if (module.walk([](hlo::ConstantOp op) { return WalkResult(convertResource(op)); })
+          .wasInterrupted())
+    return failure();
   return hasCalls ? verify(module) : success();
 }
 

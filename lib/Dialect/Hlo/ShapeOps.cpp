@@ -16,8 +16,8 @@ static bool keepsElementType(Checker &check, Operation *op) {
 }
 
 bool ConstantOp::infer(Checker &check, Adaptor op) {
-  if (!isa<DenseIntOrFPElementsAttr>(op.getValue()))
-    return check.fail("needs its values written out as dense<...>");
+  if (!isa<DenseIntOrFPElementsAttr, DenseResourceElementsAttr>(op.getValue()))
+    return check.fail("needs its values as dense<...> or dense_resource<...>");
   return check.yields(op.getValue().getType());
 }
 

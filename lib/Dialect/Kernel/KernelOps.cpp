@@ -92,6 +92,9 @@ LogicalResult DispatchOp::verifyRegions() {
 
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   Operation *kernel = symbols.lookupNearestSymbolFrom(*this, getKernel());
+  if (!kernel &&
+      symbols.lookupNearestSymbolFrom<gpu::BinaryOp>(*this, getKernel().getRootReference()))
+    return success();
   if (!kernel)
     return emitOpError() << "names " << getKernel() << ", which does not exist";
   if (llvm::any_of(getGrid(), [](int64_t size) { return size < 1 || size > INT32_MAX; }))

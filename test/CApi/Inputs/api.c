@@ -32,6 +32,33 @@ static void printCompileFailure(const char *text, const char *options, const cha
   free(messages.data);
 }
 
+static const char *keep(const HloGpuCustomCall *call, void *last) {
+  memcpy(last, call->buffers[0], call->tensors[0].bytes);
+  return NULL;
+}
+
+/* The program hands a random number to our target, and each run draws another. */
+static void checkCustomTarget(void) {
+  const char *text = "ENTRY main { x = f32[] rng(f32[] constant(0), f32[] constant(1)), "
+                     "distribution=rng_uniform ROOT y = () custom-call(x), "
+                     "custom_call_target=\"keep\", custom_call_has_side_effect=true }";
+  HloGpuBytes file;
+  HloGpuExecutable *executable = NULL;
+  float last = -1, before = -1;
+  assert(hlogpuCompile(text, strlen(text), "keep.hlo", "target=host custom-calls=keep", "exe",
+                       &file) == HloGpuSuccess);
+  assert(hlogpuRegisterCustomTarget("keep", HloGpuPlatformCuda, keep, &last) == HloGpuSuccess);
+  assert(hlogpuLoad(file.data, file.size, 0, &executable) == HloGpuFailure);
+  assert(hlogpuRegisterCustomTarget("keep", HloGpuPlatformCpu, keep, &last) == HloGpuSuccess);
+  assert(hlogpuLoad(file.data, file.size, 0, &executable) == HloGpuSuccess);
+  for (int run = 0; run < 3; ++run, before = last) {
+    assert(hlogpuRun(executable, NULL, 0, NULL, 0, NULL) == HloGpuSuccess);
+    assert(last >= 0 && last < 1 && last != before);
+  }
+  hlogpuUnload(executable);
+  free(file.data);
+}
+
 int main(int argc, char **argv) {
   static char text[1 << 16];
   size_t size = fread(text, 1, sizeof text - 1, fopen(argv[argc - 1], "r"));
@@ -64,6 +91,7 @@ int main(int argc, char **argv) {
   printCompileFailure(text, "speed=11", "ptx");
   printCompileFailure(text, NULL, "wasm");
 
+  checkCustomTarget();
   hlogpuUnload(executable);
   hlogpuUnload(damaged);
   free(file.data);

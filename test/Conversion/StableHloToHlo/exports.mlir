@@ -1,0 +1,19 @@
+// Forms that exporters write: weights as resources, CHLO as calls, and dimensions as tensors.
+// RUN: hlogpu-opt %s --convert-stablehlo-to-hlo | FileCheck %s
+// RUN: sed 's/0000803F//' %s | refused hlogpu-opt - --emit=hlo | FileCheck %s --check-prefix=SHORT
+
+// CHECK:      hlo.constant dense<{{\[\[}}1.000000e+00, 2.000000e+00]]>
+// CHECK-NEXT: hlo.erf
+// CHECK-NEXT: hlo.transpose %{{.*}}, dims = [1, 0]
+// CHECK-NEXT: hlo.custom_call @mhlo.other
+// SHORT: error: the resource 'weights' has 4 bytes, which is no 'tensor<1x2xf32>'
+func.func @main() -> tensor<2x1xf32> {
+  %0 = stablehlo.constant dense_resource<weights> : tensor<1x2xf32>
+  %1 = stablehlo.custom_call @mhlo.erf(%0) : (tensor<1x2xf32>) -> tensor<1x2xf32>
+  %2 = "stablehlo.transpose"(%1) {permutation = dense<[1, 0]> : tensor<2xi64>}
+      : (tensor<1x2xf32>) -> tensor<2x1xf32>
+  %3 = stablehlo.custom_call @mhlo.other(%2) : (tensor<2x1xf32>) -> tensor<2x1xf32>
+  return %3 : tensor<2x1xf32>
+}
+
+{-# dialect_resources: { builtin: { weights: "0x040000000000803F00000040" } } #-}

@@ -5,6 +5,7 @@ import random
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import algorithms as al
 import functions as fn
 import jax
 import jax.numpy as jnp
@@ -139,7 +140,7 @@ def norm(d: Draw) -> Menu:
 def order(d: Draw) -> Menu:
     rows, width = d.matrix(2**17)
     x, axis, k = d.real(rows, width), d.randrange(2), min(width, d.size(1, 128))
-    fewer, cube = max(1, rows // 4), f32(*d.shape(3, 2))
+    fewer, cube, long = max(1, rows // 4), f32(*d.shape(3, 2)), max(4, d.elements // 4)
     return {
         f"cumsum_{axis}": (lambda x: x.cumsum(axis), d.choice([f32, s32])(rows, width)),
         f"cummin_{axis}": (lambda x: lax.cummin(x, axis), x),
@@ -150,6 +151,20 @@ def order(d: Draw) -> Menu:
         "median": (lambda x: jnp.sort(x)[:, width // 2], f32(fewer, width)),
         f"top_{k}": (lambda x: lax.top_k(x, k), x),
         "top_p": (fn.top_p, f32(fewer, width)),
+        "sort_flat": (jnp.sort, d.choice([f32, s32, bf16])(long)),
+        "argsort_flat": (lambda x: jnp.argsort(x, descending=True), d.choice([f32, s32])(long)),
+        "sort_pairs": (lax.sort_key_val, s32(long), f32(long)),
+        "lexsort": (lambda i, x: jnp.lexsort((x, i % 100)), s32(long // 4), f32(long // 4)),
+        "ranks": (al.ranks, f32(fewer, width)),
+        "quartiles": (lambda x: jnp.quantile(x, jnp.array([0.25, 0.75]), 1), f32(fewer, width)),
+        "unique": (lambda i: jnp.unique(i % long, size=long, return_counts=True), s32(long)),
+        "shuffle": (lambda seed: jax.random.permutation(jax.random.key(seed), long), s32()),
+        "resample": (al.resample, s32(long)),
+        f"keep_top_{k}": (al.keep_top(k), x),
+        "segmented_sum": (al.segmented_sum, f32(rows, width), s32(rows, width)),
+        "drawdown": (al.drawdown, f32(rows, width)),
+        "summed_areas": (lambda i: (i % 256).cumsum(0).cumsum(1), s32(rows, width)),
+        f"log_cumsum_exp_{axis}": (lambda x: lax.cumlogsumexp(x, axis), f32(rows, width)),
     }
 
 
@@ -157,7 +172,7 @@ def index(d: Draw) -> Menu:
     rows, width = d.matrix(2**12)
     x, ids = d.real(rows, width), s32(rows)
     entries, bag, bins = d.size(2, 2 * rows), d.size(2, 64), d.size(2, 2**20)
-    flat = s32(max(1, d.elements // 4))
+    flat, values = s32(max(1, d.elements // 4)), f32(max(1, d.elements // 4))
     return {
         "embedding": (lambda t, i: t[i % entries], d.real(entries, width), ids),
         "embedding_bag": (fn.embedding_bag, f32(entries, width), s32(max(1, rows // bag), bag)),
@@ -172,6 +187,22 @@ def index(d: Draw) -> Menu:
         ),
         "graph_messages": (fn.graph_messages, f32(entries, width), ids, ids),
         "compact": (fn.compact, f32(max(4, d.elements // 4))),
+        f"search_{bins}": (lambda i: jnp.searchsorted(jnp.arange(bins) * 1000, i), flat),
+        "interpolate": (lambda x, y: jnp.interp(x, jnp.arange(256) / 32 - 4, y), values, f32(256)),
+        "float_histogram": (lambda x: jnp.histogram(x, jnp.arange(129) / 16 - 4)[0], values),
+        f"segment_min_{bins}": (lambda x, i: jax.ops.segment_min(x, i % bins, bins), values, flat),
+        f"segment_softmax_{bins}": (al.segment_softmax(bins), values, flat),
+        f"sorted_segment_mean_{bag}": (al.sorted_segment_mean(bag), f32(rows, width)),
+        "sparse_product": (al.sparse_product, values, flat, flat, f32(bins)),
+        f"deposit_{bins}": (al.deposit(bins), values),
+        "bilinear": (al.bilinear, f32(max(8, rows), max(8, width)), values, values),
+        "group_by_expert": (al.group_by_expert, x, ids),
+        "take_columns": (lambda x, i: x[:, i % width], x, s32(width)),
+        "nonzero_pairs": (
+            lambda x: jnp.nonzero(x > 2, size=x.size // 16),
+            f32(rows // 4 + 8, width),
+        ),
+        "repeat": (lambda x, i: jnp.repeat(x, i % 4, total_repeat_length=2 * len(x)), values, flat),
     }
 
 
@@ -183,6 +214,9 @@ def window(d: Draw) -> Menu:
 
     def pool(x: jax.Array) -> Any:
         return fn.max_pool(x, size, stride)
+
+    def average(x: jax.Array) -> Any:
+        return al.average_pool(x, size, stride)
 
     def blur(x: jax.Array) -> Any:
         return lax.reduce_window(x, 0.0, lax.add, (size, size), (1, 1), "SAME") / size**2
@@ -197,13 +231,29 @@ def window(d: Draw) -> Menu:
         f"moving_average_{length}": (fn.moving_average(length), f32(rows, width)),
         f"box_blur_{size}": (blur, f32(rows, width)),
         "stencil": (fn.diffuse, f32(*d.shape(d.randint(1, 3), 3))),
+        f"average_pool_{size}_{stride}": (average, image),
+        f"average_pool_{size}_{stride}_backward": (
+            fn.backward(average),
+            jax.eval_shape(average, image),
+            image,
+        ),
+        f"peaks_{2 * size + 1}": (al.peaks(2 * size + 1), f32(rows, width)),
+        f"rolling_deviation_{min(rows, length)}": (
+            al.rolling_deviation(min(rows, length)),
+            f32(rows, width),
+        ),
+        "life": (al.life, s8(rows, width)),
+        "sobel": (al.sobel, f32(rows, width)),
+        "relax": (al.relax, f32(rows + 2, width + 2)),
+        f"filter_{min(length, 63)}": (al.filter_rows, f32(rows, width), f32(min(length, 63))),
+        "causal_depthwise": (al.causal_depthwise, f32(batch, side, channels), f32(4, channels)),
     }
 
 
 def control(d: Draw) -> Menu:
     steps = d.size(8, 1024)
     width = max(1, d.elements // steps)
-    side = max(3, math.isqrt(width))
+    side, hidden = max(3, math.isqrt(width)), d.size(4, 256)
 
     def recurrent(x: jax.Array) -> Any:
         return lax.scan(lambda h, x: (jnp.tanh(0.5 * h + x),) * 2, x[0], x)
@@ -214,6 +264,19 @@ def control(d: Draw) -> Menu:
         "recurrent_cell": (recurrent, f32(steps, width)),
         f"heat_{steps}_steps": (fn.heat(steps), f32(side, side)),
         "newton": (fn.newton, f32(width)),
+        "advantages": (al.advantages, *[f32(steps, width)] * 3),
+        f"wave_{steps}_steps": (al.wave(steps), f32(width)),
+        "rnn": (al.rnn, f32(steps, max(1, width // (8 * hidden)), hidden), f32(hidden, hidden)),
+        "viterbi": (
+            al.viterbi,
+            f32(steps, max(1, width // hidden**2), hidden),
+            f32(hidden, hidden),
+        ),
+        f"sinkhorn_{steps // 4}_steps": (al.sinkhorn(steps // 4), f32(side, side)),
+        "conjugate_gradients": (al.conjugate_gradients, f32(width + 2)),
+        "shortest_paths": (al.shortest_paths(width // 8 + 2), *[s32(width)] * 3),
+        "page_rank": (al.page_rank(width // 8 + 2), s32(width), s32(width)),
+        f"random_walk_{steps}_steps": (al.random_walk(steps), f32(width), s32()),
     }
 
 

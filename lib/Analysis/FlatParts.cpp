@@ -152,7 +152,10 @@ void PartFinder::addFlatPart() {
   auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
   SmallVector<Piece, 1> group = takeGroup(fits, fits);
   Part part = buildFlatPart(group, size);
-  std::optional<int64_t> rowLength = findRowLength(part, plan.buffers);
+  std::optional<int64_t> rowLength =
+      refines ? findStencilRows(part, group.front().shape, options.target) : std::nullopt;
+  if (!rowLength)
+    rowLength = findRowLength(part, plan.buffers);
   if (!rowLength && refines && options.target.isGpu())
     rowLength = findRowsOfRuns(part, plan.buffers);
   if (!rowLength && refines)

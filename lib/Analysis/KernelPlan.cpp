@@ -86,7 +86,8 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
                     axis.extent);
     if (axis.split.cluster > 1 && (!demands.cooperates[id] || demands.isCrossed()))
       return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
-    if (demands.scans[id] && (axis.split.cluster > 1 || axis.extent % axis.split.vector != 0))
+    if (demands.scans[id] &&
+        (axis.split.cluster > 1 || (axis.extent % axis.split.vector != 0 && !axis.isRagged)))
       return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);
     if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
@@ -271,6 +272,8 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
   // All parts have blocks of one size: the usual one, or the largest that any asks for.
   int64_t threads = schedules.empty() ? chooseUsualThreads(plan, demands, options.target) : 1;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
+    for (AxisId id : kAxes)
+      part.axes[id].isRagged = mayBeRagged(part, demands[number], id);
     if (schedules.empty())
       chooseSchedule(part, demands[number], plan.buffers, options, threads);
     else

@@ -155,17 +155,22 @@ std::array<SmallVector<Limit, 1>, 2> hlogpu::findLimits(const Part &part) {
       if (output.spans[axis])
         for (NodeId value : output.values)
           restrictTo(liveness[value]);
+    bool scans = false;
     for (NodeId id : order) {
       if (!graph[id].isCooperative() || part.getAxisOf(id) != axis)
         continue;
-      if (graph[id].kind != Node::Reduce)
+      // A scan may stop where its results no longer matter, but not leave out a stretch.
+      if (graph[id].kind == Node::Scan)
+        scans = true;
+      else if (graph[id].kind == Node::Sort)
         restrictTo({});
       else
         for (size_t number : llvm::seq(graph[id].getCombined().size()))
           restrictTo(findMasks(graph, graph[id], number));
     }
     for (NodeId condition : common.value_or(Nodes()))
-      if (std::optional<Limit> limit = matchLimit(graph, condition, part.axes[axis]))
+      if (std::optional<Limit> limit = matchLimit(graph, condition, part.axes[axis]);
+          limit && !(scans && limit->period))
         limits[axis].push_back(*limit);
   }
   return limits;

@@ -101,13 +101,16 @@ static int64_t boundLookBackBytes(const LookBack &plan, const Axis &axis, const 
 }
 
 /// Gives each tile of a scanned axis a block of its own.
-static void spreadScan(Part &part, AxisId id, const TargetInfo &target, int64_t threads) {
-  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4, kMostSteps = 16;
+static void spreadScan(Part &part, AxisId id, const Demands &demands, const TargetInfo &target,
+                       int64_t threads) {
+  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4, kMostSteps = 16,
+                    kLightWork = 32;
   Axis axis = part.axes[id], across = part.axes[other(id)];
   SmallVector<Type> elements = getOperandTypes(part, findScans(part, id));
   // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
   int64_t share = floorPow2(axis.extent * across.extent / (target.processors * kBusyThreads));
-  int64_t held = std::min(2 * countHeld(elements), std::max(share, kFewest));
+  int64_t held = std::min((getenv("LH") || demands.work > kLightWork ? 1 : 2) * countHeld(elements),
+                          std::max(share, kFewest));
   int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
   axis.split.vector = std::gcd(axis.split.vector, along);
   // Each step also takes registers for its prefix and its total.
@@ -147,19 +150,50 @@ static void fitScan(Part &part, AxisId id, const Demands &demands, const TargetI
   }
 }
 
-void hlogpu::scheduleOrder(Part &part, const Demands &demands, const PlanOptions &options,
-                           int64_t threads) {
+bool hlogpu::mayBeRagged(const Part &part, const Demands &demands, AxisId id) {
+  return demands.scans[id] &&
+         llvm::none_of(part.outputs,
+                       [](const Output &output) { return output.guard.has_value(); }) &&
+         llvm::all_of(part.graph.collect(part.getRoots()), [&](NodeId node) {
+           return !part.graph[node].isCooperative() ||
+                  (part.graph[node].kind == Node::Scan && part.getAxisOf(node) == id);
+         });
+}
+
+/// Gives a long scan whose length is odd the vectors that a round one would have.
+static void widenScan(Part &part, AxisId id, const Demands &demands, ArrayRef<Buffer> buffers,
+                      const PlanOptions &options) {
+  constexpr int64_t kLongAxis = 1024;
+  Axis &axis = part.axes[id], &across = part.axes[other(id)];
+  int64_t vector = kHeldWords / across.split.vector;
+  if (id == kInner)
+    for (const Stream &stream : demands.streams)
+      if (stream.varies[kInner])
+        vector = std::min(vector, across.extent == 1 && stream.strides[kInner] == 1
+                                      ? options.target.vectorBytes /
+                                            buffers[stream.buffer].getElementBytes()
+                                      : 1);
+  vector = floorPow2(vector);
+  if (!axis.isRagged || axis.extent < kLongAxis || axis.extent % vector == 0 || options.maxUnroll)
+    return;
+  axis.split.steps = std::max<int64_t>(1, axis.split.steps * axis.split.vector / vector);
+  axis.split.vector = vector;
+}
+
+void hlogpu::scheduleOrder(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
+                           const PlanOptions &options, int64_t threads) {
   if (!demands.sorts.empty())
     return scheduleSort(part, demands, options, threads);
   const TargetInfo &target = options.target;
   for (AxisId id : kAxes) {
     if (!demands.scans[id] || demands.cooperates[other(id)] || demands.isSerial || !target.isGpu())
       continue;
+    widenScan(part, id, demands, buffers, options);
     // A loop is faster where it keeps half of the processors busy, or has so few trips.
     constexpr int64_t kFewTrips = 3;
     if (demands.onlyCarries[id] && part.axes[id].getTrips() > kFewTrips &&
         2 * part.getBlocks() < target.processors)
-      spreadScan(part, id, target, threads);
+      spreadScan(part, id, demands, target, threads);
     fitScan(part, id, demands, target);
   }
 }
@@ -188,6 +222,9 @@ llvm::Expected<int64_t> hlogpu::planOrder(Part &part, const Demands &demands, Ke
     if (!lookBack || axis.getTrips() * across.getTrips() > 1 || demands.cooperates[other(id)])
       return llvm::createStringError("a scan that is spread over blocks needs two threads for each "
                                      "doubling of the blocks, and a part without loops");
+    // While one block waits for its neighbours, another must be there to load.
+    plan.residentBlocks = getenv("LB") ? atoi(getenv("LB"))
+                                       : std::max<int64_t>(1, 2 * kSortThreads / part.getThreads());
     int64_t entries = lookBack->starts.back(), slots = across.split.threads * lookBack->lanes;
     for (NodeId scan : findScans(part, id)) {
       LookBack &own = part.lookBacks.emplace_back(*lookBack);

@@ -71,18 +71,32 @@ void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> b
 int64_t boundSharedBytes(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                          const TargetInfo &target);
 
+/// Whether only scans run along the axis, so that what follows its end does no harm.
+bool mayBeRagged(const Part &part, const Demands &demands, AxisId id);
 /// Replaces the schedule of a part that sorts, or that scans too few rows to fill the machine.
-void scheduleOrder(Part &part, const Demands &demands, const PlanOptions &options, int64_t threads);
+void scheduleOrder(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
+                   const PlanOptions &options, int64_t threads);
 
 /// Checks the schedule of a part's sorts and scans, and gives it the look-backs that it needs.
 /// Returns the shared memory that these and the sorts take.
 llvm::Expected<int64_t> planOrder(Part &part, const Demands &demands, KernelPlan &plan);
+
+/// For a flat part of a result with this shape: the length of the rows whose neighbours load the
+/// same elements, if so much lies in between that the nearest cache would not serve both.
+std::optional<int64_t> findStencilRows(const Part &flat, llvm::ArrayRef<int64_t> shape,
+                                       const TargetInfo &target);
+/// Replaces the schedule of an element-wise part whose points share loads.
+void scheduleStencil(Part &part, const Demands &demands, const PlanOptions &options);
 
 /// Reorders the `updates` of a scatter whose rows of `width` elements fall on a `buffer` that is
 /// too large for the cache: all rows give their first few columns, then all their next few, and so
 /// on.
 IndexExpr orderInBands(const IndexExpr &position, int64_t updates, int64_t width,
                        const Buffer &buffer, const TargetInfo &target, IndexAlgebra &algebra);
+/// The widest vector, up to `vector`, that stays aligned and within one row of a stream.
+int64_t getAlignedWidth(const Part &part, const Stream &stream, int64_t vector);
+/// Gives a thread no more neighbours than one atomic instruction updates.
+void narrowToAtomics(Part &part, const Demands &demands, const TargetInfo &target);
 /// Gives a part whose scatters have many updates for a small target few blocks that loop.
 void gatherContendedUpdates(Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 /// Shares `freeBytes` of shared memory out among those scatters.

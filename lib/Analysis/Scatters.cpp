@@ -2,11 +2,14 @@
 //
 // Atomic updates of one cache line take turns, wherever they come from. So where many updates fall
 // on a small target, each block first collects its own in shared memory, in up to one copy for each
-// lane of a warp, and only the blocks' totals meet in the target.
+// lane of a warp, and only the blocks' totals meet in the target. A large target may still have a
+// few popular elements. Those are likely to be the first to claim a slot of a block's small table.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Planning.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 #include <bit>
 
@@ -32,6 +35,38 @@ static bool isContended(const Part &part, const Output &output, ArrayRef<Buffer>
          countUpdates(part, output) >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
 }
 
+constexpr int64_t kSlots = 2048;
+
+static bool mayBeSkewed(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
+                        const TargetInfo &target) {
+  constexpr int64_t kFewestUpdates = 1 << 18;
+  return output.order == Output::Atomic && output.neutral && target.isGpu() && !getenv("NC") &&
+         !part.isCooperative() && countUpdates(part, output) >= kFewestUpdates &&
+         llvm::isInt<32>(buffers[output.buffers.front()].size) &&
+         getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0) &&
+         getOffsetAt(part, output.offset, 1, 0) == getOffsetAt(part, output.offset, 0, 0);
+}
+
+void hlogpu::narrowToAtomics(Part &part, const Demands &demands, const TargetInfo &target) {
+  constexpr int64_t kMostSteps = 4;
+  Axis &inner = part.axes[kInner];
+  for (const Output &output : part.outputs) {
+    const Stream &stream = *llvm::find_if(
+        demands.streams, [&](const Stream &each) { return each.buffer == output.buffers.front(); });
+    if (output.order != Output::Atomic || output.combiner.results.empty() || !target.isGpu() ||
+        stream.strides[kInner] != 1 || part.isCooperative() || inner.getTrips() > 1)
+      continue;
+    const Node &combiner = part.graph[output.combiner.results.front()];
+    bool isWide =
+        target.atomicAddBytes && combiner.applies<arith::AddFOp>() && !combiner.type.isF64();
+    int64_t vector = isWide ? getAlignedWidth(part, stream, inner.split.vector) : 1;
+    inner.split.steps = std::max(
+        inner.split.steps, std::min(kMostSteps, inner.split.steps * inner.split.vector / vector));
+    inner.split.vector = vector;
+    inner.split.blocks = inner.getTiles();
+  }
+}
+
 IndexExpr hlogpu::orderInBands(const IndexExpr &position, int64_t updates, int64_t width,
                                const Buffer &buffer, const TargetInfo &target,
                                IndexAlgebra &algebra) {
@@ -52,11 +87,13 @@ IndexExpr hlogpu::orderInBands(const IndexExpr &position, int64_t updates, int64
 void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
                                     const TargetInfo &target) {
   for (const Output &output : part.outputs) {
-    if (!isContended(part, output, buffers, target))
+    bool isSmall = isContended(part, output, buffers, target);
+    if (!isSmall && !mayBeSkewed(part, output, buffers, target))
       continue;
     // Clearing a copy and handing it on should not cost more than filling it.
-    int64_t blocks = std::min(2 * countUpdates(part, output) / buffers[output.buffers.front()].size,
-                              kBlocksPerProcessor * target.processors);
+    int64_t size = isSmall ? buffers[output.buffers.front()].size : kSlots;
+    int64_t blocks =
+        std::min(2 * countUpdates(part, output) / size, kBlocksPerProcessor * target.processors);
     AxisId id = part.axes[kOuter].extent > 1 ? kOuter : kInner;
     Axis &axis = part.axes[id];
     blocks = std::max<int64_t>(1, blocks / part.axes[other(id)].split.blocks);
@@ -87,5 +124,14 @@ llvm::Error hlogpu::assignPrivateCopies(KernelPlan &plan, int64_t freeBytes,
         std::min({target.warpSize, std::min(freeBytes, kPrivateBytes) / bytes, perElement / 2});
     output->copies = int64_t(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));
   }
+  for (Part &part : plan.parts)
+    for (Output &output : part.outputs) {
+      int64_t table = kSlots * (plan.buffers[output.buffers.front()].getElementBytes() + 4);
+      if (contended.empty() && table <= freeBytes &&
+          mayBeSkewed(part, output, plan.buffers, target)) {
+        output.slots = kSlots;
+        freeBytes -= table;
+      }
+    }
   return llvm::Error::success();
 }

@@ -157,7 +157,9 @@ static void foldIdleBlocks(Part &part, const Demands &demands, const TargetInfo 
 void hlogpu::chooseSchedule(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
                             const PlanOptions &options, int64_t threads) {
   Scheduler(part, demands, buffers, options, threads).run();
-  scheduleOrder(part, demands, options, threads);
+  scheduleStencil(part, demands, options);
+  scheduleOrder(part, demands, buffers, options, threads);
   foldIdleBlocks(part, demands, options.target);
+  narrowToAtomics(part, demands, options.target);
   gatherContendedUpdates(part, buffers, options.target);
 }

@@ -188,8 +188,32 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
       .Default([&](Operation *) { return getZero(result); });
 }
 
+/// The slice that starts a concatenation, if that is the end of a tensor and then its beginning.
+static tensor::ExtractSliceOp matchRotation(tensor::ConcatOp concat, const FusionScope &scope) {
+  if (concat->getNumOperands() != 2 || llvm::any_of(concat.getInputs(), scope.isInput))
+    return nullptr;
+  auto end = concat->getOperand(0).getDefiningOp<tensor::ExtractSliceOp>();
+  auto start = concat->getOperand(1).getDefiningOp<tensor::ExtractSliceOp>();
+  auto isPlain = [&](tensor::ExtractSliceOp slice) {
+    return slice && slice->getNumOperands() == 1 && slice.hasUnitStride() &&
+           slice.getSourceType() == concat.getType();
+  };
+  uint64_t dim = concat.getDim();
+  bool isRotation = isPlain(end) && isPlain(start) && end.getSource() == start.getSource() &&
+                    start.getStaticOffsets()[dim] == 0 &&
+                    end.getStaticOffsets()[dim] == start.getStaticSizes()[dim];
+  return isRotation ? end : nullptr;
+}
+
 NodeId StageReader::readConcat(tensor::ConcatOp concat, const Indices &indices) {
   uint64_t dim = concat.getDim();
+  // A select would load both ends. Along the last dimension they are close, and stay vectors.
+  if (auto end = dim + 1 < indices.size() ? matchRotation(concat, scope) : nullptr) {
+    Indices rotated = indices;
+    rotated[dim] =
+        graph.algebra.mod(indices[dim] + end.getStaticOffsets()[dim], getShape(concat)[dim]);
+    return read(end.getSource(), rotated);
+  }
   std::optional<NodeId> element;
   Indices local = indices;
   for (Value piece : concat.getInputs()) {

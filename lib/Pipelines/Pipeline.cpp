@@ -95,7 +95,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
 
   // To gpu.
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
-  add(Gpu, Off, createPersistLoops({options.target}));
+  add(Gpu, Optional, createPersistLoops({options.target}));
   add(Gpu, Optional, createPairIterations());
 
   // To llvm.

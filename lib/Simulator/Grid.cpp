@@ -327,18 +327,21 @@ void Machine::waitAt(State state, int64_t site) {
 /// Vendors differ on what comes from a lane that does not exist, so here it is poison.
 void Machine::exchange(std::span<Thread> warp) const {
   Request mode = grid.info.sites[warp.front().site].request;
-  uint64_t votes = 0;
-  for (size_t lane = 0; mode == Request::Ballot && lane < warp.size(); ++lane)
-    votes |= uint64_t(warp[lane].offered & 1) << lane;
   for (int64_t lane = 0; Thread &thread : warp) {
     thread.state = State::Ready;
+    if (mode == Request::Match) {
+      uint64_t peers = 0;
+      for (size_t other = 0; other < warp.size(); ++other)
+        peers |= uint64_t(warp[other].offered == thread.offered) << other;
+      thread.received = int64_t(peers);
+      continue;
+    }
     uint64_t source = mode == Request::ShuffleXor    ? lane ^ thread.offset
                       : mode == Request::ShuffleUp   ? lane - thread.offset
                       : mode == Request::ShuffleDown ? lane + thread.offset
                                                      : thread.offset;
-    thread.received = mode == Request::Ballot ? int64_t(votes)
-                      : source < warp.size()  ? uint32_t(warp[source].offered) | kValidShuffle
-                                              : UINT32_MAX;
+    thread.received =
+        source < warp.size() ? uint32_t(warp[source].offered) | kValidShuffle : UINT32_MAX;
     ++lane;
   }
 }
@@ -437,8 +440,9 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
   case Request::ClusterBarrier:
     waitAt(State::AtClusterBarrier, site);
     break;
-  case Request::Ballot:
-    third = second;
+  case Request::Match:
+    if (first >> second)
+      fault(thread, site, "match of ", first, ", expected a value of ", second, " bits");
     [[fallthrough]];
   case Request::ShuffleXor:
   case Request::ShuffleUp:

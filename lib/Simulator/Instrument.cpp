@@ -192,10 +192,11 @@ LogicalResult Instrumenter::visit(Operation *op) {
         scf::YieldOp::create(b);
         return replaceBy({});
       })
-      .Case([&](kernel::BallotOp ballot) {
-        Value width = arith::ConstantIndexOp::create(b, ballot.getType().getIntOrFloatBitWidth());
-        return replaceBy(
-            fromWord(meet(Request::Ballot, {ballot.getCondition(), width}), ballot.getType()));
+      .Case([&](kernel::MatchOp match) {
+        Value bits = arith::ConstantIndexOp::create(b, int64_t(match.getBits()));
+        Value width = arith::ConstantIndexOp::create(b, match.getType().getIntOrFloatBitWidth());
+        Value peers = meet(Request::Match, {match.getValue(), bits, width});
+        return replaceBy(fromWord(peers, match.getType()));
       })
       .Case([&](gpu::GridDimOp size) -> LogicalResult {
         if (size.getDimension() != gpu::Dimension::x)

@@ -30,15 +30,19 @@ struct Axis {
   std::optional<AtomId> blockVariable = {};
   /// More than this many positions lie below the run-time size, if it is not 0.
   int64_t surelyLive = 0;
+  /// Whether the last vector may reach past the end, as along a scan, where it must come last.
+  bool isRagged = false;
 
   IndexExpr getPosition() const { return extent == 1 ? 0 : IndexExpr::ofAtom(variable); }
   /// The threads that share one tile, in all blocks of the cluster.
   int64_t getWorkers() const { return split.cluster * split.threads; }
   /// The positions that they take in one trip.
   int64_t getTile() const { return split.steps * getWorkers() * split.vector; }
-  /// How many tiles cover the axis. Positions past the last whole vector are handled apart.
+  /// How many tiles cover the axis. Unless it is ragged, positions past the last whole vector are
+  /// handled apart.
   int64_t getTiles() const {
-    return llvm::divideCeilSigned(extent / split.vector, split.steps * getWorkers());
+    return llvm::divideCeilSigned((extent + isRagged * (split.vector - 1)) / split.vector,
+                                  split.steps * getWorkers());
   }
   /// The trips of the serial loop.
   int64_t getTrips() const { return llvm::divideCeilSigned(getTiles(), split.blocks); }
@@ -79,6 +83,8 @@ struct Output {
   mlir::TypedAttr neutral = {};
   /// How many copies of the buffer each block collects its updates in, in shared memory.
   int64_t copies = 0;
+  /// Or else, how many of its elements a block collects there: the first to claim each slot.
+  int64_t slots = 0;
 
   /// The `Loop` in each of whose trips it is written.
   std::optional<NodeId> loop = {};

@@ -29,8 +29,8 @@ enum class Request : uint8_t {
   ShuffleUp,
   ShuffleDown,
   ShuffleIndex,
-  /// A bit, and the width of the answer, which has that of every lane.
-  Ballot,
+  /// The value, its bits and the width. Answered with a bit for each lane.
+  Match,
   /// The counter's value and the one awaited. Answered with 1 if the thread must look again.
   Await,
 };

@@ -268,15 +268,18 @@ static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
   constexpr int64_t kThreads = 512;
   constexpr size_t kMaxPhases = 32, kMaxBuffers = 256;
   auto phases = llvm::to_vector(llvm::concat<const Phase>(loop.condition, loop.body));
-  int64_t threads = 0, widest = 1, sharedBytes = 0;
+  int64_t threads = 0, cluster = 0, widest = 1, sharedBytes = 0;
   for (Phase &phase : phases) {
     widest = std::max(widest, phase.threads);
     if (!hasBarrier(phase.kernel))
       continue;
     sharedBytes += getSharedBytes(phase.kernel);
-    if (threads && threads != int64_t(phase.launch.getThreads()))
-      return llvm::createStringError("its kernels need blocks of different sizes");
-    threads = int64_t(phase.launch.getThreads());
+    auto agree = [](int64_t &common, uint64_t own) {
+      return llvm::is_contained({int64_t(0), int64_t(own)}, std::exchange(common, int64_t(own)));
+    };
+    if (!agree(threads, phase.launch.getThreads()) ||
+        (phase.launch.getCluster() > 1 && !agree(cluster, phase.launch.getCluster())))
+      return llvm::createStringError("its kernels need blocks or clusters of different sizes");
   }
   if (phases.size() > kMaxPhases || loop.buffers.size() > kMaxBuffers ||
       sharedBytes > target.maxSharedBytes || widest > target.getResidentThreads() * 4)
@@ -284,10 +287,13 @@ static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
   if (!threads)
     threads = std::min(kThreads, int64_t(llvm::alignTo(widest, target.warpSize)));
 
-  // Launches overlap with each other only outside a graph's conditional nodes.
-  constexpr double kTestLaunches = 3;
-  double launch = target.launchMicroseconds / (loop.trips && !isNested ? 2 : 1);
-  double least = loop.trips ? 0 : kTestLaunches * launch;
+  // Launches overlap with each other, which is cheaper than any barrier but a block's. They cannot
+  // inside a graph's conditional node, where a loop ends up unless it is short enough to unroll.
+  constexpr double kTestLaunches = 3, kOverlapped = 0.1;
+  constexpr int64_t kUnrolledLaunches = 1024;
+  bool overlaps = loop.trips && !isNested && *loop.trips <= kUnrolledLaunches / std::ssize(phases);
+  double launch = target.launchMicroseconds * (overlaps ? kOverlapped : 0.6);
+  double least = loop.trips ? 0 : kTestLaunches * target.launchMicroseconds;
   for (const Phase &phase : phases)
     least += launch + estimate(phase, target.processors, 2 * kThreads, target);
   if (getenv("PK"))
@@ -307,13 +313,14 @@ static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
     if (microseconds < least)
       std::tie(least, best) = std::pair(microseconds, crew);
   };
-  constexpr double kClusterTrips = 0.7, kGridTrips = 2.5;
-  consider({Crew::Block, 1, threads}, 0);
-  if (int64_t blocks = std::min(target.maxCluster, int64_t(std::bit_ceil(uint64_t(needed))));
-      blocks > 1)
-    consider({Crew::Cluster, blocks, threads}, kClusterTrips);
+  constexpr double kClusterTrips = 0.7, kGridTrips = 1.5;
+  int64_t blocks = std::min(target.maxCluster, int64_t(std::bit_ceil(uint64_t(needed))));
+  if (!cluster)
+    consider({Crew::Block, 1, threads}, 0);
+  if (blocks > 1)
+    consider({Crew::Cluster, cluster ? cluster : blocks, threads}, kClusterTrips);
   // Not every driver takes a cooperative launch inside a conditional node.
-  if (!isNested)
+  if (!cluster && !isNested)
     consider({Crew::Grid, std::min(needed, perProcessor * target.processors), threads}, kGridTrips);
   if (!best)
     return llvm::createStringError("launches are faster");

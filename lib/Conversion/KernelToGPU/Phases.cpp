@@ -106,8 +106,8 @@ llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
       if (!launch)
         return llvm::createStringError("it holds a '" + op.getName().getStringRef() + "'");
       kernels[&op] = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(launch, launch.getKernel());
-      if (!kernels[&op] || launch.getCluster() > 1 || launch.getGrid()[1] > 1 ||
-          launch.getCooperative() || holdsTiles(kernels[&op]))
+      if (!kernels[&op] || launch.getGrid()[1] > 1 || launch.getCooperative() ||
+          holdsTiles(kernels[&op]))
         return llvm::createStringError("one of its kernels needs a launch of its own");
     }
   return llvm::Error::success();

@@ -117,6 +117,67 @@ struct LowerGenericAtomic : ConvertOpToLLVMPattern<memref::GenericAtomicRMWOp> {
   }
 };
 
+bool isExtremum(memref::AtomicRMWOp op) {
+  return op.getKind() == arith::AtomicRMWKind::maximumf ||
+         op.getKind() == arith::AtomicRMWKind::minimumf;
+}
+
+/// A float's bits order like a signed integer where it is positive, and against an unsigned one
+/// where it is negative. A new NaN takes the form that wins both ways. One that is there already
+/// stays, because updates that change nothing are skipped, which most of a maximum's are.
+struct LowerExtremum : ConvertOpToLLVMPattern<memref::AtomicRMWOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(memref::AtomicRMWOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    unsigned width = op.getType().getIntOrFloatBitWidth();
+    if (!isExtremum(op) || width < 32 || !op.use_empty())
+      return failure();
+    Location loc = op.getLoc();
+    bool isMax = op.getKind() == arith::AtomicRMWKind::maximumf;
+    Type bits = rewriter.getIntegerType(width);
+    auto constant = [&](const APInt &x) {
+      return LLVM::ConstantOp::create(rewriter, loc, bits, x);
+    };
+    auto compare = [&](LLVM::FCmpPredicate predicate, Value x, Value y) {
+      return LLVM::FCmpOp::create(rewriter, loc, predicate, x, y);
+    };
+    Value address = getStridedElementPtr(rewriter, loc, op.getMemref().getType(),
+                                         adaptor.getMemref(), adaptor.getIndices());
+    Value value = adaptor.getValue(), own = LLVM::BitcastOp::create(rewriter, loc, bits, value);
+    Value found = loadAtomically(rewriter, loc, bits, address, AtomicOrdering::monotonic);
+    Value old = LLVM::BitcastOp::create(rewriter, loc, op.getType(), found);
+    Value wins = LLVM::AndOp::create(
+        rewriter, loc, compare(LLVM::FCmpPredicate::ord, old, old),
+        compare(isMax ? LLVM::FCmpPredicate::uge : LLVM::FCmpPredicate::ule, value, old));
+    wins = LLVM::AndOp::create(
+        rewriter, loc, wins,
+        LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::ne, own, found));
+    own = LLVM::SelectOp::create(
+        rewriter, loc, compare(LLVM::FCmpPredicate::uno, value, value),
+        constant(isMax ? APInt::getSignedMaxValue(width) : APInt::getAllOnes(width)), own);
+    Value isNegative = LLVM::ICmpOp::create(rewriter, loc, LLVM::ICmpPredicate::slt, own,
+                                            constant(APInt::getZero(width)));
+
+    Block *test = rewriter.getInsertionBlock();
+    Block *after = rewriter.splitBlock(test, rewriter.getInsertionPoint());
+    auto addUpdate = [&](LLVM::AtomicBinOp kind) {
+      Block *block = rewriter.createBlock(after);
+      LLVM::AtomicRMWOp::create(rewriter, loc, kind, address, own, AtomicOrdering::monotonic);
+      LLVM::BrOp::create(rewriter, loc, after);
+      return block;
+    };
+    Block *negative = addUpdate(isMax ? LLVM::AtomicBinOp::umin : LLVM::AtomicBinOp::umax);
+    Block *positive = addUpdate(isMax ? LLVM::AtomicBinOp::max : LLVM::AtomicBinOp::min);
+    Block *choice = rewriter.createBlock(negative);
+    LLVM::CondBrOp::create(rewriter, loc, isNegative, negative, positive);
+    rewriter.setInsertionPointToEnd(test);
+    LLVM::CondBrOp::create(rewriter, loc, wins, choice, after);
+    rewriter.replaceOp(op, old);
+    return success();
+  }
+};
+
 struct ExpandAtomic : OpRewritePattern<memref::AtomicRMWOp> {
   ExpandAtomic(MLIRContext *context, bool (*filter)(memref::AtomicRMWOp))
       : OpRewritePattern(context, /*benefit=*/2), filter(filter) {}
@@ -160,8 +221,10 @@ void hlogpu::populateAtomicLoopPatterns(RewritePatternSet &patterns,
 void hlogpu::populateAtomicsToLLVMPatterns(const LLVMTypeConverter &converter,
                                            RewritePatternSet &patterns) {
   patterns.add<LowerSignal, LowerAwait, LowerGenericAtomic>(converter, /*benefit=*/2);
+  patterns.add<LowerExtremum>(converter, /*benefit=*/3);
   patterns.add(splitAtomicAdd);
   populateAtomicLoopPatterns(patterns, [](memref::AtomicRMWOp op) {
-    return op.getKind() == arith::AtomicRMWKind::mulf || op.getKind() == arith::AtomicRMWKind::muli;
+    return isExtremum(op) || op.getKind() == arith::AtomicRMWKind::mulf ||
+           op.getKind() == arith::AtomicRMWKind::muli;
   });
 }

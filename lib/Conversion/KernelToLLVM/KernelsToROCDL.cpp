@@ -46,8 +46,19 @@ struct LowerRemainder : ConvertOpToLLVMPattern<arith::RemFOp> {
   }
 };
 
-LogicalResult lowerBallot(kernel::BallotOp op, PatternRewriter &rewriter) {
-  rewriter.replaceOpWithNewOp<ROCDL::BallotOp>(op, op.getType(), op.getCondition());
+/// One vote for each bit.
+LogicalResult lowerMatch(kernel::MatchOp op, PatternRewriter &rewriter) {
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Value all = LLVM::ConstantOp::create(b, op.getType(), -1), peers = all;
+  for (int64_t bit : llvm::seq<int64_t>(op.getBits())) {
+    Value shift = LLVM::ConstantOp::create(b, b.getI32Type(), bit);
+    Value isSet =
+        LLVM::TruncOp::create(b, b.getI1Type(), LLVM::LShrOp::create(b, op.getValue(), shift));
+    Value set = ROCDL::BallotOp::create(b, op.getType(), isSet);
+    Value same = LLVM::SelectOp::create(b, isSet, set, LLVM::XOrOp::create(b, set, all));
+    peers = LLVM::AndOp::create(b, peers, same);
+  }
+  rewriter.replaceOp(op, peers);
   return success();
 }
 
@@ -68,7 +79,7 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
       legal.addLegalDialect<ROCDL::ROCDLDialect>();
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
-      patterns.add(lowerBallot);
+      patterns.add(lowerMatch);
       patterns.add<LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };

@@ -25,8 +25,10 @@ LimitEmitter::LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &par
     }
   }
   for (NodeId id : part.graph.collect(part.getRoots()))
-    if (part.graph[id].isCooperative())
+    if (part.graph[id].isCooperative()) {
       cooperates[part.getAxisOf(id)] = true;
+      reduces[part.getAxisOf(id)] |= part.graph[id].kind == Node::Reduce;
+    }
 }
 
 IndexExpr LimitEmitter::min(const IndexExpr &x, const IndexExpr &y) {
@@ -61,7 +63,7 @@ Value LimitEmitter::hasWork(AxisId axis, const IndexExpr &start, int64_t length,
 void LimitEmitter::guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
                          function_ref<void()> body) {
   // Every block of a reduction owes a partial result.
-  if (bounds[axis].empty() || cooperates[axis])
+  if (bounds[axis].empty() || reduces[axis])
     return body();
   const Axis &along = part.axes[axis];
   IndexExpr start = tile * along.getTile();
@@ -73,6 +75,14 @@ void LimitEmitter::guard(AxisId axis, const IndexExpr &tile, const IndexExpr &wo
     length -= (along.getWorkers() - 1) * along.split.vector;
   }
   b.guard(hasWork(axis, start, length, /*onlyMinor=*/false), body);
+}
+
+IndexExpr LimitEmitter::getLastBlock(AxisId axis) {
+  IndexExpr last = part.axes[axis].split.blocks - 1;
+  for (const auto &[limit, size] : bounds[axis])
+    if (!reduces[axis])
+      last = min(last, b.algebra.floorDiv(size * limit.stride - 1, part.axes[axis].getTile()));
+  return last;
 }
 
 IndexExpr LimitEmitter::countTrips(AxisId axis, const IndexExpr &first, int64_t stride) {

@@ -22,6 +22,8 @@ public:
              llvm::function_ref<void()> body);
   /// Whether all live positions of the axis are among its first `extent`.
   mlir::Value fitsIn(AxisId axis, int64_t extent);
+  /// The last block along a scanned axis that `guard` lets pass.
+  IndexExpr getLastBlock(AxisId axis);
   /// The trips that a block needs if it takes the tiles `first`, `first + stride` and so on.
   IndexExpr countTrips(AxisId axis, const IndexExpr &first, int64_t stride);
   /// Runs one trip from `state`, unless its tile lies in the padding of a minor dimension.
@@ -48,7 +50,7 @@ private:
   ThreadBuilder &b;
   const Part &part;
   std::array<llvm::SmallVector<Bound, 1>, 2> bounds;
-  std::array<bool, 2> cooperates = {};
+  std::array<bool, 2> cooperates = {}, reduces = {};
 };
 
 } // namespace hlogpu

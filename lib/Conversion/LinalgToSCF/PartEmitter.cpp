@@ -74,8 +74,8 @@ private:
   IndexExpr thread;
   MemoryEmitter memory;
   NodeEmitter nodes;
-  ScanEmitter scanner;
   LimitEmitter limits{b, nodes, part};
+  ScanEmitter scanner;
   std::map<const Output *, ScatterEmitter> scatters;
   std::array<Place, 2> places;
   /// The cooperative nodes that each node waits for, one after the other.
@@ -90,7 +90,7 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
                          const IndexExpr &block, const IndexExpr &thread)
     : b(b), part(part), graph(part.graph), buffers(buffers), memrefs(memrefs),
       target(options.target), thread(thread), memory(b, options),
-      nodes(b, memory, part, buffers, memrefs), scanner(b, memory, nodes, part, memrefs),
+      nodes(b, memory, part, buffers, memrefs), scanner(b, memory, nodes, limits, part, memrefs),
       depths(countBefore([&](NodeId id) { return graph[id].isCooperative(); })) {
   const Split &outer = part.axes[kOuter].split, &inner = part.axes[kInner].split;
   Indices blocks =
@@ -170,9 +170,11 @@ Steps PartEmitter::getSteps(AxisId id, const IndexExpr &trip) {
   for (int64_t step : llvm::seq(axis.split.steps)) {
     IndexExpr number = (tile * axis.split.steps + step) * axis.getWorkers() + place.worker;
     IndexExpr first = place.head + number * axis.split.vector;
-    steps.push_back({{}, axis.extent - axis.split.vector - first, false, ++stepCount});
+    steps.push_back(
+        {{}, axis.extent - (axis.isRagged ? 1 : axis.split.vector) - first, false, ++stepCount});
     for (int64_t lane : llvm::seq(axis.split.vector))
       steps.back().positions.push_back(first + lane);
+    steps.back().isRagged = axis.isRagged && axis.extent % axis.split.vector != 0;
     limits.confine(id, number, steps.back());
   }
   return steps;
@@ -183,7 +185,7 @@ Steps PartEmitter::getEdgeSteps(AxisId id) {
   const Axis &axis = part.axes[id];
   const Place &place = places[id];
   int64_t vector = axis.split.vector, longestHead = b.algebra.getRange(place.head).max;
-  IndexExpr tail = b.algebra.mod(axis.extent - place.head, vector);
+  IndexExpr tail = axis.isRagged ? 0 : b.algebra.mod(axis.extent - place.head, vector);
   int64_t longest = longestHead + b.algebra.getRange(tail).max;
   Steps steps;
   for (int64_t first = 0; first < longest; first += axis.getWorkers()) {
@@ -223,20 +225,37 @@ void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
   for (const Output *output : outputs)
     if (output->guard)
       scatters.at(output).update(fragment, exists);
-  b.guard(exists, [&] {
+  auto storeLanes = [&](function_ref<bool(size_t)> isStored) {
     llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>> stores;
     for (const Output *output : outputs) {
       if (output->guard)
         continue;
       Indices offsets = nodes.getIndices(output->offset, fragment);
       for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
-        stores[buffer].first.append(offsets);
-        stores[buffer].second.append(memory.toStorage(nodes.get(value, fragment)).getElements());
+        Lanes values = memory.toStorage(nodes.get(value, fragment));
+        for (size_t lane : llvm::make_filter_range(llvm::seq(fragment.size()), isStored)) {
+          stores[buffer].first.push_back(offsets[lane]);
+          stores[buffer].second.push_back(values[lane]);
+        }
       }
     }
     for (const auto &[buffer, store] : stores)
       memory.store(memrefs[buffer], store.first, store.second);
-  });
+  };
+  for (AxisId id : kAxes) {
+    const Axis &axis = part.axes[id];
+    int64_t rest = axis.extent % axis.split.vector;
+    if (!axis.isRagged || rest == 0 || !outputs.front()->spans[id])
+      continue;
+    IndexExpr whole = axis.extent - axis.split.vector - fragment.steps[id].positions.front();
+    conditions.push_back(whole * -1 - 1);
+    b.guard(b.emitTest(conditions), [&] {
+      storeLanes([&](size_t lane) { return fragment.getPlace(lane, id) < size_t(rest); });
+    });
+    conditions.back() = whole;
+    exists = b.emitTest(conditions);
+  }
+  b.guard(exists, [&] { storeLanes([](size_t) { return true; }); });
 }
 
 std::vector<NodeId> PartEmitter::findNeeded(const Outputs &outputs, const Nodes &carried,

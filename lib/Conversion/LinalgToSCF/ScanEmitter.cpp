@@ -93,7 +93,8 @@ ScanEmitter::Sum ScanEmitter::combineExisting(NodeId scan, const Sum &sum) {
 void ScanEmitter::clearCounters(const LookBack &plan, const Indices &blocks,
                                 const Indices &workers) {
   AxisId axis = part.getAxisOf(plan.scan);
-  int64_t entries = plan.starts.back(), last = part.axes[axis].split.blocks - 1;
+  int64_t entries = plan.starts.back();
+  IndexExpr last = limits.getLastBlock(axis);
   IndexExpr first = plan.firstCounter + blocks[other(axis)] * (entries + 1);
   IndexExpr thread = workers[kOuter] * part.getStride(kOuter) + workers[kInner];
   auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
@@ -103,7 +104,8 @@ void ScanEmitter::clearCounters(const LookBack &plan, const Indices &blocks,
                                 b.emit(first + entries));
   });
   b.guard(b.emitTest(blocks[axis] - last), [&] {
-    kernel::AwaitOp::create(b, memrefs.back(), b.emit(first + entries), constant(last));
+    kernel::AwaitOp::create(b, memrefs.back(), b.emit(first + entries),
+                            b.createOrFold<arith::IndexCastOp>(b.getI32Type(), b.emit(last)));
     gpu::BarrierOp::create(b);
     b.loop(entries / part.getThreads() + 1, {}, [&](const IndexExpr &trip, ValueRange) {
       IndexExpr counter = trip * part.getThreads() + thread;

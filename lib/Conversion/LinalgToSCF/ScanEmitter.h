@@ -1,7 +1,7 @@
 #ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_SCANEMITTER_H
 #define HLOGPU_LIB_CONVERSION_LINALGTOSCF_SCANEMITTER_H
 
-#include "NodeEmitter.h"
+#include "LimitEmitter.h"
 
 namespace hlogpu {
 
@@ -11,9 +11,9 @@ namespace hlogpu {
 class ScanEmitter {
 public:
   /// `memrefs` ends with the counters.
-  ScanEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, const Part &part,
-              llvm::ArrayRef<mlir::Value> memrefs)
-      : b(b), memory(memory), nodes(nodes), part(part), memrefs(memrefs) {}
+  ScanEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, LimitEmitter &limits,
+              const Part &part, llvm::ArrayRef<mlir::Value> memrefs)
+      : b(b), memory(memory), nodes(nodes), limits(limits), part(part), memrefs(memrefs) {}
 
   /// Provides the scan's results in the fragments of a sweep. `blocks` and `workers` say where
   /// the thread stands along each axis.
@@ -49,6 +49,7 @@ private:
   ThreadBuilder &b;
   MemoryEmitter &memory;
   NodeEmitter &nodes;
+  LimitEmitter &limits;
   const Part &part;
   llvm::ArrayRef<mlir::Value> memrefs;
   /// By the scan and the step of the other axis.

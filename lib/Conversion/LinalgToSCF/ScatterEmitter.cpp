@@ -3,6 +3,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <bit>
@@ -25,6 +26,8 @@ static std::optional<arith::AtomicRMWKind> matchAtomic(const ScalarGraph &graph,
       .Case("andi", andi)
       .Case("ori", ori)
       .Case("xori", xori)
+      .Case("maximumf", maximumf)
+      .Case("minimumf", minimumf)
       .Case("maxsi", maxs)
       .Case("maxui", maxu)
       .Case("minsi", mins)
@@ -38,15 +41,22 @@ ScatterEmitter::ScatterEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmit
     : b(b), memory(memory), nodes(nodes), part(part), output(output), memrefs(memrefs),
       target(target), thread(thread), result(memrefs[output.buffers.front()]),
       size(cast<MemRefType>(result.getType()).getNumElements()) {
-  if (!output.copies)
+  int64_t count = output.slots ? output.slots : size * output.copies;
+  if (!count)
     return;
-  auto shared = b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
-  copies = memref::AllocaOp::create(
-      b, MemRefType::get(size * output.copies, getElementTypeOrSelf(result), AffineMap(), shared));
+  auto share = [&](Type element) {
+    auto space = b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup);
+    return memref::AllocaOp::create(b, MemRefType::get(count, element, AffineMap(), space));
+  };
+  copies = share(getElementTypeOrSelf(result));
+  if (output.slots)
+    owners = share(b.getI32Type());
   Value neutral =
       b.getDense(memory.toStorage(Lanes::of(arith::ConstantOp::create(b, output.neutral))));
-  forEachSlot(size * output.copies, [&](const IndexExpr &slot) {
+  forEachSlot(count, [&](const IndexExpr &slot) {
     memref::StoreOp::create(b, neutral, copies, b.emit(slot));
+    if (owners)
+      memref::StoreOp::create(b, arith::ConstantIntOp::create(b, -1, 32), owners, b.emit(slot));
   });
   gpu::BarrierOp::create(b);
 }
@@ -55,15 +65,18 @@ void ScatterEmitter::finish() {
   if (!copies)
     return;
   gpu::BarrierOp::create(b);
-  forEachSlot(size, [&](const IndexExpr &offset) {
+  forEachSlot(owners ? output.slots : size, [&](IndexExpr offset) {
     Value total;
     // Neighbouring threads start at different copies, which lie in different banks.
-    for (int64_t copy : llvm::seq(output.copies)) {
-      IndexExpr slot = offset * output.copies + b.algebra.mod(thread + copy, output.copies);
+    int64_t count = owners ? 1 : output.copies;
+    for (int64_t copy : llvm::seq(count)) {
+      IndexExpr slot = offset * count + b.algebra.mod(thread + copy, count);
       Value stored = memref::LoadOp::create(b, copies, b.emit(slot));
       Value value = b.getDense(memory.fromStorage(Lanes::of(stored), output.neutral.getType()));
       total = total ? combine(total, value) : value;
     }
+    if (owners)
+      offset = b.bind(Element{memref::LoadOp::create(b, owners, b.emit(offset))}, {0, size - 1});
     Type bits = b.getIntegerType(total.getType().getIntOrFloatBitWidth());
     Value found = b.createOrFold<arith::BitcastOp>(bits, total);
     Value neutral =
@@ -121,9 +134,35 @@ void ScatterEmitter::updateElement(Value buffer, const IndexExpr &offset, Value 
   memref::AtomicYieldOp::create(b, b.getDense(memory.toStorage(Lanes::of(updated))));
 }
 
+/// Neighbours get neighbouring slots, and so do elements that lie a whole table apart.
+void ScatterEmitter::updateThroughTable(const IndexExpr &offset, Value value) {
+  IndexExpr slot = b.algebra.mod(offset + b.algebra.floorDiv(offset, output.slots), output.slots);
+  Value own = b.createOrFold<arith::IndexCastOp>(b.getI32Type(), b.emit(offset));
+  auto claimIfFree = [&](Value owner) -> Value {
+    Value zero = arith::ConstantIntOp::create(b, 0, 32);
+    return arith::SelectOp::create(
+        b, arith::CmpIOp::create(b, arith::CmpIPredicate::slt, owner, zero), own, owner);
+  };
+  auto claim = memref::GenericAtomicRMWOp::create(b, owners, b.emit(slot));
+  auto branch = scf::IfOp::create(
+      b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, claimIfFree(claim), own),
+      /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  b.setInsertionPointToStart(claim.getBody());
+  memref::AtomicYieldOp::create(b, claimIfFree(claim.getCurrentValue()));
+  b.setInsertionPointToStart(branch.thenBlock());
+  updateElement(copies, slot, value);
+  b.setInsertionPointToStart(branch.elseBlock());
+  updateElement(result, offset, value);
+}
+
 void ScatterEmitter::updateAtomically(const Indices &offsets, const Lanes &values) {
   for (size_t first = 0, width = 1; first < offsets.size(); first += width) {
     const IndexExpr &offset = offsets[first];
+    if (owners) {
+      updateThroughTable(offset, b.getScalar(values[first]));
+      continue;
+    }
     if (copies) {
       updateElement(copies, offset * output.copies + b.algebra.mod(thread, output.copies),
                     b.getScalar(values[first]));

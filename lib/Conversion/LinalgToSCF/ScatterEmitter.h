@@ -32,6 +32,7 @@ private:
 
   void updateInOrder(const Indices &offsets, LanesList values);
   void updateAtomically(const Indices &offsets, const Lanes &values);
+  void updateThroughTable(const IndexExpr &offset, mlir::Value value);
   void updateElement(mlir::Value buffer, const IndexExpr &offset, mlir::Value value);
   /// The most neighbouring elements of `buffer` that one atomic instruction updates.
   int64_t getAtomicWidth(mlir::Value buffer) const;
@@ -48,6 +49,8 @@ private:
   IndexExpr thread;
   /// The first result, and the block's copies of it: those of one element lie side by side.
   mlir::Value result, copies;
+  /// Where `copies` is a table of only some elements: the offset in each slot, or -1.
+  mlir::Value owners;
   int64_t size;
 };
 

@@ -1,5 +1,6 @@
 hlogpu_library(HloGpuHloTransforms
   ArrayBuilder.cpp
+  Associativity.cpp
   BoundsIndexing.cpp
   BoundsRules.cpp
   Combiners.cpp

@@ -1,5 +1,6 @@
 // hlo-recognize-scans and hlo-shorten-sorts: scans and selections that arrive in disguise.
 
+#include "Associativity.h"
 #include "Retyper.h"
 
 #include "HloGpu/Transforms/Passes.h"
@@ -8,7 +9,6 @@
 
 #include <deque>
 #include <map>
-#include <random>
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLORECOGNIZESCANS
@@ -106,8 +106,11 @@ public:
     Values later(body->getArguments().take_front(inits.size()));
     Values earlier(body->getArguments().take_back(inits.size()));
     Values results = combine<Value>(earlier, later, [&](Operation *op, ArrayRef<Value> operands) {
-      return b.create(op->getLoc(), op->getName().getIdentifier(), operands, inits[0].getType())
-          ->getResult(0);
+      Operation *copy = b.clone(*op);
+      copy->setOperands(operands);
+      copy->getResult(0).setType(
+          RankedTensorType::get(row, getElementTypeOrSelf(op->getResult(0))));
+      return copy->getResult(0);
     });
     for (auto [result, element] : llvm::zip(results, later))
       result = select(Array(b, earlier.back()), Array(b, result), Array(b, element));
@@ -186,7 +189,9 @@ private:
       return claim(input, 0, member, Role::Input);
     }
     Operation *op = value.getDefiningOp();
-    return isa_and_nonnull<AddOp, SubtractOp, MulOp, NegOp, MaxOp, MinOp, AndOp, OrOp, XorOp>(op) &&
+    return op && hasModel(op) &&
+           llvm::all_of(op->getOperands(),
+                        [&](Value x) { return getSizes(x) == getSizes(value); }) &&
            ++combinerOps <= kMaxCombinerOps &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return define(operand); });
   }
@@ -197,6 +202,8 @@ private:
       return isLeaf(value, leaf->second);
     Operation *op = value.getDefiningOp(), *expected = model.getDefiningOp();
     return op && op->getName() == expected->getName() &&
+           op->getPropertiesAsAttribute() == expected->getPropertiesAsAttribute() &&
+           getElementTypeOrSelf(value) == getElementTypeOrSelf(model) &&
            llvm::equal(op->getOperands(), expected->getOperands(),
                        [&](Value x, Value y) { return isLike(x, y, isLeaf); });
   }
@@ -251,30 +258,18 @@ private:
     return llvm::map_to_vector(members, [&](const Member &m) { return evaluate(m.next); });
   }
 
-  /// The tree does not promise that f is associative. One op that is will do. So will a polynomial
-  /// for which (x f y) f z = x f (y f z) at random points, since a false identity has few roots.
+  /// The tree does not promise that f is associative, so it is tried.
   bool isAssociative() {
-    Operation *first = members[0].next.getDefiningOp();
-    if (members.size() == 1 && combinerOps == 1 && first->hasTrait<OpTrait::IsCommutative>())
-      return true;
-    bool isPolynomial = !cast<ShapedType>(root.getType()).getElementType().isInteger(1);
-    auto apply = [&](Operation *op, ArrayRef<uint64_t> x) {
-      isPolynomial &= isa<AddOp, SubtractOp, MulOp, NegOp>(op);
-      if (isa<NegOp>(op))
-        return -x[0];
-      return isa<MulOp>(op) ? x[0] * x[1] : x[0] + (isa<AddOp>(op) ? x[1] : -x[1]);
-    };
-    // NOLINTNEXTLINE(bugprone-random-generator-seed): compiling twice must give one result.
-    std::mt19937_64 random;
-    auto draw = [&] {
-      return llvm::map_to_vector(members, [&](auto &) -> uint64_t { return random(); });
-    };
-    return llvm::all_of(llvm::seq(16), [&](int) {
-      SmallVector<uint64_t> x = draw(), y = draw(), z = draw();
-      return combine<uint64_t>(combine<uint64_t>(x, y, apply), z, apply) ==
-                 combine<uint64_t>(x, combine<uint64_t>(y, z, apply), apply) &&
-             isPolynomial;
-    });
+    auto elements = llvm::map_to_vector(
+        members, [](const Member &member) { return getElementTypeOrSelf(member.input); });
+    return llvm::all_of(members,
+                        [](const Member &member) {
+                          return getElementTypeOrSelf(member.input) ==
+                                 getElementTypeOrSelf(member.next);
+                        }) &&
+           seemsAssociative(elements, [&](ArrayRef<double> earlier, ArrayRef<double> later) {
+             return combine<double>(earlier, later, evaluateModel);
+           });
   }
 
   Value root;

@@ -197,7 +197,11 @@ Array RowScatter::buildSorted() const {
                   -1);
   int64_t count = getCount();
   Array order;
-  std::tie(keys, order) = sortKeys(keys.reshape(count));
+  // A radix sort takes one round for each byte.
+  unsigned bits = llvm::Log2_64_Ceil(llvm::product_of(getSizes(operand, keyDims))) + 1;
+  Type wide = keys.getElement(), narrow = bits > 16 ? wide : b.getIntegerType(bits > 8 ? 16 : 8);
+  std::tie(keys, order) = sortKeys(keys.reshape(count).convert(narrow));
+  keys = keys.convert(wide);
 
   Dims permutation = listDims;
   llvm::append_range(permutation, numbers.getUpdateWindowDims());

@@ -90,6 +90,13 @@ static LogicalResult splitWindow(ReduceWindowOp op, PatternRewriter &rewriter) {
   second[axis] = {.size = whole.size / group,
                   .stride = whole.stride / first[axis].stride,
                   .windowDilation = group * whole.windowDilation};
+  // A few more partial results, which nothing reads, let their rows take wide accesses.
+  if (axis + 1 == window.size() && group < whole.size) {
+    int64_t length = x.getSizes()[axis] + first[axis].padLow + first[axis].padHigh -
+                     (group - 1) * whole.windowDilation;
+    second[axis].padHigh = length - int64_t(llvm::alignTo(length, kShortWindow / 2));
+    first[axis].padHigh -= second[axis].padHigh;
+  }
   Array total = slide(slide(x, init, name, first), init, name, second);
   if (rest) {
     window[axis].size = rest;

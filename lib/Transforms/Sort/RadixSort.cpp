@@ -1,8 +1,8 @@
 //===- RadixSort.cpp - Long rows, one byte of the key at a time -----------===//
 //
-// Each round is a stable sort by one digit. The counts of a row lie digit by digit, and within that
-// tile by tile, so their running sum is where each tile's elements with each digit go. A block
-// first sorts its tile in shared memory, which makes those elements neighbours for the stores too.
+// Each round is a stable sort by one digit. A tile's elements with some digit go after those of the
+// row that have lower digits, and those of earlier tiles with the same one. A block first sorts its
+// tile in shared memory, which makes those elements neighbours for the stores too.
 //
 // Counting reads the keys once more, but no block has to wait for another.
 //
@@ -12,6 +12,7 @@
 #include "RowSorter.h"
 
 #include "HloGpu/Analysis/SortLimits.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -51,10 +52,11 @@ struct Layout {
     for (unsigned number : moved)
       bytes += kernel::getBufferType(op.getType(number)).getElementTypeBitWidth() / 8;
     // Small sorts get small tiles, so that all processors take part.
-    constexpr int64_t kFewestHeld = 8, kMostHeld = 32;
-    held = std::min({knob("RH", kMostHeld),
-                     target.maxSharedBytes * 2 / 3 / kThreads / std::max<int64_t>(bytes, 1),
-                     std::max(kFewestHeld, rows * length / (2 * target.processors * kThreads))});
+    constexpr int64_t kFewestHeld = 4, kMostHeld = 32;
+    held = std::min(
+        {knob("RH", kMostHeld),
+         target.maxSharedBytes * 2 / 3 / kThreads / std::max<int64_t>(bytes, 1),
+         std::max(knob("RL", kFewestHeld), rows * length / (2 * target.processors * kThreads))});
     if (held < 1 || length < 1)
       return;
     tiles = divideCeilSigned(length, held * kThreads);
@@ -113,14 +115,17 @@ private:
   Value getPosition(int64_t step) {
     return b.plus(join(warp, layout.held * warpSize, lane), step * warpSize);
   }
-  /// Where the count of the thread's digit lies, for this tile.
-  Value getCountSlot() { return join(join(row, kDigits, thread), layout.tiles, tile); }
+  /// Where the count of the thread's digit lies, for a tile.
+  Value getCountSlot(Value number) {
+    return join(join(row, kDigits, thread), layout.tiles, number);
+  }
   Value getDigit(ValueRange stored);
   SmallVector<Values> loadTile(ValueRange buffers);
   /// Counts the digits of each warp. Returns for each warp the count of the thread's digit.
   Values countDigits(ValueRange digits, Value counts, bool withPadding);
-  Value findPeers(Value digit);
-  Value takeSlot(Value digit, Value counts);
+  /// For two counts of the thread's digit, their sums over the lower digits.
+  Values sumLowerDigits(ValueRange counts);
+  void takeSlots(ValueRange digits, Value counts, function_ref<void(size_t, Value)> use);
 
   Value count(ValueRange keys);
   Value sum(Value counts);
@@ -134,6 +139,7 @@ private:
   /// Where the thread stands, and how many positions its tile has.
   Value row, tile, thread, warp, lane;
   int64_t filled = 0;
+  Values ranks;
 };
 
 } // namespace
@@ -149,6 +155,7 @@ Values Round::dispatch(StringRef name, ValueRange inputs, TypeRange results,
                        function_ref<void(ValueRange)> body) {
   auto dispatch = kernel::DispatchOp::create(b, results, name, inputs, ValueRange());
   dispatch.setIndexBits(32);
+  dispatch->setAttr(kernel::kResidentBlocksAttr, b.getI32IntegerAttr(knob("RB", 4)));
   OpBuilder::InsertionGuard restore(b);
   Block *block = b.createBlock(&dispatch.getBody());
   for (Value tensor : concat(inputs, dispatch.getResults()))
@@ -213,9 +220,13 @@ Values Round::countDigits(ValueRange digits, Value counts, bool withPadding) {
   for (int64_t number : llvm::seq(warps))
     store(word(0), counts, b.plus(thread, number * kDigits));
   gpu::BarrierOp::create(b);
-  for (auto [step, digit] : llvm::enumerate(digits))
-    when(withPadding ? Value() : exists(getPosition(int64_t(step))),
-         [&] { fetchAndAdd(word(1), counts, join(warp, kDigits, digit)); });
+  if (withPadding && knob("RA", 0)) {
+    ranks.clear();
+    takeSlots(digits, counts, [&](size_t, Value rank) { ranks.push_back(rank); });
+  } else
+    for (auto [step, digit] : llvm::enumerate(digits))
+      when(withPadding ? Value() : exists(getPosition(int64_t(step))),
+           [&] { fetchAndAdd(word(1), counts, join(warp, kDigits, digit)); });
   gpu::BarrierOp::create(b);
   return llvm::map_to_vector(llvm::seq(warps), [&](int64_t number) {
     return load(counts, b.plus(thread, number * kDigits));
@@ -223,7 +234,7 @@ Values Round::countDigits(ValueRange digits, Value counts, bool withPadding) {
 }
 
 Value Round::count(ValueRange keys) {
-  Type type = RankedTensorType::get({layout.rows, kDigits * layout.tiles}, b.getI32Type());
+  Type type = RankedTensorType::get({layout.rows * kDigits, layout.tiles}, b.getI32Type());
   return dispatch("count_digits", keys, type, [&](ValueRange buffers) {
     Value counts = share(warps * kDigits, b.getI32Type());
     forEachFill([&] {
@@ -232,7 +243,7 @@ Value Round::count(ValueRange keys) {
       Value total = word(0);
       for (Value part : countDigits(digits, counts, /*withPadding=*/false))
         total = b.add(total, part);
-      store(total, buffers.back(), getCountSlot());
+      store(total, buffers.back(), getCountSlot(tile));
     });
   })[0];
 }
@@ -248,46 +259,43 @@ Value Round::sum(Value counts) {
   return fusion.getResult(0);
 }
 
-/// One bit for each lane of the warp that has the same digit.
-Value Round::findPeers(Value digit) {
-  Type lanes = b.getIntegerType(warpSize);
-  auto hasBit = [&](Value x, int64_t bit) {
-    return b.cmp(arith::CmpIPredicate::ne, b.make<arith::AndIOp>(x, word(1 << bit)), 0);
-  };
-  Value peers = b.number(lanes, -1);
-  if (knob("RV", 0) == 1) {
-    for (int64_t first : {0, 4}) {
-      Value mask = b.number(lanes, -1);
-      for (int64_t bit : llvm::seq(4)) {
-        Value set = b.make<kernel::BallotOp>(lanes, hasBit(digit, first + bit));
-        Value flip =
-            b.plus(b.make<arith::AndIOp>(b.make<arith::ShRUIOp>(lane, word(bit)), word(1)), -1);
-        mask = b.make<arith::AndIOp>(mask, b.make<arith::XOrIOp>(set, flip));
-      }
-      Value source = b.make<arith::AndIOp>(b.make<arith::ShRUIOp>(digit, word(first)), word(31));
-      peers = b.make<arith::AndIOp>(
-          peers, b.make<gpu::ShuffleOp>(mask, source, word(warpSize), gpu::ShuffleMode::IDX));
-    }
-    return peers;
-  }
-  for (int64_t bit : llvm::seq(kDigitBits)) {
-    Value isSet = hasBit(digit, bit), set = b.make<kernel::BallotOp>(lanes, isSet);
-    peers = b.make<arith::AndIOp>(peers, b.select(isSet, set, b.flip(set)));
-  }
-  return peers;
+Values Round::sumLowerDigits(ValueRange counts) {
+  auto prefix = kernel::PrefixOp::create(b, counts.getTypes(), counts.getTypes(), counts, kThreads,
+                                         /*stride=*/1);
+  b.buildRegion(prefix.getCombiner(), counts,
+                [&](ValueRange x) { return Values{b.add(x[0], x[2]), b.add(x[1], x[3])}; });
+  return llvm::map_to_vector(
+      prefix.getPrefixes(), [&](Value sum) { return b.select(b.equals(thread, 0), word(0), sum); });
 }
 
-/// The next free slots for the warp's digits, in the order of the lanes. The last lane with each
-/// digit takes them for all.
-Value Round::takeSlot(Value digit, Value counts) {
-  Value peers = findPeers(digit);
-  Value before = b.plus(b.make<arith::ShLIOp>(b.like(peers, 1), b.resize(lane, warpSize)), -1);
-  Value rank = b.resize(b.make<math::CtPopOp>(b.make<arith::AndIOp>(peers, before)), 32);
-  Value last = b.minus(word(warpSize - 1), b.resize(b.make<math::CountLeadingZerosOp>(peers), 32));
-  Value first = b.guard(b.cmp(arith::CmpIPredicate::eq, lane, last), rank, [&] {
-    return Values{fetchAndAdd(b.plus(rank, 1), counts, join(warp, kDigits, digit))};
-  })[0];
-  return b.add(b.make<gpu::ShuffleOp>(first, last, word(warpSize), gpu::ShuffleMode::IDX), rank);
+/// Hands out the next free slots for the warp's digits, in the order of the steps and lanes. The
+/// last lane with each digit takes them for all, while the next step is being matched.
+void Round::takeSlots(ValueRange digits, Value counts, function_ref<void(size_t, Value)> use) {
+  // Nothing is in order yet, and equal keys cannot be told apart.
+  if (shift == 0 && layout.moved.size() == 1 && key.determines(layout.moved[0]) &&
+      filled == layout.getTile() && !knob("RS", 0)) {
+    for (auto [step, digit] : llvm::enumerate(digits))
+      use(step, fetchAndAdd(word(1), counts, join(warp, kDigits, digit)));
+    return;
+  }
+  Type lanes = b.getIntegerType(warpSize);
+  Value before = b.plus(b.make<arith::ShLIOp>(b.number(lanes, 1), b.resize(lane, warpSize)), -1);
+  Value first, last, rank;
+  auto finish = [&](size_t step) {
+    use(step,
+        b.add(b.make<gpu::ShuffleOp>(first, last, word(warpSize), gpu::ShuffleMode::IDX), rank));
+  };
+  for (auto [step, digit] : llvm::enumerate(digits)) {
+    Value peers = b.make<kernel::MatchOp>(lanes, digit, kDigitBits);
+    if (step > 0)
+      finish(step - 1);
+    rank = b.resize(b.make<math::CtPopOp>(b.make<arith::AndIOp>(peers, before)), 32);
+    last = b.minus(word(warpSize - 1), b.resize(b.make<math::CountLeadingZerosOp>(peers), 32));
+    first = b.guard(b.cmp(arith::CmpIPredicate::eq, lane, last), rank, [&] {
+      return Values{fetchAndAdd(b.plus(rank, 1), counts, join(warp, kDigits, digit))};
+    })[0];
+  }
+  finish(digits.size() - 1);
 }
 
 void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef<unsigned> wanted) {
@@ -296,9 +304,9 @@ void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef
       inputs, [&](Value input) { return share(layout.getTile(), getElementTypeOrSelf(input)); });
   forEachFill([&] {
     SmallVector<Values> items = loadTile(inputs);
-    Value isFirst = b.equals(b.add(thread, tile), 0);
-    Value target = load(sums, b.minus(getCountSlot(), b.select(isFirst, word(0), word(1))));
-    target = join(row, layout.length, b.select(isFirst, word(0), target));
+    Value isFirst = b.equals(tile, 0);
+    Value earlier = load(sums, getCountSlot(b.select(isFirst, tile, b.plus(tile, -1))));
+    Value inRow = load(sums, getCountSlot(word(layout.tiles - 1)));
     // What lies past the row's end gets the last digit, and so stays last.
     Values digits;
     for (auto [step, item] : llvm::enumerate(items)) {
@@ -310,21 +318,24 @@ void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef
     Values starts{word(0)};
     for (Value part : countDigits(digits, counts, /*withPadding=*/true))
       starts.push_back(b.add(starts.back(), part));
-    Value total = starts.pop_back_val();
-    auto prefix = kernel::PrefixOp::create(b, total.getType(), total.getType(), total, kThreads, 1);
-    b.buildRegion(prefix.getCombiner(), total,
-                  [&](ValueRange x) { return Values{b.add(x[0], x[1])}; });
-    Value lower = b.select(b.equals(thread, 0), word(0), prefix.getPrefixes()[0]);
+    Values lower = sumLowerDigits({starts.pop_back_val(), inRow});
     for (auto [number, start] : llvm::enumerate(starts))
-      store(b.add(lower, start), counts, b.plus(thread, int64_t(number) * kDigits));
-    store(b.minus(target, lower), shifts, thread);
+      store(b.add(lower[0], start), counts, b.plus(thread, int64_t(number) * kDigits));
+    Value target = join(row, layout.length, b.add(lower[1], b.select(isFirst, word(0), earlier)));
+    store(b.minus(target, lower[0]), shifts, thread);
     gpu::BarrierOp::create(b);
 
-    for (auto [item, digit] : llvm::zip_equal(items, digits)) {
-      Value slot = takeSlot(digit, counts);
-      for (auto [x, array] : llvm::zip_equal(item, sorted))
-        store(x, array, slot);
-    }
+    if (knob("RA", 0))
+      for (auto [item, digit, rank] : llvm::zip_equal(items, digits, ranks)) {
+        Value slot = b.add(load(counts, join(warp, kDigits, digit)), rank);
+        for (auto [x, array] : llvm::zip_equal(item, sorted))
+          store(x, array, slot);
+      }
+    else
+      takeSlots(digits, counts, [&](size_t step, Value slot) {
+        for (auto [x, array] : llvm::zip_equal(items[step], sorted))
+          store(x, array, slot);
+      });
     gpu::BarrierOp::create(b);
 
     for (int64_t first = 0; first < filled; first += kThreads) {
@@ -357,7 +368,7 @@ static bool canSort(kernel::SortOp sort, const TargetInfo &target) {
 
 bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
   Layout layout(sort, target);
-  if (!getenv("RF") || !canSort(sort, target) ||
+  if (!canSort(sort, target) ||
       RowSorter::prefersSelection(layout.length, getSizes(sort.getResult(0)).back()))
     return false;
   std::optional<SortKey> key = SortKey::find(sort.getComparator().front());
@@ -369,7 +380,7 @@ bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
   double copy = 8 * double(layout.getSize()) / target.bytesPerMicrosecond,
          launch = target.launchMicroseconds;
   double rounds = std::ceil(double(key->getBits()) / kDigitBits);
-  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 5 * launch);
+  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 4.5 * launch);
 
   bool isAlone = layout.moved.size() == 1 && (key->determines(layout.moved[0]) ||
                                               key->hasCodes(layout.moved[0], layout.length));
@@ -379,7 +390,7 @@ bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
   double merges = llvm::Log2_64_Ceil(runs);
   double merging =
       copy * (double(words.size()) * (kNetwork + kMerge * merges) + (isAlone ? 0 : kGather)) +
-      (2 + 3 * merges) * launch;
+      (7 * double(words.size()) + 3.5 * merges) * launch;
   return runs > 1 && radix < merging;
 }
 

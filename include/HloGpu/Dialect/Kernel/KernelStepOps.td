@@ -109,18 +109,19 @@ def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "o
   let hasVerifier = 1;
 }
 
-def Kernel_BallotOp : Kernel_Op<"ballot"> {
-  let summary = "Gives each lane of a warp one bit from every lane";
+def Kernel_MatchOp : Kernel_Op<"match"> {
+  let summary = "Finds the lanes of a warp that have the same value";
   let description = [{
-    Bit `i` of the result, which is as wide as the warp, is the operand of lane `i`.
+    The result is as wide as the warp. Its bit `i` is set if lane `i` has the same value as this
+    one. All values are below 2 to the power of `bits`.
 
     ```mlir
-    %lanes = kernel.ballot %holds : i32
+    %peers = kernel.match %digit bits 8 : i32
     ```
   }];
-  let arguments = (ins I1:$condition);
+  let arguments = (ins I32:$value, ConfinedAttr<I64Attr, [IntPositive, IntMaxValue<31>]>:$bits);
   let results = (outs AnyTypeOf<[I32, I64]>:$lanes);
-  let assemblyFormat = "$condition attr-dict `:` type($lanes)";
+  let assemblyFormat = "$value `bits` $bits attr-dict `:` type($lanes)";
 }
 
 def Kernel_AtomicAddOp : Kernel_Op<"atomic_add", [AllElementTypesMatch<["value", "buffer"]>]> {

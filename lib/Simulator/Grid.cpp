@@ -11,6 +11,8 @@
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstring>
 #include <list>
@@ -23,6 +25,12 @@ namespace {
 namespace context = boost::context;
 
 constexpr int64_t kValidShuffle = int64_t(1) << 32;
+
+/// Boost's own are compiled for executables. Their thread-local storage can keep a library, such as
+/// the Python extension, from being loaded.
+struct StackTraits {
+  static size_t page_size() { return sysconf(_SC_PAGESIZE); }
+};
 
 /// Mapping a stack with a guard page takes longer than most threads run, so launches share them.
 class RecycledStack {
@@ -42,7 +50,7 @@ private:
       for (context::stack_context &stack : stacks)
         source.deallocate(stack);
     }
-    context::protected_fixedsize_stack source{2 << 20};
+    context::basic_protected_fixedsize_stack<StackTraits> source{2 << 20};
     std::vector<context::stack_context> stacks;
   };
   static thread_local Idle idle;

@@ -125,6 +125,14 @@ def test_gil_is_released(action: str) -> None:
         sys.setswitchinterval(interval)
 
 
+def test_extension_fits_into_any_process() -> None:
+    """Other packages may have used up the static thread-local storage, or have their own LLVM."""
+    command = ["readelf", "--dynamic", "--dyn-syms", "--wide", hlogpu._core.__file__]
+    listing = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    assert "PyInit__core" in listing
+    assert not re.search("STATIC_TLS|_ZN4llvm|LLVM", listing)
+
+
 def test_signals_stay_with_python() -> None:
     received = []
     earlier = signal.signal(signal.SIGUSR1, lambda number, _: received.append(number))

@@ -8,27 +8,33 @@ using namespace hlogpu;
 
 LimitEmitter::LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part)
     : b(b), part(part) {
-  std::array limits = findLimits(part);
-  Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
-  for (AxisId axis : kAxes) {
-    for (const Limit &limit : limits[axis]) {
-      int64_t most = limit.period ? limit.period
-                                  : llvm::divideCeilSigned(part.axes[axis].extent, limit.stride);
-      int64_t least = limit.period ? 1 : part.axes[axis].surelyLive / limit.stride + 1;
-      Value size = b.getDense(nodes.get(limit.size, anywhere));
-      size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 1, 32));
-      size = arith::MinSIOp::create(
-          b, size, arith::ConstantIntOp::create(b, std::min<int64_t>(most, INT32_MAX), 32));
-      bounds[axis].push_back({limit, b.bind(Element{size}, {std::min(least, most), most})});
-      if (least > 1)
-        nodes.setSize(limit.condition, bounds[axis].back().size);
-    }
-  }
+  std::array<bool, 2> isOrdered = {};
   for (NodeId id : part.graph.collect(part.getRoots()))
     if (part.graph[id].isCooperative()) {
       cooperates[part.getAxisOf(id)] = true;
-      reduces[part.getAxisOf(id)] |= part.graph[id].kind == Node::Reduce;
+      (part.graph[id].isOrdered() ? isOrdered : reduces)[part.getAxisOf(id)] = true;
     }
+  std::array limits = findLimits(part);
+  Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
+  for (AxisId axis : kAxes) {
+    int64_t extent = part.axes[axis].extent;
+    for (const Limit &limit : limits[axis]) {
+      int64_t most = limit.period ? limit.period : llvm::divideCeilSigned(extent, limit.stride);
+      int64_t surelyLive = limit.period ? 0 : part.axes[axis].surelyLive;
+      auto clampSize = [&](int64_t least) {
+        Value size = b.getDense(nodes.get(limit.size, anywhere));
+        size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, least, 32));
+        size = arith::MinSIOp::create(
+            b, size, arith::ConstantIntOp::create(b, std::min<int64_t>(most, INT32_MAX), 32));
+        return b.bind(Element{size}, {std::clamp(surelyLive / limit.stride, least, most), most});
+      };
+      bounds[axis].push_back({limit, clampSize(1)});
+      if (reduces[axis] && !isOrdered[axis] && !limit.period && !liveExtents[axis]) {
+        liveExtents[axis] = min(clampSize(0) * limit.stride, extent);
+        nodes.setLiveCondition(axis, limit.condition);
+      }
+    }
+  }
 }
 
 IndexExpr LimitEmitter::min(const IndexExpr &x, const IndexExpr &y) {

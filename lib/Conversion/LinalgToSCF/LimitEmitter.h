@@ -20,6 +20,8 @@ public:
   /// Its positions may start up to `head` later.
   void guard(AxisId axis, const IndexExpr &tile, const IndexExpr &worker, int64_t head,
              llvm::function_ref<void()> body);
+  /// The run-time size of an axis that is only reduced. Steps that end there need no masks.
+  const std::optional<IndexExpr> &getLiveExtent(AxisId axis) const { return liveExtents[axis]; }
   /// Whether all live positions of the axis are among its first `extent`.
   mlir::Value fitsIn(AxisId axis, int64_t extent);
   /// The last block along a scanned axis that `guard` lets pass.
@@ -50,6 +52,7 @@ private:
   ThreadBuilder &b;
   const Part &part;
   std::array<llvm::SmallVector<Bound, 1>, 2> bounds;
+  std::array<std::optional<IndexExpr>, 2> liveExtents;
   std::array<bool, 2> cooperates = {}, reduces = {};
 };
 

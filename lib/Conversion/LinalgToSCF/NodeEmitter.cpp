@@ -172,9 +172,9 @@ Lanes NodeEmitter::emitIndex(NodeId id, Fragment &fragment) {
   return Lanes::of(b.createOrFold<arith::AddIOp>(base, steps));
 }
 
-Lanes NodeEmitter::emitTests(ArrayRef<IndexExpr> signs) {
+Lanes NodeEmitter::emitTest(NodeId id, Fragment &fragment) {
   std::map<IndexExpr, Value> tests{{0, arith::ConstantOp::create(b, b.getBoolAttr(true))}};
-  return b.pack(llvm::map_to_vector(signs, [&](const IndexExpr &index) {
+  return b.pack(llvm::map_to_vector(getIndices(id, fragment), [&](const IndexExpr &index) {
     Value &test = tests[b.algebra.simplifySign(index)];
     return Element{test ? test : test = b.emitTest(index)};
   }));
@@ -257,17 +257,16 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
     value = emitIndex(id, fragment);
     break;
   case Node::Test:
-    value = emitTests(getIndices(id, fragment));
+    value = emitTest(id, fragment);
     break;
   case Node::Apply:
     if (isLiveValue(node)) {
       value = get(node.operands.back(), fragment);
       break;
     }
-    if (auto size = sizes.find(id); size != sizes.end()) {
-      value = emitTests(llvm::map_to_vector(
-          getIndices(node.operands.front(), fragment),
-          [&](const IndexExpr &position) { return size->second - 1 - position; }));
+    if (auto live = liveConditions.find(id);
+        live != liveConditions.end() && fragment.steps[live->second].isLive) {
+      value = Lanes::splat(arith::ConstantOp::create(b, b.getBoolAttr(true)), fragment.size());
       break;
     }
     value = b.map(get(node.operands, fragment), [&](ValueRange operands) {

@@ -18,6 +18,8 @@ struct Step {
   unsigned number = 0;
   /// Whether some positions may exist while others do not, as at the edge of a tile.
   bool isRagged = false;
+  /// Whether its validity also says that the positions lie below the run-time size.
+  bool isLive = false;
 
   size_t size() const { return positions.size(); }
 };
@@ -51,8 +53,8 @@ public:
   llvm::ArrayRef<Stream> getStreams() const { return streams; }
   /// Gives a value to a variable of the graph that is no axis.
   void setCounter(AtomId variable, const IndexExpr &value) { counters[variable] = value; }
-  /// Gives the size in a node `position < size`, whose range may settle it in most lanes.
-  void setSize(NodeId condition, const IndexExpr &size) { sizes[condition] = size; }
+  /// Names the node `position < size` that holds in the live steps of an axis.
+  void setLiveCondition(AxisId axis, NodeId condition) { liveConditions[condition] = axis; }
   /// Provides a result of a reduction for the step `across` of the other axis.
   void setTotal(NodeId reduction, const Step &across, LanesList totals);
 
@@ -89,7 +91,7 @@ private:
   std::optional<SharedKey> getSharedKey(NodeId id, const Fragment &fragment) const;
   void emit(NodeId id, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
-  Lanes emitTests(llvm::ArrayRef<IndexExpr> signs);
+  Lanes emitTest(NodeId id, Fragment &fragment);
   void emitStream(const Stream &stream, Fragment &fragment);
   std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
 
@@ -104,7 +106,7 @@ private:
   /// The `Result` nodes of each node that has them.
   llvm::DenseMap<NodeId, Nodes> resultsOf;
   llvm::DenseMap<AtomId, IndexExpr> counters;
-  llvm::DenseMap<NodeId, IndexExpr> sizes;
+  llvm::DenseMap<NodeId, AxisId> liveConditions;
   llvm::DenseMap<std::pair<NodeId, unsigned>, LanesList> totals;
   llvm::DenseMap<SharedKey, Lanes> shared;
 };

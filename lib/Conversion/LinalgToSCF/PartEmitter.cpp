@@ -47,6 +47,10 @@ private:
   IndexExpr getTile(AxisId id, const IndexExpr &trip) const;
   /// Builds `body` unless the thread has only padding along an axis without a loop.
   void unlessIdle(AxisId id, function_ref<void()> body);
+  /// The run-time size of an axis, unless a head might reach past it.
+  std::optional<IndexExpr> getLiveExtent(AxisId id) const {
+    return places[id].head == 0 ? limits.getLiveExtent(id) : std::nullopt;
+  }
   Steps getSteps(AxisId id, const IndexExpr &trip);
   Steps getEdgeSteps(AxisId id);
   Steps getAllSteps(AxisId id);
@@ -165,13 +169,14 @@ void PartEmitter::unlessIdle(AxisId id, function_ref<void()> body) {
 Steps PartEmitter::getSteps(AxisId id, const IndexExpr &trip) {
   const Axis &axis = part.axes[id];
   const Place &place = places[id];
-  IndexExpr tile = getTile(id, trip);
+  IndexExpr tile = getTile(id, trip), extent = getLiveExtent(id).value_or(axis.extent);
   Steps steps;
   for (int64_t step : llvm::seq(axis.split.steps)) {
     IndexExpr number = (tile * axis.split.steps + step) * axis.getWorkers() + place.worker;
     IndexExpr first = place.head + number * axis.split.vector;
     steps.push_back(
-        {{}, axis.extent - (axis.isRagged ? 1 : axis.split.vector) - first, false, ++stepCount});
+        {{}, extent - (axis.isRagged ? 1 : axis.split.vector) - first, false, ++stepCount});
+    steps.back().isLive = getLiveExtent(id).has_value();
     for (int64_t lane : llvm::seq(axis.split.vector))
       steps.back().positions.push_back(first + lane);
     steps.back().isRagged = axis.isRagged && axis.extent % axis.split.vector != 0;
@@ -185,12 +190,13 @@ Steps PartEmitter::getEdgeSteps(AxisId id) {
   const Axis &axis = part.axes[id];
   const Place &place = places[id];
   int64_t vector = axis.split.vector, longestHead = b.algebra.getRange(place.head).max;
-  IndexExpr tail = axis.isRagged ? 0 : b.algebra.mod(axis.extent - place.head, vector);
+  IndexExpr extent = getLiveExtent(id).value_or(axis.extent);
+  IndexExpr tail = axis.isRagged ? 0 : b.algebra.mod(extent - place.head, vector);
   int64_t longest = longestHead + b.algebra.getRange(tail).max;
   Steps steps;
   for (int64_t first = 0; first < longest; first += axis.getWorkers()) {
     IndexExpr number = place.worker + first;
-    IndexExpr position = axis.extent - tail + number - place.head;
+    IndexExpr position = extent - tail + number - place.head;
     if (longestHead > 0) {
       Value isInTail = b.emitTest(number - place.head);
       if (isInTail)

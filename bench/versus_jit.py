@@ -97,7 +97,7 @@ def compare_models(options: argparse.Namespace) -> bool:
             result = jax.block_until_ready(call())
             firsts.append(f"{time.perf_counter() - began:.1f}")
             results.append(jax.tree.map(np.array, result))
-            times.append(time_calls(call, jax.block_until_ready, 10))
+            times.append(time_calls(call, jax.block_until_ready, 40))
         parts = (
             zip(results[1], results[0], strict=True) if name == "transformer" else [results[::-1]]
         )

@@ -95,6 +95,8 @@ class Program:
                 self.run(step["condition"])
                 while self.read(step["predicate"]):
                     self.run(step["body"] + step["condition"])
+            elif kind != "Branch":
+                sys.exit(f"this example runs only generated kernels, not a {kind}")
             else:
                 value, last = self.read(step["selector"]), len(step["cases"]) - 1
                 is_predicate = self.locate(step["selector"])[1] == 1

@@ -7,7 +7,7 @@
 using namespace llvm;
 
 HloGpuStatus hlogpuCompile(const char *text, size_t size, const char *name, const char *options,
-                           const char *stage, HloGpuBytes *output) {
+                           const char *stage, HloGpuBytes *output) try {
   if (!output)
     return HloGpuFailure;
   std::string messages;
@@ -20,4 +20,7 @@ HloGpuStatus hlogpuCompile(const char *text, size_t size, const char *name, cons
     return HloGpuFailure;
   std::memcpy(output->data, bytes.c_str(), bytes.size() + 1);
   return succeeded(compiled) ? HloGpuSuccess : HloGpuFailure;
+} catch (const std::exception &error) {
+  *output = {strdup(error.what()), std::strlen(error.what())};
+  return HloGpuFailure;
 }

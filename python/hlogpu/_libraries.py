@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -103,7 +104,10 @@ class PyTorch(NumPy):
 
     def make_allocator(self, shape: Sequence[int], dtype: str, device: int) -> Callable[[], Any]:
         place = self.xp.device("cpu" if device == HOST else device)
-        return functools.partial(self.xp.empty, shape, dtype=self.get_dtype(dtype), device=place)
+        # `empty` takes half as long again.
+        strides = tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
+        options = {"dtype": self.get_dtype(dtype), "device": place}
+        return functools.partial(self.xp.empty_strided, tuple(shape), strides, **options)
 
     def permute(self, array: Any, order: Sequence[int]) -> Any:
         return array.permute(order)

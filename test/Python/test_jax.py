@@ -4,6 +4,8 @@ import gc
 import os
 import re
 import socket
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from common import ADD, start_python
+from common import ADD, ROOT, start_python
 from hlogpu.jax import _ffi, jit
 from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
@@ -236,3 +238,11 @@ print([shard.data.tolist() for shard in y.addressable_shards])
         for process in processes:
             process.kill()
     assert lines == [["[[140, 141], [142, 143]]"], ["[[144, 145], [146, 147]]"]]
+
+
+def test_benchmark_script() -> None:
+    flags = "--small", "--model=graph_network", "--only=models", "--only=calls"
+    command = [sys.executable, "-B", str(ROOT / "bench/versus_jit.py"), *flags]
+    table = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    assert "| graph_network |" in table
+    assert "| 8 arguments and results |" in table

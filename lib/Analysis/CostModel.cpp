@@ -51,7 +51,10 @@ int64_t hlogpu::estimateRegisters(const Part &part, const Demands &demands,
           points / inner.split.vector *
           llvm::divideCeilSigned(buffers[stream.buffer].getElementBytes() * inner.split.vector, 4);
   if (outer.getTrips() == 1 || !demands.cooperates[kOuter])
-    return kOverhead + std::max(loaded, points * demands.liveWords);
+    return kOverhead + std::max(loaded, points * demands.liveWords) +
+           points * llvm::count_if(demands.streams, [](const Stream &stream) {
+             return stream.isStore && stream.isIndirect;
+           });
   // A trip that waits for other threads loads for the next one meanwhile.
   return kOverhead + columns * demands.columnWords + loaded +
          (demands.isCrossed() ? std::max(loaded, points * demands.liveWords) : 0);

@@ -40,6 +40,8 @@ static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> b
 /// In a transposition that keeps a short minor dimension, each row reads the runs that follow those
 /// of the row before.
 static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers) {
+  // With shorter rows, the neighbours of a run are read soon enough in the flat order.
+  constexpr int64_t kLongRow = 128;
   int64_t size = flat.axes[kInner].extent;
   for (const Stream &stream : findStreams(flat)) {
     if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1 ||
@@ -52,7 +54,7 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
         lengths.insert(length);
     for (int64_t length : lengths)
       if (int64_t run = *lengths.begin();
-          length > run && isShortRun(run, buffers[stream.buffer]) &&
+          length >= kLongRow && isShortRun(run, buffers[stream.buffer]) &&
           getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0) == run)
         return length;
   }
@@ -89,12 +91,14 @@ static std::optional<int64_t> findPeriod(const Part &flat, ArrayRef<Buffer> buff
   return std::nullopt;
 }
 
-/// Whether an access visits each element once, as `[batch, inner, outer]` for a space whose outer
-/// axis is `[batch, outer]`.
-static bool isBijection(Part &part, NodeId access) {
+/// Whether results can be stored where an access reads: it visits each element once, as `[batch,
+/// inner, outer]` for a space whose outer axis is `[batch, outer]`.
+static bool canStoreAlong(Part &part, NodeId access) {
   const auto &[outer, inner] = part.axes;
   int64_t run = getOffsetAt(part, access, 0, 1);
-  if (run < 1 || outer.extent % run != 0)
+  // Long rows of odd length would be stored in short, misaligned pieces.
+  constexpr int64_t kShortRow = 32, kAligned = 4;
+  if (run < 1 || outer.extent % run != 0 || (run > kShortRow && run % kAligned != 0))
     return false;
   Indices row = part.graph.algebra.delinearize(outer.getPosition(), {outer.extent / run, run});
   return part.graph[access].index ==
@@ -120,7 +124,7 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
     return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
   });
   if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
-      !isBijection(part, turned->nodes.front()))
+      !canStoreAlong(part, turned->nodes.front()))
     return part;
   IndexExpr source = part.graph[turned->nodes.front()].index;
   for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {

@@ -8,6 +8,10 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::scheduling;
 
+/// Stores reach memory at full speed only while those of neighbouring threads start at most this
+/// many bytes apart.
+constexpr int64_t kStoredRun = 24;
+
 /// How many rows of this size make whole 4-byte words.
 static int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
 
@@ -24,9 +28,10 @@ void Scheduler::narrowMapVector() {
     // The longer a thread's run, the more cache lines each of a warp's loads touches.
     constexpr int64_t kLongRun = 64;
     int64_t bytes = stream.strides[kInner] * buffer.getElementBytes();
-    if (!stream.isStore && stream.nodes.size() > 1 && buffer.size > part.countPoints() &&
+    int64_t most = stream.isStore ? kStoredRun : kLongRun;
+    if (stream.nodes.size() > 1 && buffer.size > part.countPoints() &&
         stream.strides[kInner] == std::ssize(stream.nodes))
-      vector = std::min(vector, floorPow2(std::max(kLongRun / bytes, getRowsPerWord(bytes))));
+      vector = std::min(vector, floorPow2(std::max(most / bytes, getRowsPerWord(bytes))));
   }
 }
 
@@ -78,8 +83,7 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   // Short rows that lie back to back make aligned vectors when several are taken together.
   bool isRows = id == kInner && demands.cooperates[id];
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
-  // Stores reach memory at full speed only while those of neighbouring threads lie close together.
-  constexpr int64_t kStoredRun = 28;
+
   if (int64_t bytes = length * widestStored;
       id == kInner && target.isGpu() && storesAll() && !demands.scans[id]) {
     lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
@@ -164,10 +168,10 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
 /// A thread transposes a small square of runs in its registers, and a warp a rectangle of those
 /// that fills whole sectors on both sides.
 void Scheduler::scheduleRuns(int64_t run) {
-  constexpr int64_t kLongRun = 28, kBytesInFlight = 32;
+  constexpr int64_t kBytesInFlight = 32;
   int64_t side =
       std::gcd(vector / std::gcd(vector, run), std::gcd(outer.extent, inner.extent / run));
-  while (side > 1 && (side * run * widest > kLongRun || side * side * run > kMaxLanes ||
+  while (side > 1 && (side * run * widest > kStoredRun || side * side * run > kMaxLanes ||
                       limit(side * run) < side * run))
     side /= 2;
   outer.split.vector = side;

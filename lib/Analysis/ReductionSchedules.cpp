@@ -101,8 +101,8 @@ void Scheduler::scheduleRows() {
   // Short odd rows of narrow elements are not worth more threads than fill a sector with words.
   constexpr int64_t kShortRow = 64, kFewThreads = 4, kReuse = 4;
   if (target.isGpu() && !demands.isCrossed() && !demands.scans[kInner] && outer.split.vector == 1) {
-    if (inner.split.vector == 1 && widest < 4 && widestVector >= kFewThreads &&
-        inner.extent < kShortRow) {
+    if (inner.split.vector == 1 && widest < 4 && demands.depth == 1 &&
+        widestVector >= kFewThreads && inner.extent < kShortRow) {
       inner.split.vector = line = kFewThreads;
       vectors = countVectors(inner);
     }

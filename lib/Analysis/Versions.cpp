@@ -57,5 +57,15 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
   for (auto [longer, shorter] :
        llvm::zip(versions.parts, llvm::drop_begin(versions.parts, !versions.parts.empty())))
     longer.axes[*axis].surelyLive = shorter.axes[*axis].extent;
+  // Left alone, ptxas gives so long a kernel far more registers than any version needs.
+  constexpr double kSlack = 1.4;
+  int64_t registers = 0;
+  for (const Part &version : versions.parts)
+    registers = std::max(registers, estimateRegisters(version, demands, plan.buffers));
+  if (registers && llvm::all_of(plan.parts, [&](const Part &other) {
+        return &other == &part || other.getBlocks() == 1;
+      }))
+    versions.residentBlocks = int64_t(double(target.registersPerProcessor) /
+                                      (kSlack * double(registers * part.getThreads())));
   return versions;
 }

@@ -203,6 +203,8 @@ mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const Pl
 struct ShorterVersions {
   AxisId axis = kInner;
   std::vector<Part> parts = {};
+  /// The blocks that fit a processor under the hungriest of them.
+  int64_t residentBlocks = 0;
 };
 /// Empty unless threads that are laid out for the bound would waste much time on short rows.
 ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,

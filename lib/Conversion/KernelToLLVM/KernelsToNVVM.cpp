@@ -1,5 +1,5 @@
 #include "MapElements.h"
-#include "NvidiaInstructions.h"
+#include "Saturation.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
 #include "HloGpu/Conversion/MatrixSteps.h"
@@ -254,8 +254,7 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     if (kernel::isForeign(getOperation()))
       return;
     useSaturatingConversions(getOperation());
-    if (!getenv("K_NOROT"))
-      rotateByMultiplying(getOperation());
+
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
         function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);

@@ -17,13 +17,15 @@ static bool readsMirror(const Part &part, ArrayRef<Stream> streams) {
          llvm::any_of(streams, hasStraightTwin);
 }
 
-/// Neighbouring tiles share the sectors at their edges, so the grid is walked along its shorter
-/// side first. One that reads mirror images is walked along its diagonals 0, -1, 1, -2, ..., so
-/// that a tile is still in the cache when its image needs it.
+/// Where short odd rows are read, neighbouring tiles share sectors, so the grid is walked down its
+/// columns. One that reads mirror images is walked along its diagonals 0, -1, 1, -2, ..., so that a
+/// tile is still in the cache when its image needs it.
 Indices hlogpu::placeTile(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
                           const IndexExpr &block) {
   int64_t rows = part.axes[kOuter].split.blocks, columns = part.axes[kInner].split.blocks;
-  if (2 * rows < columns)
+  constexpr int64_t kFewRows = 8;
+  if (rows <= kFewRows && rows < columns &&
+      part.axes[kOuter].extent % part.axes[kOuter].getTile() != 0)
     return {b.algebra.mod(block, rows), b.algebra.floorDiv(block, rows)};
   IndexExpr row = b.algebra.floorDiv(block, columns), column = b.algebra.mod(block, columns);
   if (!readsMirror(part, nodes.getStreams()))

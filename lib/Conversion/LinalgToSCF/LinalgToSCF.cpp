@@ -169,9 +169,11 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
         return SmallVector<Value>();
       });
   }
-  if (plan.residentBlocks)
-    dispatch->setAttr(kernel::kResidentBlocksAttr,
-                      b.getI32IntegerAttr(int32_t(plan.residentBlocks)));
+  int64_t resident = plan.residentBlocks;
+  for (const VariantEmitter &emitter : emitters)
+    resident = std::max(resident, emitter.getResidentBlocks());
+  if (resident)
+    dispatch->setAttr(kernel::kResidentBlocksAttr, b.getI32IntegerAttr(int32_t(resident)));
   if (waiters)
     dispatch.setWaiters(waiters);
   dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);

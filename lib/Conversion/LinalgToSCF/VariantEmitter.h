@@ -15,6 +15,7 @@ public:
 
   /// The blocks to launch.
   int64_t getBlocks() const;
+  int64_t getResidentBlocks() const { return versions.residentBlocks; }
   void emit(ThreadBuilder &b, llvm::ArrayRef<mlir::Value> memrefs, const IndexExpr &block,
             const IndexExpr &thread) const;
 

@@ -136,23 +136,31 @@ struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
       return signalPassFailure();
     // Shorter rows and columns stay on chip, where a second pass is free.
     constexpr int64_t kLongRow = 1 << 17, kLongColumn = 1 << 12, kShortRun = 24, kSectorRun = 16;
+    SmallVector<std::pair<ReduceOp, Monomial>> sums;
+    // A gradient also sums the deviations themselves, and holds twice as much of each element.
+    DenseSet<Value> differentiated;
     getOperation().walk([&](ReduceOp op) {
       auto type = dyn_cast<RankedTensorType>(op.getOperand(0).getType());
       if (!info->hasFastF64 || !isPlainSum(op) || !type.hasStaticShape() ||
           type.getNumElements() == 0)
         return;
+      if (std::optional<Monomial> term = matchMonomial(op.getInputs()[0], op.getDimensions())) {
+        sums.emplace_back(op, *term);
+        if (term->degree == 1)
+          differentiated.insert(term->deviation.getLhs());
+      }
+    });
+    for (auto &[op, term] : sums) {
+      auto type = cast<RankedTensorType>(op.getOperand(0).getType());
       int64_t length = type.getNumElements() / cast<ShapedType>(op.getType(0)).getNumElements();
       // Short runs that fill no memory sector are read like columns.
       int64_t run = 1;
       for (int64_t dim = type.getRank() - 1; llvm::is_contained(op.getDimensions(), dim); --dim)
         run *= type.getDimSize(dim);
-      bool isRow = run > kShortRun || run == kSectorRun;
-      if (length <= (isRow ? kLongRow : kLongColumn))
-        return;
-      if (std::optional<Monomial> term = matchMonomial(op.getInputs()[0], op.getDimensions())) {
-        rewrite(op, *term);
-      }
-    });
+      int64_t longRow = differentiated.contains(term.deviation.getLhs()) ? kLongRow / 2 : kLongRow;
+      if (length > (run > kShortRun || run == kSectorRun ? longRow : kLongColumn))
+        rewrite(op, term);
+    }
   }
 };
 

@@ -1,4 +1,4 @@
-#include "NvidiaInstructions.h"
+#include "Saturation.h"
 #include "MapElements.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -8,14 +8,6 @@
 #include "llvm/ADT/APSInt.h"
 
 using namespace mlir;
-
-static Value callAssembly(ImplicitLocOpBuilder &b, Type result, StringRef assembly,
-                          StringRef constraints, ValueRange operands) {
-  return LLVM::InlineAsmOp::create(
-             b, result, operands, assembly, constraints, /*has_side_effects=*/false,
-             /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr)
-      .getResult(0);
-}
 
 static Value skipBroadcast(Value value) {
   auto broadcast = value.getDefiningOp<vector::BroadcastOp>();
@@ -65,7 +57,10 @@ static void replace(Operation *conversion) {
                                        isSigned ? "s" : "u", type.getWidth());
   ImplicitLocOpBuilder b(conversion->getLoc(), conversion);
   auto convert = [&](ValueRange scalar) -> Value {
-    Value word = callAssembly(b, b.getI32Type(), assembly, "=r,f", scalar);
+    Value word = LLVM::InlineAsmOp::create(b, b.getI32Type(), scalar, assembly, "=r,f",
+                                           /*has_side_effects=*/false, /*is_align_stack=*/false,
+                                           LLVM::TailCallKind::None, nullptr, nullptr)
+                     .getResult(0);
     return type == word.getType() ? word : arith::TruncIOp::create(b, type, word);
   };
   last.replaceAllUsesWith(
@@ -76,39 +71,5 @@ void hlogpu::useSaturatingConversions(Operation *root) {
   root->walk([](Operation *op) {
     if (isa<arith::FPToSIOp, arith::FPToUIOp>(op))
       replace(op);
-  });
-}
-
-/// The distance of `x << n | x >> (32 - n)` on words, else 0.
-static uint64_t getRotation(arith::OrIOp op) {
-  auto left = op.getLhs().getDefiningOp<arith::ShLIOp>();
-  auto right = op.getRhs().getDefiningOp<arith::ShRUIOp>();
-  APInt up, down;
-  bool matches =
-      left && right && left.getLhs() == right.getLhs() && getElementTypeOrSelf(op).isInteger(32) &&
-      matchPattern(left.getRhs(), m_ConstantInt(&up)) &&
-      matchPattern(right.getRhs(), m_ConstantInt(&down)) && up.ult(32) && up + down == 32;
-  return matches ? up.getZExtValue() : 0;
-}
-
-void hlogpu::rotateByMultiplying(Operation *root) {
-  // A wide product takes twice as long as a shift. This share balances the units for ThreeFry.
-  constexpr unsigned kPeriod = 5;
-  unsigned count = 0;
-  root->walk([&](arith::OrIOp op) {
-    uint64_t distance = getRotation(op);
-    if (!distance || !llvm::all_of(op->getUsers(), llvm::IsaPred<arith::XOrIOp>) ||
-        count++ % kPeriod % 2 == 0)
-      return;
-    // The two halves of x * 2^n are the two shifts, and one instruction joins them in the `xor`.
-    std::string assembly =
-        llvm::formatv("{{ .reg .b64 both; .reg .b32 low, high; mul.wide.u32 both, $1, {0}; "
-                      "mov.b64 {{low, high}, both; or.b32 $0, low, high; }",
-                      uint64_t(1) << distance);
-    ImplicitLocOpBuilder b(op.getLoc(), op);
-    op.replaceAllUsesWith(
-        mapElements(b, b.getLoc(), op.getLhs().getDefiningOp()->getOperand(0), [&](ValueRange x) {
-          return callAssembly(b, b.getI32Type(), assembly, "=r,r", x);
-        }));
   });
 }

@@ -54,12 +54,16 @@ struct Job {
   int64_t blocks, gridX, chunk;
   std::atomic<int64_t> next = 0, done = 0;
 
-  void work() {
+  /// Returns how many blocks this thread ran.
+  int64_t work() {
+    int64_t own = 0;
     for (int64_t first; (first = next.fetch_add(chunk)) < blocks;) {
       int64_t end = std::min(first + chunk, blocks);
       kernel(arguments.data(), first, end, gridX);
       done += end - first;
+      own += end - first;
     }
+    return own;
   }
 };
 
@@ -85,8 +89,19 @@ private:
     HostKernel kernel = code.getKernel(launch.kernel);
     int64_t blocks = int64_t(launch.grid_x) * launch.grid_y;
     int64_t helpers = std::min(cores, blocks) - 1;
+    auto runAlone = [&] {
+      kernel(getAddresses(launch.arguments).data(), 0, blocks, launch.grid_x);
+    };
     if (!helpers)
-      return kernel(getAddresses(launch.arguments).data(), 0, blocks, launch.grid_x);
+      return runAlone();
+
+    // Waking the pool costs more than it saves for a launch that took less than this last time.
+    constexpr double kShortMicroseconds = 40;
+    double &alone = microsecondsAlone.try_emplace(&launch, kShortMicroseconds).first->second;
+    if (alone < kShortMicroseconds) {
+      alone = getDevice().time(runAlone, nullptr);
+      return;
+    }
 
     constexpr int64_t kChunksPerCore = 16;
     static Eigen::ThreadPool pool(int(cores - 1));
@@ -95,12 +110,17 @@ private:
                                      1 + blocks / (cores * kChunksPerCore)});
     for (int64_t i = 0; i < helpers; ++i)
       pool.Schedule([job] { job->work(); });
-    job->work();
+    int64_t own = 0;
+    double spent = getDevice().time([&] { own = job->work(); }, nullptr);
+    if (own)
+      alone = spent * blocks / own;
     while (job->done < blocks)
       std::this_thread::yield();
   }
 
   HostCode code;
+  /// How long each launch would take on one core, judged by its last run.
+  std::unordered_map<const LaunchT *, double> microsecondsAlone;
 };
 
 } // namespace

@@ -65,7 +65,7 @@ def _adopt(value: Any, tensor: _core.Tensor, index: int) -> Any:
     raise TypeError("results on a GPU need CuPy, PyTorch or JAX")
 
 
-def _call_adopted(executable: Executable, arguments: tuple[Any, ...], out: Any) -> Any:
+def _call_adopted(executable: Executable, *arguments: Any, out: Any = None) -> Any:
     check_count(executable, arguments)
     return executable(
         *map(_adopt, arguments, executable.parameters, range(len(arguments))), out=out
@@ -106,7 +106,7 @@ class _DirectCall:
         )
         return self.devices[device]
 
-    def run(self, arguments: tuple[Any, ...], out: Any) -> Any:
+    def run(self, *arguments: Any, out: Any = None) -> Any:
         library = self.library
         device = library.find_device(arguments)
         caller, allocators, encode = self.devices.get(device) or self.load(device)

@@ -10,7 +10,7 @@ from . import _cache, _core
 from ._errors import CompileWarning, Error, LibraryError
 from ._source import Option, Source, TextOrPath, to_flags
 
-Call = Callable[[tuple[Any, ...], Any], Any]
+Call = Callable[..., Any]
 
 
 class Executable:
@@ -40,7 +40,7 @@ class Executable:
             from ._call import prepare
 
             call = self._calls[types] = prepare(self, types)
-        return call(arguments, out)
+        return call(*arguments) if out is None else call(*arguments, out=out)
 
     def ir(self, level: str = "hlo") -> str:
         """The program at a stage of `hlogpu-opt --emit` that is text, such as "fused" or "ptx"."""

@@ -97,7 +97,9 @@ mlir.register_lowering(
 )
 
 
-def _trace(executable: Executable, *arguments: Any) -> Any:
+def _trace(executable: Executable, *arguments: Any, out: Any = None) -> Any:
+    if out is not None:
+        raise TypeError("JAX's arrays are immutable, so `out` cannot be used with them")
     check_count(executable, arguments)
     library, operands = get_library(Jax), []
     for index, (array, tensor) in enumerate(zip(arguments, executable.parameters, strict=True)):
@@ -122,16 +124,15 @@ def prepare(executable: Executable, has_numpy: bool) -> Call:
     jitted = jax.jit(functools.partial(_trace, twin))
     is_bounded = any(tensor.bounded_dims for tensor in twin.results)
 
-    def call(arguments: tuple[Any, ...], out: Any) -> Any:
-        if out is not None:
-            raise TypeError("JAX's arrays are immutable, so `out` cannot be used with them")
+    def call(*arguments: Any, out: Any = None) -> Any:
         if has_numpy:
             # Before JAX narrows their types.
             for index, (array, tensor) in enumerate(zip(arguments, twin.parameters, strict=False)):
                 _buffers.check(array, tensor, f"argument {index}")
-        return _decode(jitted(*arguments), twin.results) if is_bounded else jitted(*arguments)
+        results = jitted(*arguments, out=out)
+        return _decode(results, twin.results) if is_bounded else results
 
-    return call
+    return call if has_numpy or is_bounded else jitted
 
 
 def _decode(buffers: Any, tensors: Sequence[_core.Tensor]) -> Any:

@@ -198,7 +198,8 @@ private:
       padded.back() = int64_t(llvm::alignTo(padded.back(), granule));
       if (isFilter)
         padded.front() = int64_t(llvm::alignTo(padded.front(), granule));
-      bytes += computeProduct(padded) * hlo::getBitWidth(element) / 8;
+      if (!isFilter)
+        bytes += computeProduct(padded) * hlo::getBitWidth(element) / 8;
       return padded;
     };
     auto order = llvm::to_vector(llvm::seq<int64_t>(resultSizes.size()));
@@ -209,10 +210,12 @@ private:
     Sizes padded = align(resultSizes, unknown == kFilter);
     auto view = b.getAttr<ViewAttr>(applyPermutation(padded, order),
                                     applyPermutation(computeStrides(padded), order), 0);
-    // Engines keep partial sums there, or the arrays in another order.
-    constexpr int64_t kLeast = 4 << 20, kMost = 128 << 20;
+    // Engines keep a copy of the images there. Those for a filter split their long sums.
+    constexpr int64_t kLeast = 2 << 20, kMost = 128 << 20;
+    if (unknown == kFilter)
+      bytes = kLeast + 2 * (bytes + computeProduct(padded) * hlo::getBitWidth(element) / 8);
     return resize(buildCall<ConvolutionOp>(b, inputs, RankedTensorType::get(padded, element), view,
-                                           std::min(kMost, kLeast + 2 * bytes), unknown, strides,
+                                           std::min(kMost, kLeast + bytes), unknown, strides,
                                            padding, dilations, tf32),
                   resultSizes);
   }

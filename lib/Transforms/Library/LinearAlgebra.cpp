@@ -78,23 +78,30 @@ bool isTooLarge(Operation *op) {
   });
 }
 
-/// cuFFT takes for granted that a spectrum is that of a real signal: where the last frequency is
-/// its own opposite, x[-i, -j] must be the conjugate of x[i, j]. HLO drops what is not.
-Array symmetrize(Array x, Ints lengths) {
-  int64_t last = x.getRank() - 1;
-  Array re = array::apply<hlo::RealOp>(x), im = array::apply<hlo::ImagOp>(x);
-  auto mirror = [&](Array part) {
-    for (int64_t dim = x.getRank() - std::ssize(lengths); dim < last; ++dim) {
-      Array rest = part.slice(dim, 1, x.getSizes()[dim]);
-      part = concatenate({part.slice(dim, 0, 1), rest.make<hlo::ReverseOp>(Value(rest), Ints(dim))},
-                         dim);
-    }
-    return part;
-  };
-  Array frequency = iota(x.getBuilder(), x.getSizes(), x.getBuilder().getI32Type(), last);
-  Array isOwnOpposite = eq(frequency, 0) | eq(frequency * 2, double(lengths.back()));
-  return array::apply<hlo::ComplexOp>(select(isOwnOpposite, re * 0.5 + mirror(re) * 0.5, re),
-                                      select(isOwnOpposite, im * 0.5 - mirror(im) * 0.5, im));
+/// cuFFT takes for granted that a spectrum is that of a real signal, in which a frequency that is
+/// its own opposite has no imaginary part. HLO ignores that part.
+Array dropImpossibleParts(Array x, int64_t length) {
+  array::Builder &b = x.getBuilder();
+  Array frequency = iota(b, x.getSizes(), b.getI32Type(), x.getRank() - 1);
+  Array isOwnOpposite = eq(frequency, 0) | eq(frequency * 2, double(length));
+  return array::apply<hlo::ComplexOp>(array::apply<hlo::RealOp>(x),
+                                      select(isOwnOpposite, 0, array::apply<hlo::ImagOp>(x)));
+}
+
+StringRef rewrite(hlo::FftOp op);
+
+/// In several dimensions more can be amiss, so the others get a complex transform first.
+void splitRealInverse(array::Builder &b, hlo::FftOp op, Array x) {
+  auto order = llvm::to_vector(llvm::seq(x.getRank()));
+  std::rotate(order.begin(), order.end() - 1, order.end());
+  x = x.transpose(order);
+  Ints lengths = op.getFftLength();
+  auto others = hlo::FftOp::create(b, x.getType(), x, hlo::FftType::IFFT, lengths.drop_back());
+  x = Array(b, others).transpose(invertPermutationVector(order));
+  auto last = hlo::FftOp::create(b, op.getType(), x, hlo::FftType::IRFFT, lengths.take_back());
+  op.replaceAllUsesWith(last.getResult());
+  rewrite(others);
+  rewrite(last);
 }
 
 StringRef rewrite(hlo::FftOp op) {
@@ -108,10 +115,12 @@ StringRef rewrite(hlo::FftOp op) {
   array::Builder b(op.getLoc(), op);
   hlo::FftType kind = op.getFftType();
   Array x = read(b, op.getOperand());
+  if (kind == hlo::FftType::IRFFT && lengths.size() > 1)
+    return splitRealInverse(b, op, x), StringRef();
   // The scaling of an inverse goes where a kernel runs anyway.
   double scale = 1 / double(points);
   if (kind == hlo::FftType::IRFFT)
-    x = symmetrize(x, lengths);
+    x = dropImpossibleParts(x, points);
   Strided input = toFloats(x, {batch, x.getType().getNumElements() / batch});
   if (kind == hlo::FftType::IRFFT)
     input.value = Array(b, input.value) * scale;

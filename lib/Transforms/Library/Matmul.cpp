@@ -69,6 +69,7 @@ public:
 
     avoidCopy(m, 0);
     avoidCopy(n, 1);
+    parts = countParts(target);
     // A transposed result is the product of the transposed operands.
     std::optional<Epilogue> epilogue = findEpilogue(m, n), transposed = findEpilogue(n, m);
     auto isOdd = [&](const Axes &group) { return space.getSize(group) % getGranule(input) != 0; };
@@ -80,7 +81,7 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
-    build(epilogue, tf32);
+    build(parts == 1 ? epilogue : std::nullopt, tf32);
     return {};
   }
 
@@ -104,7 +105,7 @@ private:
     double elements = double(dot.getType().getNumElements());
     for (const Element &factor : factors) {
       Element source = space.trace(factor);
-      bool isStored = isInMemory(source.value) && source.getType() == input;
+      bool isStored = (isInMemory(source.value) || !source.value.hasOneUse()) && source.getType() == input;
       elements += double(space.getSize(space.algebra.getVariables(source.getPosition()))) *
                   (isStored ? 1 : 2.5);
     }
@@ -198,6 +199,31 @@ private:
     free = all;
   }
 
+  /// Into how many parts to cut a long sum whose few tiles would leave most processors idle. They
+  /// form a batch, and the next kernel adds them up.
+  int64_t countParts(const TargetInfo &target) const {
+    constexpr int64_t kTile = 64;
+    bool isNarrow = isa<BFloat16Type, Float16Type>(input);
+    int64_t shortestSum = isNarrow ? 2048 : 512, shortestPart = shortestSum / 4;
+    Work work = getWork();
+    if (work.batch > 1 || work.k < shortestSum || !(isNarrow || input.isF32()))
+      return 1;
+    int64_t tiles = llvm::divideCeilSigned(work.m, kTile) * llvm::divideCeilSigned(work.n, kTile);
+    int64_t count = std::min(target.processors / tiles, work.k / shortestPart);
+    while (count > 1 && work.k % (count * getGranule(input)))
+      --count;
+    return count > 2 ? count : 1;
+  }
+
+  /// Dimension `sum` of a single matrix as a batch of `parts`.
+  void cut(Strided &matrix, size_t sum) const {
+    Sizes sizes(matrix.view.getSizes()), strides(matrix.view.getStrides());
+    sizes[0] = parts;
+    sizes[sum] /= parts;
+    strides[0] = sizes[sum] * strides[sum];
+    matrix.view = ViewAttr::get(matrix.view.getContext(), sizes, strides, matrix.view.getOffset());
+  }
+
   /// A copy of a factor, padded to `sizes`.
   Strided copy(array::Builder &b, size_t side, array::Ints sizes) {
     // The right one keeps its order where it can, so that the copy is no transposition.
@@ -209,7 +235,7 @@ private:
     return viewWhole(resize(x.convert(input), applyPermutation(sizes, order)), order);
   }
 
-  /// Without an epilogue, the result is padded or transposed, and ops after the call undo that.
+  /// Without an epilogue, the result is padded, transposed or in parts, and ops after the call undo that.
   void build(const std::optional<Epilogue> &found, bool tf32) {
     Epilogue epilogue = found.value_or(Epilogue{result, {dot.getLoc()}});
     Value replaced = epilogue.result.value;
@@ -224,19 +250,30 @@ private:
     Sizes sizes{space.getSize(batch), space.getSize(m), pad(n)};
     SmallVector<Strided> inputs{inPlace[0] ? *inPlace[0] : copy(b, 0, {sizes[0], sizes[1], pad(k)}),
                                 inPlace[1] ? *inPlace[1] : copy(b, 1, {sizes[0], pad(k), pad(n)})};
+    Type element = result.getType();
+    if (parts > 1) {
+      cut(inputs[0], 2);
+      cut(inputs[1], 1);
+      sizes[0] = parts;
+      element = b.getF32Type();
+    }
     for (const std::optional<Strided> &term : {epilogue.bias, epilogue.addend})
       if (term)
         inputs.push_back(*term);
 
     // Room for partial sums in f32, where a long sum is split among blocks.
     constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kShortestPart = 256;
-    int64_t parts = space.getSize(k) / kShortestPart;
-    int64_t workspace = std::min(kMost, kLeast + (parts > 1) * 4 * parts * computeProduct(sizes));
-    Type type = found ? replaced.getType() : RankedTensorType::get(sizes, result.getType());
+    int64_t splits = parts > 1 ? 1 : space.getSize(k) / kShortestPart;
+    int64_t workspace = std::min(kMost, kLeast + (splits > 1) * 4 * splits * computeProduct(sizes));
+    Type type = found ? replaced.getType() : RankedTensorType::get(sizes, element);
     ViewAttr view = found ? space.getView(epilogue.result, {batch, m, n})
                           : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
     Array call = buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale),
                                      tf32, epilogue.gelu);
+    if (parts > 1)
+      call = call.reduce(hlo::AddOp::getOperationName(), array::full(b, {}, element, 0), 0)
+                 .convert(result.getType())
+                 .reshape({1, sizes[1], sizes[2]});
     if (!found)
       call = space.restore(resize(call, space.getGroupSizes({batch, m, n})), result, {batch, m, n});
     replaced.replaceAllUsesWith(call);
@@ -246,6 +283,7 @@ private:
   /// The type in which the library reads both factors.
   Type input;
   bool needsAlignment = false;
+  int64_t parts = 1;
 };
 
 struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {

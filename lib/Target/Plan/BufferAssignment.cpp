@@ -81,6 +81,56 @@ private:
   uint64_t size = 0;
 };
 
+/// A slot in the arena, from its first time to its last.
+struct Block {
+  BufferAssignment::Slot slot;
+  uint64_t first, last, bytes, offset = 0;
+};
+
+/// Places each block as it is born, and returns the arena's size.
+uint64_t packInTime(std::vector<Block> &blocks) {
+  struct Event {
+    uint64_t time;
+    bool isDeath;
+    Block *block;
+  };
+  std::vector<Event> events;
+  for (Block &block : blocks)
+    events.insert(events.end(), {{block.first, false, &block}, {block.last, true, &block}});
+  llvm::sort(events, [](const Event &a, const Event &b) {
+    return std::tie(a.time, a.isDeath, b.block->bytes, a.block) <
+           std::tie(b.time, b.isDeath, a.block->bytes, b.block);
+  });
+
+  Arena arena;
+  for (auto [time, isDeath, block] : events) {
+    if (isDeath)
+      arena.free(block->offset, block->bytes);
+    else
+      block->offset = arena.allocate(block->bytes);
+  }
+  return arena.getSize();
+}
+
+/// Places the largest blocks first, each as low as it fits, so that small ones do not break up the
+/// room for them. It compares all pairs.
+constexpr size_t kMostBlocksBySize = 4096;
+uint64_t packBySize(std::vector<Block> &blocks) {
+  llvm::sort(blocks, [](const Block &a, const Block &b) { return std::tie(b.bytes, a.slot) < std::tie(a.bytes, b.slot); });
+  std::vector<Block> placed;
+  uint64_t size = 0;
+  for (Block &block : blocks) {
+    block.offset = 0;
+    for (const Block &other : placed)
+      if (other.first <= block.last && block.first <= other.last &&
+          other.offset < block.offset + block.bytes)
+        block.offset = std::max(block.offset, other.offset + other.bytes);
+    placed.insert(std::ranges::upper_bound(placed, block.offset, {}, &Block::offset), block);
+    size = std::max(size, block.offset + block.bytes);
+  }
+  return size;
+}
+
 } // namespace
 
 BufferAssignment::Slot BufferAssignment::addSlot(uint64_t bytes) {
@@ -172,33 +222,19 @@ bool BufferAssignment::donate(Slot parameter, Slot result) {
 }
 
 uint64_t BufferAssignment::pack() {
-  struct Event {
-    Time time;
-    bool isDeath;
-    uint64_t bytes;
-    Slot slot;
-  };
-  std::vector<Event> events;
-  for (const SlotInfo &slot : slots) {
-    // Joining leaves the whole lifetime with the leader.
-    if (slot.place.space != Space::Arena || slot.lifetime.empty() || !slot.place.bytes)
-      continue;
-    uint64_t bytes = llvm::alignTo(slot.place.bytes, kArenaAlignment);
-    events.push_back({slot.lifetime.begin()->first, false, bytes, slot.leader});
-    events.push_back({slot.lifetime.rbegin()->second, true, bytes, slot.leader});
-  }
-  llvm::sort(events, [](const Event &a, const Event &b) {
-    return std::tie(a.time, a.isDeath, b.bytes, a.slot) <
-           std::tie(b.time, b.isDeath, a.bytes, b.slot);
-  });
-
-  Arena arena;
-  for (const Event &event : events) {
-    uint64_t &offset = slots[event.slot].place.offset;
-    if (event.isDeath)
-      arena.free(offset, event.bytes);
-    else
-      offset = arena.allocate(event.bytes);
-  }
-  return arena.getSize();
+  std::vector<Block> blocks;
+  // Joining leaves the whole lifetime with the leader.
+  for (const SlotInfo &slot : slots)
+    if (slot.place.space == Space::Arena && !slot.lifetime.empty() && slot.place.bytes)
+      blocks.push_back({slot.leader, slot.lifetime.begin()->first, slot.lifetime.rbegin()->second,
+                        llvm::alignTo(slot.place.bytes, kArenaAlignment)});
+  uint64_t size = packInTime(blocks);
+  if (std::vector<Block> other = blocks; blocks.size() <= kMostBlocksBySize)
+    if (uint64_t smaller = packBySize(other); smaller < size) {
+      size = smaller;
+      blocks = std::move(other);
+    }
+  for (const Block &block : blocks)
+    slots[block.slot].place.offset = block.offset;
+  return size;
 }

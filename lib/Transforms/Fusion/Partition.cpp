@@ -90,7 +90,7 @@ static void mergeOrHalve(KernelGraph &graph, ArrayRef<UnitId> ids) {
 /// launch. All then get the registers of the hungriest, which a long kernel should not risk.
 static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
   constexpr size_t kMaxKernels = 512;
-  constexpr int64_t kLargeElements = 1 << 16;
+  constexpr int64_t kLargeElements = 1 << 15;
   SmallVector<UnitId> units = graph.getUnits();
   DenseMap<UnitId, unsigned> levels;
   std::map<std::pair<unsigned, bool>, SmallVector<UnitId>> waves;

@@ -295,6 +295,24 @@ Value simplifySelect(array::Builder &, SelectOp op) {
   return holds(op.getPred(), 0) ? op.getOnFalse() : Value();
 }
 
+/// `x > c` is `max(x, c) > c`. Where that maximum exists, as in a ReLU with its gradient, `x` then
+/// need not be kept beside it.
+Value simplifyCompare(array::Builder &b, CompareOp op) {
+  constexpr unsigned kMostUsers = 8;
+  Value x = op.getLhs();
+  Attribute limit = getSplat(op.getRhs());
+  if (!limit || op.getComparisonDirection() != ComparisonDirection::GT ||
+      op.getCompareType() == ComparisonType::TOTALORDER || x.hasNUsesOrMore(kMostUsers))
+    return {};
+  for (Operation *user : x.getUsers())
+    if (isa<MaxOp>(user) && user->getBlock() == op->getBlock() && user->getOperand(0) == x &&
+        getSplat(user->getOperand(1)) == limit) {
+      Array bound(b, op.getRhs());
+      return max(Array(b, x), bound) > bound;
+    }
+  return {};
+}
+
 /// Skips a conversion before this one that loses nothing.
 Value simplifyConvert(array::Builder &b, ConvertOp op) {
   auto first = op.getOperand().getDefiningOp<ConvertOp>();
@@ -346,6 +364,7 @@ Value simplify(array::Builder &b, Operation *op) {
                : ConstantOp::create(b, DenseElementsAttr::getFromRawBuffer(type, {}));
   Value simpler = TypeSwitch<Operation *, Value>(op)
                       .Case([&](BroadcastInDimOp x) { return simplifyBroadcast(b, x); })
+                      .Case([&](CompareOp x) { return simplifyCompare(b, x); })
                       .Case([&](ConcatenateOp x) { return simplifyConcatenate(x); })
                       .Case([&](ConstantOp x) { return simplifyConstant(b, x); })
                       .Case([&](ConvertOp x) { return simplifyConvert(b, x); })

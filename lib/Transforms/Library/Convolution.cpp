@@ -62,6 +62,8 @@ public:
       y = buildDot(places == 1);
     else if (!work.isWorthACall(target, double(elements) * hlo::getBitWidth(element) / 8))
       return "the convolution is too small or too thin for cuDNN";
+    else if (!hasHoles && taps <= places && isFilterCopyCostly(work))
+      return "copying the filter for cuDNN would cost more than the call saves";
     else if (hasHoles)
       y = buildInputGradient();
     else
@@ -79,6 +81,15 @@ private:
     Sizes order(dims);
     std::rotate(order.begin() + 1, order.begin() + 2, order.end());
     return order;
+  }
+
+  /// For a few windows on tensor cores, that takes half as long as the convolution itself.
+  bool isFilterCopyCostly(const Work &work) {
+    constexpr int64_t kFewWindows = 256;
+    Ints kernel = op.getDimensionNumbers().getKernel();
+    bool isInOrder = kernel[1] == 0 && kernel[0] + 1 == std::ssize(kernel);
+    return !isInOrder && isa<BlockArgument>(op.getRhs()) && work.batch == 1 &&
+           work.m <= kFewWindows && (tf32 || hlo::getBitWidth(element) == 16);
   }
 
   /// Brings `x` to [batch, ..., c] and `w` to [k, ..., c], with at least two spatial dimensions.
@@ -211,7 +222,7 @@ private:
     auto view = b.getAttr<ViewAttr>(applyPermutation(padded, order),
                                     applyPermutation(computeStrides(padded), order), 0);
     // Engines keep a copy of the images there. Those for a filter split their long sums.
-    constexpr int64_t kLeast = 2 << 20, kMost = 128 << 20;
+    constexpr int64_t kLeast = 3 << 19, kMost = 128 << 20;
     if (unknown == kFilter)
       bytes = kLeast + 2 * (bytes + computeProduct(padded) * hlo::getBitWidth(element) / 8);
     return resize(buildCall<ConvolutionOp>(b, inputs, RankedTensorType::get(padded, element), view,

@@ -81,7 +81,7 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
-    build(parts == 1 ? epilogue : std::nullopt, tf32);
+    build(parts == 1 ? epilogue : std::nullopt, tf32, chooseWorkspace(target));
     return {};
   }
 
@@ -199,17 +199,36 @@ private:
     free = all;
   }
 
+  int64_t countProcessorsPerTile(const TargetInfo &target) const {
+    constexpr int64_t kTile = 64;
+    Work work = getWork();
+    return target.processors / (work.batch * llvm::divideCeilSigned(work.m, kTile) *
+                                llvm::divideCeilSigned(work.n, kTile));
+  }
+
+  /// Room for partial sums in f32, where the library splits a long sum among blocks itself. In a
+  /// small product it has no reason to, once every processor has a tile.
+  int64_t chooseWorkspace(const TargetInfo &target) const {
+    constexpr int64_t kLeast = 64 << 10, kMost = 32 << 20, kShortestPart = 256;
+    constexpr double kLargeProducts = 1 << 30;
+    Work work = getWork();
+    bool isLarge = work.getProducts() >= kLargeProducts;
+    int64_t splits = parts > 1 ? 1 : work.k / kShortestPart;
+    if (!isLarge)
+      splits = std::min(splits, 2 * countProcessorsPerTile(target));
+    return std::min(kMost, (isLarge ? 16 : 1) * kLeast +
+                               (splits > 1) * 4 * splits * work.batch * work.m * work.n);
+  }
+
   /// Into how many parts to cut a long sum whose few tiles would leave most processors idle. They
   /// form a batch, and the next kernel adds them up.
   int64_t countParts(const TargetInfo &target) const {
-    constexpr int64_t kTile = 64;
     bool isNarrow = isa<BFloat16Type, Float16Type>(input);
     int64_t shortestSum = isNarrow ? 2048 : 512, shortestPart = shortestSum / 4;
     Work work = getWork();
     if (work.batch > 1 || work.k < shortestSum || !(isNarrow || input.isF32()))
       return 1;
-    int64_t tiles = llvm::divideCeilSigned(work.m, kTile) * llvm::divideCeilSigned(work.n, kTile);
-    int64_t count = std::min(target.processors / tiles, work.k / shortestPart);
+    int64_t count = std::min(countProcessorsPerTile(target), work.k / shortestPart);
     while (count > 1 && work.k % (count * getGranule(input)))
       --count;
     return count > 2 ? count : 1;
@@ -236,7 +255,7 @@ private:
   }
 
   /// Without an epilogue, the result is padded, transposed or in parts, and ops after the call undo that.
-  void build(const std::optional<Epilogue> &found, bool tf32) {
+  void build(const std::optional<Epilogue> &found, bool tf32, int64_t workspace) {
     Epilogue epilogue = found.value_or(Epilogue{result, {dot.getLoc()}});
     Value replaced = epilogue.result.value;
     array::Builder b(FusedLoc::get(dot.getContext(), epilogue.locations), replaced.getDefiningOp());
@@ -261,10 +280,6 @@ private:
       if (term)
         inputs.push_back(*term);
 
-    // Room for partial sums in f32, where a long sum is split among blocks.
-    constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kShortestPart = 256;
-    int64_t splits = parts > 1 ? 1 : space.getSize(k) / kShortestPart;
-    int64_t workspace = std::min(kMost, kLeast + (splits > 1) * 4 * splits * computeProduct(sizes));
     Type type = found ? replaced.getType() : RankedTensorType::get(sizes, element);
     ViewAttr view = found ? space.getView(epilogue.result, {batch, m, n})
                           : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);

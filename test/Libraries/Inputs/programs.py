@@ -137,6 +137,8 @@ def matmul() -> Programs:
     return {
         "batched": (partial(jnp.einsum, "bmk,bnk->mbn"), f16(4, 256, 128), f16(4, 192, 128)),
         "gelu": (lambda x, w, b: jax.nn.gelu(x @ w / 8 + b), *[bf16(256, 256)] * 2, bf16(256)),
+        "heads": (partial(jnp.einsum, "hkd,mk->hdm"), bf16(4, 1024, 128), bf16(75, 1024)),
+        "long": (lambda a, b: a.T @ b, f32(4096, 15), f32(4096, 190)),
         "integers": (
             partial(jnp.dot, preferred_element_type=jnp.int32),
             s8(301, 203),

@@ -106,3 +106,27 @@ func.func @invariant(%start: tensor<i32>, %end: tensor<i32>) -> tensor<i32> {
   }
   return %0#0 : tensor<i32>
 }
+
+// `>=` would hold for every maximum.
+// CHECK-LABEL: func @relu_mask
+// CHECK:       %[[RELU:.*]] = hlo.maximum %arg0
+// CHECK-NEXT:  hlo.compare GT, %[[RELU]]
+// CHECK-NEXT:  hlo.compare GE, %arg0
+func.func @relu_mask(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xi1>, tensor<4xi1>) {
+  %zero = hlo.constant dense<0.0> : tensor<4xf32>
+  %relu = hlo.maximum %x, %zero : tensor<4xf32>
+  %above = hlo.compare GT, %x, %zero : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  %from = hlo.compare GE, %x, %zero : (tensor<4xf32>, tensor<4xf32>) -> tensor<4xi1>
+  return %relu, %above, %from : tensor<4xf32>, tensor<4xi1>, tensor<4xi1>
+}
+
+// CHECK-LABEL: func @rejoined
+// CHECK:       %[[SWAPPED:.*]] = hlo.concatenate
+// CHECK-NEXT:  return %arg0, %[[SWAPPED]]
+func.func @rejoined(%x: tensor<4xf32>) -> (tensor<4xf32>, tensor<4xf32>) {
+  %a = hlo.slice %x [0:2] : (tensor<4xf32>) -> tensor<2xf32>
+  %b = hlo.slice %x [2:4] : (tensor<4xf32>) -> tensor<2xf32>
+  %same = hlo.concatenate %a, %b, dim = 0 : (tensor<2xf32>, tensor<2xf32>) -> tensor<4xf32>
+  %swapped = hlo.concatenate %b, %a, dim = 0 : (tensor<2xf32>, tensor<2xf32>) -> tensor<4xf32>
+  return %same, %swapped : tensor<4xf32>, tensor<4xf32>
+}

@@ -102,3 +102,23 @@ func.func @tiny_or_thin(%t: !tiny, %x: tensor<2x8192xbf16>, %q: tensor<8192x8192
       : (tensor<2x8192xbf16>, tensor<8192x8192xbf16>) -> tensor<2x8192xbf16>
   return %0, %1 : !tiny, tensor<2x8192xbf16>
 }
+
+// Heads become a batch rather than a copy, and rows of 75 become columns.
+// CHECK-LABEL: @heads
+// CHECK-NEXT: library.matmul(%arg1, %arg0) [#library.view<[4, 75, 1024] by[0, 1024, 1] at 0>, #library.view<[4, 1024, 128] by[131072, 128, 1] at 0>
+// CHECK: hlo.transpose
+func.func @heads(%w: tensor<4x1024x128xbf16>, %x: tensor<75x1024xbf16>) -> tensor<4x128x75xbf16> {
+  %y = hlo.dot_general %w, %x, contracting_dims = [1] x [1]
+      : (tensor<4x1024x128xbf16>, tensor<75x1024xbf16>) -> tensor<4x128x75xbf16>
+  return %y : tensor<4x128x75xbf16>
+}
+
+// CHECK-LABEL: @few_tiles
+// CHECK-NEXT: library.matmul(%arg0, %arg1) [#library.view<[8, 64, 512] by[512, 4096, 1] at 0>{{.*}} -> tensor<8x64x256xf32>
+// CHECK: hlo.reduce
+// CHECK: hlo.convert
+func.func @few_tiles(%x: tensor<64x4096xbf16>, %w: tensor<4096x256xbf16>) -> tensor<64x256xbf16> {
+  %y = hlo.dot_general %x, %w, contracting_dims = [1] x [0]
+      : (tensor<64x4096xbf16>, tensor<4096x256xbf16>) -> tensor<64x256xbf16>
+  return %y : tensor<64x256xbf16>
+}

@@ -75,7 +75,8 @@ def HloSimplify : HloPass<"hlo-simplify"> {
   let description = [{
     Merges chains of reshapes, broadcasts, transpositions and slices; moves element-wise ops ahead
     of broadcasts; drops neutral operands, exact conversions, unchanged loop state and common
-    subexpressions; replaces small powers and division by a power of two. Results keep their bits,
+    subexpressions; replaces small powers and division by a power of two; compares a ReLU's result
+    rather than its operand. Results keep their bits,
     signed zeros and NaN included, except that a power may become more accurate. It computes
     nothing on constants, and skips ops on tensors with layouts or bounds.
   }];

@@ -29,7 +29,7 @@ struct CudaTest : testing::Test, TestPlan {
 
   mock::Counts &counts = mock::getCounts();
   uint32_t x = tensor(Space::Parameter), y = tensor(Space::Result);
-  Cell cells[3], *in = &cells[0], *out = &cells[1];
+  Cell cells[2], *in = &cells[0], *out = &cells[1];
   std::unique_ptr<Executable> executable;
 };
 
@@ -62,21 +62,21 @@ TEST_F(CudaTest, RunsIndependentStepsSideBySide) {
   EXPECT_EQ(counts.lastCluster, 2);
 }
 
-TEST_F(CudaTest, UpdatesOnlyNodesWhoseBuffersMoved) {
-  // Four steps, since fewer would not become a graph.
-  uint32_t a = scratch(), b = scratch(), c = scratch();
+TEST_F(CudaTest, KeepsEightGraphsAndThenUpdatesOnlyNodesWhoseBuffersMoved) {
+  uint32_t a = scratch();
   launch(plan.steps, "add", {x, x, a});
-  copy(plan.steps, a, b);
-  copy(plan.steps, b, c);
-  copy(plan.steps, c, y);
-  EXPECT_EQ(run(1), 2);
-  EXPECT_EQ(run(2), 4);
+  copy(plan.steps, a, y);
+  std::array<Cell, 9> places;
+  for (int turn = 0; turn < 16; ++turn) {
+    out = &places[turn % 8];
+    EXPECT_EQ(run(turn), 2 * turn);
+  }
   EXPECT_EQ(counts.calls["cuGraphExecNodeSetParams"], 0);
-  out = &cells[2];
+  out = &places[8];
   EXPECT_EQ(run(3), 6);
-  EXPECT_EQ(cells[1].value, 4);
+  EXPECT_EQ(places[0].value, 16);
   EXPECT_EQ(counts.calls["cuGraphExecNodeSetParams"], 1);
-  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 1);
+  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 8);
 }
 
 TEST_F(CudaTest, LoopsWithoutTheHost) {

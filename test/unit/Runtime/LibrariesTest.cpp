@@ -57,7 +57,7 @@ struct LibrariesTest : testing::Test, TestPlan {
 
   mock::Counts &counts = mock::getCounts();
   uint32_t x = buffer(Space::Parameter, 0, 0, 32), y = buffer(Space::Result, 0, 0, 32);
-  Floats in = {{1, 2, 3, 4, 5, 6, 7, 8}}, out = {}, other = {};
+  Floats in = {{1, 2, 3, 4, 5, 6, 7, 8}}, out = {};
   ViewT rows = view({1, 2, 2}, {4, 2, 1}), columns = view({1, 2, 2}, {4, 1, 2}, 4);
   std::unique_ptr<Executable> executable;
 };
@@ -84,9 +84,11 @@ TEST_F(LibrariesTest, PreparesEqualCallsOnceAndFollowsMovedBuffers) {
   run(out);
   run(out);
   EXPECT_EQ(counts.calls["cuStreamBeginCaptureToGraph"], 2);
-  EXPECT_EQ(run(other), out);
+  std::array<Floats, 9> others{};
+  for (Floats &other : others)
+    EXPECT_EQ(run(other), out);
   EXPECT_EQ(counts.calls["cublasLtMatmulAlgoGetHeuristic"], 1);
-  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 1);
+  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 8);
 }
 
 TEST_F(LibrariesTest, StartsAKernelEarlyAfterACall) {

@@ -33,7 +33,7 @@ def HloCallConvolution : LibraryPass<"hlo-call-convolution"> {
     Needs static row-major tensors. Puts the channels last and pads them to 16 bytes, by ops that
     fuse with their neighbours. A convolution with one window, or windows of one element, becomes a
     dot. Leaves alone integers, batch groups, fusions, and whatever the target computes as fast as it loads,
-    such as a depthwise convolution.
+    such as a depthwise convolution. So it does one of few windows whose filter would need a copy.
   }];
 }
 
@@ -51,7 +51,8 @@ def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
     Needs static row-major tensors. Takes into the call the transpositions, slices and broadcasts
     that strides can say, exact widenings of the inputs, and a scaling, a bias, a residual and a
     GELU that follow. Copies an operand only if no strides describe it, or to pad a large one to 16
-    bytes. Leaves alone fusions, and products too small or too thin to gain from tensor cores.
+    bytes. Cuts a long sum with few tiles into a batch, and a reduction after the call. Leaves alone
+    fusions, and products too small or too thin to gain from tensor cores.
   }];
 }
 

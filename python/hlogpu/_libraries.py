@@ -146,4 +146,4 @@ def _find_kind(array_type: type) -> type[NumPy] | None:
 
 
 find_kind: Callable[[type], type[NumPy] | None] = functools.cache(_find_kind)
-get_library: Callable[[type[NumPy]], NumPy] = functools.cache(lambda kind: kind())
+get_library: Callable[[type], NumPy] = functools.cache(lambda kind: kind())

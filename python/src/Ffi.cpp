@@ -85,8 +85,12 @@ nb::tuple describeHandlers() {
   nb::dict type, stages;
   type["type_id"] = nb::capsule(&Site<OnGpu>::id);
   type["type_info"] = nb::capsule(&kInfo);
-  stages["instantiate"] = nb::capsule(reinterpret_cast<void *>(kInstantiate));
-  stages["execute"] = nb::capsule(reinterpret_cast<void *>(OnGpu ? kRunOnGpu : kRunOnCpu));
+  auto wrap = [](XLA_FFI_Handler *handler) {
+    auto *address = reinterpret_cast<void *>(handler);
+    return nb::capsule(address);
+  };
+  stages["instantiate"] = wrap(kInstantiate);
+  stages["execute"] = wrap(OnGpu ? kRunOnGpu : kRunOnCpu);
   return nb::make_tuple(type, stages);
 }
 

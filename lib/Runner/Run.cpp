@@ -218,12 +218,8 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
   // ours. The plan does not say which results that reaches.
   double error = productError;
   walk(executable->getPlan().steps, [&](const StepT &step) {
-    const CallT *call = step.action.AsCall();
-    if (call && usesTf32(*call))
+    if (const CallT *call = step.action.AsCall(); call && usesTf32(*call))
       error = 0x1p-11;
-    else if (call && call->views.back()->element_type == "f32" &&
-             llvm::is_contained({"f16", "bf16"}, call->views.front()->element_type))
-      error = std::max(error, 0x1p-17);
   });
   for (Accuracy &accuracy : reference->accuracies)
     if (!accuracy.isExact())

@@ -50,6 +50,8 @@ llvm::Error linkLibrary(llvm::Module &module, llvm::ArrayRef<unsigned char> bitc
 /// Replaces all arithmetic on bf16, and all conversions, by f32 and integer instructions.
 void emulateBFloat(llvm::Module &module);
 
+std::string avoidPtxasFaults(llvm::StringRef ptx);
+
 /// Makes all arithmetic on f32 take and give zeros in place of subnormals.
 void flushSubnormals(llvm::Module &module);
 

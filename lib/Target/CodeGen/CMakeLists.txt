@@ -2,7 +2,7 @@ find_file(HLOGPU_OCML amdgcn/bitcode/ocml.bc REQUIRED
   PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /opt/rocm DOC "ROCm's math library")
 
 hlogpu_library(HloGpuCodeGen Amd.cpp Backend.cpp CodeGen.cpp Cpu.cpp EntryPoint.cpp
-  Flush.cpp Nvidia.cpp SoftBFloat.cpp
+  Flush.cpp Nvidia.cpp PtxasFaults.cpp SoftBFloat.cpp
   LINKS HloGpuPlan HloGpuTargetInfo
         ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)
 set_source_files_properties(Amd.cpp PROPERTIES COMPILE_DEFINITIONS HLOGPU_OCML="${HLOGPU_OCML}")

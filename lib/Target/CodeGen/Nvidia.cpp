@@ -132,7 +132,7 @@ struct NvidiaBackend : Backend {
   }
 
   std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const override {
-    std::string ptx = maskNarrowingStores(Backend::emitAssembly(module, machine));
+    std::string ptx = avoidPtxasFaults(maskNarrowingStores(Backend::emitAssembly(module, machine)));
     return flushesToZero(module) ? keepHalfSubnormals(ptx) : ptx;
   }
 

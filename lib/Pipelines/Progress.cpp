@@ -13,7 +13,8 @@ Progress::Progress(MLIRContext &context) : context(context) {
   if (!llvm::errs().is_displayed() || context.hasActionHandler())
     return;
   context.registerActionHandler([this](function_ref<void()> work, const tracing::Action &action) {
-    if (const auto *pass = dyn_cast<PassExecutionAction>(&action)) {
+    const auto *pass = dyn_cast<PassExecutionAction>(&action);
+    if (pass && !pass->getPass().getArgument().empty()) {
       std::scoped_lock lock(mutex);
       stage = pass->getPass().getArgument();
     } else if (const auto *piece = dyn_cast<CodeGenAction>(&action)) {

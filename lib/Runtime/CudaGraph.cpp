@@ -118,7 +118,7 @@ bool copyParameters(CUgraphNode from, CUgraphExec instance, CUgraphNode to, CUco
     CUDA_CALL(cuGraphMemsetNodeGetParams, from, &fill);
     return !CUDA_FUNCTION(cuGraphExecMemsetNodeSetParams)(instance, to, &fill, context);
   }
-  if (CUDA_MEMCPY3D copy{}; type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+  if (CUDA_MEMCPY3D copy; type == CU_GRAPH_NODE_TYPE_MEMCPY) {
     CUDA_CALL(cuGraphMemcpyNodeGetParams, from, &copy);
     return !CUDA_FUNCTION(cuGraphExecMemcpyNodeSetParams)(instance, to, &copy, context);
   }

@@ -137,6 +137,16 @@ def test_wrong_arguments(library: Library) -> None:
         add(x, "x")
 
 
+def test_library_calls_follow_more_addresses_than_graphs_are_kept() -> None:
+    square = hlogpu.compile("""ENTRY e {
+      x = f32[256,256] parameter(0)
+      ROOT y = f32[256,256] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+    }""")
+    inputs = [jax.device_put(np.full((256, 256), n, np.float32)) for n in range(12)]
+    for n, result in enumerate([square(x) for x in inputs]):
+        assert_array_equal(result, 256 * n * n)
+
+
 def test_out(library: Library) -> None:
     add, x, out = hlogpu.compile(ADD), library.put(X), library.put(X)
     if library.name == "jax":

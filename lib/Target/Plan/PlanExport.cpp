@@ -15,7 +15,6 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/DialectResourceBlobManager.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -28,56 +27,6 @@ using runtime::Steps;
 using Slot = BufferAssignment::Slot;
 
 namespace {
-
-/// Finds the values that are just other names for memory that exists already.
-class Aliases {
-public:
-  explicit Aliases(Operation *root) {
-    root->walk([&](Operation *op) {
-      if (auto loop = dyn_cast<scf::WhileOp>(op))
-        addLoop(loop);
-      else if (isRenaming(op))
-        sources[op->getResult(0)] = op->getOperand(0);
-    });
-  }
-
-  /// A selector or predicate, too, is read from the buffer that it was extracted from.
-  static bool isRenaming(Operation *op) {
-    if (auto extract = dyn_cast<tensor::ExtractOp>(op))
-      return extract.getTensor().getType().getNumElements() == 1;
-    if (auto cast = dyn_cast<arith::IndexCastOp>(op))
-      return cast.getType().isIndex();
-    return isa<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
-  }
-
-  Value getRoot(Value value) {
-    SmallVector<Value> path;
-    for (; sources.contains(value); value = sources[value])
-      path.push_back(value);
-    for (Value alias : path)
-      sources[alias] = value;
-    return value;
-  }
-
-  bool isRoot(Value value) const { return !sources.contains(value); }
-
-private:
-  /// State that the body hands on unchanged, such as a model's weights, stays where it is.
-  void addLoop(scf::WhileOp loop) {
-    OperandRange forwarded = loop.getConditionOp().getArgs();
-    for (auto [argument, value] : llvm::zip_equal(loop.getAfterArguments(), forwarded))
-      sources[argument] = value;
-    for (auto [state, next, initial] :
-         llvm::zip_equal(loop.getBeforeArguments(), loop.getYieldedValues(), loop.getInits()))
-      if (getRoot(next) == state)
-        sources[state] = initial;
-    for (auto [result, value] : llvm::zip_equal(loop.getResults(), forwarded))
-      if (!loop->isAncestor(getRoot(value).getParentBlock()->getParentOp()))
-        sources[result] = value;
-  }
-
-  DenseMap<Value, Value> sources;
-};
 
 FailureOr<std::vector<uint8_t>> getBytes(arith::ConstantOp constant) {
   Attribute value = constant.getValue();
@@ -170,41 +119,10 @@ private:
   }
 
   LogicalResult exportBlock(Block &block, Steps &steps) {
-    for (Operation *op : getSteps(block))
+    for (Operation *op : orderSteps(block, aliases))
       if (failed(exportOp(op, steps)))
         return failure();
     return success();
-  }
-
-  /// The ops that become steps, in the order in which they run.
-  SmallVector<Operation *> getSteps(Block &block) {
-    SmallVector<Operation *> ops;
-    SmallVector<StepMemory> memory;
-    DenseMap<Operation *, unsigned> places;
-    for (Operation &op : block) {
-      if (Aliases::isRenaming(&op))
-        continue;
-      SetVector<unsigned> producers;
-      op.walk([&](Operation *nested) {
-        for (Value operand : nested->getOperands())
-          if (Operation *source = aliases.getRoot(operand).getDefiningOp(); places.contains(source))
-            producers.insert(places[source]);
-      });
-      StepMemory &step = memory.emplace_back(StepMemory{producers.takeVector()});
-      auto launch = dyn_cast<kernel::LaunchOp>(op);
-      runtime::CallT call;
-      // An update in place must stay behind the other readers of its operand.
-      step.isMovable = launch ? launch.getInits().empty() : describeCall(&op, call).has_value();
-      if (launch || step.isMovable)
-        for (Value result : op.getResults())
-          step.bytes += int64_t(getSize(result));
-      places[&op] = ops.size();
-      ops.push_back(&op);
-    }
-    // The terminator stays last.
-    ops = applyPermutation(ops, llvm::to_vector_of<int64_t>(orderSteps(memory)));
-    ops.pop_back();
-    return ops;
   }
 
   LogicalResult exportOp(Operation *op, Steps &steps) {

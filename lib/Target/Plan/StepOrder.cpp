@@ -1,14 +1,22 @@
 #include "StepOrder.h"
 
-#include "llvm/ADT/STLExtras.h"
+#include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/PlanExport.h"
 
 #include <set>
 
+using namespace mlir;
 using namespace hlogpu;
-using llvm::ArrayRef;
-using llvm::SmallVector;
 
 namespace {
+
+struct StepMemory {
+  /// The earlier steps whose results it reads, once each.
+  SmallVector<unsigned> producers;
+  /// Of its results. They live until the last step that reads any.
+  int64_t bytes = 0;
+  bool isMovable = false;
+};
 
 /// Takes the steps one by one, and follows the memory in use.
 class Order {
@@ -76,7 +84,33 @@ private:
 
 } // namespace
 
-SmallVector<unsigned> hlogpu::orderSteps(ArrayRef<StepMemory> steps) {
-  Order given(steps, /*isEager=*/false), eager(steps, /*isEager=*/true);
-  return eager.peak < given.peak - given.peak / 10 ? eager.taken : given.taken;
+SmallVector<Operation *> hlogpu::orderSteps(Block &block, Aliases &aliases) {
+  SmallVector<Operation *> ops;
+  SmallVector<StepMemory> memory;
+  DenseMap<Operation *, unsigned> places;
+  for (Operation &op : block) {
+    if (Aliases::isRenaming(&op))
+      continue;
+    SetVector<unsigned> producers;
+    op.walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        if (Operation *source = aliases.getRoot(operand).getDefiningOp(); places.contains(source))
+          producers.insert(places[source]);
+    });
+    StepMemory &step = memory.emplace_back(StepMemory{producers.takeVector()});
+    auto launch = dyn_cast<kernel::LaunchOp>(op);
+    runtime::CallT call;
+    // An update in place must stay behind the other readers of its operand.
+    step.isMovable = launch ? launch.getInits().empty() : describeCall(&op, call).has_value();
+    if (launch || step.isMovable)
+      for (Value result : op.getResults())
+        step.bytes += int64_t(getBufferBytes(result.getType()));
+    places[&op] = ops.size();
+    ops.push_back(&op);
+  }
+  Order given(memory, /*isEager=*/false), eager(memory, /*isEager=*/true);
+  const Order &best = eager.peak < given.peak - given.peak / 10 ? eager : given;
+  // The terminator stays last.
+  return llvm::map_to_vector(llvm::drop_end(best.taken),
+                             [&](unsigned place) { return ops[place]; });
 }

@@ -17,7 +17,6 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::library;
 using array::Array;
-using array::concatenate;
 using array::Ints;
 using array::iota;
 

@@ -55,7 +55,7 @@ def get_name(op: dict[str, Any]) -> str:
 print(
     "# Ops and types\n\n"
     "A mark says that some operand of the op may have element types of that kind.\n"
-    "[hlo.md](hlo.md) has the rule for each operand, and [../limits.md](../limits.md) the exceptions.\n"
+    "[hlo.md](hlo.md) has each operand's rule, and [limits.md](../limits.md) the exceptions.\n"
 )
 print_types()
 print()

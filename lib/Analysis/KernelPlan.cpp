@@ -329,13 +329,18 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
 
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
-  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, /*refines=*/true);
   std::optional<KernelPlan> other;
   if (schedules.empty())
     other = llvm::expectedToOptional(planProduct(scope, options));
-  else if (!plan) // A schedule may have been written, or stored, for the plain space.
+  if (other && other->product->needsTiles())
+    return std::move(*other);
+  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, /*refines=*/true);
+  // A schedule may have been written, or stored, for the plain space.
+  if (!plan && !schedules.empty())
     other = llvm::expectedToOptional(planParts(scope, options, schedules, /*refines=*/false));
-  if (!other || (plan && plan->microseconds <= other->microseconds))
+  // The time of a product without tiles tends to be underestimated.
+  constexpr double kMargin = 1.15;
+  if (!other || (plan && !plan->roundsTwice && plan->microseconds * kMargin <= other->microseconds))
     return plan;
   consumeError(plan.takeError());
   return std::move(*other);

@@ -79,9 +79,10 @@ private:
 /// Sets the ranges of the keys from the masks in the score, which has `live` as one more.
 void findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live);
 
-/// Sets the plan's tiling, and returns its time for `bytes` of arguments.
-llvm::Expected<double> chooseTiling(ProductPlan &plan, double bytes, const TargetInfo &target,
-                                    kernel::TilingAttr given);
+/// Of one thread, for a plan that has its tiling.
+int64_t estimateRegisters(const ProductPlan &plan, const TargetInfo &target);
+/// The time of such a plan, with `bytes` of arguments.
+double estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target);
 
 } // namespace hlogpu
 

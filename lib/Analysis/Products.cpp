@@ -51,6 +51,7 @@ private:
   bool prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const;
   std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
   void describe(Factor &factor);
+  void findLimits();
   double countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const;
   bool dependsOn(NodeId id, Dim dim) const { return graph[id].dependsOn(plan.axes[dim].variable); }
 
@@ -260,10 +261,12 @@ std::optional<IndexExpr> ProductFinder::getVectorStart(NodeId id, Dim dim, int64
 }
 
 double ProductFinder::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const {
+  // Scores are loaded as the matrix unit scatters them, and all else in whole vectors.
+  double perLoad = plan.softmax && first == kRow && second == kDepth ? 7 : 0.5;
   double count = 0;
   for (NodeId id : graph.collect(roots))
     if (dependsOn(id, first) && dependsOn(id, second))
-      count += graph[id].kind == Node::Load ? 0.5 : getInstructions(graph[id]);
+      count += graph[id].kind == Node::Load ? perLoad : getInstructions(graph[id]);
   return count;
 }
 
@@ -314,6 +317,39 @@ void ProductFinder::describe(Factor &factor) {
   }
 }
 
+/// Puts a plain reduction in the place of the product, to see where that could stop.
+void ProductFinder::findLimits() {
+  if (llvm::none_of(llvm::seq<NodeId>(graph.size()), [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
+    return;
+  Part part = plan.part;
+  Location loc = graph[plan.sum].loc;
+  Type type = plan.element;
+  bool isFloat = isa<FloatType>(type);
+  Nodes pair = part.graph.getArguments(part.graph.algebra.addVariable({}), {type, type}, loc);
+  NodeId add = part.graph.getApply(
+      isFloat ? arith::AddFOp::getOperationName() : arith::AddIOp::getOperationName(), type, pair, loc);
+  NodeId term = part.graph.getApply(
+      isFloat ? arith::MulFOp::getOperationName() : arith::MulIOp::getOperationName(), type,
+      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value}, loc);
+  TypedAttr zero = Builder(loc.getContext()).getZeroAttr(type);
+  NodeId sum = part.graph.addWithResults({.kind = Node::Reduce,
+                                          .loc = loc,
+                                          .operands = {part.graph.getConstant(zero, loc), term},
+                                          .attribute = zero,
+                                          .variable = plan.axes[kDepth].variable,
+                                          .lambda = {pair, {add}}})[0];
+  part.graph.redefine(plan.sum, part.graph[sum]);
+  for (Output &output : part.outputs)
+    output.spans = {true, false};
+  for (Dim dim : {kBatch, kRow, kColumn}) {
+    part.axes = {plan.axes[dim], plan.axes[kDepth]};
+    auto [across, along] = hlogpu::findLimits(part);
+    plan.limits[dim] = across;
+    plan.limits[kDepth] = along;
+  }
+  llvm::erase_if(plan.limits[kDepth], [&](const Limit &limit) { return limit.period || plan.softmax; });
+}
+
 StringRef ProductFinder::run(ArrayRef<Path> paths) {
   // A first reading, with a variable for each loop, shows what the factors depend on.
   auto loops = llvm::map_to_vector(getShape(product), [&](int64_t n) { return reader.addAxis(n); });
@@ -348,6 +384,7 @@ StringRef ProductFinder::run(ArrayRef<Path> paths) {
   plan.isTransposed = prefersFirst(
       llvm::map_to_vector(plan.part.outputs, std::mem_fn(&Output::offset)), kRow, kColumn);
   plan.instructions = countInstructions(plan.part.getRoots(), kRow, kColumn);
+  findLimits();
   if (plan.softmax) {
     plan.softmax->instructions = countInstructions(plan.softmax->score, kRow, kDepth);
     matcher.complete(*plan.softmax);

@@ -1,7 +1,7 @@
 #ifndef HLOGPU_ANALYSIS_PRODUCTPLAN_H
 #define HLOGPU_ANALYSIS_PRODUCTPLAN_H
 
-#include "HloGpu/Analysis/KernelPlan.h"
+#include "HloGpu/Analysis/Limits.h"
 #include "HloGpu/Dialect/Kernel/Tiles.h"
 
 namespace hlogpu {
@@ -72,14 +72,19 @@ struct ProductPlan {
   NodeId sum = 0;
   /// Whether the outputs are contiguous along the rows.
   bool isTransposed = false;
+  /// The run-time sizes at which it may stop. Those along the depth have no period.
+  PerDim<llvm::SmallVector<Limit, 1>> limits;
   /// For one element of the outputs.
   double instructions = 0;
 
   kernel::Tiling tiling;
+  /// The tiles of the results that a block takes in turn.
+  int64_t tilesPerBlock = 1;
   /// The scratch buffer for the partial sums of blocks that share the depth.
   unsigned partials = 0;
 
   int64_t getElementBytes() const { return element.getIntOrFloatBitWidth() / 8; }
+  int64_t getSumBytes() const { return kernel::getSumType(element).getIntOrFloatBitWidth() / 8; }
   int64_t getTile(Dim dim) const;
   int64_t countTiles(Dim dim) const {
     return llvm::divideCeilSigned(axes[dim].extent, getTile(dim));
@@ -89,8 +94,10 @@ struct ProductPlan {
   int64_t countResultTiles() const {
     return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
   }
-  int64_t getBlocks() const { return countResultTiles() * tiling.splits; }
+  int64_t getBlocks() const { return llvm::divideCeilSigned(countResultTiles(), tilesPerBlock) * tiling.splits; }
   int64_t getWarps() const { return tiling.rowWarps * tiling.columnWarps; }
+  /// Whether it has so much to reuse that a plan without tiles is not worth the time to make it.
+  bool needsTiles() const;
   /// That of the product of queries and keys, of which each column of warps computes all.
   kernel::Tiling getScoreTiling() const;
 
@@ -119,6 +126,14 @@ private:
 /// else the best that the cost model finds.
 llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptions &options,
                                        kernel::TilingAttr tiling = {});
+
+/// Sets the tiling of a plan, which needs no graph for that. Returns its time for `bytes` of
+/// arguments.
+llvm::Expected<double> chooseTiling(ProductPlan &plan, double bytes, const TargetInfo &target,
+                                    kernel::TilingAttr given = {});
+
+/// The time to move a kernel's arguments, which the cache may hold.
+double getMemoryMicroseconds(double bytes, const TargetInfo &target);
 
 /// Whether the stage sums products of two values.
 bool isContraction(mlir::Operation *stage);

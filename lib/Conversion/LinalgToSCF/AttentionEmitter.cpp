@@ -194,18 +194,7 @@ Sums AttentionEmitter::run(const IndexExpr &split) {
   else
     queries.store(0, 0, {});
 
-  auto [first, count] = findTiles();
-  if (int64_t splits = plan.tiling.splits; splits > 1) {
-    // Split `s` starts `count * s / splits` tiles in.
-    auto getStart = [&](const IndexExpr &number) {
-      Value product = b.createOrFold<arith::MulIOp>(b.emit(count), b.emit(number));
-      return b.algebra.floorDiv(b.bind(product, {0, plan.countTiles(kDepth) * splits}), splits);
-    };
-    IndexExpr start = getStart(split), end = getStart(split + 1);
-    first = first + start;
-    count = b.bind(b.emit(end - start), {0, plan.getTrips()});
-  }
-
+  auto [first, count] = splitTiles(context, findTiles(), split);
   size_t rows = scoreLayout.rows.size();
   size_t size = kernel::SumLayout(plan.tiling, context.target.warpSize).size();
   SmallVector<Value> state{b.getDense(splat(b, 0, size)), b.getDense(splat(b, -INFINITY, rows)),

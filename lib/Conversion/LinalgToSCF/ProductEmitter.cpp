@@ -56,6 +56,35 @@ private:
 
 } // namespace
 
+static IndexExpr emitSize(const TileContext &context, Dim dim, const Limit &limit) {
+  ThreadBuilder &b = context.b;
+  int64_t most = std::min<int64_t>(INT32_MAX, limit.period ? limit.period : llvm::divideCeilSigned(context.plan.axes[dim].extent, limit.stride));
+  Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
+  Value size = b.getDense(MatrixEmitter(context, kRow, kColumn, {limit.size})->get(limit.size, anywhere));
+  size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 0, 32));
+  size = arith::MinSIOp::create(b, size, arith::ConstantIntOp::create(b, most, 32));
+  return b.bind(Element{size}, {0, most});
+}
+
+/// Whether the block's tile has more than padding; null if that is certain. With a period, the next
+/// live position after the tile's first may be the start of the next period.
+static Value emitIsLive(const TileContext &context) {
+  ThreadBuilder &b = context.b;
+  Value isLive;
+  for (Dim dim : {kBatch, kRow, kColumn})
+    for (const Limit &limit : context.plan.limits[dim]) {
+      int64_t span = limit.stride * limit.period, tile = context.plan.getTile(dim);
+      if (span && tile > span)
+        continue;
+      IndexExpr first = span ? b.algebra.mod(context.origin[dim], span) : context.origin[dim];
+      Value holds = b.emitTest(emitSize(context, dim, limit) * limit.stride - 1 - first);
+      if (span % tile != 0)
+        holds = arith::OrIOp::create(b, holds, b.emitTest(first + tile - 1 - span));
+      isLive = isLive ? arith::AndIOp::create(b, isLive, holds) : holds;
+    }
+  return isLive;
+}
+
 Sums ProductEmitter::multiply() {
   b.setLoc(plan.part.graph[plan.sum].loc);
   Value zeros =
@@ -67,8 +96,11 @@ Sums ProductEmitter::multiply() {
                               plan.element, plan.tiling.getAttr(b.getContext()),
                               plan.factors[0].isTransposed, plan.factors[1].isTransposed)};
   };
-  return {
-      Lanes::of(emitTrips(context, 0, split * plan.getTrips(), plan.getTrips(), zeros, step)[0])};
+  IndexExpr tiles = plan.countTiles(kDepth);
+  for (const Limit &limit : ArrayRef(plan.limits[kDepth]).take_front())
+    tiles = b.algebra.floorDiv(emitSize(context, kDepth, limit) * limit.stride + plan.tiling.depth - 1, plan.tiling.depth);
+  auto [first, count] = splitTiles(context, {0, tiles}, split);
+  return {Lanes::of(emitTrips(context, 0, first, count, zeros, step)[0])};
 }
 
 Indices ProductEmitter::locate(ArrayRef<IndexExpr> slots, const IndexExpr &part) const {
@@ -282,11 +314,21 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
       digit = b.bind(b.emit(digit), {0, size - 1});
     return digits;
   };
-  Indices place = split(block, {plan.countResultTiles(), plan.tiling.splits});
-  Indices tiles =
-      split(place[0], llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); }));
-  for (auto [dim, tile] : llvm::zip_equal(order, tiles))
-    context.origin[dim] =
-        (plan.softmax && dim == kRow ? plan.countTiles(dim) - 1 - tile : tile) * plan.getTile(dim);
-  ProductEmitter(context, place[1], place[0]).run();
+  auto emitTile = [&](const IndexExpr &number) {
+    Indices place = split(number, {plan.countResultTiles(), plan.tiling.splits});
+    Indices tiles = split(place[0], llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); }));
+    for (auto [dim, tile] : llvm::zip_equal(order, tiles))
+      context.origin[dim] =
+          (plan.softmax && dim == kRow ? plan.countTiles(dim) - 1 - tile : tile) * plan.getTile(dim);
+    b.guard(emitIsLive(context), [&] { ProductEmitter(context, place[1], place[0]).run(); });
+  };
+  if (plan.tilesPerBlock == 1)
+    return emitTile(block);
+  int64_t blocks = plan.getBlocks();
+  b.loop(b.algebra.floorDiv(plan.countResultTiles() + blocks - 1 - block, blocks), {},
+         [&](const IndexExpr &turn, ValueRange) {
+           emitTile(turn * blocks + block);
+           gpu::BarrierOp::create(b);
+           return SmallVector<Value>();
+         });
 }

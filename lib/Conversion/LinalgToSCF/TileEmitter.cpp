@@ -158,6 +158,23 @@ void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRang
   }
 }
 
+/// Part `s` starts `count * s / splits` tiles in.
+std::array<IndexExpr, 2> hlogpu::splitTiles(const TileContext &context, std::array<IndexExpr, 2> range,
+                                            const IndexExpr &split) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  auto [first, count] = range;
+  int64_t splits = plan.tiling.splits;
+  if (count == plan.getTrips() * splits || splits == 1)
+    return {first + split * plan.getTrips(), b.algebra.floorDiv(count, splits)};
+  auto getStart = [&](const IndexExpr &number) {
+    Value product = b.createOrFold<arith::MulIOp>(b.emit(count), b.emit(number));
+    return b.algebra.floorDiv(b.bind(product, {0, plan.countTiles(kDepth) * splits}), splits);
+  };
+  IndexExpr start = getStart(split), end = getStart(split + 1);
+  return {first + start, b.bind(b.emit(end - start), {0, plan.getTrips()})};
+}
+
 /// One barrier in each trip is enough. Past it, all threads have filled this trip's stage and have
 /// left the last trip's, which is the one that is filled next.
 SmallVector<Value> hlogpu::emitTrips(const TileContext &context, int64_t base,

@@ -83,6 +83,10 @@ private:
 using TripBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
     std::array<mlir::Value, 2>, const IndexExpr &, mlir::ValueRange)>;
 
+/// The first tile and the number of tiles that part `split` takes of such a range.
+std::array<IndexExpr, 2> splitTiles(const TileContext &context, std::array<IndexExpr, 2> range,
+                                    const IndexExpr &split);
+
 /// Runs `body` on `count` tiles of the plan's factors from `first` on, while the next ones arrive.
 /// Their stages start at `base`. Afterwards the shared memory is free again.
 llvm::SmallVector<mlir::Value> emitTrips(const TileContext &context, int64_t base,

@@ -157,6 +157,7 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
   for (bool isSettled = false; !isSettled;) {
     isSettled = true;
     readers.clear();
+    tiled.clear();
     units.assign(items.size(), std::nullopt);
     chooseRoots(fuse);
     for (auto [id, item] : llvm::enumerate(items)) {
@@ -168,6 +169,8 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
         unit = build(id, {});
       if (unit) {
         unit->rank = id;
+        if (unit->estimate.needsTiles)
+          tiled.insert(item.op);
         set(id, std::move(unit));
       } else {
 
@@ -212,15 +215,16 @@ static size_t hashStructure(const Group &group) {
 std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
   auto getTwin = [&](Value value) { return view.getTwin(value); };
   DenseSet<Value> inputs(llvm::from_range, llvm::map_range(group.inputs, getTwin));
-  std::optional<KernelPlan> plan =
-      llvm::expectedToOptional(planKernel({llvm::map_to_vector(group.results, getTwin),
-                                           [&](Value value) { return inputs.contains(value); }},
-                                          options));
+  auto roots = llvm::map_to_vector(group.results, getTwin);
+  auto isInput = [&](Value value) { return inputs.contains(value); };
+  bool needsTiles = llvm::any_of(group.ops, [&](Operation *op) { return tiled.contains(op); });
+  std::optional<KernelPlan> plan = llvm::expectedToOptional(
+      needsTiles ? planProduct({roots, isInput}, options) : planKernel({roots, isInput}, options));
   if (!plan || plan->roundsTwice)
     return std::nullopt;
   if (plan->product)
     return Estimate{
-        .microseconds = plan->microseconds, .parts = 1, .isPlain = false, .isProduct = true};
+        .microseconds = plan->microseconds, .parts = 1, .isPlain = false, .isProduct = true, .needsTiles = plan->product->needsTiles()};
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
   return Estimate{plan->microseconds, plan->parts.size(), nodes,

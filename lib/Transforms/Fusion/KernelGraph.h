@@ -24,6 +24,7 @@ public:
     bool isPlain = true;
     /// Whether it is tiled around a matrix product, and so can share its launch with nothing.
     bool isProduct = false;
+    bool needsTiles = false;
   };
 
   /// A kernel, or an op that stays outside.
@@ -94,7 +95,8 @@ private:
   StageView &view;
   const PlanOptions &options;
   std::vector<Item> items;
-  llvm::DenseSet<mlir::Operation *> contractions;
+  /// The ops that sum products, and those of them that any kernel must have in tiles.
+  llvm::DenseSet<mlir::Operation *> contractions, tiled;
   llvm::DenseMap<mlir::Operation *, UnitId> numbers;
   std::vector<std::optional<Unit>> units;
   llvm::DenseMap<mlir::Value, std::set<UnitId>> readers;

@@ -6,7 +6,6 @@
 #include "HloGpu/Transforms/Library/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOCALLATTENTION
@@ -19,8 +18,6 @@ using namespace hlogpu::library;
 using array::Array;
 
 namespace {
-
-constexpr int64_t kFewQueries = 16;
 
 Axes join(Axes first, const Axes &second) {
   first.append(second);
@@ -46,7 +43,7 @@ public:
   /// Whether the other operand is a softmax of a dot, with scores that cuDNN can compute.
   bool match() {
     std::optional<Element> score = readSoftmax();
-    std::optional<Scores> found = score ? reader.readScores(*score) : std::nullopt;
+    std::optional<Scores> found = score && !isBounded ? reader.readScores(*score) : std::nullopt;
     if (!found)
       return false;
     scores = std::move(*found);
@@ -62,7 +59,7 @@ public:
     if (!reader.isClosed(scores.product.value, {dot, result.value.getDefiningOp()}))
       return "the scores of this attention have other users";
     type = v.getType();
-    assignRoles(target);
+    assignRoles();
     std::optional<Element> stored = followResult();
     if (!isa<BFloat16Type, Float16Type>(type) || q.getType() != type || k.getType() != type ||
         result.getType() != type)
@@ -72,16 +69,12 @@ public:
       if (size % getGranule(type) || size > widest)
         return "cuDNN's attention has no kernel for heads of this size";
     if (!isWorthACall(target))
-      return "the attention is too small for cuDNN";
+      return "a generated kernel is faster than cuDNN for an attention this small";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
       return "the attention has too many heads for cuDNN";
-    if (length && !isPerBatch(*length))
-      return "the number of keys differs between heads or queries";
-    findLimits();
-    auto isDense = [&](const Element &element) { return space.isDense(element); };
-    if (!llvm::all_of(llvm::make_first_range(scores.biases), isDense) ||
-        !llvm::all_of(scores.masks, [&](const Scores::Mask &m) { return isDense(m.predicate); }))
-      return "the attention's bias or mask is no whole array";
+    findBand();
+    if (!scores.masks.empty() || scores.biases.size() > 1 || (scores.biases.size() == 1 && !findBias()))
+      return "a generated kernel computes this mask or bias, which cuDNN would need stored";
     build(stored);
     return {};
   }
@@ -91,9 +84,8 @@ private:
   std::optional<Element> readSoftmax() {
     addAxes();
     std::array factors = getFactors(space, dot, result.indices, keys);
-    length = reader.readBound(factors[1 - side]);
-    isBounded = length.has_value();
-    v = space.skipWidening(reader.skipZeros(factors[side]));
+    isBounded = reader.readBound(factors[1 - side]);
+    v = space.skipWidening(factors[side]);
     std::optional<Element> numerator = reader.readQuotient(factors[1 - side]);
     if (!numerator && isDividedLater(factors[1 - side]))
       numerator = factors[1 - side];
@@ -148,13 +140,10 @@ private:
 
   /// The axes that the keys and values have are the batch and the heads. Of the others, the
   /// queries are the one that a mask compares with the keys, or else the longest.
-  void assignRoles(const TargetInfo &target) {
+  void assignRoles() {
     for (AtomId axis : outer)
       (space.dependsOn(k, axis) || space.dependsOn(v, axis) ? batch : sharing).push_back(axis);
-    auto setsLength = [&](const Scores::Mask &mask) {
-      return mask.length && space.dependsOn(mask.length->count, batch.back());
-    };
-    if (!batch.empty() && llvm::none_of(scores.masks, setsLength))
+    if (!batch.empty())
       heads = {batch.pop_back_val()};
     auto getMerit = [&](AtomId axis) {
       auto isCompared = [&](const Scores::Mask &mask) {
@@ -162,10 +151,7 @@ private:
       };
       return std::pair(llvm::any_of(scores.masks, isCompared), space.getSize(axis));
     };
-    // cuDNN splits the keys among blocks only for a single query. So where there are few blocks,
-    // a few queries count as heads.
-    bool isNarrow = space.getSize(join(batch, heads)) < 4 * target.processors;
-    if (space.getSize(sharing) <= (isNarrow ? kFewQueries : 1))
+    if (sharing.empty())
       return;
     auto *best =
         llvm::max_element(sharing, [&](AtomId a, AtomId b) { return getMerit(a) < getMerit(b); });
@@ -175,25 +161,17 @@ private:
 
   Axes getHeads() const { return join(heads, sharing); }
 
-  /// The call must save a launch's worth of traffic, and each head must repay the block that it
-  /// gets.
+  /// cuDNN multiplies faster, but takes longer to start and works on large tiles.
   bool isWorthACall(const TargetInfo &target) const {
-    constexpr double kBytesPerScore = 64;
-    double count = double(space.getSize(outer)) * double(space.getSize(keys));
-    Work head{1, space.getSize(queries), space.getSize(depth) + space.getSize(features),
+    constexpr int64_t kFewestTokens = 256;
+    Work work{space.getSize(outer), 1, space.getSize(depth) + space.getSize(features),
               space.getSize(keys)};
-    return !keys.empty() &&
-           count * kBytesPerScore > target.launchMicroseconds * target.bytesPerMicrosecond &&
-           head.getGeneratedMicroseconds(target) * double(target.processors) >
-               target.launchMicroseconds;
+    return std::min(space.getSize(queries), space.getSize(keys)) >= kFewestTokens &&
+           work.getProducts() >= 2 * target.launchMicroseconds * target.productsPerMicrosecond;
   }
 
-  bool isPerBatch(const Length &limit) {
-    return !space.dependsOn(limit.count, join(getHeads(), queries));
-  }
-
-  /// Takes the masks that keep the first keys, or a band around the diagonal, out of the list.
-  void findLimits() {
+  /// Takes the masks that keep a band around the diagonal out of the list.
+  void findBand() {
     IndexExpr distance = space.getIndex(queries) - space.getIndex(keys);
     auto take = [&](std::optional<int64_t> &limit, int64_t sign) {
       llvm::erase_if(scores.masks, [&](const Scores::Mask &mask) {
@@ -204,25 +182,6 @@ private:
         return true;
       });
     };
-    // A row that other masks leave empty averages all values, also those outside these limits.
-    auto isLength = [&](const Scores::Mask &mask) {
-      return mask.length && isPerBatch(*mask.length);
-    };
-    auto isSide = [&](const Scores::Mask &mask, int64_t sign) {
-      return mask.bound && mask.bound->getVariablePart() == distance * sign;
-    };
-    bool hasWindow = llvm::any_of(scores.masks, [&](const auto &mask) { return isSide(mask, -1); });
-    auto isLimit = [&](const Scores::Mask &mask) {
-      return isSide(mask, 1) || isSide(mask, -1) || (isLength(mask) && !hasWindow);
-    };
-    if (!llvm::all_of(scores.masks, isLimit))
-      return;
-    if (auto mask = llvm::find_if(scores.masks, isLength); !length && mask != scores.masks.end()) {
-      length = mask->length;
-      scores.masks.erase(mask);
-    }
-    if (queries.empty())
-      return;
     take(after, 1);
     // cuDNN's conditions for a sliding window.
     if (after && scores.biases.empty() && space.getSize(queries) <= space.getSize(keys))
@@ -259,78 +218,22 @@ private:
     return viewWhole(space.arrange(b, element, groups), {0, 1, 2, 3});
   }
 
-  /// One array for all biases and the remaining masks, without the dimensions that none varies in.
-  Strided buildBias(array::Builder &b) {
+  /// The only bias, if it lies in memory as cuDNN reads it. It may be the same for all heads, or
+  /// for the whole batch.
+  std::optional<Strided> findBias() {
+    auto [term, weight] = scores.biases.front();
+    Element bias = space.skipWidening(term);
     std::array groups{batch, getHeads(), queries, keys};
-    for (Axes &group : MutableArrayRef(groups).take_front(2)) {
-      auto varies = [&](const Element &element) { return space.dependsOn(element, group); };
-      if (llvm::none_of(llvm::make_first_range(scores.biases), varies) &&
-          llvm::none_of(scores.masks, [&](const Scores::Mask &m) { return varies(m.predicate); }))
+    for (Axes &group : MutableArrayRef(groups).take_front(2))
+      if (!space.dependsOn(bias, group))
         group.clear();
-    }
-    auto read = [&](const Element &x) { return space.arrange(b, x, groups); };
-    // The narrow type serves where it loses nothing.
-    bool isNarrow = scores.biases.size() <= 1 && (scores.masks.empty() || type.isBF16()) &&
-                    llvm::all_of(scores.biases, [&](const auto &bias) {
-                      return bias.second == 1 && space.skipWidening(bias.first).getType() == type;
-                    });
-    Type element = isNarrow ? type : b.getF32Type();
-    Array bias = array::full(b, space.getGroupSizes(groups), element, -0.0);
-    for (const auto &[term, weight] : scores.biases)
-      bias = bias + read(term).convert(element) * weight;
-    // This absorbs any score, as the program's own number does, and cannot overflow in the kernel.
-    constexpr double kMaskedOut = -0x1p41;
-    for (const Scores::Mask &mask : scores.masks)
-      bias = mask.keeps ? select(read(mask.predicate), bias, kMaskedOut)
-                        : select(read(mask.predicate), kMaskedOut, bias);
-    return viewWhole(bias, {0, 1, 2, 3});
-  }
-
-  /// How many queries, and how many keys, each member of the batch has.
-  std::array<Strided, 2> buildLengths(array::Builder &b) {
-    Array count = space.arrange(b, length->count, {batch, {}, {}, {}});
-    double extra = length->isInclusive;
-    // Without any key the kernel gives NaN, where a mask would give finite values.
-    count = max(min(count, double(space.getSize(keys)) - extra) + extra, isBounded ? 0 : 1)
-                .convert(b.getI32Type());
-    return {viewWhole(count.like(double(space.getSize(queries))), {0, 1, 2, 3}),
-            viewWhole(count, {0, 1, 2, 3})};
-  }
-
-  /// Padding may hold anything, and some of cuDNN's kernels multiply the rest of the last tile of
-  /// values by 0. That is either exact or NaN, so where `fused` has a NaN, the ops behind
-  /// `original` run after all.
-  Array guard(Array fused, Value original, ArrayRef<Strided> inputs) {
-    array::Builder &b = fused.getBuilder();
-    Array hasNaN = ne(fused, fused)
-                       .reduce(hlo::OrOp::getOperationName(), array::full(b, {}, b.getI1Type(), 0),
-                               llvm::to_vector(llvm::seq(fused.getRank())));
-    auto isNeeded = [&](Value value) {
-      Operation *op = value.getDefiningOp();
-      return op && op->getBlock() == original.getParentBlock() && isMemoryEffectFree(op) &&
-             !getSizes(value).empty() && llvm::none_of(inputs.take_front(3), [&](const Strided &x) {
-               return x.value == value;
-             });
-    };
-    constexpr size_t kMostOps = 128;
-    llvm::SetVector<Operation *> needed;
-    needed.insert(original.getDefiningOp());
-    for (size_t next = 0; next < std::min(needed.size(), kMostOps); ++next)
-      for (Value operand : llvm::make_filter_range(needed[next]->getOperands(), isNeeded))
-        needed.insert(operand.getDefiningOp());
-    SmallVector<Operation *> ops(needed.getArrayRef());
-    llvm::sort(ops, std::mem_fn(&Operation::isBeforeInBlock));
-
-    auto choice = hlo::IfOp::create(b, TypeRange(original.getType()), Value(hasNaN));
-    OpBuilder::InsertionGuard restore(b);
-    b.createBlock(&choice->getRegion(0));
-    IRMapping mapping;
-    for (Operation *op : ops)
-      b.clone(*op, mapping);
-    hlo::ReturnOp::create(b, mapping.lookup(original));
-    b.createBlock(&choice->getRegion(1));
-    hlo::ReturnOp::create(b, Value(fused));
-    return {b, choice.getResult(0)};
+    std::optional<Strided> found =
+        space.findStrided(bias, groups, [&](ViewAttr view) { return isAcceptable(view); });
+    bool fits = weight == 1 && (bias.getType() == type || bias.getType().isF32());
+    return fits && found && isInMemory(found->value) &&
+                   found->view.getStrides() == array::Ints(computeStrides(found->view.getSizes()))
+               ? found
+               : std::nullopt;
   }
 
   void build(const std::optional<Element> &stored) {
@@ -341,29 +244,24 @@ private:
     SmallVector<Strided> inputs{getOperand(b, q, {batch, getHeads(), queries, depth}),
                                 getOperand(b, k, {batch, heads, keys, depth}),
                                 getOperand(b, v, {batch, heads, keys, features})};
-    if (!scores.biases.empty() || !scores.masks.empty())
-      inputs.push_back(buildBias(b));
-    if (length)
-      llvm::append_range(inputs, buildLengths(b));
+    if (!scores.biases.empty())
+      inputs.push_back(*findBias());
 
     std::array groups{batch, getHeads(), queries, features};
     Sizes sizes = space.getGroupSizes(groups);
     Type resultType = stored ? replaced.getType() : RankedTensorType::get(sizes, type);
     ViewAttr view = stored ? space.getView(*stored, groups)
                            : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
-    // Room for a few numbers per row and, where few queries split the keys among blocks, for
-    // partial results.
-    constexpr int64_t kLeast = 1 << 20, kMost = 32 << 20, kPartialBytes = 1024;
+    // Room for a few numbers per row.
+    constexpr int64_t kLeast = 1 << 20;
     int64_t workspace = kLeast + 8 * space.getSize(outer);
-    if (space.getSize(queries) <= kFewQueries)
-      workspace += std::min(kMost, kPartialBytes * computeProduct(sizes));
     auto getLimit = [&](std::optional<int64_t> x) { return x ? b.getI64IntegerAttr(*x) : nullptr; };
     Array call = buildCall<AttentionOp>(
         b, inputs, resultType, view, workspace, APFloat(scores.scale),
         scores.cap ? b.getF64FloatAttr(*scores.cap) : nullptr, getLimit(before), getLimit(after));
     if (!stored)
       call = space.restore(call, result, groups);
-    replaced.replaceAllUsesWith(isBounded ? guard(call, replaced, inputs) : call);
+    replaced.replaceAllUsesWith(call);
   }
 
   hlo::DotGeneralOp dot;
@@ -378,8 +276,7 @@ private:
   Scores scores;
   Type type;
   std::optional<int64_t> before, after;
-  std::optional<Length> length;
-  /// Whether the length is that of a bounded dimension, rather than of a mask.
+  /// Whether the keys are a bounded dimension.
   bool isBounded = false;
 };
 

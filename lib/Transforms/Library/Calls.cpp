@@ -58,6 +58,12 @@ bool Work::mayUseTf32(Type element, Operation *op) const {
   return element.isF32() && hlo::mayUseTf32(op, getProducts());
 }
 
+bool library::isInMemory(Value value) {
+  Operation *op = value.getDefiningOp();
+  return !op || isa<LibraryDialect>(op->getDialect()) || isa<hlo::ConstantOp>(op) ||
+         op->getNumRegions() > 0;
+}
+
 Operation *library::getSoleUser(Value value) {
   Operation *user = value.hasOneUse() ? *value.user_begin() : nullptr;
   return user && user->getBlock() == value.getParentBlock() ? user : nullptr;

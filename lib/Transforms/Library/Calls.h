@@ -67,6 +67,22 @@ struct Contraction {
   std::array<Element, 2> factors;
 };
 
+/// Whether a tensor has to be stored even if no call reads it.
+bool isInMemory(mlir::Value value);
+
+/// What cuBLASLt would do for a dot.
+struct MatmulCall {
+  mlir::Type input;
+  bool usesTf32;
+  /// The factors that are copied first, to pad or to rearrange them.
+  std::array<bool, 2> copies;
+  /// The last value that the call computes. Null if it gives padded rows, which are cut afterwards.
+  mlir::Value last;
+};
+
+/// Whether a generated kernel on the matrix units beats the call and the kernels around it.
+bool isTiledFaster(Contraction &dot, const MatmulCall &call, const TargetInfo &target);
+
 /// Builds a call whose result is a tensor of `type`.
 template <typename Op, typename... Settings>
 array::Array buildCall(array::Builder &b, llvm::ArrayRef<Strided> inputs, mlir::Type type,

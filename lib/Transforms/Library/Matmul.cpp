@@ -35,13 +35,6 @@ bool isMatrix(ViewAttr view, size_t fast) {
   return view.getStrides()[fast] == 1 && pitch >= view.getSizes()[fast] && pitch <= INT32_MAX;
 }
 
-/// Whether a tensor has to be stored even if no call reads it.
-bool isInMemory(Value value) {
-  Operation *op = value.getDefiningOp();
-  return !op || isa<LibraryDialect>(op->getDialect()) || isa<hlo::ConstantOp>(op) ||
-         op->getNumRegions() > 0;
-}
-
 /// The ops after a dot that its call does too.
 struct Epilogue {
   Element result;
@@ -81,6 +74,9 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
+    MatmulCall call{input, tf32, {!findInPlace(0), !findInPlace(1)}, epilogue ? epilogue->result.value : Value()};
+    if (isTiledFaster(*this, call, target))
+      return "a generated kernel is faster than cuBLASLt and the kernels around it";
     build(parts == 1 ? epilogue : std::nullopt, tf32, chooseWorkspace(target));
     return {};
   }

@@ -30,14 +30,14 @@ Element SoftmaxReader::follow(Element element, bool skipsPadding) {
   return element;
 }
 
-std::optional<Length> SoftmaxReader::readLength(const Element &predicate, bool keeps) {
+std::optional<Length> SoftmaxReader::readLength(const Element &predicate) {
   using enum hlo::ComparisonDirection;
   Element x = space.trace(predicate);
   auto compare = x.value.getDefiningOp<hlo::CompareOp>();
   hlo::ComparisonDirection direction = compare ? compare.getComparisonDirection() : EQ;
   if (direction == EQ || direction == NE)
     return std::nullopt;
-  bool isKeyFirst = (direction == LT || direction == LE) == keeps;
+  bool isKeyFirst = direction == LT || direction == LE;
   Element count = space.trace(x.in(compare->getOperand(isKeyFirst)));
   // A dot takes the smaller of its operands' sizes.
   for (hlo::MinOp min;
@@ -46,27 +46,21 @@ std::optional<Length> SoftmaxReader::readLength(const Element &predicate, bool k
   if (readIndex(x.in(compare->getOperand(!isKeyFirst)), 0) != space.getIndex(keys) ||
       space.dependsOn(count, keys) || !space.isDense(count))
     return std::nullopt;
-  return Length{count, (direction == LE || direction == GE) == keeps};
+  return Length{count, direction == LE || direction == GE};
 }
 
 bool SoftmaxReader::isPadded(const Element &element, std::optional<double> fill) {
   auto select = element.value.getDefiningOp<hlo::SelectOp>();
-  return bound && select && readLength(element.in(select.getPred()), true) == bound &&
+  return bound && select && readLength(element.in(select.getPred())) == bound &&
          (!fill || space.getNumber(element.in(select.getOnFalse())) == fill);
 }
 
-std::optional<Length> SoftmaxReader::readBound(const Element &weight) {
+bool SoftmaxReader::readBound(const Element &weight) {
   Element x = follow(weight);
   auto select = x.value.getDefiningOp<hlo::SelectOp>();
   if (select && space.getNumber(x.in(select.getOnFalse())) == 0)
-    bound = readLength(x.in(select.getPred()), true);
-  return bound;
-}
-
-Element SoftmaxReader::skipZeros(const Element &element) {
-  Element x = space.trace(element);
-  return isPadded(x, 0) && space.isDense(x) ? x.in(x.value.getDefiningOp()->getOperand(1))
-                                            : element;
+    bound = readLength(x.in(select.getPred()));
+  return bound.has_value();
 }
 
 template <typename Combiner>
@@ -256,11 +250,11 @@ void SoftmaxReader::addMask(Scores &scores, const Element &predicate, bool keeps
   if (std::optional<std::array<IndexExpr, 2>> bounds = readBand(x, keeps)) {
     for (const IndexExpr &side : *bounds)
       if (space.algebra.isNonNegative(side) != true)
-        scores.masks.push_back({predicate, keeps, side});
+        scores.masks.push_back({side});
     return;
   }
   Scores::Mask &mask =
-      scores.masks.emplace_back(Scores::Mask{predicate, keeps, std::nullopt, readLength(x, keeps)});
+      scores.masks.emplace_back();
   auto compare = dyn_cast_or_null<hlo::CompareOp>(op);
   if (!compare)
     return;

@@ -24,15 +24,10 @@ struct Scores {
   /// Each with its weight.
   std::vector<std::pair<Element, double>> biases;
 
-  /// A score counts only where `predicate` is `keeps`.
+  /// A condition for a score to count. Where it compares indices, it holds if `bound` is not
+  /// negative.
   struct Mask {
-    Element predicate;
-    bool keeps;
-    /// Where the predicate compares indices: it is `keeps` where the bounds of all its masks are
-    /// not negative.
     std::optional<IndexExpr> bound;
-    /// Where it keeps the first keys.
-    std::optional<Length> length = {};
   };
   std::vector<Mask> masks;
 };
@@ -42,11 +37,9 @@ class SoftmaxReader {
 public:
   SoftmaxReader(Space &space, const Axes &keys) : space(space), keys(keys) {}
 
-  /// If the keys are a bounded dimension, `weight` is 0 past their size. From then on, this reads
-  /// only the live keys, and expects each reduction to mask the others.
-  std::optional<Length> readBound(const Element &weight);
-  /// Before the zeros that replace the padding, if there are any.
-  Element skipZeros(const Element &element);
+  /// Whether the keys are a bounded dimension, so that `weight` is 0 past their size. From then on,
+  /// this reads only the live keys, and expects each reduction to mask the others.
+  bool readBound(const Element &weight);
 
   /// The numerator of `weight`, if that is divided by the numerators' sum.
   std::optional<Element> readQuotient(const Element &weight);
@@ -66,7 +59,7 @@ public:
 private:
   /// Steps back through moves and conversions between floats, and masks of the padding if asked.
   Element follow(Element element, bool skipsPadding = true);
-  std::optional<Length> readLength(const Element &predicate, bool keeps);
+  std::optional<Length> readLength(const Element &predicate);
   /// Whether a select gives this element, with `fill`, if that is given, past the bound.
   bool isPadded(const Element &element, std::optional<double> fill);
   template <typename Combiner>

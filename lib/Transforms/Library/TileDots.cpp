@@ -1,8 +1,7 @@
 // hlo-tile-dots. The scheduler runs a dot as a reduction for each vector of the result, which loads
 // a vector for each one that it adds. Here the rows are cut into bands, whose dots share a kernel.
 // A thread then holds one row of each band in registers, and loads a vector once for all of them.
-// For a CPU the columns are also cut into panels, which stay in the cache while a core takes row
-// after row.
+// The columns are cut into panels, which stay in the cache while a core takes row after row.
 
 #include "Calls.h"
 
@@ -53,13 +52,12 @@ static StringRef tile(Operation *op, const TargetInfo &target) {
   array::Builder b(op->getLoc(), op);
   int64_t rows = llvm::divideCeilSigned(work.m, kBands);
   int64_t columns = llvm::divideCeilSigned(work.n, kVector) * kVector;
-  int64_t width = target.isGpu() ? columns : kVector;
   Array lhs = resize(dot.space.arrange(b, dot.factors[0], dot.getGroups(0)),
                      {work.batch, kBands * rows, work.k});
   Array rhs =
       resize(dot.space.arrange(b, dot.factors[1], dot.getGroups(1)), {work.batch, work.k, columns});
   lhs = lhs.reshape({work.batch, kBands, rows, work.k});
-  rhs = rhs.reshape({work.batch, work.k, columns / width, width}).transpose({0, 2, 1, 3});
+  rhs = rhs.reshape({work.batch, work.k, columns / kVector, kVector}).transpose({0, 2, 1, 3});
   Array product = multiplyBands(lhs, rhs, dot.result.getType()).transpose({0, 2, 3, 1, 4});
   product =
       resize(product.reshape({work.batch, kBands * rows, columns}), {work.batch, work.m, work.n});

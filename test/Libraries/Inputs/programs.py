@@ -21,7 +21,7 @@ def array(dtype: str, *sizes: int) -> jax.ShapeDtypeStruct:
 
 
 bf16, f16, f32, s8 = (partial(array, name) for name in ("bfloat16", "float16", "float32", "int8"))
-QKV = [bf16(2, 256, 4, 64)] * 3
+QKV = [bf16(16, 256, 16, 64)] * 3
 
 
 def by_hand(weigh: Callable[[Array], Array]) -> Callable[..., Array]:
@@ -41,7 +41,7 @@ def capped(scores: Array) -> Array:
 
 def repeated_heads(q: Array, k: Array, v: Array) -> Array:
     q, k, v = (x.swapaxes(1, 2) for x in (q, jnp.repeat(k, 4, 2), jnp.repeat(v, 4, 2)))
-    mask = jnp.where(jnp.tril(jnp.ones((128, 256), bool), 128), 0, -jnp.inf)
+    mask = jnp.where(jnp.tril(jnp.ones((256, 384), bool), 128), 0, -jnp.inf)
     return jax.nn.softmax((q @ k.mT).astype(jnp.float32) / 8 + mask).astype(v.dtype) @ v
 
 
@@ -56,24 +56,36 @@ def attention() -> Programs:
     band = np.triu(np.tril(np.ones((256, 256), bool)), -70)
     return {
         "band": (partial(attend, local_window_size=(50, 20)), *QKV),
-        "bias": (partial(attend, is_causal=True), *QKV, bf16(1, 4, 256, 256)),
+        "bias": (partial(attend, is_causal=True), *QKV, bf16(1, 16, 256, 256)),
         "capped": (by_hand(capped), *QKV),
         "constant_mask": (by_hand(lambda s: jax.nn.softmax(jnp.where(band, s, -1e9))), *QKV),
+        "divided_last": (divided_last, bf16(4096, 96), bf16(4096, 96), bf16(4096, 32)),
+        "grouped": (partial(attend, is_causal=True), f16(8, 500, 16, 40), *[f16(8, 500, 4, 40)] * 2),
+        "repeated_heads": (repeated_heads, bf16(12, 256, 16, 64), *[bf16(12, 384, 4, 64)] * 2),
+    }
+
+
+def generated() -> Programs:
+    def alibi(scores: Array) -> Array:
+        return jax.nn.softmax(scores - jnp.abs(jnp.arange(256)[:, None] - jnp.arange(256)) / 4)
+
+    def distances(x: Array, y: Array) -> Array:
+        return jnp.sqrt(jnp.abs(2 - 2 * x @ y.T))
+
+    return {
+        "alibi": (by_hand(alibi), *QKV),
+        "batched": (jnp.matmul, *[bf16(4096, 64, 64)] * 2),
         "decode": (attend, bf16(8, 1, 16, 128), *[bf16(8, 2048, 4, 128)] * 2),
-        "divided_last": (divided_last, bf16(512, 64), bf16(512, 64), bf16(512, 32)),
-        "grouped": (partial(attend, is_causal=True), f16(2, 250, 8, 40), *[f16(2, 250, 2, 40)] * 2),
-        "lengths": (
-            lambda q, k, v, n: attend(q, k, v, mask=jnp.arange(2048) <= 700 + 9 * n.astype(int)),
-            bf16(8, 1, 16, 128),
-            *[bf16(8, 2048, 4, 128)] * 2,
-            array("uint8", 8, 1, 1, 1),
-        ),
+        "distances": (distances, *[f32(8192, 64)] * 2),
+        "mild_mask": (by_hand(lambda s: jax.nn.softmax(jnp.where(jnp.tri(256), s, -5))), *QKV),
         "padding_mask": (
             lambda q, k, v, mask: attend(q, k, v, mask=mask, is_causal=True),
             *QKV,
-            array("bool", 2, 1, 1, 256),
+            array("bool", 16, 1, 1, 256),
         ),
-        "repeated_heads": (repeated_heads, bf16(2, 128, 8, 64), *[bf16(2, 256, 2, 64)] * 2),
+        "quantised": (lambda x, w: x @ w.astype(x.dtype), bf16(16, 4096), s8(4096, 4096)),
+        "single_precision": (attend, *[f32(2, 256, 4, 64)] * 3),
+        "small": (attend, *[bf16(2, 256, 4, 64)] * 3),
     }
 
 
@@ -84,9 +96,7 @@ def lookalikes() -> Programs:
 
     return {
         "along_queries": (by_hand(partial(jax.nn.softmax, axis=2)), *QKV),
-        "mild_mask": (by_hand(lambda s: jax.nn.softmax(jnp.where(jnp.tri(256), s, -5))), *QKV),
-        "single_precision": (attend, *[f32(2, 256, 4, 64)] * 3),
-        "with_weights": (with_weights, *[bf16(8, 256, 64)] * 3),
+        "with_weights": (with_weights, *[bf16(256, 256, 64)] * 3),
     }
 
 
@@ -153,7 +163,7 @@ def matmul() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, convolution, lookalikes, matmul:
+    for family in attention, convolution, generated, lookalikes, matmul:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

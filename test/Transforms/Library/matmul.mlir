@@ -3,7 +3,7 @@
 !x = tensor<512x256xbf16>
 !w = tensor<256x384xbf16>
 !y = tensor<512x384xbf16>
-!large = tensor<512x512xf32>
+!large = tensor<2048x2048xf32>
 !small = tensor<256x256xf32>
 !tiny = tensor<100000x4x4xf32>
 
@@ -73,7 +73,9 @@ func.func @gelu_and_lookalike(%x: !x, %w: !w, %v: !w) -> (!y, !y) {
 // CHECK-LABEL: @tf32
 // CHECK: library.matmul(%arg0, %arg0) {{.*}} tf32
 // CHECK-NOT: tf32
-// CHECK-COUNT-2: library.matmul{{.*}} : f64, workspace
+// CHECK: library.matmul{{.*}} : f64, workspace
+// A small one is exact too, and generated.
+// CHECK: hlo.dot_general %arg1, %arg1
 func.func @tf32(%x: !large, %s: !small) -> (!large, !large, !small) {
   %0 = hlo.dot_general %x, %x, contracting_dims = [1] x [0] : (!large, !large) -> !large
   %1 = hlo.dot_general %x, %x, contracting_dims = [1] x [0], precision = [HIGHEST, HIGHEST]
@@ -83,12 +85,12 @@ func.func @tf32(%x: !large, %s: !small) -> (!large, !large, !small) {
 }
 
 // CHECK-LABEL: @padded_integers
-// CHECK: library.matmul{{.*}} (tensor<1x301x208xi8>, tensor<1x416x208xi8>) -> tensor<1x301x416xi32>
+// CHECK: library.matmul{{.*}} (tensor<1x3001x2016xi8>, tensor<1x4016x2016xi8>) -> tensor<1x3001x4016xi32>
 // CHECK-NEXT: hlo.slice
-func.func @padded_integers(%x: tensor<301x203xi8>, %w: tensor<203x405xi8>) -> tensor<301x405xi32> {
+func.func @padded_integers(%x: tensor<3001x2003xi8>, %w: tensor<2003x4005xi8>) -> tensor<3001x4005xi32> {
   %y = hlo.dot_general %x, %w, contracting_dims = [1] x [0]
-      : (tensor<301x203xi8>, tensor<203x405xi8>) -> tensor<301x405xi32>
-  return %y : tensor<301x405xi32>
+      : (tensor<3001x2003xi8>, tensor<2003x4005xi8>) -> tensor<3001x4005xi32>
+  return %y : tensor<3001x4005xi32>
 }
 
 // CHECK-LABEL: @tiny_or_thin

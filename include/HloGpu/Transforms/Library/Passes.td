@@ -13,9 +13,9 @@ def HloCallAttention : LibraryPass<"hlo-call-attention"> {
   let description = [{
     Needs static row-major tensors. Follows single elements, so the order and the grouping of
     dimensions do not matter. Between the first dot and the softmax there may be scalings, one
-    `tanh`, additions and masks. A mask that keeps a band around the diagonal lets the kernel skip
-    tiles; any other becomes a bias. Leaves alone f32 and f64, small problems, fusions, and
-    attention whose scores or weights have other users.
+    `tanh`, one bias that lies in memory, and masks that keep a band around the diagonal. Leaves
+    alone what a generated kernel serves better: other scores, f32, bounded keys, small problems
+    and few queries. Also leaves fusions, and attention whose scores or weights have other users.
   }];
 }
 
@@ -52,7 +52,8 @@ def HloCallMatmul : LibraryPass<"hlo-call-matmul"> {
     that strides can say, exact widenings of the inputs, and a scaling, a bias, a residual and a
     GELU that follow. Copies an operand only if no strides describe it, or to pad a large one to 16
     bytes. Cuts a long sum with few tiles into a batch, and a reduction after the call. Leaves alone
-    fusions, and products too small or too thin to gain from tensor cores.
+    fusions, the dots of an attention, and products for which a generated kernel is faster than the
+    call and the kernels around it.
   }];
 }
 
@@ -75,11 +76,11 @@ def HloCallCustom : Pass<"hlo-call-custom", "::mlir::func::FuncOp"> {
 }
 
 def HloTileDots : Pass<"hlo-tile-dots", "::mlir::func::FuncOp"> {
-  let summary = "Tile in registers the large dots that no library takes";
+  let summary = "Tile large dots in the registers of a CPU";
   let description = [{
     Needs static row-major tensors. Makes each a fusion of eight dots on bands of its rows, which
-    share their loads of the right operand. The operands are stored first, in the order that the
-    target reads best. Leaves alone fusions, and products that are small or thin.
+    share their loads of the right operand. The operands are stored first, in panels that stay in
+    the cache. Leaves alone fusions, and products that are small or thin.
   }];
   let options = [TargetOption];
 }

@@ -1,0 +1,174 @@
+//===- ProductCost.cpp - The time of a tiled product ----------------------===//
+//
+// Three things bound it: the memory, the busiest part of a processor, and the time that one block
+// takes by itself, which only other blocks on the same processor can fill. The constants are fitted
+// to 1,200 tilings of 40 programs on an H200, which they typically miss by a fifth.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ProductReader.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using kernel::MatrixUnit;
+using kernel::Tiling;
+
+namespace {
+
+// What a processor does in a cycle.
+constexpr double kLanes = 128, kSharedBytes = 128, kCacheBytes = 84;
+/// The instructions for each one that the graph counts.
+constexpr double kPerInstruction = 1.1;
+
+/// The cycles for which one trip of one block keeps each part of a processor busy.
+struct Trip {
+  Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma);
+
+  double getBusy() const {
+    constexpr double kOverlapLoss = 0.24;
+    double longest = std::max({matrix, issue, shared, cache});
+    return longest + kOverlapLoss * (matrix + issue + shared + cache - longest);
+  }
+
+  double matrix = 0, issue = 0, shared = 0, cache = 0;
+
+private:
+  void addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTransposed);
+  void addFactor(const Factor &factor);
+
+  const ProductPlan &plan;
+  double bytes, productsPerCycle;
+};
+
+} // namespace
+
+Trip::Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma)
+    : plan(plan), bytes(double(plan.getElementBytes())), productsPerCycle(productsPerCycle) {
+  constexpr double kWithoutWgmma = 2.1, kPerScore = 9, kPerSum = 1.6;
+  const Tiling &tiling = plan.tiling;
+  if (hasWgmma && tiling.unit != MatrixUnit::Wgmma)
+    this->productsPerCycle /= kWithoutWgmma;
+  addProduct(tiling, plan.softmax.has_value(), plan.factors[1].isTransposed);
+  for (const Factor &factor : plan.factors)
+    addFactor(factor);
+  if (!plan.softmax)
+    return;
+  addProduct(plan.getScoreTiling(), /*holdsLeft=*/false, plan.factors[0].isTransposed);
+  double each = kPerScore + kPerInstruction * plan.softmax->instructions;
+  issue += double(tiling.rows) / kLanes *
+           (double(tiling.depth * tiling.columnWarps) * each + double(tiling.columns) * kPerSum);
+}
+
+void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTransposed) {
+  constexpr double kGroupRows = kernel::kWarpGroup * kernel::kGranule;
+  constexpr double kPerByte = 0.11, kPerElement = 3.6;
+  double rows = double(tiling.rows) / double(tiling.rowWarps);
+  double columns = double(tiling.columns) / double(tiling.columnWarps);
+  auto depths = double(tiling.depth * plan.getWarps());
+  double read = (holdsLeft ? 0 : rows) +
+                (tiling.unit == MatrixUnit::Wgmma ? columns * rows / kGroupRows : columns);
+  shared += read * depths * bytes / kSharedBytes;
+  if (tiling.unit == MatrixUnit::Fma) {
+    issue += (rows * columns * std::max(1.0, bytes / 4) + 2 * rows + 4 * columns) * depths / kLanes;
+    return;
+  }
+  matrix += rows * columns * depths * bytes / 2 / productsPerCycle;
+  // Only 16-bit elements are transposed by the load, and f32 are rounded one by one.
+  double single = (bytes != 2 && isRightTransposed ? columns : 0) + (bytes == 4 ? read : 0);
+  if (tiling.unit != MatrixUnit::Wgmma)
+    issue += (kPerByte * read * bytes + kPerElement * single) * depths / kLanes;
+}
+
+static bool isUnaligned(const ProductPlan &plan, const Factor &factor) {
+  return !factor.copied && plan.axes[factor.getContiguous()].extent % factor.vector;
+}
+
+void Trip::addFactor(const Factor &factor) {
+  constexpr double kPerUnaligned = 74;
+  auto tile = double(plan.getTile(factor.kept) * plan.getTile(factor.summed));
+  double live = 1;
+  for (Dim dim : {factor.kept, factor.summed})
+    live *= double(std::min(plan.getTile(dim), plan.axes[dim].extent));
+  double each = (isUnaligned(plan, factor) ? kPerUnaligned : 1) / double(factor.vector) +
+                (factor.copied ? 0 : kPerInstruction * factor.instructions);
+  issue += tile * each / kLanes;
+  shared += tile * bytes / kSharedBytes;
+  cache += live * factor.bytes / kCacheBytes;
+}
+
+int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &target) {
+  const Tiling &tiling = plan.tiling;
+  double all = double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
+  if (plan.softmax)
+    all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
+           (1.5 + std::min(plan.softmax->instructions, 16.0) / 16);
+  // Each access has its address, and the data of two trips unless it is a copy.
+  for (const Factor &factor : plan.factors)
+    all += double(plan.getTile(factor.kept) * plan.getTile(factor.summed)) *
+           (1.5 / double(factor.vector) +
+            (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor))));
+  constexpr int64_t kBesides = 36;
+  int64_t words = tiling.unit == MatrixUnit::Wgmma
+                      ? 0
+                      : (tiling.rows / tiling.rowWarps + tiling.columns / tiling.columnWarps) / 4;
+  return kBesides + words + int64_t(all) / (plan.getWarps() * target.warpSize);
+}
+
+double hlogpu::getMemoryMicroseconds(double bytes, const TargetInfo &target) {
+  return bytes / target.bytesPerMicrosecond / (2 * bytes < double(target.cacheBytes) ? 2 : 1);
+}
+
+double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {
+  // In cycles.
+  constexpr double kStart = 770, kBarrier = 320, kHandover = 3600, kPerPart = 90;
+  constexpr double kPerTile = 75, kPerBlock = 275;
+  constexpr double kPerResult = 9.5, kSchedulers = 4;
+  const Tiling &tiling = plan.tiling;
+  auto processors = double(target.processors);
+  double cyclesPerMicrosecond = target.instructionsPerMicrosecond / processors / kLanes;
+  Trip trip(plan, target.productsPerMicrosecond / processors / cyclesPerMicrosecond,
+            target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma));
+  auto trips = double(plan.getTrips());
+  if (plan.softmax && plan.softmax->density < 1) {
+    double edge = double(tiling.rows + tiling.depth) / double(2 * tiling.depth * tiling.splits);
+    trips = std::min(trips, trips * plan.softmax->density + edge);
+    bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.softmax->density;
+  }
+  double finish = double(tiling.rows * tiling.columns) *
+                  ((kPerResult + kPerInstruction * plan.instructions) / kLanes +
+                   (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
+  double each = std::ceil(double(plan.countResultTiles() * tiling.splits) / processors);
+  double busy = std::max(each * (trips * trip.getBusy() + finish + kPerTile),
+                         double(plan.getBlocks()) / processors * kPerBlock);
+
+  int64_t threads = plan.getWarps() * target.warpSize;
+  auto resident = double(std::clamp<int64_t>(
+      std::min({target.sharedBytesPerProcessor /
+                    (plan.getSharedSize() * plan.getElementBytes() + kernel::kTileAlignment),
+                target.registersPerProcessor / (estimateRegisters(plan, target) * threads),
+                target.threadsPerProcessor / threads}),
+      1, 32));
+  double waves = each > 2 * resident ? each / resident + 0.5 : std::ceil(each / resident);
+  // A block by itself leaves gaps between its instructions, the more so the fewer warps it has.
+  constexpr double kLoneMatrix = 0.1, kLoneIssue = 1.85, kLoneFinish = 3.1, kLeastNarrowness = 0.7;
+  double narrowness = std::max(kLeastNarrowness, kSchedulers / double(plan.getWarps()));
+  // A factor that is computed is loaded two trips ahead.
+  auto ahead = double(tiling.stages - 1);
+  if (ahead > 0 && !(plan.factors[0].copied && plan.factors[1].copied))
+    ahead = 2;
+  double alone = kBarrier + (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
+  // In a model, weights are not in the cache when their turn comes.
+  double latency = target.roundTripMicroseconds * cyclesPerMicrosecond;
+  alone = std::max({alone, trip.cache, ahead > 0 ? latency / ahead : 0});
+  double waiting = waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
+  if (int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
+      tiling.splits > 1)
+    waiting += kHandover + kPerPart * double(tiling.splits * llvm::divideCeilSigned(vectors, threads));
+
+  constexpr double kNorm = 2.4;
+  double sum = 0;
+  for (double time : {waiting / cyclesPerMicrosecond, busy / cyclesPerMicrosecond,
+                      getMemoryMicroseconds(bytes, target)})
+    sum += std::pow(time, kNorm);
+  return target.launchMicroseconds + std::pow(sum, 1 / kNorm);
+}

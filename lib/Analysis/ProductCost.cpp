@@ -156,14 +156,17 @@ double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const Targ
   auto ahead = double(tiling.stages - 1);
   if (ahead > 0 && !(plan.factors[0].copied && plan.factors[1].copied))
     ahead = 2;
-  double alone = kBarrier + (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
+  double alone =
+      kBarrier +
+      (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
   // In a model, weights are not in the cache when their turn comes.
   double latency = target.roundTripMicroseconds * cyclesPerMicrosecond;
   alone = std::max({alone, trip.cache, ahead > 0 ? latency / ahead : 0});
   double waiting = waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
   if (int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
       tiling.splits > 1)
-    waiting += kHandover + kPerPart * double(tiling.splits * llvm::divideCeilSigned(vectors, threads));
+    waiting +=
+        kHandover + kPerPart * double(tiling.splits * llvm::divideCeilSigned(vectors, threads));
 
   constexpr double kNorm = 2.4;
   double sum = 0;

@@ -319,18 +319,21 @@ void ProductFinder::describe(Factor &factor) {
 
 /// Puts a plain reduction in the place of the product, to see where that could stop.
 void ProductFinder::findLimits() {
-  if (llvm::none_of(llvm::seq<NodeId>(graph.size()), [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
+  if (llvm::none_of(llvm::seq<NodeId>(graph.size()),
+                    [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
     return;
   Part part = plan.part;
   Location loc = graph[plan.sum].loc;
   Type type = plan.element;
   bool isFloat = isa<FloatType>(type);
   Nodes pair = part.graph.getArguments(part.graph.algebra.addVariable({}), {type, type}, loc);
-  NodeId add = part.graph.getApply(
-      isFloat ? arith::AddFOp::getOperationName() : arith::AddIOp::getOperationName(), type, pair, loc);
+  NodeId add = part.graph.getApply(isFloat ? arith::AddFOp::getOperationName()
+                                           : arith::AddIOp::getOperationName(),
+                                   type, pair, loc);
   NodeId term = part.graph.getApply(
       isFloat ? arith::MulFOp::getOperationName() : arith::MulIOp::getOperationName(), type,
-      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value}, loc);
+      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value},
+      loc);
   TypedAttr zero = Builder(loc.getContext()).getZeroAttr(type);
   NodeId sum = part.graph.addWithResults({.kind = Node::Reduce,
                                           .loc = loc,
@@ -347,7 +350,8 @@ void ProductFinder::findLimits() {
     plan.limits[dim] = across;
     plan.limits[kDepth] = along;
   }
-  llvm::erase_if(plan.limits[kDepth], [&](const Limit &limit) { return limit.period || plan.softmax; });
+  llvm::erase_if(plan.limits[kDepth],
+                 [&](const Limit &limit) { return limit.period || plan.softmax; });
 }
 
 StringRef ProductFinder::run(ArrayRef<Path> paths) {

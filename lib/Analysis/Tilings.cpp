@@ -106,8 +106,8 @@ static SmallVector<int64_t> listTiles(int64_t extent, int64_t most) {
 /// those of `wgmma` gain nothing.
 static bool doubleWarps(Tiling &tiling, bool prefersRows) {
   bool hasRows = tiling.rows % (2 * kGranule * tiling.rowWarps) == 0;
-  bool hasColumns = tiling.columns % (2 * kGranule * tiling.columnWarps) == 0 &&
-                    tiling.unit != MatrixUnit::Wgmma;
+  bool hasColumns =
+      tiling.columns % (2 * kGranule * tiling.columnWarps) == 0 && tiling.unit != MatrixUnit::Wgmma;
   bool isTall = tiling.rows / tiling.rowWarps >= tiling.columns / tiling.columnWarps;
   (hasRows && (!hasColumns || isTall || prefersRows) ? tiling.rowWarps : tiling.columnWarps) *= 2;
   return hasRows || hasColumns;
@@ -122,7 +122,8 @@ static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
     for (int64_t columns : listTiles(std::max(least, plan.axes[kColumn].extent), kMostColumns)) {
       Tiling tiling{unit, rows, columns};
       for (int64_t warps = 1; warps <= kMostWarps; warps *= 2) {
-        if (warps >= kernel::kWarpGroup || (unit != MatrixUnit::Wgmma && rows * columns <= kFewSums * warps))
+        if (warps >= kernel::kWarpGroup ||
+            (unit != MatrixUnit::Wgmma && rows * columns <= kFewSums * warps))
           visit(tiling);
         if (!doubleWarps(tiling, plan.softmax.has_value()))
           break;
@@ -140,7 +141,8 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
   if (plan.softmax || plan.getElementBytes() > 2)
     depths.push_back(kGranule);
   for (int64_t depth : depths)
-    for (tiling.depth = depth, tiling.splits = 1; tiling.splits <= kMostSplits; tiling.splits *= 2) {
+    for (tiling.depth = depth, tiling.splits = 1; tiling.splits <= kMostSplits;
+         tiling.splits *= 2) {
       plan.tiling = tiling;
       for (plan.tiling.stages = 1 + (plan.getTrips() > 1);
            plan.tiling.stages <= std::min(kMostStages, plan.getTrips()) &&

@@ -94,7 +94,9 @@ struct ProductPlan {
   int64_t countResultTiles() const {
     return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
   }
-  int64_t getBlocks() const { return llvm::divideCeilSigned(countResultTiles(), tilesPerBlock) * tiling.splits; }
+  int64_t getBlocks() const {
+    return llvm::divideCeilSigned(countResultTiles(), tilesPerBlock) * tiling.splits;
+  }
   int64_t getWarps() const { return tiling.rowWarps * tiling.columnWarps; }
   /// Whether it has so much to reuse that a plan without tiles is not worth the time to make it.
   bool needsTiles() const;

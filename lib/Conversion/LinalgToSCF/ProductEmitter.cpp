@@ -58,9 +58,13 @@ private:
 
 static IndexExpr emitSize(const TileContext &context, Dim dim, const Limit &limit) {
   ThreadBuilder &b = context.b;
-  int64_t most = std::min<int64_t>(INT32_MAX, limit.period ? limit.period : llvm::divideCeilSigned(context.plan.axes[dim].extent, limit.stride));
+  int64_t most = std::min<int64_t>(
+      INT32_MAX, limit.period
+                     ? limit.period
+                     : llvm::divideCeilSigned(context.plan.axes[dim].extent, limit.stride));
   Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
-  Value size = b.getDense(MatrixEmitter(context, kRow, kColumn, {limit.size})->get(limit.size, anywhere));
+  Value size =
+      b.getDense(MatrixEmitter(context, kRow, kColumn, {limit.size})->get(limit.size, anywhere));
   size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 0, 32));
   size = arith::MinSIOp::create(b, size, arith::ConstantIntOp::create(b, most, 32));
   return b.bind(Element{size}, {0, most});
@@ -98,7 +102,8 @@ Sums ProductEmitter::multiply() {
   };
   IndexExpr tiles = plan.countTiles(kDepth);
   for (const Limit &limit : ArrayRef(plan.limits[kDepth]).take_front())
-    tiles = b.algebra.floorDiv(emitSize(context, kDepth, limit) * limit.stride + plan.tiling.depth - 1, plan.tiling.depth);
+    tiles = b.algebra.floorDiv(
+        emitSize(context, kDepth, limit) * limit.stride + plan.tiling.depth - 1, plan.tiling.depth);
   auto [first, count] = splitTiles(context, {0, tiles}, split);
   return {Lanes::of(emitTrips(context, 0, first, count, zeros, step)[0])};
 }
@@ -316,10 +321,11 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
   };
   auto emitTile = [&](const IndexExpr &number) {
     Indices place = split(number, {plan.countResultTiles(), plan.tiling.splits});
-    Indices tiles = split(place[0], llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); }));
+    Indices tiles =
+        split(place[0], llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); }));
     for (auto [dim, tile] : llvm::zip_equal(order, tiles))
-      context.origin[dim] =
-          (plan.softmax && dim == kRow ? plan.countTiles(dim) - 1 - tile : tile) * plan.getTile(dim);
+      context.origin[dim] = (plan.softmax && dim == kRow ? plan.countTiles(dim) - 1 - tile : tile) *
+                            plan.getTile(dim);
     b.guard(emitIsLive(context), [&] { ProductEmitter(context, place[1], place[0]).run(); });
   };
   if (plan.tilesPerBlock == 1)

@@ -159,7 +159,8 @@ void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRang
 }
 
 /// Part `s` starts `count * s / splits` tiles in.
-std::array<IndexExpr, 2> hlogpu::splitTiles(const TileContext &context, std::array<IndexExpr, 2> range,
+std::array<IndexExpr, 2> hlogpu::splitTiles(const TileContext &context,
+                                            std::array<IndexExpr, 2> range,
                                             const IndexExpr &split) {
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;

@@ -223,8 +223,11 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
   if (!plan || plan->roundsTwice)
     return std::nullopt;
   if (plan->product)
-    return Estimate{
-        .microseconds = plan->microseconds, .parts = 1, .isPlain = false, .isProduct = true, .needsTiles = plan->product->needsTiles()};
+    return Estimate{.microseconds = plan->microseconds,
+                    .parts = 1,
+                    .isPlain = false,
+                    .isProduct = true,
+                    .needsTiles = plan->product->needsTiles()};
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
   return Estimate{plan->microseconds, plan->parts.size(), nodes,

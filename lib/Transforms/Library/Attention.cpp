@@ -73,7 +73,8 @@ public:
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
       return "the attention has too many heads for cuDNN";
     findBand();
-    if (!scores.masks.empty() || scores.biases.size() > 1 || (scores.biases.size() == 1 && !findBias()))
+    if (!scores.masks.empty() || scores.biases.size() > 1 ||
+        (scores.biases.size() == 1 && !findBias()))
       return "a generated kernel computes this mask or bias, which cuDNN would need stored";
     build(stored);
     return {};

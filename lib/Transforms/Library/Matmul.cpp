@@ -74,7 +74,10 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
-    MatmulCall call{input, tf32, {!findInPlace(0), !findInPlace(1)}, epilogue ? epilogue->result.value : Value()};
+    MatmulCall call{input,
+                    tf32,
+                    {!findInPlace(0), !findInPlace(1)},
+                    epilogue ? epilogue->result.value : Value()};
     if (isTiledFaster(*this, call, target))
       return "a generated kernel is faster than cuBLASLt and the kernels around it";
     build(parts == 1 ? epilogue : std::nullopt, tf32, chooseWorkspace(target));
@@ -101,7 +104,8 @@ private:
     double elements = double(dot.getType().getNumElements());
     for (const Element &factor : factors) {
       Element source = space.trace(factor);
-      bool isStored = (isInMemory(source.value) || !source.value.hasOneUse()) && source.getType() == input;
+      bool isStored =
+          (isInMemory(source.value) || !source.value.hasOneUse()) && source.getType() == input;
       elements += double(space.getSize(space.algebra.getVariables(source.getPosition()))) *
                   (isStored ? 1 : 2.5);
     }
@@ -250,7 +254,8 @@ private:
     return viewWhole(resize(x.convert(input), applyPermutation(sizes, order)), order);
   }
 
-  /// Without an epilogue, the result is padded, transposed or in parts, and ops after the call undo that.
+  /// Without an epilogue, the result is padded, transposed or in parts, and ops after the call undo
+  /// that.
   void build(const std::optional<Epilogue> &found, bool tf32, int64_t workspace) {
     Epilogue epilogue = found.value_or(Epilogue{result, {dot.getLoc()}});
     Value replaced = epilogue.result.value;

@@ -32,8 +32,8 @@ struct Chain {
   void add(Operation *op) {
     constexpr double kFunction = 12;
     if (!isMove(op) && !isa<hlo::ConstantOp>(op))
-      instructions += isa<hlo::ExpOp, hlo::TanhOp, hlo::LogOp, hlo::SqrtOp, hlo::RsqrtOp, hlo::DivOp,
-                          hlo::LogisticOp>(op)
+      instructions += isa<hlo::ExpOp, hlo::TanhOp, hlo::LogOp, hlo::SqrtOp, hlo::RsqrtOp,
+                          hlo::DivOp, hlo::LogisticOp>(op)
                           ? kFunction
                           : 1;
   }
@@ -67,8 +67,8 @@ static std::optional<Chain> readConsumers(Value last) {
   for (size_t next = 0; next < values.size(); ++next)
     for (Operation *user : values[next].getUsers()) {
       bool goesOn = hlo::isElementwise(user) || isa<hlo::ReshapeOp, hlo::TransposeOp>(user);
-      if (values.size() > kMostOps || (!goesOn && !isa<hlo::DotGeneralOp>(user) &&
-                                       !user->hasTrait<OpTrait::IsTerminator>()))
+      if (values.size() > kMostOps ||
+          (!goesOn && !isa<hlo::DotGeneralOp>(user) && !user->hasTrait<OpTrait::IsTerminator>()))
         return std::nullopt;
       if (goesOn && values.insert(user->getResult(0)))
         chain.add(user);
@@ -93,9 +93,10 @@ static double estimateCall(const Work &work, const MatmulCall &call, double byte
   double moving = getMemoryMicroseconds(bytes, target) *
                   (work.batch > 1 && work.m * work.n <= kSmallMatrix ? kSmallMatrixLoss : 1);
   // Its kernels for exact f32 and for odd rows are slow to get going.
-  double slow = hasUnit && isAligned ? 0 : target.launchMicroseconds + kPerSlowStep * double(std::min(work.k, kLongestUnsplit));
-  return kStarts * target.launchMicroseconds + slow +
-         std::max(moving, work.getProducts() / rate);
+  double slow = hasUnit && isAligned ? 0
+                                     : target.launchMicroseconds +
+                                           kPerSlowStep * double(std::min(work.k, kLongestUnsplit));
+  return kStarts * target.launchMicroseconds + slow + std::max(moving, work.getProducts() / rate);
 }
 
 bool library::isTiledFaster(Contraction &dot, const MatmulCall &call, const TargetInfo &target) {
@@ -125,13 +126,15 @@ bool library::isTiledFaster(Contraction &dot, const MatmulCall &call, const Targ
     Chain chain = readProducers(source.value);
     bool isComputed = !isInMemory(source.value) && chain.bytes < 0.75 * bytes;
     factor = {0, side ? kColumn : kRow, kDepth};
-    factor.isTransposed = llvm::none_of(dot.k, [&](AtomId k) { return position.getCoefficient(k) == 1; });
+    factor.isTransposed =
+        llvm::none_of(dot.k, [&](AtomId k) { return position.getCoefficient(k) == 1; });
     factor.bytes = isComputed ? 1 : double(plan.getElementBytes());
     factor.vector = target.vectorBytes / int64_t(factor.bytes);
     factor.instructions = isComputed ? chain.instructions : 0;
     int64_t length = plan.axes[factor.getContiguous()].extent;
     isAligned &= call.copies[side] || length % getGranule(call.input) == 0;
-    if (int64_t vector = std::gcd(length, factor.vector); !isComputed && vector * plan.getElementBytes() >= 4) {
+    if (int64_t vector = std::gcd(length, factor.vector);
+        !isComputed && vector * plan.getElementBytes() >= 4) {
       factor.vector = vector;
       factor.copied = 0;
     }
@@ -145,6 +148,8 @@ bool library::isTiledFaster(Contraction &dot, const MatmulCall &call, const Targ
   if (!call.last || readConsumers(call.last))
     addKernel(2 * results);
 
-  std::optional<double> generated = llvm::expectedToOptional(chooseTiling(plan, generatedBytes, target));
-  return generated && *generated * kMargin < around + estimateCall(work, call, callBytes, isAligned, target);
+  std::optional<double> generated =
+      llvm::expectedToOptional(chooseTiling(plan, generatedBytes, target));
+  return generated &&
+         *generated * kMargin < around + estimateCall(work, call, callBytes, isAligned, target);
 }

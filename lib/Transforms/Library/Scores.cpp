@@ -253,8 +253,7 @@ void SoftmaxReader::addMask(Scores &scores, const Element &predicate, bool keeps
         scores.masks.push_back({side});
     return;
   }
-  Scores::Mask &mask =
-      scores.masks.emplace_back();
+  Scores::Mask &mask = scores.masks.emplace_back();
   auto compare = dyn_cast_or_null<hlo::CompareOp>(op);
   if (!compare)
     return;

@@ -60,7 +60,11 @@ def attention() -> Programs:
         "capped": (by_hand(capped), *QKV),
         "constant_mask": (by_hand(lambda s: jax.nn.softmax(jnp.where(band, s, -1e9))), *QKV),
         "divided_last": (divided_last, bf16(4096, 96), bf16(4096, 96), bf16(4096, 32)),
-        "grouped": (partial(attend, is_causal=True), f16(8, 500, 16, 40), *[f16(8, 500, 4, 40)] * 2),
+        "grouped": (
+            partial(attend, is_causal=True),
+            f16(8, 500, 16, 40),
+            *[f16(8, 500, 4, 40)] * 2,
+        ),
         "repeated_heads": (repeated_heads, bf16(12, 256, 16, 64), *[bf16(12, 384, 4, 64)] * 2),
     }
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-FILLS = [1 / 512, 1 / 8, 1 / 2, 1]
+FILLS = [1 / 512, 1 / 8, 1 / 2, 5 / 9, 1]
 COMBINERS = """
 add { a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = f32[] add(a, b) }
 max { a = f32[] parameter(0) b = f32[] parameter(1) ROOT r = f32[] maximum(a, b) }
@@ -58,24 +58,53 @@ PROGRAMS = {
     "sum": Program([2**27], 0, SUM),
     "row_sums": Program([8192, 16384], 1, SUM),
     "softmax_length": Program([32768, 4096], 1, SOFTMAX + "\n" + LARGEST),
+    "softmax_packed": Program([32768, 4096], 1, SOFTMAX),
     "map_middle": Program([64, 4096, 512], 1, MAP),
     "map_minor": Program([32768, 4096], 1, MAP),
 }
 
 
-def time(text: str, *inputs: int) -> float:
+def start(text: str, folder: Path, size: int | None) -> subprocess.Popen[str]:
+    """A process that compiles and loads the program, and then waits for its turn."""
+    folder.mkdir()
+    (folder / "program.hlo").write_text(text)
+    flags = ["--benchmark", "--json", "--take-turns"]
+    if size is not None:
+        np.save(folder / "size.npy", np.int32(size))
+        flags.append(f"--input={folder}/size.npy")
+    command = [*sys.argv[1:], f"{folder}/program.hlo", *flags]
+    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def answer(process: subprocess.Popen[str], go: bool) -> str:
+    assert process.stdout
+    if go:
+        print(file=process.stdin, flush=True)
+    return process.stdout.readline()
+
+
+def time(program: Program) -> list[float]:
+    """The bounded program and then its twin, at each size."""
     with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "program.hlo").write_text(text)
-        command = [*sys.argv[1:], f"{scratch}/program.hlo", "--benchmark", "--json"]
-        for size in inputs:
-            np.save(f"{scratch}/size.npy", np.int32(size))
-            command.append(f"--input={scratch}/size.npy")
-        return float(json.loads(subprocess.check_output(command))["run_us"])
+        processes = [
+            start(program.write(static), Path(scratch, f"{n}-{static}"), None if static else n)
+            for n in program.sizes()
+            for static in (None, n)
+        ]
+        for process in processes:
+            answer(process, go=False)
+        times = [float(json.loads(answer(process, go=True))["run_us"]) for process in processes]
+        for process in processes:
+            process.communicate()
+        return times
 
 
 if __name__ == "__main__":
     print("| Bounded / static, µs |", " | ".join(f"{fill:.1%}" for fill in FILLS), "|")
     print("|---|" + "--:|" * len(FILLS))
     for name, program in PROGRAMS.items():
-        pairs = [(time(program.write(None), n), time(program.write(n))) for n in program.sizes()]
-        print(f"| {name} |", " | ".join(f"{ours:.1f} / {twin:.1f}" for ours, twin in pairs), "|")
+        times = time(program)
+        cells = [
+            f"{ours:.1f} / {twin:.1f}" for ours, twin in zip(times[::2], times[1::2], strict=True)
+        ]
+        print(f"| {name} |", " | ".join(cells), "|", flush=True)

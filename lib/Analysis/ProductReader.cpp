@@ -145,8 +145,9 @@ std::optional<Softmax> SoftmaxMatcher::match(NodeId weight) {
   if (!factors || !reader.findHoles(*factors).empty())
     return std::nullopt;
   bool areKeysFirst = graph[factors->front()].dependsOn(axes[kDepth].variable);
+  reader.plan.factors[0] = {(*factors)[!areKeysFirst], kDepth, kFeature};
   return Softmax{.queries = {(*factors)[areKeysFirst], kRow, kFeature},
-                 .keys = {(*factors)[!areKeysFirst], kDepth, kFeature},
+
                  .product = products[0],
                  .score = score,
                  .candidate = score,

@@ -56,7 +56,7 @@ class SoftmaxMatcher {
 public:
   explicit SoftmaxMatcher(ProductReader &reader) : reader(reader), graph(reader.graph) {}
 
-  /// Gives the plan its features. The factors are as wide as the sum.
+  /// Gives the plan its features, and the keys as its first factor. Factors are as wide as the sum.
   std::optional<Softmax> match(NodeId weight);
   /// Whether a hole is the sum of the weights' numerators.
   bool isTotal(NodeId hole);

@@ -127,8 +127,7 @@ bool ProductFinder::readFactors(const Indices &indices) {
   if (reader.findHoles(left).empty())
     return true;
   plan.softmax = matcher.match(left);
-  if (plan.softmax)
-    plan.factors[0] = plan.softmax->keys;
+
   return plan.softmax && reader.findHoles(plan.factors[1].value).empty();
 }
 

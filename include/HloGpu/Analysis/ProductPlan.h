@@ -37,7 +37,7 @@ constexpr double kHighestMask = -9e3;
 /// Weights `exp(score - maximum)`, which are never stored. The maximum is that of the keys so far,
 /// and the sums are scaled down whenever it rises.
 struct Softmax {
-  Factor queries, keys;
+  Factor queries;
   /// The sum along the features, and the f32 score that follows from it. It is -inf past the keys.
   NodeId product, score;
   /// What the maximum is taken of.

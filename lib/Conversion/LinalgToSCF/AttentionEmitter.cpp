@@ -156,7 +156,7 @@ std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) 
   b.setLoc(plan.part.graph[softmax.product].loc);
   fragment.values[softmax.product] =
       Lanes::of(multiply(b.getDense(splat(b, 0, fragment.size())), b.emit(0), keys,
-                         plan.getScoreTiling(), softmax.queries.isTransposed, softmax.keys));
+                         plan.getScoreTiling(), softmax.queries.isTransposed, plan.factors[0]));
 
   size_t rows = scoreLayout.rows.size();
   auto compute = [&](bool isInside) {

@@ -1,4 +1,4 @@
-"""Writes small programs of the families that the arguments name into the folder that the last names."""
+"""Writes small programs of the families that the arguments name into the last one's folder."""
 
 import re
 import sys
@@ -86,6 +86,9 @@ def attention() -> Programs:
     def repeated(q: Array, k: Array, v: Array) -> Array:
         return by_hand(jax.nn.softmax)(q, jnp.repeat(k, 4, 0), jnp.repeat(v, 4, 0))
 
+    def transposed(q: Array, k: Array, v: Array) -> Array:
+        return by_hand(jax.nn.softmax)(q.mT, k.mT, v.mT).mT
+
     def where(scores: Array, count: Array) -> Array:
         return jax.nn.softmax(scores, where=jnp.arange(160) < count.astype(int)[:, None])
 
@@ -100,6 +103,7 @@ def attention() -> Programs:
         "repeated": (repeated, bf16(8, 8, 32), *[bf16(2, 96, 32)] * 2),
         "rows_of_inf": (masked(lambda q, k: k > q + 20, -jnp.inf), *three),
         "single": (partial(attend, is_causal=True), *[f32(1, 80, 2, 32)] * 3),
+        "transposed": (transposed, bf16(2, 32, 24), bf16(2, 32, 96), bf16(2, 16, 96)),
         "where": (by_hand(where), *three, s8(160)),
         "window": (masked(lambda q, k: (k <= q) & (q - k < 40), -1e30), *three),
     }

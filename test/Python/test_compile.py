@@ -1,6 +1,7 @@
 """Compiling, saving and loading, `opt`, and the tools."""
 
 import json
+import os
 import pickle
 import re
 import signal
@@ -159,3 +160,22 @@ def test_examples_of_the_manual(tmp_path: Path, monkeypatch: pytest.MonkeyPatch)
     assert examples
     monkeypatch.chdir(tmp_path)
     exec("\n".join(examples), {})
+
+
+def test_library_that_declines_a_call() -> None:
+    """On the mock driver, whose cuBLASLt has no kernel for bf16, and whose kernels do nothing."""
+    code = """
+import hlogpu, ml_dtypes, numpy, sys, warnings
+product = hlogpu.compile(sys.argv[1])
+print("Matmul" in product.ir("plan"))
+with warnings.catch_warnings(record=True) as caught:
+    product(*numpy.zeros((2, 256, 256), ml_dtypes.bfloat16))
+print("Matmul" in product.ir("plan"), *(warning.message for warning in caught))
+"""
+    mock = Path(hlogpu.__file__).parents[2] / "test/mock-cuda"
+    if not mock.is_dir():
+        pytest.skip("needs the package of a build folder")
+    environment = {**os.environ, "LD_LIBRARY_PATH": str(mock)}
+    with start_python(code, ROOT / "test/Libraries/plan.hlo", env=environment) as process:
+        output = process.communicate()[0]
+    assert re.fullmatch(r"True\nFalse .*; compiling again without hlo-call-matmul\n", output)

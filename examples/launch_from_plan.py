@@ -14,7 +14,7 @@ from ctypes import byref, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
 
-CLUSTER_DIMENSION = 4
+COOPERATIVE, CLUSTER_DIMENSION, PROCESSOR_COUNT = 2, 4, 16
 
 
 class LaunchConfig(ctypes.Structure):
@@ -79,9 +79,16 @@ class Program:
         function = create("cuModuleGetFunction", self.module, kernel["symbol"].encode())
         addresses = [self.locate(index)[0] for index in step["arguments"]]
         arguments = (c_void_p * len(addresses))(*map(ctypes.addressof, addresses))
-        cluster = (c_uint * 18)(CLUSTER_DIMENSION, 0, step["cluster"], 1, 1)
-        sizes = (step["grid_x"], step["grid_y"], 1, kernel["threads"], 1, 1, 0)
-        config = LaunchConfig(sizes, None, ctypes.addressof(cluster), step["cluster"] > 1)
+        attribute = (c_uint * 18)(CLUSTER_DIMENSION, 0, step["cluster"], 1, 1)
+        blocks, threads = step["grid_x"], kernel["threads"]
+        if step["cooperative"]:
+            attribute = (c_uint * 18)(COOPERATIVE, 0, 1)
+            each = create("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, None)
+            processors = create("cuDeviceGetAttribute", PROCESSOR_COUNT, 0)
+            blocks = min(blocks, (each.value or 0) * (processors.value or 0))
+        sizes = (blocks, step["grid_y"], 1, threads, 1, 1, 0)
+        count = step["cooperative"] or step["cluster"] > 1
+        config = LaunchConfig(sizes, None, ctypes.addressof(attribute), count)
         call("cuLaunchKernelEx", byref(config), function, arguments, None)
 
     def run(self, steps: list[Any]) -> None:

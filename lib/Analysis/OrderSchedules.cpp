@@ -109,8 +109,8 @@ static void spreadScan(Part &part, AxisId id, const Demands &demands, const Targ
   SmallVector<Type> elements = getOperandTypes(part, findScans(part, id));
   // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
   int64_t share = floorPow2(axis.extent * across.extent / (target.processors * kBusyThreads));
-  int64_t held = std::min((getenv("LH") || demands.work > kLightWork ? 1 : 2) * countHeld(elements),
-                          std::max(share, kFewest));
+  int64_t held =
+      std::min((demands.work > kLightWork ? 1 : 2) * countHeld(elements), std::max(share, kFewest));
   int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
   axis.split.vector = std::gcd(axis.split.vector, along);
   // Each step also takes registers for its prefix and its total.
@@ -223,8 +223,7 @@ llvm::Expected<int64_t> hlogpu::planOrder(Part &part, const Demands &demands, Ke
       return llvm::createStringError("a scan that is spread over blocks needs two threads for each "
                                      "doubling of the blocks, and a part without loops");
     // While one block waits for its neighbours, another must be there to load.
-    plan.residentBlocks = getenv("LB") ? atoi(getenv("LB"))
-                                       : std::max<int64_t>(1, 2 * kSortThreads / part.getThreads());
+    plan.residentBlocks = std::max<int64_t>(1, 2 * kSortThreads / part.getThreads());
     int64_t entries = lookBack->starts.back(), slots = across.split.threads * lookBack->lanes;
     for (NodeId scan : findScans(part, id)) {
       LookBack &own = part.lookBacks.emplace_back(*lookBack);

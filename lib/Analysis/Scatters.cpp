@@ -39,9 +39,11 @@ constexpr int64_t kSlots = 2048;
 
 static bool mayBeSkewed(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
                         const TargetInfo &target) {
-  constexpr int64_t kFewestUpdates = 1 << 18;
-  return output.order == Output::Atomic && output.neutral && target.isGpu() && !getenv("NC") &&
-         !part.isCooperative() && countUpdates(part, output) >= kFewestUpdates &&
+  // The tables cost a few microseconds, which evenly spread updates never repay.
+  constexpr int64_t kUpdatesPerThread = 15;
+  return output.order == Output::Atomic && output.neutral && target.isGpu() &&
+         !part.isCooperative() &&
+         countUpdates(part, output) >= kUpdatesPerThread * target.getResidentThreads() &&
          llvm::isInt<32>(buffers[output.buffers.front()].size) &&
          getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0) &&
          getOffsetAt(part, output.offset, 1, 0) == getOffsetAt(part, output.offset, 0, 0);

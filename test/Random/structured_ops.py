@@ -119,7 +119,10 @@ def select_and_scatter(b: Builder) -> Value:
 
 
 def sort(b: Builder) -> Value:
-    keys = b.summable(b.pick_number())
+    keys = b.pick_number()
+    if not b.nested and b.chance(0.1):  # long enough for a radix sort
+        keys = b.fresh(keys.dtype, [b.rng.randint(8193, 12000)])
+    keys = b.summable(keys)
     axis = b.axis(keys)
     operands = [keys, b.iota(keys.dims, axis)]
     calls = (("to_apply", comparator(b, b.rng.choice(["LT", "GT"]), keys.dtype, "s32")),)
@@ -208,6 +211,44 @@ def loop(b: Builder) -> Value:
     return b.unpack("while", start.parts, start, calls=calls)[1]
 
 
+def roll(b: Builder, x: Value) -> Value:
+    axis = b.axis(x)
+    n = x.dims[axis]
+    require(n > 1)
+    cut, parts = b.rng.randrange(1, n), []
+    for start, end in (cut, n), (0, cut):
+        bounds = [(start, end) if i == axis else (0, size) for i, size in enumerate(x.dims)]
+        ranges = ", ".join(f"[{low}:{high}]" for low, high in bounds)
+        dims = [high - low for low, high in bounds]
+        parts.append(b.op("slice", x.dtype, dims, x, attributes=f"slice={{{ranges}}}"))
+    return b.op("concatenate", x.dtype, x.dims, *parts, attributes=f"dimensions={{{axis}}}")
+
+
+def stencil(b: Builder) -> Value:
+    x = b.pick()
+    return b.map("xor" if x.dtype == "pred" else "maximum", roll(b, x), roll(b, roll(b, x)))
+
+
+def leapfrog(b: Builder) -> Value:
+    """A loop whose elements need each other, whose state changes places, and whose trips only the
+    run knows."""
+    x, inner = b.pick(), b.inner()
+    trips = b.op("clamp", "s32", (), constant("s32", 0), b.indices((), 6), constant("s32", 5))
+    start = tuple_of([trips, x, b.like(x.dtype, x.dims)])
+    state = parameter(start)
+    left, now, before = (element(state, number) for number in range(3))
+    rolled = roll(inner, now)
+    following = [updated(b, rolled, before), b.rng.choice([now, now, before, rolled])]
+    body = tuple_of([inner.map("add", left, constant("s32", -1)), *b.shuffled(following)])
+    calls = (
+        ("condition", Computation(inner.compare("GT", left, constant("s32", 0)), (state,))),
+        ("body", Computation(body, (state,))),
+    )
+    _, first, second = b.unpack("while", start.parts, start, calls=calls)
+    b.values += [second] * b.chance(0.5)
+    return first
+
+
 def conditional(b: Builder) -> Value:
     x = b.pick()
     y = parameter(x)
@@ -221,8 +262,8 @@ FAMILIES: dict[str, list[Step]] = {
     "call": [call],
     "index": [dynamic_slice, dynamic_update_slice, gather, gather],
     "scatter": [scatter],
-    "window": [reduce_window, cumulative, select_and_scatter],
+    "window": [reduce_window, stencil, cumulative, select_and_scatter],
     "order": [sort, top_k],
     "dot": [dot, dot, convolution],
-    "control": [loop, conditional],
+    "control": [loop, leapfrog, conditional],
 }

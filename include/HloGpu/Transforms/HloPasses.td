@@ -95,9 +95,9 @@ def HloRecognizeScans : HloPass<"hlo-recognize-scans"> {
   let summary = "Turns an odd-even tree of slices and pads into a scan";
   let description = [{
     This is the form in which `jax.lax.associative_scan` arrives. The pass needs it as it was
-    written, so it runs before `hlo-simplify`. The combiner must be shown to be associative: it is
-    one commutative op, or a polynomial in a tuple's members, as in a linear recurrence. Other
-    trees stay, as do those over fewer than 16 elements.
+    written, so it runs before `hlo-simplify`. The combiner must be element-wise, and associative
+    at many random points, as that of a linear recurrence or a segmented scan is. Other trees stay,
+    as do those over fewer than 16 elements.
   }];
 }
 

@@ -90,8 +90,7 @@ static gpu::GPUFuncOp outline(kernel::DispatchOp dispatch, int64_t threads) {
 
 /// Whether the blocks that wait could keep those that they wait for from starting.
 static bool mayFillWithWaiters(kernel::DispatchOp dispatch, int64_t blocks) {
-  if (getenv("NT"))
-    return false;
+
   return blocks > kernel::kFewestResidentBlocks && dispatch.getCounters() > 0 &&
          (dispatch.getWaiters() == 0 ||
           int64_t(dispatch.getWaiters()) >= kernel::kFewestResidentBlocks) &&

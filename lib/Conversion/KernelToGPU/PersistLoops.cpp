@@ -264,7 +264,7 @@ static double estimate(const Phase &phase, int64_t processors, int64_t threads,
 
 static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
                                        const TargetInfo &target) {
-  // A processor is sure to hold this many threads unless each takes over 128 registers.
+  // A block of this size leaves each thread 128 registers. A processor usually holds two.
   constexpr int64_t kThreads = 512;
   constexpr size_t kMaxPhases = 32, kMaxBuffers = 256;
   auto phases = llvm::to_vector(llvm::concat<const Phase>(loop.condition, loop.body));
@@ -296,15 +296,11 @@ static llvm::Expected<Crew> chooseCrew(const PhasedLoop &loop, bool isNested,
   double least = loop.trips ? 0 : kTestLaunches * target.launchMicroseconds;
   for (const Phase &phase : phases)
     least += launch + estimate(phase, target.processors, 2 * kThreads, target);
-  if (getenv("PK"))
-    least = 1e9;
 
   int64_t needed = divideCeilSigned(widest, threads);
-  int64_t perProcessor = std::max<int64_t>(1, kThreads / threads);
+  int64_t perProcessor = std::max<int64_t>(1, 2 * kThreads / threads);
   std::optional<Crew> best;
   auto consider = [&](Crew crew, double barrier) {
-    if (getenv("PK") && atoi(getenv("PK")) != crew.kind)
-      return;
     int64_t processors = std::min(crew.blocks, target.processors);
     double microseconds = 0;
     for (const Phase &phase : phases)

@@ -122,15 +122,15 @@ struct LowerApproximate : ConvertOpToLLVMPattern<Op> {
 LogicalResult lowerMatch(kernel::MatchOp op, PatternRewriter &rewriter) {
   if (!op.getType().isInteger(32))
     return rewriter.notifyMatchFailure(op, "a warp has 32 lanes");
-  std::string assembly = "{ .reg .pred p; .reg .b32 same, all; mov.b32 all, -1;";
-  for (uint64_t bit : llvm::seq(op.getBits()))
-    assembly += llvm::formatv(" and.b32 same, $1, {0}; setp.ne.b32 p, same, 0;"
-                              " vote.sync.ballot.b32 same, p, -1; @!p not.b32 same, same;"
-                              " and.b32 all, all, same;",
-                              1 << bit);
+  std::string assembly = "{ .reg .pred p; .reg .b32 same<2>, all; mov.b32 all, -1;";
+  for (uint64_t bit : llvm::seq(op.getBits())) {
+    assembly += llvm::formatv(" and.b32 same{1}, $1, {0}; setp.ne.b32 p, same{1}, 0;"
+                              " vote.sync.ballot.b32 same{1}, p, -1; @!p not.b32 same{1}, same{1};",
+                              1 << bit, bit % 2);
+    if (bit % 2 || bit + 1 == op.getBits())
+      assembly += llvm::formatv(" lop3.b32 all, all, same0, same{0}, 0x80;", bit % 2);
+  }
   assembly += " mov.b32 $0, all; }";
-  if (getenv("RV"))
-    assembly = "match.any.sync.b32 $0, $1, -1;";
   rewriter.replaceOpWithNewOp<LLVM::InlineAsmOp>(
       op, op.getType(), op.getValue(), assembly, "=r,r", /*has_side_effects=*/true,
       /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);

@@ -46,6 +46,32 @@ struct LowerRemainder : ConvertOpToLLVMPattern<arith::RemFOp> {
   }
 };
 
+/// Upstream calls a function that older device libraries lack. The launch's packet has the threads
+/// of a block in its third half word, and those of the grid in its fourth word.
+struct LowerGridWidth : ConvertOpToLLVMPattern<gpu::GridDimOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(gpu::GridDimOp op, OpAdaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    if (op.getDimension() != gpu::Dimension::x)
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    constexpr unsigned kConstantSpace = 4;
+    Type pointer = getPtrType(kConstantSpace);
+    Value packet = LLVM::CallIntrinsicOp::create(
+                       b, pointer, b.getStringAttr("llvm.amdgcn.dispatch.ptr"), ValueRange())
+                       .getResult(0);
+    auto read = [&](Type field, int32_t number) {
+      return LLVM::LoadOp::create(
+          b, field, LLVM::GEPOp::create(b, pointer, field, packet, ArrayRef<LLVM::GEPArg>{number}));
+    };
+    Value threads = LLVM::ZExtOp::create(b, b.getI32Type(), read(b.getI16Type(), 2));
+    Value width = LLVM::UDivOp::create(b, read(b.getI32Type(), 3), threads);
+    rewriter.replaceOpWithNewOp<arith::IndexCastOp>(op, op.getType(), width);
+    return success();
+  }
+};
+
 /// One vote for each bit.
 LogicalResult lowerMatch(kernel::MatchOp op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
@@ -80,7 +106,7 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       legal.addLegalDialect<ROCDL::ROCDLDialect>();
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
       patterns.add(lowerMatch);
-      patterns.add<LowerRemainder>(converter, /*benefit=*/2);
+      patterns.add<LowerGridWidth, LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };
     if (failed(expandMatrixStepsForAmd(getOperation())) ||

@@ -134,22 +134,21 @@ void ScatterEmitter::updateElement(Value buffer, const IndexExpr &offset, Value 
   memref::AtomicYieldOp::create(b, b.getDense(memory.toStorage(Lanes::of(updated))));
 }
 
-/// Neighbours get neighbouring slots, and so do elements that lie a whole table apart.
+/// Neighbours get neighbouring slots, and so do elements that lie a whole table apart. The update
+/// that claims a slot still goes to the result, so that evenly spread ones are not held up.
 void ScatterEmitter::updateThroughTable(const IndexExpr &offset, Value value) {
   IndexExpr slot = b.algebra.mod(offset + b.algebra.floorDiv(offset, output.slots), output.slots);
   Value own = b.createOrFold<arith::IndexCastOp>(b.getI32Type(), b.emit(offset));
-  auto claimIfFree = [&](Value owner) -> Value {
-    Value zero = arith::ConstantIntOp::create(b, 0, 32);
-    return arith::SelectOp::create(
-        b, arith::CmpIOp::create(b, arith::CmpIPredicate::slt, owner, zero), own, owner);
+  Value none = arith::ConstantIntOp::create(b, -1, 32);
+  auto equals = [&](Value x, Value y) {
+    return arith::CmpIOp::create(b, arith::CmpIPredicate::eq, x, y);
   };
   auto claim = memref::GenericAtomicRMWOp::create(b, owners, b.emit(slot));
-  auto branch = scf::IfOp::create(
-      b, arith::CmpIOp::create(b, arith::CmpIPredicate::eq, claimIfFree(claim), own),
-      /*withElseRegion=*/true);
+  auto branch = scf::IfOp::create(b, equals(claim, own), /*withElseRegion=*/true);
   OpBuilder::InsertionGuard restore(b);
   b.setInsertionPointToStart(claim.getBody());
-  memref::AtomicYieldOp::create(b, claimIfFree(claim.getCurrentValue()));
+  Value owner = claim.getCurrentValue();
+  memref::AtomicYieldOp::create(b, arith::SelectOp::create(b, equals(owner, none), own, owner));
   b.setInsertionPointToStart(branch.thenBlock());
   updateElement(copies, slot, value);
   b.setInsertionPointToStart(branch.elseBlock());

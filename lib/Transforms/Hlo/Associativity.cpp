@@ -2,6 +2,7 @@
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <random>
@@ -16,6 +17,25 @@ static double wrap(uint64_t bits, Type element) {
   return element.isUnsignedInteger() ? double(uint32_t(bits)) : double(int32_t(bits));
 }
 
+static double toNumber(Attribute scalar) {
+  if (auto real = dyn_cast<FloatAttr>(scalar))
+    return real.getValueAsDouble();
+  auto integer = cast<IntegerAttr>(scalar);
+  return integer.getValue().roundToDouble(!integer.getType().isUnsignedInteger() &&
+                                          !integer.getType().isInteger(1));
+}
+
+TypedAttr hlogpu::getModelConstant(Value tensor) {
+  constexpr double kSmall = 2;
+  if (auto broadcast = tensor.getDefiningOp<BroadcastInDimOp>())
+    tensor = broadcast.getOperand();
+  SplatElementsAttr splat;
+  if (!matchPattern(tensor, m_Constant(&splat)) || !splat.getElementType().isIntOrFloat())
+    return nullptr;
+  auto scalar = cast<TypedAttr>(splat.getSplatValue<Attribute>());
+  return std::abs(toNumber(scalar)) <= kSmall ? scalar : nullptr;
+}
+
 bool hlogpu::hasModel(Operation *op) {
   if (!isa<AddOp, SubtractOp, MulOp, NegOp, MaxOp, MinOp, AndOp, OrOp, XorOp, NotOp, SelectOp,
            CompareOp, AbsOp, ExpOp, Log1pOp>(op))
@@ -28,6 +48,8 @@ bool hlogpu::hasModel(Operation *op) {
 }
 
 double hlogpu::evaluateModel(Operation *op, ArrayRef<double> operands) {
+  if (operands.empty())
+    return toNumber(getModelConstant(op->getResult(0)));
   Type element = getElementTypeOrSelf(op->getResult(0));
   double x = operands.front(), y = operands.back();
   auto onBits = [&](auto function) {

@@ -5,6 +5,8 @@
 
 namespace hlogpu {
 
+/// The scalar that fills a tensor, if it is one of the small numbers that the trials reach.
+mlir::TypedAttr getModelConstant(mlir::Value tensor);
 /// Whether `evaluateModel` knows an element-wise op.
 bool hasModel(mlir::Operation *op);
 /// The op on numbers: floats are `double`, and integers wrap around at 32 bits.
@@ -14,7 +16,7 @@ using ModelCombiner =
     llvm::function_ref<llvm::SmallVector<double>(llvm::ArrayRef<double>, llvm::ArrayRef<double>)>;
 
 /// Whether (x f y) f z = x f (y f z) at many random tuples of `elements`. A combiner without
-/// constants is made of polynomials and the comparisons between them. A false identity of
+/// large constants is made of polynomials and the comparisons between them. A false identity of
 /// polynomials has few roots, and small whole numbers reach the ties and every order.
 bool seemsAssociative(llvm::ArrayRef<mlir::Type> elements, ModelCombiner combine);
 

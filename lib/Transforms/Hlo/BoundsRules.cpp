@@ -4,7 +4,6 @@
 
 #include "Padded.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -185,8 +184,7 @@ Rules::Result Rules::apply(ReduceWindowOp op, Paddeds in) {
   return keep(op, in, sizes);
 }
 
-/// The last or the first of all scalars of `element`, in total order.
-static Array getExtreme(Builder &b, Type element, bool highest) {
+Array getExtreme(Builder &b, Type element, bool highest) {
   Array zero = array::full(b, {}, element, 0);
   uint64_t sign = uint64_t{1} << (getBitWidth(element) - 1), ones = ~uint64_t{0};
   if (getElementKind(element) & (kPred | kUnsigned))
@@ -263,44 +261,6 @@ Rules::Result Rules::apply(ConvolutionOp op, Paddeds in) {
 }
 
 /// One more operand says which elements are live, and the comparator puts those first.
-Rules::Result Rules::apply(SortOp op, Paddeds in) {
-  unify(in);
-  int64_t dim = op.getSortedDimension();
-  if (!in[0].sizes[dim])
-    return keep(op, in, in[0].sizes);
-  Sizes sizes = in[0].sizes;
-  SmallVector<Value> operands;
-  for (Padded &x : in) {
-    x.sizes[dim] = nullptr;
-    operands.push_back(x.marked());
-  }
-  operands.push_back(isBelow(in[0].data.getSizes(), dim, {b, sizes[dim]}));
-  auto sort = SortOp::create(b, TypeRange(ValueRange(operands)), operands, op->getAttrs());
-  sort.getProperties() = op.getProperties();
-  IRMapping copies;
-  op.getComparator().cloneInto(&sort.getComparator(), copies);
-
-  OpBuilder::InsertionGuard restore(b);
-  Block &comparator = sort.getComparator().front();
-  b.setInsertionPoint(&comparator.back());
-  Array first(b, comparator.addArgument(getScalarType(b.getI1Type()), b.getLoc()));
-  Array second(b, comparator.addArgument(first.getType(), b.getLoc()));
-  Array precedes(b, comparator.back().getOperand(0));
-  comparator.back().setOperand(0, select(first & second, precedes, first));
-  return llvm::map_to_vector<2>(sort.getResults().drop_back(),
-                                [&](Value result) { return Padded{{b, result}, sizes}; });
-}
-
-/// Of equal elements the first wins, so padding loses even against its own value.
-Rules::Result Rules::apply(TopKOp op, Paddeds in) {
-  Sizes sizes = in[0].sizes;
-  if (sizes.back())
-    sizes.back() = min(Array(b, sizes.back()), double(op.getK()));
-  in[0] =
-      in[0].masked(in[0].getRank() - 1, getExtreme(b, in[0].data.getElement(), !op.getLargest()));
-  return keep(op, in, sizes);
-}
-
 Rules::Result Rules::apply(CustomCallOp op, Paddeds in) {
   StringRef target = op.getCallTargetName();
   if (target != "PadToStatic" && target != "SliceToDynamic")

@@ -2,6 +2,7 @@ hlogpu_library(HloGpuHloTransforms
   ArrayBuilder.cpp
   Associativity.cpp
   BoundsIndexing.cpp
+  BoundsOrder.cpp
   BoundsRules.cpp
   Combiners.cpp
   Complex.cpp

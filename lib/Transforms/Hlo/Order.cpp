@@ -105,13 +105,19 @@ public:
       body->addArgument(init.getType(), b.getLoc());
     Values later(body->getArguments().take_front(inits.size()));
     Values earlier(body->getArguments().take_back(inits.size()));
-    Values results = combine<Value>(earlier, later, [&](Operation *op, ArrayRef<Value> operands) {
-      Operation *copy = b.clone(*op);
-      copy->setOperands(operands);
-      copy->getResult(0).setType(
-          RankedTensorType::get(row, getElementTypeOrSelf(op->getResult(0))));
-      return copy->getResult(0);
-    });
+    Values results =
+        combine<Value>(earlier, later, [&](Operation *op, ArrayRef<Value> operands) -> Value {
+          if (TypedAttr constant = getModelConstant(op->getResult(0)))
+            return Array(b, ConstantOp::create(
+                                b, DenseElementsAttr::get(getScalarType(constant.getType()),
+                                                          Attribute(constant))))
+                .broadcast(row);
+          Operation *copy = b.clone(*op);
+          copy->setOperands(operands);
+          copy->getResult(0).setType(
+              RankedTensorType::get(row, getElementTypeOrSelf(op->getResult(0))));
+          return copy->getResult(0);
+        });
     for (auto [result, element] : llvm::zip(results, later))
       result = select(Array(b, earlier.back()), Array(b, result), Array(b, element));
     results.push_back(later.back());
@@ -188,6 +194,8 @@ private:
       leaves[value] = {member, isLater};
       return claim(input, 0, member, Role::Input);
     }
+    if (getModelConstant(value))
+      return true;
     Operation *op = value.getDefiningOp();
     return op && hasModel(op) &&
            llvm::all_of(op->getOperands(),
@@ -200,6 +208,8 @@ private:
   bool isLike(Value value, Value model, function_ref<bool(Value, Leaf)> isLeaf) {
     if (auto leaf = leaves.find(model); leaf != leaves.end())
       return isLeaf(value, leaf->second);
+    if (TypedAttr constant = getModelConstant(model))
+      return constant == getModelConstant(value);
     Operation *op = value.getDefiningOp(), *expected = model.getDefiningOp();
     return op && op->getName() == expected->getName() &&
            op->getPropertiesAsAttribute() == expected->getPropertiesAsAttribute() &&
@@ -245,7 +255,7 @@ private:
     });
   }
 
-  /// Applies f, with `apply` for each of its ops.
+  /// Applies f, with `apply` for each of its ops. That of a constant gets no operands.
   template <typename T>
   SmallVector<T> combine(ArrayRef<T> earlier, ArrayRef<T> later,
                          function_ref<T(Operation *, ArrayRef<T>)> apply) {
@@ -253,7 +263,9 @@ private:
       if (auto leaf = leaves.find(value); leaf != leaves.end())
         return (leaf->second.isLater ? later : earlier)[leaf->second.member];
       Operation *op = value.getDefiningOp();
-      return apply(op, llvm::map_to_vector(op->getOperands(), evaluate));
+      return apply(op, llvm::map_to_vector(op->getOperands().drop_back(
+                                               getModelConstant(value) ? op->getNumOperands() : 0),
+                                           evaluate));
     };
     return llvm::map_to_vector(members, [&](const Member &m) { return evaluate(m.next); });
   }

@@ -64,6 +64,8 @@ void unify(llvm::MutableArrayRef<Padded> tensors);
 Array isBelow(Ints shape, int64_t dim, Array limit);
 /// `length` positions along `dim`, of which position `i` is position `i - by` of `x`.
 Array shift(Array x, int64_t dim, Array by, int64_t length);
+/// The last or the first of all scalars of `element`, in total order.
+Array getExtreme(Builder &b, mlir::Type element, bool highest);
 /// A scalar that leaves a reduction by `body` from `init` as it is.
 Array getNeutral(mlir::Region &body, Array init);
 
@@ -114,6 +116,8 @@ private:
   Result apply(hlo::ReduceWindowOp op, Paddeds in);
   Result apply(hlo::SelectAndScatterOp op, Paddeds in);
   Result apply(hlo::SliceOp op, Paddeds in);
+
+  // In BoundsOrder.cpp.
   Result apply(hlo::SortOp op, Paddeds in);
   Result apply(hlo::TopKOp op, Paddeds in);
 

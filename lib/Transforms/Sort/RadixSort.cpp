@@ -31,10 +31,6 @@ using namespace mlir;
 using namespace hlogpu;
 using llvm::divideCeilSigned;
 
-static int64_t knob(const char *name, int64_t usual) {
-  return getenv(name) ? atoll(getenv(name)) : usual;
-}
-
 /// A block has one thread for each value of a digit.
 constexpr int64_t kDigitBits = 8, kDigits = 1 << kDigitBits, kThreads = kDigits;
 
@@ -51,14 +47,21 @@ struct Layout {
         moved.push_back(result.getResultNumber());
     for (unsigned number : moved)
       bytes += kernel::getBufferType(op.getType(number)).getElementTypeBitWidth() / 8;
-    // Small sorts get small tiles, so that all processors take part.
-    constexpr int64_t kFewestHeld = 4, kMostHeld = 32;
-    held = std::min(
-        {knob("RH", kMostHeld),
-         target.maxSharedBytes * 2 / 3 / kThreads / std::max<int64_t>(bytes, 1),
-         std::max(knob("RL", kFewestHeld), rows * length / (2 * target.processors * kThreads))});
-    if (held < 1 || length < 1)
+    // Integers need no registers for their keys beside their own.
+    if (bytes <= 4 && llvm::all_of(compared, [&](unsigned number) {
+          return getElementTypeOrSelf(op.getType(number)).isInteger();
+        }))
+      residentBlocks = 4;
+    // Long tiles make long runs to store. They shrink until they fill a whole number of waves.
+    constexpr int64_t kFewestHeld = 4, kMostHeld = 32, kHeldBytes = 256;
+    int64_t room = std::min(target.maxTileBytes * 3 / 4 / kThreads, kHeldBytes);
+    int64_t most = std::min(kMostHeld, room / std::max<int64_t>(bytes, 1));
+    if (most < 1 || rows * length < 1)
       return;
+    int64_t threads = residentBlocks * target.processors * kThreads;
+    int64_t waves = divideCeilSigned(rows * length, most * threads);
+    held = std::clamp(divideCeilSigned(rows * length, waves * threads), std::min(kFewestHeld, most),
+                      most);
     tiles = divideCeilSigned(length, held * kThreads);
     held = divideCeilSigned(length, tiles * kThreads);
   }
@@ -71,6 +74,8 @@ struct Layout {
   SmallVector<unsigned> compared, moved;
   /// The bytes moved for one position, the positions of a thread, and the tiles of a row.
   int64_t bytes = 0, held = 0, tiles = 0;
+  /// The blocks that move tiles on one processor.
+  int64_t residentBlocks = 2;
 };
 
 /// Builds the kernels of one round. Each warp takes a stretch of the tile, and reads it a lane
@@ -104,8 +109,8 @@ private:
   void when(Value condition, function_ref<void()> body);
 
   /// Builds a dispatch with a block for each tile. `body` takes the buffers.
-  Values dispatch(StringRef name, ValueRange inputs, TypeRange results,
-                  function_ref<void(ValueRange)> body);
+  kernel::DispatchOp dispatch(StringRef name, ValueRange inputs, TypeRange results,
+                              bool isBackwards, function_ref<void(ValueRange)> body);
   /// Builds `body` for the full tiles, and again for the last of a row if that is not.
   void forEachFill(function_ref<void()> body);
   /// Whether a position of the tile lies in the row; null if all do.
@@ -119,7 +124,10 @@ private:
   Value getCountSlot(Value number) {
     return join(join(row, kDigits, thread), layout.tiles, number);
   }
-  Value getDigit(ValueRange stored);
+  /// The digit that starts at bit `first` of the key.
+  Value getDigit(ValueRange stored, Value first);
+  /// What lies past the row's end gets the last digit, and so stays last.
+  Values getDigits(ArrayRef<Values> items, Value first);
   SmallVector<Values> loadTile(ValueRange buffers);
   /// Counts the digits of each warp. Returns for each warp the count of the thread's digit.
   Values countDigits(ValueRange digits, Value counts, bool withPadding);
@@ -139,7 +147,6 @@ private:
   /// Where the thread stands, and how many positions its tile has.
   Value row, tile, thread, warp, lane;
   int64_t filled = 0;
-  Values ranks;
 };
 
 } // namespace
@@ -151,11 +158,10 @@ void Round::when(Value condition, function_ref<void()> body) {
   body();
 }
 
-Values Round::dispatch(StringRef name, ValueRange inputs, TypeRange results,
-                       function_ref<void(ValueRange)> body) {
+kernel::DispatchOp Round::dispatch(StringRef name, ValueRange inputs, TypeRange results,
+                                   bool isBackwards, function_ref<void(ValueRange)> body) {
   auto dispatch = kernel::DispatchOp::create(b, results, name, inputs, ValueRange());
   dispatch.setIndexBits(32);
-  dispatch->setAttr(kernel::kResidentBlocksAttr, b.getI32IntegerAttr(knob("RB", 4)));
   OpBuilder::InsertionGuard restore(b);
   Block *block = b.createBlock(&dispatch.getBody());
   for (Value tensor : concat(inputs, dispatch.getResults()))
@@ -174,10 +180,12 @@ Values Round::dispatch(StringRef name, ValueRange inputs, TypeRange results,
   Value number =
       enter(layout.rows * layout.tiles, b.getAttr<gpu::GPUBlockMappingAttr>(gpu::MappingId::DimX));
   thread = enter(kThreads, b.getAttr<gpu::GPUThreadMappingAttr>(gpu::MappingId::DimX));
+  if (isBackwards)
+    number = b.minus(word(layout.rows * layout.tiles - 1), number);
   std::tie(row, tile) = divide(number, layout.tiles);
   std::tie(warp, lane) = divide(thread, warpSize);
   body(block->getArguments());
-  return dispatch.getResults();
+  return dispatch;
 }
 
 void Round::forEachFill(function_ref<void()> body) {
@@ -193,15 +201,24 @@ void Round::forEachFill(function_ref<void()> body) {
   body();
 }
 
-Value Round::getDigit(ValueRange stored) {
+Value Round::getDigit(ValueRange stored, Value first) {
   Values elements(op.getNumOperands());
   for (auto [number, x] : llvm::zip(layout.compared, stored)) {
     Type type = getElementTypeOrSelf(op.getType(number));
     elements[number] = type.isIndex() ? toIndex(x) : type == x.getType() ? x : b.resize(x, 1);
   }
   Value bits = key.compute(b, elements);
-  bits = b.make<arith::ShRUIOp>(bits, b.like(bits, shift));
+  bits = b.make<arith::ShRUIOp>(bits, b.resize(first, getWidth(bits)));
   return b.make<arith::AndIOp>(b.resize(bits, 32), word(kDigits - 1));
+}
+
+Values Round::getDigits(ArrayRef<Values> items, Value first) {
+  Values digits;
+  for (auto [step, item] : llvm::enumerate(items)) {
+    Value digit = getDigit(item, first), isInRow = exists(getPosition(int64_t(step)));
+    digits.push_back(isInRow ? b.select(isInRow, digit, word(kDigits - 1)) : digit);
+  }
+  return digits;
 }
 
 /// For each step, one element of each buffer. Past the row's end, its last ones stand in.
@@ -220,13 +237,9 @@ Values Round::countDigits(ValueRange digits, Value counts, bool withPadding) {
   for (int64_t number : llvm::seq(warps))
     store(word(0), counts, b.plus(thread, number * kDigits));
   gpu::BarrierOp::create(b);
-  if (withPadding && knob("RA", 0)) {
-    ranks.clear();
-    takeSlots(digits, counts, [&](size_t, Value rank) { ranks.push_back(rank); });
-  } else
-    for (auto [step, digit] : llvm::enumerate(digits))
-      when(withPadding ? Value() : exists(getPosition(int64_t(step))),
-           [&] { fetchAndAdd(word(1), counts, join(warp, kDigits, digit)); });
+  for (auto [step, digit] : llvm::enumerate(digits))
+    when(withPadding ? Value() : exists(getPosition(int64_t(step))),
+         [&] { fetchAndAdd(word(1), counts, join(warp, kDigits, digit)); });
   gpu::BarrierOp::create(b);
   return llvm::map_to_vector(llvm::seq(warps), [&](int64_t number) {
     return load(counts, b.plus(thread, number * kDigits));
@@ -235,17 +248,18 @@ Values Round::countDigits(ValueRange digits, Value counts, bool withPadding) {
 
 Value Round::count(ValueRange keys) {
   Type type = RankedTensorType::get({layout.rows * kDigits, layout.tiles}, b.getI32Type());
-  return dispatch("count_digits", keys, type, [&](ValueRange buffers) {
-    Value counts = share(warps * kDigits, b.getI32Type());
-    forEachFill([&] {
-      Values digits = llvm::map_to_vector(loadTile(buffers.drop_back()),
-                                          [&](const Values &item) { return getDigit(item); });
-      Value total = word(0);
-      for (Value part : countDigits(digits, counts, /*withPadding=*/false))
-        total = b.add(total, part);
-      store(total, buffers.back(), getCountSlot(tile));
-    });
-  })[0];
+  return dispatch("count_digits", keys, type, /*isBackwards=*/false,
+                  [&](ValueRange buffers) {
+                    Value counts = share(warps * kDigits, b.getI32Type());
+                    forEachFill([&] {
+                      Values digits = getDigits(loadTile(buffers.drop_back()), word(shift));
+                      Value total = word(0);
+                      for (Value part : countDigits(digits, counts, /*withPadding=*/false))
+                        total = b.add(total, part);
+                      store(total, buffers.back(), getCountSlot(tile));
+                    });
+                  })
+      .getResult(0);
 }
 
 Value Round::sum(Value counts) {
@@ -273,7 +287,7 @@ Values Round::sumLowerDigits(ValueRange counts) {
 void Round::takeSlots(ValueRange digits, Value counts, function_ref<void(size_t, Value)> use) {
   // Nothing is in order yet, and equal keys cannot be told apart.
   if (shift == 0 && layout.moved.size() == 1 && key.determines(layout.moved[0]) &&
-      filled == layout.getTile() && !knob("RS", 0)) {
+      filled == layout.getTile()) {
     for (auto [step, digit] : llvm::enumerate(digits))
       use(step, fetchAndAdd(word(1), counts, join(warp, kDigits, digit)));
     return;
@@ -307,16 +321,10 @@ void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef
     Value isFirst = b.equals(tile, 0);
     Value earlier = load(sums, getCountSlot(b.select(isFirst, tile, b.plus(tile, -1))));
     Value inRow = load(sums, getCountSlot(word(layout.tiles - 1)));
-    // What lies past the row's end gets the last digit, and so stays last.
-    Values digits;
-    for (auto [step, item] : llvm::enumerate(items)) {
-      Value digit = getDigit(item), isInRow = exists(getPosition(int64_t(step)));
-      digits.push_back(isInRow ? b.select(isInRow, digit, word(kDigits - 1)) : digit);
-    }
 
     // Each count becomes the first slot of that digit and warp in the sorted tile.
     Values starts{word(0)};
-    for (Value part : countDigits(digits, counts, /*withPadding=*/true))
+    for (Value part : countDigits(getDigits(items, word(shift)), counts, /*withPadding=*/true))
       starts.push_back(b.add(starts.back(), part));
     Values lower = sumLowerDigits({starts.pop_back_val(), inRow});
     for (auto [number, start] : llvm::enumerate(starts))
@@ -325,24 +333,20 @@ void Round::moveTile(ValueRange inputs, Value sums, ValueRange outputs, ArrayRef
     store(b.minus(target, lower[0]), shifts, thread);
     gpu::BarrierOp::create(b);
 
-    if (knob("RA", 0))
-      for (auto [item, digit, rank] : llvm::zip_equal(items, digits, ranks)) {
-        Value slot = b.add(load(counts, join(warp, kDigits, digit)), rank);
-        for (auto [x, array] : llvm::zip_equal(item, sorted))
-          store(x, array, slot);
-      }
-    else
-      takeSlots(digits, counts, [&](size_t step, Value slot) {
-        for (auto [x, array] : llvm::zip_equal(items[step], sorted))
-          store(x, array, slot);
-      });
+    // Keeping each digit and its address until now would triple the registers. The sign of a count
+    // is a zero that the compilers do not know, so they compute both again.
+    Values digits = getDigits(items, b.plus(b.make<arith::ShRUIOp>(lower[1], word(31)), shift));
+    takeSlots(digits, counts, [&](size_t step, Value slot) {
+      for (auto [x, array] : llvm::zip_equal(items[step], sorted))
+        store(x, array, slot);
+    });
     gpu::BarrierOp::create(b);
 
     for (int64_t first = 0; first < filled; first += kThreads) {
       Value slot = b.plus(thread, first);
       when(first + kThreads > filled ? exists(slot) : Value(), [&] {
         Values item = llvm::map_to_vector(sorted, [&](Value array) { return load(array, slot); });
-        Value offset = b.add(load(shifts, getDigit(item)), slot);
+        Value offset = b.add(load(shifts, getDigit(item, word(shift))), slot);
         for (auto [number, output] : llvm::zip_equal(wanted, outputs))
           store(item[number], output, offset);
       });
@@ -354,10 +358,15 @@ Values Round::run(ValueRange tensors, ArrayRef<unsigned> wanted) {
   Value sums = sum(count(tensors.take_front(layout.compared.size())));
   auto types =
       llvm::map_to_vector(wanted, [&](unsigned place) { return tensors[place].getType(); });
-  return dispatch("move_by_digit", concat(tensors, sums), types, [&](ValueRange buffers) {
+  auto move = [&](ValueRange buffers) {
     moveTile(buffers.take_front(tensors.size()), buffers[tensors.size()],
              buffers.take_back(wanted.size()), wanted);
-  });
+  };
+  // The tiles that were counted last are still in the cache.
+  kernel::DispatchOp moved =
+      dispatch("move_by_digit", concat(tensors, sums), types, /*isBackwards=*/true, move);
+  moved->setAttr(kernel::kResidentBlocksAttr, b.getI32IntegerAttr(int32_t(layout.residentBlocks)));
+  return moved.getResults();
 }
 
 static bool canSort(kernel::SortOp sort, const TargetInfo &target) {
@@ -372,15 +381,13 @@ bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
       RowSorter::prefersSelection(layout.length, getSizes(sort.getResult(0)).back()))
     return false;
   std::optional<SortKey> key = SortKey::find(sort.getComparator().front());
-  if (getenv("RF"))
-    return knob("RF", 0);
 
   // Times are multiples of that for copying a word at each position, as measured on an H200.
-  constexpr double kNetwork = 4, kMerge = 1.4, kGather = 2, kRank = 1.6, kMove = 0.9;
+  constexpr double kNetwork = 3.5, kMerge = 1, kGather = 2, kRank = 0.6, kMove = 1.5;
   double copy = 8 * double(layout.getSize()) / target.bytesPerMicrosecond,
          launch = target.launchMicroseconds;
   double rounds = std::ceil(double(key->getBits()) / kDigitBits);
-  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 4.5 * launch);
+  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 2.7 * launch);
 
   bool isAlone = layout.moved.size() == 1 && (key->determines(layout.moved[0]) ||
                                               key->hasCodes(layout.moved[0], layout.length));

@@ -45,6 +45,8 @@ write("1_recurrence", lambda a, b: associative_scan(recurrence, (a | 1, b), axis
 write("1_matrices", lambda *m: associative_scan(matrices, m), 4, 50)
 write("1_segmented", lambda x, i: associative_scan(segmented, (x, i % 5 == 0))[0], 2, 45)
 write("1_first_best", lambda x, i: associative_scan(first_best, (x % 7, i)), 2, 20, 3)
+write("1_fill", lambda x: associative_scan(lambda p, q: jnp.where(q > 0, q, p), x), 1, 33)
+write("0_clamped", lambda x: associative_scan(lambda p, q: jnp.minimum(p + q, 2), x), 1, 16)
 write("0_best_sum", lambda x, y: associative_scan(best_sum, (x, y))[1], 2, 16)
 write("0_difference", lambda x: associative_scan(jnp.subtract, x), 1, 16)
 write("0_weighted", lambda x: associative_scan(lambda p, q: p + p + q, x), 1, 16)

@@ -121,7 +121,7 @@ def select_and_scatter(b: Builder) -> Value:
 def sort(b: Builder) -> Value:
     keys = b.pick_number()
     if not b.nested and b.chance(0.1):  # long enough for a radix sort
-        keys = b.fresh(keys.dtype, [b.rng.randint(8193, 12000)])
+        keys = b.fresh(keys.dtype, (b.rng.randint(8193, 12000),))
     keys = b.summable(keys)
     axis = b.axis(keys)
     operands = [keys, b.iota(keys.dims, axis)]
@@ -239,7 +239,7 @@ def leapfrog(b: Builder) -> Value:
     left, now, before = (element(state, number) for number in range(3))
     rolled = roll(inner, now)
     following = [updated(b, rolled, before), b.rng.choice([now, now, before, rolled])]
-    body = tuple_of([inner.map("add", left, constant("s32", -1)), *b.shuffled(following)])
+    body = tuple_of([inner.map("add", left, constant("s32", -1)), *b.rng.sample(following, 2)])
     calls = (
         ("condition", Computation(inner.compare("GT", left, constant("s32", 0)), (state,))),
         ("body", Computation(body, (state,))),

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "RadixSort.h"
+#include "RadixLayout.h"
 #include "RowSorter.h"
 
 #include "HloGpu/Conversion/HloToLinalg.h"

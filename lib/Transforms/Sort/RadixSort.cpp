@@ -8,10 +8,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "RadixSort.h"
-#include "RowSorter.h"
+#include "RadixLayout.h"
+#include "SortKey.h"
 
-#include "HloGpu/Analysis/SortLimits.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Transforms/Passes.h"
 
@@ -29,60 +28,16 @@ namespace hlogpu {
 
 using namespace mlir;
 using namespace hlogpu;
-using llvm::divideCeilSigned;
 
-/// A block has one thread for each value of a digit.
-constexpr int64_t kDigitBits = 8, kDigits = 1 << kDigitBits, kThreads = kDigits;
+constexpr int64_t kThreads = kDigits;
 
 namespace {
-
-/// What a sort moves, and in which tiles.
-struct Layout {
-  Layout(kernel::SortOp op, const TargetInfo &target)
-      : length(getSizes(op.getOperand(0)).back()),
-        rows(llvm::product_of(getSizes(op.getOperand(0)).drop_back())), compared(findCompared(op)),
-        moved(compared) {
-    for (OpResult result : op.getResults())
-      if (!result.use_empty() && !llvm::is_contained(moved, result.getResultNumber()))
-        moved.push_back(result.getResultNumber());
-    for (unsigned number : moved)
-      bytes += kernel::getBufferType(op.getType(number)).getElementTypeBitWidth() / 8;
-    // Integers need no registers for their keys beside their own.
-    if (bytes <= 4 && llvm::all_of(compared, [&](unsigned number) {
-          return getElementTypeOrSelf(op.getType(number)).isInteger();
-        }))
-      residentBlocks = 4;
-    // Long tiles make long runs to store. They shrink until they fill a whole number of waves.
-    constexpr int64_t kFewestHeld = 4, kMostHeld = 32, kHeldBytes = 256;
-    int64_t room = std::min(target.maxTileBytes * 3 / 4 / kThreads, kHeldBytes);
-    int64_t most = std::min(kMostHeld, room / std::max<int64_t>(bytes, 1));
-    if (most < 1 || rows * length < 1)
-      return;
-    int64_t threads = residentBlocks * target.processors * kThreads;
-    int64_t waves = divideCeilSigned(rows * length, most * threads);
-    held = std::clamp(divideCeilSigned(rows * length, waves * threads), std::min(kFewestHeld, most),
-                      most);
-    tiles = divideCeilSigned(length, held * kThreads);
-    held = divideCeilSigned(length, tiles * kThreads);
-  }
-
-  int64_t getTile() const { return held * kThreads; }
-  int64_t getSize() const { return rows * tiles * getTile(); }
-
-  int64_t length, rows;
-  /// Numbers of operands. Those that are moved start with the compared ones.
-  SmallVector<unsigned> compared, moved;
-  /// The bytes moved for one position, the positions of a thread, and the tiles of a row.
-  int64_t bytes = 0, held = 0, tiles = 0;
-  /// The blocks that move tiles on one processor.
-  int64_t residentBlocks = 2;
-};
 
 /// Builds the kernels of one round. Each warp takes a stretch of the tile, and reads it a lane
 /// apart. Positions and counts are `i32`.
 class Round {
 public:
-  Round(kernel::SortOp op, const Layout &layout, const TargetInfo &target, int64_t shift)
+  Round(kernel::SortOp op, const RadixLayout &layout, const TargetInfo &target, int64_t shift)
       : b(op.getLoc(), op), op(op), key(*SortKey::find(op.getComparator().front())), layout(layout),
         warpSize(target.warpSize), warps(kThreads / warpSize), shift(shift) {}
 
@@ -142,7 +97,7 @@ private:
   SortBuilder b;
   kernel::SortOp op;
   const SortKey key;
-  const Layout &layout;
+  const RadixLayout &layout;
   const int64_t warpSize, warps, shift;
   /// Where the thread stands, and how many positions its tile has.
   Value row, tile, thread, warp, lane;
@@ -369,40 +324,8 @@ Values Round::run(ValueRange tensors, ArrayRef<unsigned> wanted) {
   return moved.getResults();
 }
 
-static bool canSort(kernel::SortOp sort, const TargetInfo &target) {
-  int64_t size = Layout(sort, target).getSize();
-  return target.isGpu() && size > 0 && llvm::isInt<32>(size) && !sort->use_empty() &&
-         SortKey::find(sort.getComparator().front());
-}
-
-bool hlogpu::prefersRadix(kernel::SortOp sort, const TargetInfo &target) {
-  Layout layout(sort, target);
-  if (!canSort(sort, target) ||
-      RowSorter::prefersSelection(layout.length, getSizes(sort.getResult(0)).back()))
-    return false;
-  std::optional<SortKey> key = SortKey::find(sort.getComparator().front());
-
-  // Times are multiples of that for copying a word at each position, as measured on an H200.
-  constexpr double kNetwork = 3.5, kMerge = 1, kGather = 2, kRank = 0.6, kMove = 1.5;
-  double copy = 8 * double(layout.getSize()) / target.bytesPerMicrosecond,
-         launch = target.launchMicroseconds;
-  double rounds = std::ceil(double(key->getBits()) / kDigitBits);
-  double radix = rounds * (copy * (kRank + kMove * double(layout.bytes) / 4) + 2.7 * launch);
-
-  bool isAlone = layout.moved.size() == 1 && (key->determines(layout.moved[0]) ||
-                                              key->hasCodes(layout.moved[0], layout.length));
-  unsigned bits = key->getBits() + (isAlone ? 0 : llvm::Log2_64_Ceil(layout.length));
-  SmallVector<Type> words(llvm::divideCeil(bits, 32), IntegerType::get(sort.getContext(), 32));
-  int64_t runs = divideCeilSigned(layout.length, getLongestShortSort(words, target));
-  double merges = llvm::Log2_64_Ceil(runs);
-  double merging =
-      copy * (double(words.size()) * (kNetwork + kMerge * merges) + (isAlone ? 0 : kGather)) +
-      (7 * double(words.size()) + 3.5 * merges) * launch;
-  return runs > 1 && radix < merging;
-}
-
 static void tile(kernel::SortOp op, const TargetInfo &target) {
-  Layout layout(op, target);
+  RadixLayout layout(op, target);
   int64_t bits = SortKey::find(op.getComparator().front())->getBits();
   Values tensors =
       llvm::map_to_vector(layout.moved, [&](unsigned number) { return op.getOperand(number); });
@@ -428,7 +351,7 @@ struct HlogpuTileRadixSorts : hlogpu::impl::HlogpuTileRadixSortsBase<HlogpuTileR
     if (failed(info))
       return signalPassFailure();
     getOperation().walk([&](kernel::SortOp sort) {
-      if (!isa<kernel::FusionOp>(sort->getParentOp()) && canSort(sort, *info) &&
+      if (!isa<kernel::FusionOp>(sort->getParentOp()) && canSortByRadix(sort, *info) &&
           sort.getOperandTypes() == sort.getResultTypes())
         tile(sort, *info);
     });

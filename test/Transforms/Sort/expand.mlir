@@ -45,17 +45,18 @@ func.func @no_key(%x: tensor<9xi8>) -> tensor<9xi8> {
   return %0 : tensor<9xi8>
 }
 
+// Many rows of a few tiles are faster merged than sorted by radix.
 // CHECK-LABEL: @long
-// CHECK: kernel.short_sort %{{.*}} needed 8192 : (tensor<3x8192xi32>)
+// CHECK: kernel.short_sort %{{.*}} needed 8192 : (tensor<3000x8192xi32>)
 // CHECK-COUNT-2: kernel.short_sort bitonic
 // CHECK-NOT: kernel.short_sort
-func.func @long(%x: tensor<20000xi32>) -> tensor<20000xi32> {
-  %0 = kernel.sort %x : (tensor<20000xi32>) -> tensor<20000xi32> {
+func.func @long(%x: tensor<1000x20000xi32>) -> tensor<1000x20000xi32> {
+  %0 = kernel.sort %x : (tensor<1000x20000xi32>) -> tensor<1000x20000xi32> {
   ^bb0(%a: i32, %b: i32):
     %less = arith.cmpi slt, %a, %b : i32
     kernel.yield %less : i1
   }
-  return %0 : tensor<20000xi32>
+  return %0 : tensor<1000x20000xi32>
 }
 
 // CHECK-LABEL: @few

@@ -135,8 +135,7 @@ void Scheduler::run() {
 /// A block that finds only padding still costs its launch, so an axis that may end early gets a
 /// bounded number of blocks, which loop up to the run-time size.
 static void foldIdleBlocks(Part &part, const Demands &demands, const TargetInfo &target) {
-  constexpr int64_t kWaves = 8;
-  int64_t most = kWaves * target.getResidentThreads() / part.getThreads();
+  int64_t most = getMostIdleBlocks(target);
   // A loop over rows would not align their starts.
   const Axis &inner = part.axes[kInner];
   if (!target.isGpu() || part.getBlocks() <= most || part.exchange ||

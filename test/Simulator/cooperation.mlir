@@ -80,11 +80,12 @@ func.func @main() -> tensor<4xi32> {
 // RUN: hlogpu-opt %t/cluster.mlir --emit=ptx | FileCheck %s --check-prefix=PTX
 // RUN: %if ptxas %{ hlogpu-opt %t/cluster.mlir --emit=cubin -o %t/cluster.cubin %}
 // PTX: st.shared
-// PTX: barrier.cluster.arrive;
+// PTX: fence.release.sync_restrict::shared::cta.cluster;
+// PTX-NEXT: barrier.cluster.arrive.relaxed;
 // PTX-NEXT: barrier.cluster.wait;
 // PTX: mapa.shared::cluster
 // PTX: ld.shared::cluster
-// PTX: barrier.cluster.arrive;
+// PTX: barrier.cluster.arrive.relaxed;
 //--- cluster.mlir
 !shared = memref<1xf32, #gpu.address_space<workgroup>>
 module attributes {gpu.container_module} {

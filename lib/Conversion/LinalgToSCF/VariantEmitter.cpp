@@ -9,8 +9,7 @@ using namespace hlogpu;
 
 /// A short version leaves most of the bound's blocks idle, and each would still cost its launch.
 int64_t VariantEmitter::getBlocks() const {
-  constexpr int64_t kBlocksPerProcessor = 64;
-  int64_t most = kBlocksPerProcessor * options.target.processors;
+  int64_t most = getMostIdleBlocks(options.target);
   if (versions.parts.empty() || part.getBlocks() <= most)
     return part.getBlocks();
   int64_t trips = llvm::divideCeilSigned(part.getBlocks(), most);

@@ -116,7 +116,9 @@ uint64_t packInTime(std::vector<Block> &blocks) {
 /// room for them. It compares all pairs.
 constexpr size_t kMostBlocksBySize = 4096;
 uint64_t packBySize(std::vector<Block> &blocks) {
-  llvm::sort(blocks, [](const Block &a, const Block &b) { return std::tie(b.bytes, a.slot) < std::tie(a.bytes, b.slot); });
+  llvm::sort(blocks, [](const Block &a, const Block &b) {
+    return std::tie(b.bytes, a.slot) < std::tie(a.bytes, b.slot);
+  });
   std::vector<Block> placed;
   uint64_t size = 0;
   for (Block &block : blocks) {

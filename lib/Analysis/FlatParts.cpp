@@ -38,8 +38,10 @@ static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> b
 }
 
 /// In a transposition that keeps a short minor dimension, each row reads the runs that follow those
-/// of the row before.
-static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers) {
+/// of the row before. Runs longer than a vector would put the stores of neighbouring threads too
+/// far apart.
+static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers,
+                                             const TargetInfo &target) {
   // With shorter rows, the neighbours of a run are read soon enough in the flat order.
   constexpr int64_t kLongRow = 128;
   int64_t size = flat.axes[kInner].extent;
@@ -54,7 +56,8 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
         lengths.insert(length);
     for (int64_t length : lengths)
       if (int64_t run = *lengths.begin();
-          length >= kLongRow && isShortRun(run, buffers[stream.buffer]) &&
+          length >= kLongRow && run > 1 &&
+          run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes &&
           getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0) == run)
         return length;
   }
@@ -161,7 +164,7 @@ void PartFinder::addFlatPart() {
   if (!rowLength)
     rowLength = findRowLength(part, plan.buffers);
   if (!rowLength && refines && options.target.isGpu())
-    rowLength = findRowsOfRuns(part, plan.buffers);
+    rowLength = findRowsOfRuns(part, plan.buffers, options.target);
   if (!rowLength && refines)
     rowLength = findPeriod(part, plan.buffers, options.target);
   if (rowLength && !group.front().isSerial())

@@ -23,7 +23,8 @@ void Scheduler::narrowMapVector() {
     vector = std::min(vector, kNarrowVector);
   for (const Stream &stream : demands.streams) {
     const Buffer &buffer = buffers[stream.buffer];
-    if (stream.isStore && !stream.isIndirect)
+    // A single load in pieces is cheap enough, but not the many of a window.
+    if (stream.isStore || (stream.repeats > 1 && buffer.size >= part.countPoints()))
       vector = getUnbrokenVector(stream);
     // The longer a thread's run, the more cache lines each of a warp's loads touches.
     constexpr int64_t kLongRun = 64;

@@ -62,13 +62,20 @@ void PartFinder::addReducingPart(Operation *anchor) {
   auto isSmall = [&](Value array) {
     return !scope.isInput(array) || getSize(array) * kReuse <= kept;
   };
-  auto isOnPairs = [&](const Piece &piece) {
+  // And so is a small window that slides over one array.
+  constexpr int64_t kSmallWindow = 64;
+  auto slides = [&](const Cone &cone) {
+    auto inputs = llvm::filter_to_vector(cone.arrays, scope.isInput);
+    return combined <= kSmallWindow && loops.combined.size() > 1 && inputs.size() == 1 &&
+           2 * getSize(inputs.front()) <= kept * combined;
+  };
+  auto sharesReads = [&](const Piece &piece) {
     const Cone &cone = cones[piece.root];
     return !llvm::is_contained(cone.reductions, anchor) ||
-           (piece.getSize() == kept && llvm::all_of(cone.arrays, isSmall));
+           (piece.getSize() == kept && (llvm::all_of(cone.arrays, isSmall) || slides(cone)));
   };
   if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
-      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, isOnPairs))
+      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, sharesReads))
     return;
   // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
   auto isPrefix = [&](const Piece &piece) {

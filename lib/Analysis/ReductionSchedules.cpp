@@ -88,7 +88,7 @@ void Scheduler::scheduleRows() {
   int64_t widestVector = vector;
   if (target.isGpu() && !demands.scans[kInner])
     for (const Stream &stream : demands.streams)
-      vector = getUnbrokenVector(stream);
+      vector = stream.repeats > 1 ? vector : getUnbrokenVector(stream);
   if (demands.isCrossed() || !target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
   int64_t vectors = countVectors(inner), resident = target.getResidentThreads();

@@ -65,7 +65,7 @@ int64_t Scheduler::getUnbrokenVector(const Stream &stream) const {
     return std::min(
         vector, std::max(4 / buffers[stream.buffer].getElementBytes(), std::gcd(vector, length)));
   };
-  if (stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1)
+  if (stream.isIndirect || stream.strides[kInner] != 1)
     return vector;
   if (!stream.varies[kOuter] && outer.extent > 1)
     return demands.revisits[kInner] ? std::min(vector, std::max(4 / widest, fitTo(inner.extent)))
@@ -127,7 +127,8 @@ void Scheduler::run() {
     return scheduleTransposition(*transposed);
   for (const Stream &stream : demands.streams)
     if (int64_t run = getShortRun(part, stream, buffers[stream.buffer], kInner);
-        run && limit(run) == run && target.isGpu())
+        run && limit(run) == run && target.isGpu() &&
+        run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes)
       return scheduleRuns(run);
   scheduleMap();
 }

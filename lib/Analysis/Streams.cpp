@@ -43,7 +43,8 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
   return repeats;
 }
 
-bool hlogpu::isShortRun(int64_t length, const Buffer &buffer) {
+/// Whether a run of this many elements wastes much of its memory sectors, and fits a thread.
+static bool isShortRun(int64_t length, const Buffer &buffer) {
   constexpr int64_t kSectorBytes = 32, kLongest = 24;
   int64_t bytes = length * buffer.getElementBytes();
   return length > 1 && length <= kLongest && bytes < 2 * kSectorBytes && bytes != kSectorBytes;

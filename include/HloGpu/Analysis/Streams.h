@@ -39,8 +39,6 @@ bool sharesLoads(const Part &part, llvm::ArrayRef<Stream> streams, int64_t outer
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
-/// Whether a run of this many elements wastes much of its memory sectors, and fits a thread.
-bool isShortRun(int64_t length, const Buffer &buffer);
 /// The length of a stream's runs along `axis`, if those are short and the other axis goes on where
 /// each ends; else 0. The groups of channels in an image are such runs.
 int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);

@@ -130,13 +130,25 @@ bool Checker::yields(ArrayRef<Dim> shape, Type element) {
   return yields(getTensorType(shape, element));
 }
 
-bool Checker::yieldsEach(ArrayRef<Dim> shape, ValueRange values) {
+bool Checker::yieldsEach(ArrayRef<Dim> shape, TypeRange like) {
   return yields(llvm::map_to_vector(
-      values, [&](Value value) -> Type { return getTensorType(shape, getElement(value)); }));
+      like, [&](Type type) -> Type { return getTensorType(shape, getElementTypeOrSelf(type)); }));
 }
 
 SmallVector<Type> hlo::getScalarTypes(ValueRange values) {
   return llvm::map_to_vector(values.getTypes(), [](Type t) -> Type { return getScalarType(t); });
+}
+
+SmallVector<Type> hlo::getPromotedTypes(ValueRange values, RegionRange regions) {
+  SmallVector<Type> scalars = getScalarTypes(values);
+  if (regions.empty() || regions.front()->empty())
+    return scalars;
+  for (auto [scalar, argument] : llvm::zip(scalars, regions.front()->getArgumentTypes())) {
+    Type from = getElementTypeOrSelf(scalar), to = getElementTypeOrSelf(argument);
+    if (getElementKind(from) == getElementKind(to) && getBitWidth(to) > getBitWidth(from))
+      scalar = getScalarType(to);
+  }
+  return scalars;
 }
 
 SmallVector<Type> hlo::twice(TypeRange types) {

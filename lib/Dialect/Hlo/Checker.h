@@ -72,7 +72,7 @@ public:
   bool yields(mlir::TypeRange results);
   bool yields(llvm::ArrayRef<Dim> shape, mlir::Type element);
   /// One result of `shape` for each of `values`, with its element type.
-  bool yieldsEach(llvm::ArrayRef<Dim> shape, mlir::ValueRange values);
+  bool yieldsEach(llvm::ArrayRef<Dim> shape, mlir::TypeRange like);
 
 private:
   mlir::MLIRContext *context;
@@ -85,6 +85,8 @@ private:
 inline Shape getShape(mlir::Value value) { return getShape(value.getType()); }
 inline mlir::Type getElement(mlir::Value value) { return mlir::getElementTypeOrSelf(value); }
 llvm::SmallVector<mlir::Type> getScalarTypes(mlir::ValueRange values);
+/// The same, but as wide as the combiner in `regions` takes them, which StableHLO allows.
+llvm::SmallVector<mlir::Type> getPromotedTypes(mlir::ValueRange values, mlir::RegionRange regions);
 /// The arguments of a combiner: `types` for the accumulators, then again for the new values.
 llvm::SmallVector<mlir::Type> twice(mlir::TypeRange types);
 

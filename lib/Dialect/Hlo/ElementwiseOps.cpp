@@ -51,7 +51,7 @@ static LogicalResult verifyConversion(Operation *op) {
   Checker check(op);
   Shape shape;
   return success(check.sameShapes(op->getOperands(), shape) &&
-                 check.yieldsEach(shape, op->getResults()));
+                 check.yieldsEach(shape, op->getResults().getTypes()));
 }
 
 LogicalResult ConvertOp::verify() { return verifyConversion(*this); }

@@ -131,7 +131,7 @@ bool ScatterOp::infer(Checker &check, Adaptor op) {
     if (!check.type("an update", update.getType(), getTensorType(expected, getElement(input))))
       return false;
 
-  SmallVector<Type> scalars = getScalarTypes(op.getInputs());
+  SmallVector<Type> scalars = getPromotedTypes(op.getInputs(), op.getRegions());
   return check.region("computation", op.getUpdateComputation(), twice(scalars), scalars) &&
-         check.yieldsEach(shape, op.getInputs());
+         check.yieldsEach(shape, scalars);
 }

@@ -46,9 +46,10 @@ static bool checkReduction(Checker &check, Adaptor op, Shape &shape) {
   if (op.getOperands().size() % 2 != 0)
     return check.fail("has ", op.getOperands().size(),
                       " operands, expected one initial value per input");
-  SmallVector<Type> scalars = getScalarTypes(op.getInputs());
+  SmallVector<Type> scalars = getPromotedTypes(op.getInputs(), op.getRegions());
   return check.sameShapes(op.getInputs(), shape) &&
-         check.types("initial value", op.getInitValues().getTypes(), scalars) &&
+         check.types("initial value", op.getInitValues().getTypes(),
+                     getScalarTypes(op.getInputs())) &&
          check.region("body", op.getBody(), twice(scalars), scalars);
 }
 
@@ -56,7 +57,8 @@ bool ReduceOp::infer(Checker &check, Adaptor op) {
   Shape shape;
   return checkReduction(check, op, shape) &&
          check.dimensions("dimensions", op.getDimensions(), shape.size()) &&
-         check.yieldsEach(dropDims(shape, op.getDimensions()), op.getInputs());
+         check.yieldsEach(dropDims(shape, op.getDimensions()),
+                          getPromotedTypes(op.getInputs(), op.getRegions()));
 }
 
 ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
@@ -160,7 +162,8 @@ bool ReduceWindowOp::infer(Checker &check, Adaptor op) {
                                 {op.getWindowDimensionsAttr(), op.getWindowStridesAttr(),
                                  op.getBaseDilationsAttr(), op.getWindowDilationsAttr()},
                                 op.getPaddingAttr()) &&
-         slideAll(check, shape, getWindowOf(op)) && check.yieldsEach(shape, op.getInputs());
+         slideAll(check, shape, getWindowOf(op)) &&
+         check.yieldsEach(shape, getPromotedTypes(op.getInputs(), op.getRegions()));
 }
 
 static Window getWindowOf(SelectAndScatterOp::Adaptor op) {

@@ -177,12 +177,25 @@ Expansion expand(array::Builder &b, Operation *op) {
       .Default(std::nullopt);
 }
 
+/// Converts the operands of an op whose combiner is wider than they are.
+void promoteOperands(array::Builder &b, Operation *op) {
+  size_t count = op->getNumResults();
+  for (auto [number, result] : llvm::enumerate(op->getResults()))
+    for (size_t operand : {number, op->getNumOperands() - count + number}) {
+      auto type = cast<ShapedType>(op->getOperand(operand).getType());
+      if (Type wide = getElementTypeOrSelf(result); wide != type.getElementType())
+        op->setOperand(operand, ConvertOp::create(b, type.clone(wide), op->getOperand(operand)));
+    }
+}
+
 struct HloExpand : hlogpu::impl::HloExpandBase<HloExpand> {
   void runOnOperation() override {
     if (!isHloFunction(getOperation()))
       return;
     WalkResult result = getOperation().getBody().walk([](Operation *op) {
       array::Builder b(op->getLoc(), op);
+      if (isa<ReduceOp, ReduceWindowOp, ScatterOp>(op))
+        promoteOperands(b, op);
       Expansion results = expand(b, op);
       if (results && failed(*results))
         return WalkResult::interrupt();

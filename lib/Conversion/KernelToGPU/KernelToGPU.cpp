@@ -196,7 +196,8 @@ private:
 
     if (rows * columns > INT32_MAX)
       dispatch.setIndexBits(64);
-    bool takesTickets = mayFillWithWaiters(dispatch, blocks);
+    // A CPU's runtime hands its blocks out in order anyway.
+    bool takesTickets = info.isGpu() && mayFillWithWaiters(dispatch, blocks);
     if (takesTickets) {
       dispatch.setCounters(dispatch.getCounters() + 1);
       BlockArgument counters = dispatch.getBody().getArguments().back();

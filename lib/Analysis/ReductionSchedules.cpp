@@ -236,6 +236,10 @@ void Scheduler::scheduleColumns() {
   inner.split.threads =
       std::clamp(threads / sharing, narrowest,
                  std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
+  // A core streams well only where it takes several cache lines of each row.
+  constexpr int64_t kCoreSteps = 8;
+  if (!target.isGpu() && isLight && !demands.revisits[kOuter] && !options.maxUnroll)
+    setSteps(inner, kCoreSteps);
   inner.split.blocks = inner.getTiles();
   outer.split.threads = threads / inner.split.threads;
   setSteps(outer, steps);

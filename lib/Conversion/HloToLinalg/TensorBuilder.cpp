@@ -14,10 +14,6 @@ using namespace mlir;
 using namespace hlogpu;
 using Int = arith::CmpIPredicate;
 
-ArrayRef<int64_t> hlogpu::getSizes(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape();
-}
-
 SmallVector<Type> hlogpu::getElementTypes(ValueRange tensors) {
   return llvm::map_to_vector(tensors, [](Value tensor) { return getElementTypeOrSelf(tensor); });
 }

@@ -5,6 +5,7 @@
 
 #include "Scalar.h"
 
+#include "HloGpu/Support/Sizes.h"
 #include "mlir/IR/AffineExpr.h"
 
 namespace hlogpu {
@@ -12,7 +13,6 @@ namespace hlogpu {
 using Sizes = llvm::SmallVector<int64_t>;
 using Indices = llvm::SmallVector<mlir::AffineExpr>;
 
-llvm::ArrayRef<int64_t> getSizes(mlir::Value tensor);
 llvm::SmallVector<mlir::Type> getElementTypes(mlir::ValueRange tensors);
 inline bool isNarrowFloat(mlir::Type element) { return element.isF16() || element.isBF16(); }
 

@@ -1,6 +1,7 @@
 // What upstream's inliner, tiling and bufferization need to know of the kernel and library ops.
 
 #include "HloGpu/Conversion/Reference.h"
+#include "HloGpu/Support/Sizes.h"
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
@@ -32,10 +33,6 @@ struct Inliner : DialectInlinerInterface {
 template <typename Op>
 struct RowTiling : TilingInterface::ExternalModel<RowTiling<Op>, Op> {
   using Indices = SmallVector<OpFoldResult>;
-
-  static ArrayRef<int64_t> getSizes(Value tensor) {
-    return cast<ShapedType>(tensor.getType()).getShape();
-  }
 
   static size_t getOrdered(Operation *op) {
     auto scan = dyn_cast<kernel::ScanOp>(op);

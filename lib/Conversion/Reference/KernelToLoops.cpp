@@ -4,6 +4,7 @@
 #include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
+#include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
@@ -26,8 +27,6 @@ using namespace hlogpu;
 namespace {
 
 using Values = SmallVector<Value>;
-
-ArrayRef<int64_t> getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
 
 class LoopBuilder : public ImplicitLocOpBuilder {
 public:

@@ -1,4 +1,5 @@
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/IR/Builders.h"
@@ -138,10 +139,6 @@ LogicalResult NetworkOp::verifyRegions() {
 LogicalResult ReduceOp::verifyRegions() { return verifyGroupStep(*this); }
 
 LogicalResult PrefixOp::verifyRegions() { return verifyGroupStep(*this); }
-
-static ArrayRef<int64_t> getSizes(Value tensor) {
-  return cast<ShapedType>(tensor.getType()).getShape();
-}
 
 static SmallVector<Type> getElementTypes(ValueRange tensors) {
   return llvm::map_to_vector(tensors, [](Value tensor) { return getElementTypeOrSelf(tensor); });

@@ -3,6 +3,7 @@
 #include "LinalgTwin.h"
 #include "UnrollLoops.h"
 
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
 #include "HloGpu/Transforms/CountedLoop.h"
 #include "HloGpu/Transforms/Passes.h"
@@ -34,8 +35,6 @@ struct Stack {
   int64_t dim;
   Progression position;
 };
-
-ArrayRef<int64_t> getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
 
 /// The start along each dimension and the update of an op that overwrites one window.
 std::pair<Values, Value> matchOverwrite(Operation *op) {

@@ -3,6 +3,7 @@
 
 #include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -23,8 +24,6 @@ namespace {
 
 using Attributes = SmallVector<Attribute>;
 using Point = SmallVector<int64_t>;
-
-ArrayRef<int64_t> getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
 
 int64_t countPoints(ArrayRef<int64_t> sizes) { return llvm::product_of(sizes, int64_t{1}); }
 

@@ -3,6 +3,7 @@
 #include "Associativity.h"
 #include "Retyper.h"
 
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -27,8 +28,6 @@ bool isPlain(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && !tensor.getEncoding();
 }
-
-ArrayRef<int64_t> getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
 
 bool isZero(Value scalar) {
   DenseElementsAttr value;

@@ -5,6 +5,7 @@
 
 #include "Retyper.h"
 
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -34,8 +35,6 @@ bool isPlain(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && !tensor.getEncoding();
 }
-
-Ints getSizes(Value tensor) { return cast<ShapedType>(tensor.getType()).getShape(); }
 
 /// The dimensions whose size is not 1.
 Dims getLongDims(Value tensor) {

@@ -9,6 +9,7 @@
 
 #include "HloGpu/Analysis/IndexAlgebra.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
 
 #include "mlir/IR/TypeUtilities.h"
@@ -19,10 +20,6 @@ namespace hlogpu::library {
 using Axes = llvm::SmallVector<AtomId, 4>;
 using Groups = llvm::ArrayRef<Axes>;
 using Sizes = llvm::SmallVector<int64_t>;
-
-inline array::Ints getSizes(mlir::Value tensor) {
-  return llvm::cast<mlir::ShapedType>(tensor.getType()).getShape();
-}
 
 /// One element of a tensor, for each point of a space.
 struct Element {

@@ -59,10 +59,13 @@ def main() -> int:
             stamp.touch()
         return True
 
+    # The build also compiles the sources of nanobind, which Git ignores.
+    ours = output_of("git", "-C", ROOT, "ls-files", "--cached", "--others", "--exclude-standard")
+    sources = {ROOT / name for name in ours.splitlines()} & inputs.keys()
     entries = [
         entry
         for entry in json.loads((build / "compile_commands.json").read_text())
-        if Path(entry["file"]).resolve() in inputs
+        if Path(entry["file"]).resolve() in sources
         and any(part in entry["file"] for part in options.filters or [""])
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:

@@ -7,8 +7,6 @@
 
 #include "HloGpu/Conversion/HloToLinalg.h"
 
-#include "HloGpu/Conversion/HloToLinalg.h"
-
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/TypeUtilities.h"

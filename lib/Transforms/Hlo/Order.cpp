@@ -24,11 +24,6 @@ using array::Array;
 
 namespace {
 
-bool isPlain(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && !tensor.getEncoding();
-}
-
 bool isZero(Value scalar) {
   DenseElementsAttr value;
   if (auto convert = scalar.getDefiningOp<ConvertOp>())

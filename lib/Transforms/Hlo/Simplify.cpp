@@ -31,11 +31,6 @@ namespace {
 
 using Dims = SmallVector<int64_t>;
 
-bool isPlain(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor && !tensor.getEncoding();
-}
-
 /// The dimensions whose size is not 1.
 Dims getLongDims(Value tensor) {
   Ints sizes = getSizes(tensor);

@@ -35,9 +35,12 @@ def warm_up() -> None:
 
 
 class XlaProgram:
-    """One HLO module compiled by XLA with its default options."""
+    """One HLO module compiled by XLA with its default options.
 
-    def __init__(self, text: str) -> None:
+    One that is run only for its results need not be tuned, which takes long for products in f64.
+    """
+
+    def __init__(self, text: str, tunes: bool = True) -> None:
         proto = _hlo.hlo_module_from_text(fusions_as_calls(text)).as_serialized_hlo_module_proto()
         shapes = _hlo.XlaComputation(proto).program_shape().parameter_shapes()
         self.parameters = [(shape.dimensions(), shape.numpy_dtype()) for shape in shapes]
@@ -46,8 +49,11 @@ class XlaProgram:
         backend: Any = jax.extend.backend.get_backend()
         devices = xla_client.DeviceList((backend.devices()[0],))
         stablehlo = _jax.mlir.hlo_to_stablehlo(proto)
+        options = xla_client.CompileOptions()
+        if not tunes:
+            options.env_option_overrides = [("xla_gpu_autotune_level", 0)]
         start = time.perf_counter()
-        self.executable = backend.compile_and_load(stablehlo, devices, xla_client.CompileOptions())
+        self.executable = backend.compile_and_load(stablehlo, devices, options)
         self.compile_s = time.perf_counter() - start
         self.scratch_bytes = self.executable.get_compiled_memory_stats().temp_size_in_bytes
 
@@ -62,7 +68,8 @@ class XlaProgram:
 
     def upload(self, inputs: Iterable[NDArray[Any]]) -> list[jax.Array]:
         pairs = zip(inputs, self.parameters, strict=True)
-        arrays = [jax.device_put(np.asarray(values, dtype)) for values, (_, dtype) in pairs]
+        # The host would take longer to widen a model's weights than XLA to compile it.
+        arrays = [jax.device_put(values).astype(dtype) for values, (_, dtype) in pairs]
         jax.block_until_ready(arrays)
         return arrays
 

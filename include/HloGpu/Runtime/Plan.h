@@ -32,7 +32,7 @@ struct flatbuffers::IndirectHelper<int64_t> {
 namespace hlogpu::runtime {
 
 /// The version of the `exe` files that this build writes. It reads all earlier ones too.
-constexpr uint32_t kFormatVersion = 2;
+constexpr uint32_t kFormatVersion = 3;
 
 /// How deep loops and branches may nest.
 constexpr unsigned kMaxNesting = 64;

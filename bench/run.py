@@ -217,7 +217,7 @@ class Ours:
         self.read_line(case)
 
         def wide() -> list[Array]:
-            return XlaProgram(compare.widened(case.text))(case.load("inputs"))
+            return XlaProgram(compare.widened(case.text), tunes=False)(case.load("inputs"))
 
         if self.options.check:
             results = case.load("ours", types_of="xla"), case.load("xla")

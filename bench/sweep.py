@@ -9,6 +9,7 @@ import algorithms as al
 import functions as fn
 import jax
 import jax.numpy as jnp
+from contractions import dot
 from jax import lax
 from workloads import Workload, bf16, f16, f32, s8, s32
 
@@ -277,23 +278,6 @@ def control(d: Draw) -> Menu:
         "shortest_paths": (al.shortest_paths(width // 8 + 2), *[s32(width)] * 3),
         "page_rank": (al.page_rank(width // 8 + 2), s32(width), s32(width)),
         f"random_walk_{steps}_steps": (al.random_walk(steps), f32(width), s32()),
-    }
-
-
-def dot(d: Draw) -> Menu:
-    (n, k), small, head = d.matrix(2**13), d.size(2, 16), d.choice([32, 64, 128])
-    m = d.size(1, min(k, 4096))
-    matrices = f32(max(1, d.elements // (2 * small**2)), small, small)
-    tokens = d.size(2, min(4096, d.elements // head))
-    heads = max(1, d.elements // (head * tokens))
-    cache = bf16(heads, tokens, 1, head)
-    return {
-        "gemm_bias_gelu": (fn.gemm_bias_gelu, bf16(m, k), bf16(k, n), bf16(n)),
-        "gemv": (jnp.matmul, bf16(n, k), bf16(k)),
-        "int8_weights": (fn.int8_weights, bf16(1, k), s8(k, n), bf16(n)),
-        "batched": (jnp.matmul, matrices, matrices),
-        "causal_attention": (fn.attention, *[bf16(1, tokens, max(1, heads // 8), head)] * 3),
-        "decode_attention": (fn.decode_attention, bf16(heads, 1, 4, head), cache, cache),
     }
 
 

@@ -6,6 +6,7 @@
 #include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Pipelines/Compiler.h"
+#include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Simulator/Instrument.h"
 #include "HloGpu/Target/PlanExport.h"
 
@@ -88,6 +89,19 @@ std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &op
        failed(generateHostModules(findKernels(program), *plan, options.ftz, optimize))))
     return nullptr;
   return sim::loadOnSimulator(std::move(*plan), std::move(*kernels), target.warpSize);
+}
+
+std::unique_ptr<Executable> compileForCuda(ModuleOp program, const PipelineOptions &options) {
+  if (failed(lower(program, options, Level::Linalg)))
+    return nullptr;
+  std::vector<CudaLoader::ExpectedCall> calls;
+  program.walk([&](Operation *op) {
+    if (CallT call; std::optional<uint64_t> workspace = describeCall(op, call))
+      calls.push_back({std::move(call), *workspace});
+  });
+  CudaLoader loader(0, std::move(calls));
+  FailureOr<PlanT> plan = compile(program, options);
+  return failed(plan) ? nullptr : std::move(loader).load(std::move(*plan));
 }
 
 /// One launch of `symbol`, which takes a buffer for each parameter and result of `entry`.
@@ -178,8 +192,10 @@ std::unique_ptr<Executable> compileAndLoad(ModuleOp program, const PipelineOptio
   if (target->vendor != (isCuda ? Vendor::Nvidia : Vendor::Cpu))
     fail("the device ", isCuda ? "cuda" : "cpu", " cannot run code for ", target->name,
          "; --device=sim can");
+  if (isCuda)
+    return compileForCuda(program, options);
   FailureOr<PlanT> plan = compile(program, options);
-  return failed(plan) ? nullptr : load(std::move(*plan), 0);
+  return failed(plan) ? nullptr : loadOnCpu(std::move(*plan));
 }
 
 } // namespace hlogpu::runner

@@ -33,10 +33,11 @@ constexpr size_t kMaxGraphs = 8;
 
 class CudaExecutable final : public Executable {
 public:
-  CudaExecutable(PlanT plan, const std::shared_ptr<Gpu> &gpu)
-      : Executable(std::move(plan), gpu, HloGpuPlatformCuda), gpu(*gpu) {
+  CudaExecutable(PlanT plan, const std::shared_ptr<Gpu> &gpu, std::shared_ptr<Calls> prepared)
+      : Executable(std::move(plan), gpu, HloGpuPlatformCuda), gpu(*gpu),
+        calls(std::move(prepared)) {
     Scope scope(gpu->context);
-    calls.emplace(getPlan());
+    calls->adopt(getPlan());
     // A custom target runs on the host, and may do what no graph can hold.
     isQueuedByHost = hasCustomCalls() || !calls->canRecord() || isFasterOneByOne(getPlan());
     for (const auto &module : getPlan().modules)
@@ -143,7 +144,7 @@ private:
   }
 
   Gpu &gpu;
-  std::optional<Calls> calls;
+  std::shared_ptr<Calls> calls;
   bool isQueuedByHost = false;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
@@ -159,9 +160,25 @@ private:
 } // namespace
 } // namespace cuda
 
+CudaLoader::CudaLoader(int ordinal, std::vector<ExpectedCall> expected)
+    : gpu(std::make_shared<cuda::Gpu>(ordinal)), calls(std::make_shared<cuda::Calls>()) {
+  if (!expected.empty())
+    preparing = std::async(std::launch::async, [this, expected = std::move(expected)] {
+      cuda::Scope scope(gpu->context);
+      for (const auto &[call, workspaceBytes] : expected)
+        calls->prepare(call, workspaceBytes);
+    });
+}
+
+std::unique_ptr<Executable> CudaLoader::load(PlanT plan) && {
+  // A call that has failed fails again below, where its place in the program is known.
+  if (preparing.valid())
+    preparing.wait();
+  return std::make_unique<cuda::CudaExecutable>(std::move(plan), gpu, std::move(calls));
+}
+
 std::unique_ptr<Executable> loadOnCuda(PlanT plan, int ordinal) {
-  return std::make_unique<cuda::CudaExecutable>(std::move(plan),
-                                                std::make_shared<cuda::Gpu>(ordinal));
+  return CudaLoader(ordinal, {}).load(std::move(plan));
 }
 
 } // namespace hlogpu::runtime

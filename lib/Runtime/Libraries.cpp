@@ -51,27 +51,23 @@ static std::string getKey(CallT call, uint64_t workspaceBytes) {
   return {reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize()};
 }
 
-Calls::Calls(const PlanT &plan) {
-  const std::unordered_map<Routine, decltype(&prepareCublasCall)> preparers = {
+const ReadyCall &Calls::prepare(const CallT &call, uint64_t workspaceBytes) try {
+  static const std::unordered_map<Routine, decltype(&prepareCublasCall)> kPreparers = {
       {Routine::Matmul, prepareCublasCall},     {Routine::Attention, prepareCudnnCall},
       {Routine::Convolution, prepareCudnnCall}, {Routine::Fft, prepareCufftCall},
       {Routine::Cholesky, prepareCholesky},     {Routine::Solve, prepareSolve}};
-  // cuDNN compiles a kernel for each attention, and a model's layers are mostly alike.
-  std::unordered_map<std::string, ReadyCall> distinct;
+  ReadyCall &prepared = distinct[getKey(call, workspaceBytes)];
+  if (Routine routine = call.routine.type; !prepared)
+    prepared = kPreparers.at(routine)(call, workspaceBytes, handles[routine]);
+  return prepared;
+} catch (const Error &error) {
+  throw LibraryError(error.what(), call.source, EnumNameRoutine(call.routine.type));
+}
+
+void Calls::adopt(const PlanT &plan) {
   walk(plan.steps, [&](const StepT &step) {
-    const CallT *call = step.action.AsCall();
-    if (!call)
-      return;
-    uint64_t workspaceBytes = plan.buffers[call->arguments.back()]->bytes;
-    Routine routine = call->routine.type;
-    ReadyCall &prepared = distinct[getKey(*call, workspaceBytes)];
-    try {
-      if (!prepared)
-        prepared = preparers.at(routine)(*call, workspaceBytes, handles[routine]);
-    } catch (const Error &error) {
-      throw LibraryError(error.what(), call->source, EnumNameRoutine(routine));
-    }
-    ready[call] = prepared;
+    if (const CallT *call = step.action.AsCall())
+      ready[call] = prepare(*call, plan.buffers[call->arguments.back()]->bytes);
   });
   if (CUstream stream = nullptr; !ready.empty()) {
     CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);

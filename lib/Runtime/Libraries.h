@@ -47,8 +47,10 @@ struct Recording {
 /// The library calls of a plan. Every method needs the context to be current.
 class Calls {
 public:
-  /// Throws a `LibraryError` unless all of them can run.
-  explicit Calls(const PlanT &plan);
+  /// Chooses the kernels for all calls like this one, or throws a `LibraryError`.
+  const ReadyCall &prepare(const CallT &call, uint64_t workspaceBytes);
+  /// Prepares the rest of the plan's calls. Only those can be queued.
+  void adopt(const PlanT &plan);
 
   void queue(const CallT &call, std::span<void *const> arguments, CUstream stream) const;
   /// Adds to `graph` what `queue` would put on a stream that has queued `after`.
@@ -64,6 +66,8 @@ private:
   std::unordered_map<Routine, Handle> handles;
   /// What is queued here is recorded, and never runs.
   Owned<CUstream> recorder{nullptr, nullptr};
+  /// cuDNN compiles a kernel for each attention, and a model's layers are mostly alike.
+  std::unordered_map<std::string, ReadyCall> distinct;
   std::unordered_map<const CallT *, ReadyCall> ready;
 };
 

@@ -2,7 +2,6 @@
 
 import functools
 import importlib.util
-import operator
 import weakref
 from collections.abc import Callable
 from typing import Any, cast
@@ -111,12 +110,12 @@ class _DirectCall:
         device = library.find_device(arguments)
         caller, allocators, encode = self.devices.get(device) or self.load(device)
         if out is None:
-            results = [*map(operator.call, allocators)]
+            results = library.allocate(allocators, device)
         else:
             out = self.check_out(out)
             results = out.copy()
             for index in self.encoded:
-                results[index] = allocators[index]()
+                (results[index],) = library.allocate([allocators[index]], device)
         # Another library may reuse an argument's memory as soon as the call returns.
         waits = self.is_mixed
         caller.run(arguments, results, library.get_stream(device), waits, out is not None, encode)

@@ -4,7 +4,7 @@ import functools
 import importlib
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import ml_dtypes  # noqa: F401 (teaches NumPy the names of its types)
@@ -37,6 +37,9 @@ class NumPy:
 
     def make_allocator(self, shape: Sequence[int], dtype: str, device: int) -> Callable[[], Any]:
         return functools.partial(self.xp.empty, shape, self.get_dtype(dtype))
+
+    def allocate(self, allocators: Iterable[Callable[[], Any]], device: int) -> list[Any]:
+        return [*map(operator.call, allocators)]
 
     def permute(self, array: Any, order: Sequence[int]) -> Any:
         return array.transpose(order)
@@ -103,11 +106,15 @@ class PyTorch(NumPy):
         return 0 if device == HOST else int(self.xp._C._cuda_getCurrentRawStream(device))
 
     def make_allocator(self, shape: Sequence[int], dtype: str, device: int) -> Callable[[], Any]:
-        place = self.xp.device("cpu" if device == HOST else device)
-        # `empty` takes half as long again.
+        # What the code of `torch.compile` calls. `torch.empty` takes three times as long.
+        guards = self.xp._C._dynamo.guards
+        empty = guards._empty_strided_cpu if device == HOST else guards._empty_strided_cuda
         strides = tuple(math.prod(shape[dim + 1 :]) for dim in range(len(shape)))
-        options = {"dtype": self.get_dtype(dtype), "device": place}
-        return functools.partial(self.xp.empty_strided, tuple(shape), strides, **options)
+        return functools.partial(empty, tuple(shape), strides, self.get_dtype(dtype))
+
+    def allocate(self, allocators: Iterable[Callable[[], Any]], device: int) -> list[Any]:
+        with self.xp.cuda.device(device):
+            return super().allocate(allocators, device)
 
     def permute(self, array: Any, order: Sequence[int]) -> Any:
         return array.permute(order)

@@ -3,7 +3,14 @@
 
 #include "HloGpu/Runtime/Executable.h"
 
+#include <future>
+
 namespace hlogpu::runtime {
+
+namespace cuda {
+class Calls;
+class Gpu;
+} // namespace cuda
 
 /// Whether NVIDIA's driver is installed and has a GPU. The driver is loaded on first use.
 bool hasCudaDevice();
@@ -15,6 +22,29 @@ std::string getCudaTarget(int ordinal);
 std::shared_ptr<Device> getCudaDevice(int ordinal);
 
 std::unique_ptr<Executable> loadOnCuda(PlanT plan, int ordinal);
+
+/// Starts to load a program that is still being compiled. NVIDIA's libraries take as long to start
+/// and to choose their kernels as a model's own kernels take to compile.
+class CudaLoader {
+public:
+  struct ExpectedCall {
+    /// Only its routine and views count.
+    CallT call;
+    uint64_t workspaceBytes;
+  };
+
+  /// Prepares the calls on another thread.
+  CudaLoader(int ordinal, std::vector<ExpectedCall> expected);
+  CudaLoader(const CudaLoader &) = delete;
+  CudaLoader &operator=(const CudaLoader &) = delete;
+
+  std::unique_ptr<Executable> load(PlanT plan) &&;
+
+private:
+  std::shared_ptr<cuda::Gpu> gpu;
+  std::shared_ptr<cuda::Calls> calls;
+  std::future<void> preparing;
+};
 
 } // namespace hlogpu::runtime
 

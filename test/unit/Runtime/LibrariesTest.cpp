@@ -91,6 +91,21 @@ TEST_F(LibrariesTest, PreparesEqualCallsOnceAndFollowsMovedBuffers) {
   EXPECT_EQ(counts.calls["cuGraphInstantiate"], 8);
 }
 
+TEST_F(LibrariesTest, KeepsTheCallsThatALoaderExpected) {
+  CudaLoader loader(0, {{call(MatmulT{}, {rows, columns, rows}), 16}});
+  executable = std::move(loader).load(std::move(plan));
+  EXPECT_THAT(run(out), ElementsAre(17, 23, 39, 53, 0, 0, 0, 0));
+  EXPECT_EQ(counts.calls["cublasLtMatmulAlgoGetHeuristic"], 1);
+}
+
+TEST_F(LibrariesTest, ReportsAnExpectedCallOnlyIfThePlanHasIt) {
+  CallT refused = call(MatmulT{}, {view({1, 2, 2}, {8, 4, 2}), columns, rows});
+  EXPECT_ERROR(CudaLoader(0, {{refused, 16}}).load(deserialize(serialize(plan))),
+               "contiguous rows");
+  plan.steps.clear();
+  EXPECT_NO_THROW(CudaLoader(0, {{refused, 16}}).load(std::move(plan)));
+}
+
 TEST_F(LibrariesTest, StartsAKernelEarlyAfterACall) {
   plan.modules[0]->starts_early = true;
   call(MatmulT{}, {rows, columns, rows});

@@ -62,6 +62,10 @@ struct Format {
   int getBias() const { return hasZero - minExponent; }
   /// Whether NaN has taken the place of -0.
   bool hasUnsignedZero() const { return signMask && nan == signMask; }
+  /// Whether its exponents are those of f16, or fewer and all finite.
+  bool isLikeHalf() const {
+    return hasZero && !hasUnsignedZero() && (infinity ? getBias() == 15 : getBias() < 15);
+  }
 
   const llvm::fltSemantics &semantics;
   int mantissa, minExponent;
@@ -70,7 +74,21 @@ struct Format {
   std::optional<int> nan, infinity;
 };
 
+/// An f16 with the same fields differs only by the bias, also where it is subnormal.
+Array decodeThroughHalf(Array stored, const Format &format) {
+  array::Builder &b = stored.getBuilder();
+  Array code = stored.convert(b.getI16Type()), magnitude = code & (format.signMask - 1);
+  Array sign = (code & format.signMask) << (15 - llvm::Log2_32(format.signMask));
+  // Without infinities, NaN has all bits set, and carries into the one that it lacks in an f16.
+  if (format.nan && !format.infinity)
+    magnitude = magnitude | ((magnitude + 1) & format.signMask);
+  Array value = ((magnitude << (10 - format.mantissa)) | sign).bitcast(b.getF16Type());
+  return value * std::ldexp(1.0, 15 - format.getBias());
+}
+
 Array decodeFloat(Array stored, const Format &format) {
+  if (format.isLikeHalf())
+    return decodeThroughHalf(stored, format).convert(stored.getBuilder().getF32Type());
   array::Builder &b = stored.getBuilder();
   Array code = stored.convert(b.getI32Type()), magnitude = code & ~format.signMask;
   Array value =
@@ -139,6 +157,13 @@ Array fromCode(Array code, Type element) {
 Array decode(Array stored, Type element) {
   return isNarrow(element) && isa<FloatType>(element) ? decodeFloat(stored, Format(element))
                                                       : stored;
+}
+
+/// Matrix units are fastest on 16 bits, and a bf16 holds any narrower float.
+Array narrowFactor(Array decoded, Type element, Type result) {
+  if (!isNarrow(element) || !isa<FloatType>(element) || !Format(element).isLikeHalf())
+    return decoded;
+  return decoded.convert(result.isF16() ? result : decoded.getBuilder().getBF16Type());
 }
 
 /// Converts a value of any type that is not narrow.
@@ -258,6 +283,9 @@ private:
               applyToBits(op, {b, operands.front()}, {b, operands.back()}, getBitWidth(element)))
         return {encode(*result, element)};
 
+    if (isa<DotGeneralOp, ConvolutionOp>(op))
+      for (auto [operand, original] : llvm::zip_equal(operands, op->getOperands()))
+        operand = narrowFactor({b, operand}, getElementTypeOrSelf(original), element);
     Operation *twin = b.clone(*op);
     twin->setOperands(operands);
     Values results;

@@ -1,1 +1,1 @@
-hlogpu_library(HloGpuMathTransforms Division.cpp ExpandMath.cpp)
+hlogpu_library(HloGpuMathTransforms Bytes.cpp Division.cpp ExpandMath.cpp)

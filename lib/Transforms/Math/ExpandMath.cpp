@@ -127,66 +127,11 @@ Value expandF32(FloatBuilder &b, Operation *op) {
       .Default(Value());
 }
 
-/// A signed byte is its low seven bits, less 128 if its top bit is set. Put into the bits of a
-/// bf16 128, the former are added to it and the latter doubles it, for two bytes in each word.
-Value convertBytePairs(FloatBuilder &b, Value bytes, VectorType to) {
-  int64_t count = to.getNumElements();
-  auto words = VectorType::get(count / 2, b.getI32Type());
-  auto four = VectorType::get(4, b.getI8Type());
-  Value exponents = b.make<arith::ConstantOp>(DenseElementsAttr::get(four, int8_t(0x43)));
-  // A shuffle within one word is one instruction.
-  SmallVector<Value> spread;
-  Value packed = b.make<vector::BitCastOp>(VectorType::get(count / 4, b.getI32Type()), bytes);
-  for (int64_t pair : llvm::seq(count / 2)) {
-    auto one = VectorType::get(1, b.getI32Type());
-    Value word = b.make<vector::BitCastOp>(
-        four, b.make<vector::BroadcastOp>(one, b.make<vector::ExtractOp>(packed, pair / 2)));
-    int64_t first = pair % 2 * 2;
-    word = b.make<vector::ShuffleOp>(word, exponents, ArrayRef<int64_t>{first, 4, first + 1, 4});
-    spread.push_back(b.make<vector::ExtractOp>(b.make<vector::BitCastOp>(one, word), 0));
-  }
-  Value pairs = b.make<vector::FromElementsOp>(words, spread);
-  auto getTerm = [&](int32_t mask) {
-    Value masks = b.make<arith::ConstantOp>(DenseElementsAttr::get(words, mask << 16 | mask));
-    return b.make<vector::BitCastOp>(to, b.make<arith::AndIOp>(pairs, masks));
-  };
-  Value low = getTerm(0x7f7f);
-  return b.make<arith::SubFOp>(low, getTerm(0x7f80));
-}
-
-/// A conversion instruction runs at an eighth of the rate of an addition, which quantised weights
-/// feel. Added to the bits of 1.5 * 2^23, where floats are one apart, a byte is a float already.
-void expandByteConversion(Operation *op) {
-  constexpr float kOffset = 0x1.8p23;
-  Type from = op->getOperand(0).getType(), to = op->getResult(0).getType();
-  if (!isa<VectorType>(from) || !getElementTypeOrSelf(from).isInteger(8) ||
-      getElementTypeOrSelf(to).isF64())
-    return;
-  FloatBuilder b(op);
-  if (auto pairs = cast<VectorType>(to); isa<arith::SIToFPOp>(op) &&
-                                         pairs.getElementType().isBF16() && pairs.getRank() == 1 &&
-                                         pairs.getNumElements() % 4 == 0) {
-    op->getResult(0).replaceAllUsesWith(convertBytePairs(b, op->getOperand(0), pairs));
-    return op->erase();
-  }
-  Type word = withElement(from, b.getI32Type()), wide = withElement(from, b.getF32Type());
-  Value bits = isa<arith::SIToFPOp>(op) ? b.make<arith::ExtSIOp>(word, op->getOperand(0))
-                                        : b.make<arith::ExtUIOp>(word, op->getOperand(0));
-  Value offset = b.make<arith::ConstantOp>(DenseElementsAttr::get(cast<ShapedType>(wide), kOffset));
-  bits = b.make<arith::AddIOp>(bits, b.make<arith::BitcastOp>(word, offset));
-  Value exact = b.make<arith::SubFOp>(b.make<arith::BitcastOp>(wide, bits), offset);
-  op->getResult(0).replaceAllUsesWith(to == wide ? exact : b.make<arith::TruncFOp>(to, exact));
-  op->erase();
-}
-
 struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
     if (kernel::isForeign(getOperation()))
       return;
-    getOperation().walk([](Operation *op) {
-      if (isa<arith::SIToFPOp, arith::UIToFPOp>(op))
-        expandByteConversion(op);
-    });
+    getOperation().walk(expandOnWords);
     SmallVector<Operation *> ops;
     getOperation().walk([&](arith::ArithFastMathInterface op) { ops.push_back(op); });
     // Users first, so that each form still sees its operands as they were written.

@@ -76,6 +76,10 @@ inline bool isApproximate(mlir::arith::ArithFastMathInterface op) {
 /// scalar. Null for other ones.
 mlir::Value expandDivision(mlir::arith::DivFOp op);
 
+/// Takes over the uses of a conversion, of a select, or of a shift or an addition of a constant, if
+/// it works on a vector of bytes. Logical shifts of 16 bits count too.
+void expandOnWords(mlir::Operation *op);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_TRANSFORMS_MATH_FLOATBUILDER_H

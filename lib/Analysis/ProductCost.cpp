@@ -64,7 +64,7 @@ void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTranspos
   constexpr double kPerByte = 0.11, kPerElement = 3.6;
   double rows = double(tiling.rows) / double(tiling.rowWarps);
   double columns = double(tiling.columns) / double(tiling.columnWarps);
-  auto depths = double(tiling.depth * plan.getWarps());
+  auto depths = double(tiling.depth * plan.getSumWarps());
   double read = (holdsLeft ? 0 : rows) +
                 (tiling.unit == MatrixUnit::Wgmma ? columns * rows / kGroupRows : columns);
   shared += read * depths * bytes / kSharedBytes;
@@ -91,7 +91,7 @@ void Trip::addFactor(const Factor &factor) {
     live *= double(std::min(plan.getTile(dim), plan.axes[dim].extent));
   double each = (isUnaligned(plan, factor) ? kPerUnaligned : 1) / double(factor.vector) +
                 (factor.copied ? 0 : kPerInstruction * factor.instructions);
-  issue += tile * each / kLanes;
+  issue += plan.tiling.isBulk ? 0 : tile * each / kLanes;
   shared += tile * bytes / kSharedBytes;
   cache += live * factor.bytes / kCacheBytes;
 }
@@ -103,7 +103,7 @@ int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &tar
     all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
            (1.5 + std::min(plan.softmax->instructions, 16.0) / 16);
   // Each access has its address, and the data of two trips unless it is a copy.
-  for (const Factor &factor : plan.factors)
+  for (const Factor &factor : ArrayRef(plan.factors).take_front(tiling.isBulk ? 0 : 2))
     all += double(plan.getTile(factor.kept) * plan.getTile(factor.summed)) *
            (1.5 / double(factor.vector) +
             (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor))));
@@ -111,47 +111,79 @@ int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &tar
   int64_t words = tiling.unit == MatrixUnit::Wgmma
                       ? 0
                       : (tiling.rows / tiling.rowWarps + tiling.columns / tiling.columnWarps) / 4;
-  return kBesides + words + int64_t(all) / (plan.getWarps() * target.warpSize);
+  return kBesides + words + int64_t(all) / (plan.getSumWarps() * target.warpSize);
 }
 
 double hlogpu::getMemoryMicroseconds(double bytes, const TargetInfo &target) {
   return bytes / target.bytesPerMicrosecond / (2 * bytes < double(target.cacheBytes) ? 2 : 1);
 }
 
-double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {
-  // In cycles.
-  constexpr double kStart = 770, kBarrier = 320, kHandover = 3600, kPerPart = 90;
-  constexpr double kPerTile = 75, kPerBlock = 275;
-  constexpr double kPerResult = 9.5, kSchedulers = 4;
-  const Tiling &tiling = plan.tiling;
-  auto processors = double(target.processors);
-  double cyclesPerMicrosecond = target.instructionsPerMicrosecond / processors / kLanes;
-  Trip trip(plan, target.productsPerMicrosecond / processors / cyclesPerMicrosecond,
-            target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma));
-  auto trips = double(plan.getTrips());
+namespace {
+
+/// All times are in cycles.
+class Estimate {
+public:
+  Estimate(const ProductPlan &plan, double bytes, const TargetInfo &target);
+
+  double getMicroseconds() const;
+
+private:
+  /// The time for the results of a tile, with that many instructions to bring each to its thread.
+  double getFinish(double perResult) const;
+  double getBusy(double finish) const;
+  double getWaiting(double finish) const;
+  double getWithBulkCopies() const;
+
+  const ProductPlan &plan;
+  const Tiling &tiling;
+  const TargetInfo &target;
+  double processors, cyclesPerMicrosecond, latency, memory;
+  Trip trip;
+  /// The tiles of one processor, and the trips of one tile.
+  double each, trips;
+};
+
+} // namespace
+
+Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &target)
+    : plan(plan), tiling(plan.tiling), target(target), processors(double(target.processors)),
+      cyclesPerMicrosecond(target.instructionsPerMicrosecond / processors / kLanes),
+      latency(target.roundTripMicroseconds * cyclesPerMicrosecond),
+      trip(plan, target.productsPerMicrosecond / processors / cyclesPerMicrosecond,
+           target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma)),
+      each(std::ceil(double(plan.countResultTiles() * tiling.splits) / processors)),
+      trips(double(plan.getTrips())) {
   if (plan.softmax && plan.softmax->density < 1) {
     double edge = double(tiling.rows + tiling.depth) / double(2 * tiling.depth * tiling.splits);
     trips = std::min(trips, trips * plan.softmax->density + edge);
     bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.softmax->density;
   }
-  double finish = double(tiling.rows * tiling.columns) *
-                  ((kPerResult + kPerInstruction * plan.instructions) / kLanes +
-                   (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
-  double each = std::ceil(double(plan.countResultTiles() * tiling.splits) / processors);
-  double busy = std::max(each * (trips * trip.getBusy() + finish + kPerTile),
-                         double(plan.getBlocks()) / processors * kPerBlock);
+  memory = getMemoryMicroseconds(bytes, target) * cyclesPerMicrosecond;
+}
 
-  int64_t threads = plan.getWarps() * target.warpSize;
+double Estimate::getFinish(double perResult) const {
+  return double(tiling.rows * tiling.columns) *
+         ((perResult + kPerInstruction * plan.instructions) / kLanes +
+          (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
+}
+
+double Estimate::getBusy(double finish) const {
+  constexpr double kPerTile = 75, kPerBlock = 275;
+  return std::max(each * (trips * trip.getBusy() + finish + kPerTile),
+                  double(plan.getBlocks()) / processors * kPerBlock);
+}
+
+double Estimate::getWaiting(double finish) const {
+  constexpr double kStart = 770, kBarrier = 320, kHandover = 3600, kPerPart = 90, kSchedulers = 4;
+  int64_t threads = plan.getSumWarps() * target.warpSize;
   auto resident = double(std::clamp<int64_t>(
-      std::min({target.sharedBytesPerProcessor /
-                    (plan.getSharedSize() * plan.getElementBytes() + kernel::kTileAlignment),
-                target.registersPerProcessor / (estimateRegisters(plan, target) * threads),
-                target.threadsPerProcessor / threads}),
+      std::min(countFittingBlocks(plan, target),
+               target.registersPerProcessor / (estimateRegisters(plan, target) * threads)),
       1, 32));
   double waves = each > 2 * resident ? each / resident + 0.5 : std::ceil(each / resident);
   // A block by itself leaves gaps between its instructions, the more so the fewer warps it has.
   constexpr double kLoneMatrix = 0.1, kLoneIssue = 1.85, kLoneFinish = 3.1, kLeastNarrowness = 0.7;
-  double narrowness = std::max(kLeastNarrowness, kSchedulers / double(plan.getWarps()));
+  double narrowness = std::max(kLeastNarrowness, kSchedulers / double(plan.getSumWarps()));
   // A factor that is computed is loaded two trips ahead.
   auto ahead = double(tiling.stages - 1);
   if (ahead > 0 && !(plan.factors[0].copied && plan.factors[1].copied))
@@ -160,18 +192,49 @@ double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const Targ
       kBarrier +
       (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
   // In a model, weights are not in the cache when their turn comes.
-  double latency = target.roundTripMicroseconds * cyclesPerMicrosecond;
   alone = std::max({alone, trip.cache, ahead > 0 ? latency / ahead : 0});
   double waiting = waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
   if (int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
       tiling.splits > 1)
     waiting +=
         kHandover + kPerPart * double(tiling.splits * llvm::divideCeilSigned(vectors, threads));
+  return waiting;
+}
 
-  constexpr double kNorm = 2.4;
-  double sum = 0;
-  for (double time : {waiting / cyclesPerMicrosecond, busy / cyclesPerMicrosecond,
-                      getMemoryMicroseconds(bytes, target)})
-    sum += std::pow(time, kNorm);
-  return target.launchMicroseconds + std::pow(sum, 1 / kNorm);
+/// Nothing waits for a start or a barrier after the first, which builds the maps. The warps take
+/// turns at the matrix unit and at the scores, unless there is only one group of them.
+double Estimate::getWithBulkCopies() const {
+  constexpr double kStart = 2600, kPerTile = 300, kPerResult = 4, kPerLine = 1.5;
+  constexpr double kUnitLoss = 1.11, kStageLoss = 0.16, kSharedOverlap = 0.9;
+  constexpr double kScoreShare = 0.65, kLoneScoreShare = 1.2;
+  double lines = 0;
+  for (const Factor &factor : plan.factors) {
+    kernel::SwizzledTile layout = plan.getLayout(factor);
+    lines += double(layout.lines * layout.length) / double(layout.getPanel());
+  }
+  auto stages = double(tiling.stages * plan.residentBlocks);
+  bool isLone = plan.getSumWarps() * plan.residentBlocks == kernel::kWarpGroup;
+  double unit =
+      std::max(trip.matrix, kSharedOverlap * trip.shared) * (kUnitLoss + kStageLoss / stages);
+  double perTrip = std::max({unit + trip.issue * (isLone ? kLoneScoreShare : kScoreShare),
+                             kPerLine * lines, latency / (stages - 1)});
+  return kStart + each * (trips * perTrip + getFinish(kPerResult) + kPerTile);
+}
+
+double Estimate::getMicroseconds() const {
+  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5;
+  auto blend = [&](ArrayRef<double> bounds, double norm) {
+    double sum = 0;
+    for (double bound : bounds)
+      sum += std::pow(bound, norm);
+    return target.launchMicroseconds + std::pow(sum, 1 / norm) / cyclesPerMicrosecond;
+  };
+  if (tiling.isBulk)
+    return blend({getWithBulkCopies(), memory}, kBulkNorm);
+  double finish = getFinish(kPerResult);
+  return blend({getWaiting(finish), getBusy(finish), memory}, kNorm);
+}
+
+double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {
+  return Estimate(plan, bytes, target).getMicroseconds();
 }

@@ -79,6 +79,8 @@ private:
 /// Sets the ranges of the keys from the masks in the score, which has `live` as one more.
 void findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live);
 
+/// The blocks whose threads and shared memory fit one processor.
+int64_t countFittingBlocks(const ProductPlan &plan, const TargetInfo &target);
 /// Of one thread, for a plan that has its tiling.
 int64_t estimateRegisters(const ProductPlan &plan, const TargetInfo &target);
 /// The time of such a plan, with `bytes` of arguments.

@@ -50,6 +50,7 @@ private:
   void chooseElement();
   bool prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const;
   std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
+  std::optional<Factor::Matrices> findMatrices(const Factor &factor) const;
   void describe(Factor &factor);
   void findLimits();
   double countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const;
@@ -269,6 +270,29 @@ double ProductFinder::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim s
   return count;
 }
 
+std::optional<Factor::Matrices> ProductFinder::findMatrices(const Factor &factor) const {
+  const Node &load = graph[*factor.copied];
+  const Axis &lines = plan.axes[factor.getLines()], &along = plan.axes[factor.getContiguous()];
+  int64_t pitch = load.index.getCoefficient(lines.variable);
+  IndexExpr start = load.index - lines.getPosition() * pitch - along.getPosition();
+  int64_t stride = start == 0 ? pitch * lines.extent : start.getDivisor();
+  auto varies = [&](AtomId variable) {
+    std::optional<NodeId> source = graph.getSource(variable);
+    return llvm::any_of(std::array{lines.variable, along.variable}, [&](AtomId axis) {
+      return variable == axis || (source && graph[*source].dependsOn(axis));
+    });
+  };
+  if (!factor.conditions.empty() || pitch < 1 || pitch % factor.vector || stride % factor.vector ||
+      factor.vector * plan.getElementBytes() < options.target.vectorBytes ||
+      llvm::any_of(graph.algebra.getVariables(start), varies) ||
+      !graph.algebra.getRange(load.index).isWithin(0, kernel.buffers[load.number].size - 1))
+    return std::nullopt;
+  int64_t count = graph.algebra.getRange(start).max / stride + 1;
+  if (std::max({count, lines.extent, along.extent}) > INT32_MAX / 2)
+    return std::nullopt;
+  return Factor::Matrices{count, stride, pitch};
+}
+
 /// Decides how a factor gets into shared memory.
 void ProductFinder::describe(Factor &factor) {
   Nodes loads = llvm::filter_to_vector<4>(graph.collect(factor.value),
@@ -311,6 +335,7 @@ void ProductFinder::describe(Factor &factor) {
       factor.vector = vector;
       factor.copied = source;
       factor.conditions = conditions;
+      factor.matrices = findMatrices(factor);
       return;
     }
   }
@@ -432,8 +457,12 @@ llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const P
   if (!microseconds)
     return microseconds.takeError();
   kernel.microseconds = *microseconds;
+  kernel.residentBlocks = plan->residentBlocks;
+  plan->scratch = kernel.buffers.size();
+  if (plan->tiling.isBulk)
+    kernel.buffers.push_back({Buffer::Scratch, IntegerType::get(product.getContext(), 64),
+                              plan->getBlocks() * plan->countFactors() * kernel::kMapBytes / 8});
   if (plan->tiling.splits > 1) {
-    plan->partials = kernel.buffers.size();
     kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan->element),
                               plan->getBlocks() * plan->getHandover().size});
     kernel.counters = plan->countResultTiles();

@@ -28,7 +28,7 @@ Tiling ProductPlan::getScoreTiling() const {
 }
 
 int64_t ProductPlan::getFactorsSize() const {
-  int64_t size = softmax ? getLayout(softmax->queries).getSize() : 0;
+  int64_t size = getQueriesSize();
   for (const Factor &factor : factors)
     size += getLayout(factor).getSize() * getStages(factor);
   return size;
@@ -50,8 +50,19 @@ ProductPlan::Handover ProductPlan::getHandover() const {
 }
 
 int64_t ProductPlan::getSharedSize() const {
-  int64_t handover = tiling.splits == 1 ? getHandover().size : 0;
+  int64_t handover = tiling.splits == 1 && !tiling.isBulk ? getHandover().size : 0;
   return std::max(getFactorsSize(), handover * getSumBytes() / getElementBytes());
+}
+
+/// The gates of bulk copies push the tiles on to their next alignment.
+static int64_t getSharedBytes(const ProductPlan &plan) {
+  return plan.getSharedSize() * plan.getElementBytes() +
+         (plan.tiling.isBulk ? kernel::kTileAlignment : 0);
+}
+
+int64_t hlogpu::countFittingBlocks(const ProductPlan &plan, const TargetInfo &target) {
+  return std::min(target.sharedBytesPerProcessor / (getSharedBytes(plan) + kernel::kTileAlignment),
+                  target.threadsPerProcessor / (plan.getWarps() * target.warpSize));
 }
 
 /// The units that may multiply the plan's factors on this target, the best first.
@@ -69,23 +80,82 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
   return units;
 }
 
-/// Why the tiling cannot run; empty if it can.
-static StringRef findFault(const ProductPlan &plan, const TargetInfo &target) {
-  constexpr int64_t kMostRegisters = 255;
+static bool hasPlainFactors(const ProductPlan &plan) {
+  return plan.factors[0].matrices && plan.factors[1].matrices &&
+         (!plan.softmax || plan.softmax->queries.matrices) && !plan.isTransposed &&
+         llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
+}
+
+static StringRef findBulkFault(const ProductPlan &plan) {
+  if (plan.tiling.unit != MatrixUnit::Wgmma || plan.tiling.splits > 1)
+    return "bulk copies need wgmma, and sums that are not split";
+  if (!hasPlainFactors(plan))
+    return "bulk copies need aligned matrices of static sizes, and results with contiguous rows";
+  for (Dim dim : {kRow, kColumn, kDepth, kFeature})
+    if (plan.getTile(dim) > kernel::kMostBulkLines)
+      return "a bulk copy takes at most 256 lines";
+  return {};
+}
+
+/// Shares out the registers among as many blocks as fit a processor. The producer's group gives up
+/// most of its own.
+static bool shareRegisters(ProductPlan &plan, const TargetInfo &target) {
+  constexpr int64_t kMostBlocks = 3, kUnit = 8, kPlenty = 232, kBesides = 32;
+  int64_t threads = plan.getWarps() * target.warpSize;
+  int64_t producers = kernel::kWarpGroup * target.warpSize;
+  // ptxas wants each single instruction to fit an equal share, and some registers besides.
+  int64_t widest =
+      std::max(plan.tiling.columns, plan.softmax ? plan.tiling.depth : 0) / 2 + kBesides;
+  for (plan.residentBlocks =
+           std::min({kMostBlocks, countFittingBlocks(plan, target),
+                     llvm::divideCeilSigned(plan.countResultTiles(), target.processors)});
+       plan.residentBlocks > 0; --plan.residentBlocks) {
+    int64_t equal = target.registersPerProcessor / (plan.residentBlocks * threads * kUnit) * kUnit;
+    int64_t most = (equal * threads - kProducerRegisters * producers) / (threads - producers);
+    plan.sumRegisters = equal >= kPlenty ? 0 : most / kUnit * kUnit;
+    if (!plan.sumRegisters ||
+        (plan.sumRegisters >= estimateRegisters(plan, target) && equal >= widest))
+      return true;
+  }
+  return false;
+}
+
+static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
   const Tiling &tiling = plan.tiling;
+  int64_t tiles = plan.countResultTiles();
+  if (tiling.isBulk)
+    return std::min(tiles, plan.residentBlocks * target.processors);
+  // A small tile is done sooner than the next block can start.
+  constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
+  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.softmax &&
+                 tiling.rows * tiling.columns * tiling.depth <= kSmall;
+  int64_t each =
+      std::clamp<int64_t>(tiles / (kFewestBlocks * target.processors), 1, isSmall ? kMostTiles : 1);
+  return llvm::divideCeilSigned(tiles, each) * tiling.splits;
+}
+
+/// Gives the plan a tiling and what follows from it. Returns why that cannot run, or nothing.
+static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const TargetInfo &target) {
+  constexpr int64_t kMostRegisters = 255;
+  plan.tiling = tiling;
+  plan.residentBlocks = 0;
   StringRef fault = tiling.findFault(plan.element);
   if (fault.empty() && plan.softmax)
     fault = plan.getScoreTiling().findFault(plan.element);
+  if (fault.empty() && tiling.isBulk)
+    fault = findBulkFault(plan);
   if (!fault.empty())
     return fault;
   if (tiling.stages == 1 && plan.getTrips() > 1)
     return "a loop over the depth needs two stages or more";
-  if (plan.getSharedSize() * plan.getElementBytes() > target.maxTileBytes)
+  if (getSharedBytes(plan) > target.maxTileBytes)
     return "the tiles do not fit in shared memory";
   int64_t threads = plan.getWarps() * target.warpSize, registers = estimateRegisters(plan, target);
   if (threads > target.maxThreads || registers > kMostRegisters ||
-      registers * threads > target.registersPerProcessor)
+      (tiling.isBulk ? !shareRegisters(plan, target)
+                     : registers * threads > target.registersPerProcessor))
     return "the sums do not fit in the registers of a block";
+  plan.blocks = countBlocks(plan, target);
   return {};
 }
 
@@ -134,43 +204,43 @@ static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
 /// Calls `visit` with each way to take a tiling along the depth that may run.
 static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
                          function_ref<void()> visit) {
-  constexpr int64_t kMostSplits = 32, kMostStages = 4, kLongestLine = 512;
+  constexpr int64_t kMostSplits = 32, kMostStages = 4, kMostBulkStages = 6, kLongestLine = 512;
   SmallVector<int64_t> depths =
       listTiles(std::max(plan.axes[kDepth].extent, 32 / plan.getElementBytes()),
                 kLongestLine / std::max<int64_t>(2, plan.getElementBytes()));
   if (plan.softmax || plan.getElementBytes() > 2)
     depths.push_back(kGranule);
-  for (int64_t depth : depths)
-    for (tiling.depth = depth, tiling.splits = 1; tiling.splits <= kMostSplits;
-         tiling.splits *= 2) {
-      plan.tiling = tiling;
-      for (plan.tiling.stages = 1 + (plan.getTrips() > 1);
-           plan.tiling.stages <= std::min(kMostStages, plan.getTrips()) &&
-           findFault(plan, target).empty();
-           ++plan.tiling.stages)
-        visit();
-      if (plan.getBlocks() >= 4 * target.processors || 2 * tiling.splits > plan.countTiles(kDepth))
+  // Bulk copies pay only where the matrix unit has enough to do.
+  bool isThin =
+      std::min(plan.axes[kRow].extent, plan.axes[kColumn].extent) < kernel::kWarpGroup * kGranule;
+  auto tryStages = [&](int64_t least, int64_t most) {
+    for (tiling.stages = least; tiling.stages <= most && setTiling(plan, tiling, target).empty();
+         ++tiling.stages)
+      visit();
+  };
+  for (int64_t depth : depths) {
+    int64_t tiles = llvm::divideCeilSigned(plan.axes[kDepth].extent, depth);
+    tiling.depth = depth;
+    tiling.splits = 1;
+    tiling.isBulk = true;
+    tryStages(2, isThin ? 0 : kMostBulkStages);
+    tiling.isBulk = false;
+    for (; tiling.splits <= std::min(kMostSplits, tiles); tiling.splits *= 2) {
+      int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
+      tryStages(1 + (trips > 1), std::min(kMostStages, trips));
+      if (plan.countResultTiles() * tiling.splits >= 4 * target.processors)
         break;
     }
+  }
 }
 
 llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
                                             const TargetInfo &target, kernel::TilingAttr given) {
   SmallVector<MatrixUnit, 3> units = getUnits(plan, target);
-  auto estimate = [&] {
-    // A small tile is done sooner than the next block can start.
-    constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
-    const Tiling &tiling = plan.tiling;
-    bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.softmax &&
-                   tiling.rows * tiling.columns * tiling.depth <= kSmall;
-    plan.tilesPerBlock = std::clamp<int64_t>(
-        plan.countResultTiles() / (kFewestBlocks * target.processors), 1, isSmall ? kMostTiles : 1);
-    return estimateProduct(plan, bytes, target);
-  };
+  auto estimate = [&] { return estimateProduct(plan, bytes, target); };
   if (given) {
-    plan.tiling = Tiling::get(given);
-    StringRef fault = llvm::is_contained(units, plan.tiling.unit)
-                          ? findFault(plan, target)
+    StringRef fault = llvm::is_contained(units, given.getUnit())
+                          ? setTiling(plan, Tiling::get(given), target)
                           : "the target has no such unit for these factors and their precision";
     if (!fault.empty())
       return llvm::createStringError(fault);
@@ -194,6 +264,6 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
   }
   if (std::isinf(least))
     return llvm::createStringError("no tiling fits the target");
-  plan.tiling = best;
+  setTiling(plan, best, target);
   return estimate();
 }

@@ -80,8 +80,10 @@ public:
                       float(matmul.scale));
     set(CUBLASLT_MATMUL_DESC_TRANSA, b.operation);
     set(CUBLASLT_MATMUL_DESC_TRANSB, a.operation);
-    if (uint32_t epilogue = (bias.argument ? CUBLASLT_EPILOGUE_BIAS : 0) |
-                            (matmul.gelu ? CUBLASLT_EPILOGUE_GELU : 0))
+    if (uint32_t epilogue =
+            (bias.argument ? CUBLASLT_EPILOGUE_BIAS : 0) | (matmul.gelu   ? CUBLASLT_EPILOGUE_GELU
+                                                            : matmul.relu ? CUBLASLT_EPILOGUE_RELU
+                                                                          : 0))
       set(CUBLASLT_MATMUL_DESC_EPILOGUE, epilogue);
     // The heuristic reads the alignment off this address.
     if (bias.argument)

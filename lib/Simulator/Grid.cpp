@@ -2,11 +2,14 @@
 //
 // Time passes only at barriers. Two accesses to one cell of shared memory race if they happen at
 // the same time, whichever came first here, so one order of the threads reveals every race.
+// Only a gate can order two accesses within one time.
 //
 // Blocks start in the order that is worst for those that wait: the last first. One runs until it
 // has ended or all its threads wait, and only then does the next start, while there is room.
 
 #include "Grid.h"
+
+#include "Gates.h"
 
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
@@ -77,7 +80,9 @@ struct Thread {
 struct Touch {
   uint64_t time = 0;
   const Thread *thread = nullptr;
-  int64_t site = 0;
+  int32_t site = 0;
+  /// Those of the thread at gates, until then.
+  uint32_t arrivals = 0;
 };
 
 /// One element of shared memory. Two readers suffice: a writer differs from one of them.
@@ -93,6 +98,7 @@ struct Block {
   std::vector<Cell> cells;
   std::span<Thread> threads;
   Touch remoteRead;
+  Gates gates;
 };
 
 /// The room for one cluster.
@@ -112,6 +118,7 @@ private:
   /// `size` is that of a buffer whose type does not tell.
   void checkAccess(int64_t site, int64_t first, int64_t size = 0);
   int64_t loadFromCluster(int64_t site, int64_t index, int64_t rank);
+  void useGate(int64_t site, int64_t index, int64_t argument);
   void waitAt(State state, int64_t site);
   /// These return false while a thread waits for a counter.
   bool runBlock(Block &block);
@@ -149,7 +156,9 @@ int64_t hook(int64_t site, int64_t first, int64_t second, int64_t third) {
 }
 
 const char *getName(Request access) {
-  return access == Request::Write ? "write" : access == Request::Atomic ? "atomic update" : "read";
+  return access == Request::Write || access == Request::Gate ? "write"
+         : access == Request::Atomic                         ? "atomic update"
+                                                             : "read";
 }
 
 Machine::Machine(const Grid &grid, int64_t width)
@@ -212,6 +221,7 @@ void Machine::start(int64_t firstBlock) {
   clusterTime = clock + 1;
   for (Block &block : blocks) {
     block.number = firstBlock++;
+    block.gates = Gates(block.threads.size());
     release(block);
   }
   isRunning = true;
@@ -241,6 +251,8 @@ bool Machine::advance() {
 
 void Machine::reportDeadlock(bool isFull) const {
   const Thread &thread = *std::ranges::find(threads, State::AtAwait, &Thread::state);
+  if (grid.info.sites[thread.site].request == Request::Pass)
+    fault(thread, thread.site, "deadlock: the round of a gate never ends");
   fault(thread, thread.site, "deadlock: the counter is ", thread.offered, ", expected ",
         thread.offset, ", and all blocks that have started wait",
         isFull ? ", which leaves no room for the others" : "");
@@ -369,7 +381,9 @@ void Machine::checkBounds(int64_t site, int64_t index, int64_t size) const {
 }
 
 void Machine::checkRace(int64_t site, int64_t index, const Touch &other, uint64_t since) const {
-  if (other.time < since || other.thread == current)
+  if (other.time < since || other.thread == current ||
+      (other.thread->block == current->block &&
+       current->block->gates.countArrivals(current->id, other.thread->id) > other.arrivals))
     return;
   const Site &at = grid.info.sites[site], &earlier = grid.info.sites[other.site];
   fault(*current, site, "race on element ", index, " of ", at.buffer, ": no ",
@@ -384,7 +398,8 @@ void Machine::checkAccess(int64_t site, int64_t first, int64_t size) {
   if (at.firstCell < 0)
     return;
   Block &block = *current->block;
-  Touch now{block.time, current, site};
+  Touch now{block.time, current, int32_t(site),
+            block.gates.countArrivals(current->id, current->id)};
   auto record = [&](Touch &one, Touch &other) {
     (one.time == now.time && one.thread != current ? other : one) = now;
   };
@@ -395,7 +410,8 @@ void Machine::checkAccess(int64_t site, int64_t first, int64_t size) {
       checkRace(site, index, cell.atomic, now.time);
       checkRace(site, index, cell.otherAtomic, now.time);
     }
-    if (at.request == Request::Read || at.request == Request::ClusterLoad) {
+    if (at.request != Request::Write && at.request != Request::Atomic &&
+        at.request != Request::Gate) {
       record(cell.read, cell.otherRead);
       continue;
     }
@@ -421,11 +437,29 @@ int64_t Machine::loadFromCluster(int64_t site, int64_t index, int64_t rank) {
     Cell &cell = owner.cells[at.firstCell + index];
     checkRace(site, index, cell.write, clusterTime);
     checkRace(site, index, cell.atomic, clusterTime);
-    owner.remoteRead = cell.remoteRead = {current->block->time, current, site};
+    owner.remoteRead = cell.remoteRead = {current->block->time, current, int32_t(site)};
   }
   int64_t bits = 0;
   std::memcpy(&bits, owner.shared + at.sharedOffset + index * at.elementBytes, at.elementBytes);
   return bits;
+}
+
+void Machine::useGate(int64_t site, int64_t index, int64_t argument) {
+  const Site &at = grid.info.sites[site];
+  Thread &thread = *current;
+  Gates &gates = thread.block->gates;
+  int64_t cell = at.firstCell + index;
+  // Setting a gate up counts as a write, and any other use as a read.
+  checkAccess(site, index);
+  if (at.request == Request::Gate)
+    return gates.setUp(cell, argument * grid.warpSize);
+  if (!gates.has(cell))
+    fault(thread, site, "use of gate ", index, ", which is not set up");
+  if (at.request == Request::Arrive)
+    return gates.arrive(cell, thread.id, argument ? grid.warpSize : 1);
+  while (!gates.tryToPass(cell, thread.id, argument))
+    waitAt(State::AtAwait, site);
+  hasMoved = true;
 }
 
 int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t third) {
@@ -462,6 +496,11 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
     thread.offset = second;
     waitAt(State::AtShuffle, site);
     return thread.received;
+  case Request::Gate:
+  case Request::Arrive:
+  case Request::Pass:
+    useGate(site, first, second);
+    break;
   case Request::Await:
     if (int32_t(uint32_t(first) - uint32_t(second)) >= 0) {
       hasMoved = true;

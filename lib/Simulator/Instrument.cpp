@@ -158,6 +158,17 @@ LogicalResult Instrumenter::visit(Operation *op) {
     info.isCooperative = true;
     return call(request, operands);
   };
+  auto visitGate = [&](auto use, Request request, Value argument) -> LogicalResult {
+    FailureOr<Site> site = describeBuffer(op, use.getGates());
+    if (failed(site))
+      return failure();
+    if (site->firstCell < 0)
+      return op->emitOpError() << "has a gate that is not in shared memory";
+    info.isCooperative = true;
+    call(request, {use.getIndex(), argument}, *site);
+    return replaceBy({});
+  };
+  auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, value); };
   Request access = op->getNumResults() ? Request::Read : Request::Write;
 
   return TypeSwitch<Operation *, LogicalResult>(op)
@@ -192,9 +203,16 @@ LogicalResult Instrumenter::visit(Operation *op) {
         scf::YieldOp::create(b);
         return replaceBy({});
       })
+      .Case([&](kernel::GateOp gate) {
+        return visitGate(gate, Request::Gate, constant(gate.getArrivals()));
+      })
+      .Case([&](kernel::ArriveOp arrive) {
+        return visitGate(arrive, Request::Arrive, constant(arrive.getAlone()));
+      })
+      .Case([&](kernel::PassOp pass) { return visitGate(pass, Request::Pass, pass.getParity()); })
       .Case([&](kernel::MatchOp match) {
-        Value bits = arith::ConstantIndexOp::create(b, int64_t(match.getBits()));
-        Value width = arith::ConstantIndexOp::create(b, match.getType().getIntOrFloatBitWidth());
+        Value bits = constant(int64_t(match.getBits()));
+        Value width = constant(match.getType().getIntOrFloatBitWidth());
         Value peers = meet(Request::Match, {match.getValue(), bits, width});
         return replaceBy(fromWord(peers, match.getType()));
       })

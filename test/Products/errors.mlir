@@ -29,3 +29,23 @@ func.func @copy(%x: memref<64xbf16>, %tiles: !tiles, %a: index, %valid: i1) {
   kernel.copy 3 of %x[%a] to %tiles[%a] if %valid : memref<64xbf16>, !tiles
   return
 }
+
+// -----
+
+!tiles = memref<4096xi16, #gpu.address_space<workgroup>>
+func.func @pitch(%x: memref<4096xbf16>, %maps: memref<32xi64>, %tiles: !tiles, %a: index) {
+  // expected-error @below {{strides that are multiples of 16 bytes}}
+  %0 = kernel.tensor_map %x in %maps[%a] through %tiles
+      {sizes = array<i64: 1, 64, 60>, strides = array<i64: 3840, 60>, tile = array<i64: 64, 64>}
+      : memref<4096xbf16>, memref<32xi64>, !tiles
+  return
+}
+
+// -----
+
+!gates = memref<2xi64, #gpu.address_space<workgroup>>
+func.func @map(%map: i64, %gates: !gates, %a: index) {
+  // expected-error @below {{needs the result of a 'kernel.tensor_map'}}
+  kernel.bulk_copy %map[%a, %a, %a] to %a then %gates[%a] : !gates
+  return
+}

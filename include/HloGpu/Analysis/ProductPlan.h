@@ -24,12 +24,21 @@ struct Factor {
   /// The value is zero elsewhere.
   std::optional<NodeId> copied = {};
   Nodes conditions = {};
+  /// Set if that load reads plain matrices, which bulk copies can take. They start at multiples of
+  /// `stride` below `count * stride`, and their lines lie `pitch` apart.
+  struct Matrices {
+    int64_t count, stride, pitch;
+  };
+  std::optional<Matrices> matrices = {};
   /// What one element costs.
   double bytes = 0, instructions = 0;
 
   Dim getLines() const { return isTransposed ? summed : kept; }
   Dim getContiguous() const { return isTransposed ? kept : summed; }
 };
+
+/// What a thread keeps that only starts bulk copies.
+constexpr int64_t kProducerRegisters = 40;
 
 /// A score this low is a mask. It is the mildest that models use, which bf16 rounds to -9984.
 constexpr double kHighestMask = -9e3;
@@ -78,10 +87,14 @@ struct ProductPlan {
   double instructions = 0;
 
   kernel::Tiling tiling;
-  /// The tiles of the results that a block takes in turn.
-  int64_t tilesPerBlock = 1;
-  /// The scratch buffer for the partial sums of blocks that share the depth.
-  unsigned partials = 0;
+  /// If there are fewer than tiles of the results, they take several in turn.
+  int64_t blocks = 0;
+  /// With bulk copies: the blocks on one processor, and the registers of a thread with sums. That
+  /// is 0 if an equal share is enough.
+  int64_t residentBlocks = 0, sumRegisters = 0;
+  /// The buffer for the partial sums of blocks that share the depth, or for the maps of bulk
+  /// copies.
+  unsigned scratch = 0;
 
   int64_t getElementBytes() const { return element.getIntOrFloatBitWidth() / 8; }
   int64_t getSumBytes() const { return kernel::getSumType(element).getIntOrFloatBitWidth() / 8; }
@@ -94,10 +107,14 @@ struct ProductPlan {
   int64_t countResultTiles() const {
     return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
   }
-  int64_t getBlocks() const {
-    return llvm::divideCeilSigned(countResultTiles(), tilesPerBlock) * tiling.splits;
+  int64_t getBlocks() const { return blocks; }
+  int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps; }
+  int64_t getWarps() const { return getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0); }
+  int64_t countFactors() const { return softmax ? 3 : 2; }
+  /// The axes of the results, the contiguous one last.
+  std::array<Dim, 2> getResultOrder() const {
+    return {isTransposed ? kColumn : kRow, isTransposed ? kRow : kColumn};
   }
-  int64_t getWarps() const { return tiling.rowWarps * tiling.columnWarps; }
   /// Whether it has so much to reuse that a plan without tiles is not worth the time to make it.
   bool needsTiles() const;
   /// That of the product of queries and keys, of which each column of warps computes all.
@@ -119,6 +136,8 @@ struct ProductPlan {
   Handover getHandover() const;
   /// The elements of the block's shared memory. It holds the factors, and then the handover.
   int64_t getSharedSize() const;
+  /// The queries come first in it.
+  int64_t getQueriesSize() const { return softmax ? getLayout(softmax->queries).getSize() : 0; }
 
 private:
   int64_t getFactorsSize() const;

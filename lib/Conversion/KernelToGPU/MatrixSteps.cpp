@@ -13,6 +13,7 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -181,16 +182,44 @@ static void copyAtOnce(kernel::CopyOp op) {
   write(b.createOrFold<arith::BitcastOp>(type, data));
 }
 
+static void copyAtOnce(kernel::BulkCopyOp op) {
+  BlockBuilder b(op, /*threads=*/0, /*warpSize=*/0);
+  auto map = op.getMap().getDefiningOp<kernel::TensorMapOp>();
+  kernel::SwizzledTile layout = kernel::getLayout(map);
+  auto loop = scf::ForOp::create(b, b.index(0), b.index(layout.lines * layout.length), b.index(1));
+  kernel::ArriveOp::create(b, op.getGates(), op.getIndex(), /*alone=*/true);
+
+  b.setInsertionPointToStart(loop.getBody());
+  Value line = b.div(loop.getInductionVar(), layout.length);
+  Value position = b.rem(loop.getInductionVar(), layout.length);
+  Value slot = b.join(op.getSlot(), 1, layout.emitSlot(b, line, 0, position, 0));
+  Type bits = getElementTypeOrSelf(map.getTiles());
+  b.store(Value(arith::ConstantOp::create(b, b.getZeroAttr(bits))), map.getTiles(), slot);
+  std::array place{Value(op.getMatrix()), b.join(op.getLine(), 1, line),
+                   b.join(op.getPosition(), 1, position)};
+  for (auto [coordinate, size] : llvm::zip_equal(place, map.getSizes()))
+    b.setInsertionPointToStart(scf::IfOp::create(b, b.isBelow(coordinate, size)).thenBlock());
+  Value offset =
+      b.join(place[0], map.getStrides()[0], b.join(place[1], map.getStrides()[1], place[2]));
+  Value element = memref::LoadOp::create(b, map.getSource(), offset);
+  b.store(b.createOrFold<arith::BitcastOp>(bits, element), map.getTiles(), slot);
+}
+
 void hlogpu::expandMatrixStepsPortably(Operation *kernels, int64_t warpSize) {
   kernels->getContext()->loadDialect<math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
   kernels->walk([&](Operation *op) {
     if (auto step = dyn_cast<kernel::MmaOp>(op))
       return expandPortably(step, warpSize);
-    if (auto copy = dyn_cast<kernel::CopyOp>(op))
-      copyAtOnce(copy);
+    TypeSwitch<Operation *>(op).Case<kernel::CopyOp, kernel::BulkCopyOp>(
+        [](auto copy) { copyAtOnce(copy); });
     if (OpBuilder b(op); isa<kernel::PublishOp>(op))
       gpu::BarrierOp::create(b, op->getLoc());
-    if (isa<kernel::CopyOp, kernel::CommitOp, kernel::PublishOp>(op))
+    if (isa<kernel::CopyOp, kernel::CommitOp, kernel::PublishOp, kernel::BulkCopyOp,
+            kernel::RegistersOp>(op))
       op->erase();
+  });
+  kernels->walk([](kernel::TensorMapOp map) {
+    if (map.use_empty())
+      map.erase();
   });
 }

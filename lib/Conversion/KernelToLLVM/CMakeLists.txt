@@ -1,4 +1,4 @@
 hlogpu_library(HloGpuKernelToLLVM
   Atomics.cpp KernelToLLVM.cpp KernelsToNVVM.cpp KernelsToROCDL.cpp LegalizeKernelNames.cpp
-  Saturation.cpp
+  NvidiaCopies.cpp Saturation.cpp
   LINKS HloGpuKernelToGPU)

@@ -1,4 +1,5 @@
 #include "MapElements.h"
+#include "NvidiaCopies.h"
 #include "Saturation.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
@@ -170,30 +171,6 @@ struct LowerClusterLoad : ConvertOpToLLVMPattern<kernel::ClusterLoadOp> {
   }
 };
 
-/// A copy of 16 bytes can pass by the nearest cache.
-struct LowerCopy : ConvertOpToLLVMPattern<kernel::CopyOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult matchAndRewrite(kernel::CopyOp op, OpAdaptor adaptor,
-                                ConversionPatternRewriter &rewriter) const override {
-    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    MemRefType tiles = op.getTiles().getType();
-    int64_t bytes = int64_t(op.getCount()) * tiles.getElementTypeBitWidth() / 8;
-    Value to =
-        getStridedElementPtr(rewriter, b.getLoc(), tiles, adaptor.getTiles(), adaptor.getSlot());
-    Value from = getStridedElementPtr(rewriter, b.getLoc(), op.getSource().getType(),
-                                      adaptor.getSource(), adaptor.getOffset());
-    from =
-        LLVM::AddrSpaceCastOp::create(b, getPtrType(unsigned(NVVM::NVVMMemorySpace::Global)), from);
-    Value all = LLVM::ConstantOp::create(b, b.getI32Type(), bytes);
-    Value none = LLVM::ConstantOp::create(b, b.getI32Type(), 0);
-    Value read = LLVM::SelectOp::create(b, adaptor.getValid(), all, none);
-    using enum NVVM::LoadCacheModifierKind;
-    rewriter.replaceOpWithNewOp<NVVM::CpAsyncOp>(op, to, from, bytes, bytes == 16 ? CG : CA, read);
-    return success();
-  }
-};
-
 /// LLVM has no vector form of `red`, which takes up to four words.
 struct LowerAtomicAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
   using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
@@ -238,7 +215,8 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
   patterns.add(lowerMatch);
-  patterns.add<LowerClusterBarrier, LowerClusterLoad, LowerCopy>(converter);
+  patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
+  populateNvidiaCopyPatterns(converter, patterns);
   patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedTruncation>(converter,
                                                                             /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");

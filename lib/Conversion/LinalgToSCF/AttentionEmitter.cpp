@@ -89,13 +89,11 @@ public:
   explicit AttentionEmitter(const TileContext &context)
       : context(context), b(context.b), plan(context.plan), softmax(*plan.softmax),
         scoreLayout(plan.getScoreTiling(), context.target.warpSize),
-        nodes(context, kRow, kDepth, {softmax.score, softmax.candidate}) {}
+        nodes(context, kRow, kDepth, {softmax.score, softmax.candidate}), seen(findKeys(context)) {}
 
-  Sums run(const IndexExpr &split);
+  Sums run(Trips trips);
 
 private:
-  /// Sets the inner range, and returns the first tile and the number of tiles of the outer one.
-  std::array<IndexExpr, 2> findTiles();
   /// The scores of a tile, and the thread's maximum of each row.
   std::array<Lanes, 2> score(Value keys, const IndexExpr &tile);
   Value multiply(Value sums, Value lhs, Value rhs, const kernel::Tiling &tiling,
@@ -111,18 +109,19 @@ private:
   const Softmax &softmax;
   kernel::SumLayout scoreLayout;
   MatrixEmitter nodes;
-  /// The keys that pass the tests in all rows of the block.
-  IndexExpr innerFirst, innerEnd;
+  Keys seen;
 };
 
 } // namespace
 
 /// Each warp looks at all rows of the block, so all get the same answer without a barrier.
-std::array<IndexExpr, 2> AttentionEmitter::findTiles() {
+Keys hlogpu::findKeys(const TileContext &context) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  const Softmax &softmax = *plan.softmax;
   int64_t keys = plan.axes[kDepth].extent, warpSize = context.target.warpSize;
-  innerEnd = keys;
   if (softmax.tests.size() == 1)
-    return {0, plan.countTiles(kDepth)};
+    return {{0, plan.countTiles(kDepth)}, 0, keys};
   MatrixEmitter ranges(context, kDepth, kRow,
                        {softmax.first, softmax.end, softmax.innerFirst, softmax.innerEnd});
   Fragment fragment{{Step{Indices(1)}}};
@@ -138,13 +137,13 @@ std::array<IndexExpr, 2> AttentionEmitter::findTiles() {
     Lanes own = reduceRows<Op>(b, ranges->get(id, fragment), 1);
     return b.bind(reduceAcross<Op>(b, own, {1, warpSize, 1})[0], {0, keys});
   };
-  innerFirst = combine(arith::MaxSIOp(), softmax.innerFirst);
-  innerEnd = combine(arith::MinSIOp(), softmax.innerEnd);
   int64_t depth = plan.tiling.depth;
   IndexExpr first = b.algebra.floorDiv(combine(arith::MinSIOp(), softmax.first), depth);
   IndexExpr end = b.algebra.floorDiv(combine(arith::MaxSIOp(), softmax.end) + depth - 1, depth);
   Value count = arith::MaxSIOp::create(b, b.emit(end - first), b.emit(0));
-  return {first, b.bind(count, {0, plan.countTiles(kDepth)})};
+  return {{first, b.bind(count, {0, plan.countTiles(kDepth)})},
+          combine(arith::MaxSIOp(), softmax.innerFirst),
+          combine(arith::MinSIOp(), softmax.innerEnd)};
 }
 
 std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) {
@@ -168,7 +167,8 @@ std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) 
     Lanes maximum = reduceRows<arith::MaxNumFOp>(b, nodes->get(softmax.candidate, own), rows);
     return SmallVector<Value>{scores, b.getDense(maximum)};
   };
-  Value isInside = b.emitTest({firstKey - innerFirst, innerEnd - firstKey - plan.tiling.depth});
+  Value isInside =
+      b.emitTest({firstKey - seen.innerFirst, seen.innerEnd - firstKey - plan.tiling.depth});
   SmallVector<Value> results;
   if (isInside) {
     auto branch = scf::IfOp::create(b,
@@ -187,19 +187,12 @@ std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) 
   return {Lanes::of(results[0]), Lanes::of(results[1])};
 }
 
-Sums AttentionEmitter::run(const IndexExpr &split) {
-  TileEmitter queries(context, softmax.queries, 0);
-  if (softmax.queries.copied)
-    queries.copy(0, 0, 0);
-  else
-    queries.store(0, 0, {});
-
-  auto [first, count] = splitTiles(context, findTiles(), split);
+Sums AttentionEmitter::run(Trips trips) {
   size_t rows = scoreLayout.rows.size();
-  size_t size = kernel::SumLayout(plan.tiling, context.target.warpSize).size();
+  size_t size = context.getSumLayout().size();
   SmallVector<Value> state{b.getDense(splat(b, 0, size)), b.getDense(splat(b, -INFINITY, rows)),
                            b.getDense(splat(b, 0, rows))};
-  auto step = [&](std::array<Value, 2> stages, const IndexExpr &tile, ValueRange before) {
+  auto step = [&](ValueRange stages, const IndexExpr &tile, ValueRange before) {
     auto [scores, highest] = score(stages[0], tile);
     b.setLoc(plan.part.graph[plan.sum].loc);
     Lanes maximum = apply<arith::MaxNumFOp>(
@@ -216,13 +209,13 @@ Sums AttentionEmitter::run(const IndexExpr &split) {
     return SmallVector<Value>{multiply(sums, left, stages[1], plan.tiling, false, plan.factors[1]),
                               b.getDense(maximum), b.getDense(total)};
   };
-  state = emitTrips(context, plan.getLayout(softmax.queries).getSize(), first, count, state, step);
+  state = trips(seen.tiles, state, step);
   return {Lanes::of(state[0]), Lanes::of(state[1]),
           reduceAcross<arith::AddFOp>(b, Lanes::of(state[2]), scoreLayout.columns.lane)};
 }
 
-Sums hlogpu::emitAttention(const TileContext &context, const IndexExpr &split) {
-  return AttentionEmitter(context).run(split);
+Sums hlogpu::emitAttention(const TileContext &context, Trips trips) {
+  return AttentionEmitter(context).run(trips);
 }
 
 Sums hlogpu::mergeAttention(ThreadBuilder &b, const Softmax &softmax, ArrayRef<Sums> parts) {

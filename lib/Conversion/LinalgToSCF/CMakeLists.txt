@@ -3,5 +3,5 @@ hlogpu_library(HloGpuLinalgToSCF
   LinalgToSCF.cpp MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ReductionEmitter.cpp
   ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp
   VariantEmitter.cpp
-  AttentionEmitter.cpp ProductEmitter.cpp TileEmitter.cpp
+  AttentionEmitter.cpp BulkEmitter.cpp ProductEmitter.cpp ResultEmitter.cpp TileEmitter.cpp
   LINKS HloGpuAnalysis)

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -14,6 +15,20 @@ Indices TileContext::getPositions(const kernel::Share &share, const IndexExpr &s
   for (auto [stride, count, weight] : {share.lane, share.warp})
     first = first + b.algebra.mod(b.algebra.floorDiv(thread, stride), count) * weight;
   return llvm::map_to_vector<4>(share.offsets, [&](int64_t offset) { return first + offset; });
+}
+
+Step TileContext::getStep(Dim dim, const IndexExpr &first, int64_t size) const {
+  int64_t extent = plan.axes[dim].extent;
+  return {.positions =
+              llvm::map_to_vector<4>(llvm::seq(size), [&](int64_t lane) { return first + lane; }),
+          .validity = extent - 1 - first,
+          .isRagged = extent % size != 0};
+}
+
+Value hlogpu::allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int64_t alignment) {
+  auto type = MemRefType::get(size, b.getIntegerType(bits), AffineMap(),
+                              b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
+  return memref::AllocaOp::create(b, type, b.getI64IntegerAttr(alignment));
 }
 
 MatrixEmitter::MatrixEmitter(const TileContext &context, Dim outer, Dim inner, const Nodes &roots)
@@ -55,13 +70,7 @@ IndexExpr TileEmitter::getStage(const IndexExpr &number) const {
 Fragment TileEmitter::getFragment(const Access &access, const IndexExpr &tile,
                                   int64_t lanes) const {
   auto getStep = [&](Dim dim, const IndexExpr &offset, int64_t size) {
-    IndexExpr first =
-        offset + (dim == kDepth ? tile * context.plan.tiling.depth : context.origin[dim]);
-    int64_t extent = context.plan.axes[dim].extent;
-    return Step{.positions = llvm::map_to_vector<4>(llvm::seq(size),
-                                                    [&](int64_t lane) { return first + lane; }),
-                .validity = extent - 1 - first,
-                .isRagged = extent % size != 0};
+    return context.getStep(dim, context.getStart(dim, tile) + offset, size);
   };
   return {{getStep(factor.getLines(), access.line, 1),
            getStep(factor.getContiguous(), access.position, lanes)}};
@@ -159,9 +168,8 @@ void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRang
 }
 
 /// Part `s` starts `count * s / splits` tiles in.
-std::array<IndexExpr, 2> hlogpu::splitTiles(const TileContext &context,
-                                            std::array<IndexExpr, 2> range,
-                                            const IndexExpr &split) {
+TileRange hlogpu::splitTiles(const TileContext &context, const TileRange &range,
+                             const IndexExpr &split) {
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;
   auto [first, count] = range;
@@ -178,11 +186,12 @@ std::array<IndexExpr, 2> hlogpu::splitTiles(const TileContext &context,
 
 /// One barrier in each trip is enough. Past it, all threads have filled this trip's stage and have
 /// left the last trip's, which is the one that is filled next.
-SmallVector<Value> hlogpu::emitTrips(const TileContext &context, int64_t base,
-                                     const IndexExpr &first, const IndexExpr &count,
+SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange &range,
                                      ValueRange state, TripBody body) {
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;
+  const auto &[first, count] = range;
+  int64_t base = plan.getQueriesSize();
   TileEmitter lhs(context, plan.factors[0], base);
   TileEmitter rhs(context, plan.factors[1],
                   base + plan.getLayout(lhs.factor).getSize() * plan.getStages(lhs.factor));

@@ -22,10 +22,21 @@ struct TileContext {
   /// The block's shared memory.
   mlir::Value tiles = {};
 
-  int64_t getThreads() const { return plan.getWarps() * target.warpSize; }
+  /// Those that hold sums.
+  int64_t getThreads() const { return plan.getSumWarps() * target.warpSize; }
+  kernel::SumLayout getSumLayout() const { return {plan.tiling, target.warpSize}; }
+  /// Where a factor's tile with that number starts along an axis.
+  IndexExpr getStart(Dim dim, const IndexExpr &tile) const {
+    return dim == kDepth ? tile * plan.tiling.depth : origin[dim];
+  }
+  /// `size` neighbouring positions along an axis.
+  Step getStep(Dim dim, const IndexExpr &first, int64_t size) const;
   /// The thread's rows or columns of the sums, from `start` on.
   Indices getPositions(const kernel::Share &share, const IndexExpr &start) const;
 };
+
+/// An array of integers in the block's shared memory.
+mlir::Value allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int64_t alignment = 16);
 
 /// Computes nodes of a product's graph at points of two of its axes.
 class MatrixEmitter {
@@ -57,6 +68,8 @@ public:
   /// For one that is computed: its loads, and then the rest.
   llvm::SmallVector<mlir::Value> load(const IndexExpr &tile);
   void store(const IndexExpr &tile, const IndexExpr &stage, mlir::ValueRange loaded);
+  /// Either way, for a factor that has only one tile.
+  void fillOnce() { factor.copied ? copy(0, 0, 0) : store(0, 0, {}); }
 
 private:
   /// A vector that the thread handles in each tile.
@@ -78,19 +91,25 @@ private:
   llvm::SmallVector<Access> accesses;
 };
 
+/// Some tiles that follow each other along the depth.
+struct TileRange {
+  IndexExpr first, count;
+};
+
 /// Gets where the two factors' tiles start in shared memory, the tile's number and the loop's
 /// state.
 using TripBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
-    std::array<mlir::Value, 2>, const IndexExpr &, mlir::ValueRange)>;
+    mlir::ValueRange, const IndexExpr &, mlir::ValueRange)>;
+/// Runs a body on the block's share of a range, from a first state on, and returns the last.
+using Trips = llvm::function_ref<llvm::SmallVector<mlir::Value>(const TileRange &, mlir::ValueRange,
+                                                                TripBody)>;
 
-/// The first tile and the number of tiles that part `split` takes of such a range.
-std::array<IndexExpr, 2> splitTiles(const TileContext &context, std::array<IndexExpr, 2> range,
-                                    const IndexExpr &split);
+/// What part `split` takes of a range.
+TileRange splitTiles(const TileContext &context, const TileRange &range, const IndexExpr &split);
 
-/// Runs `body` on `count` tiles of the plan's factors from `first` on, while the next ones arrive.
-/// Their stages start at `base`. Afterwards the shared memory is free again.
-llvm::SmallVector<mlir::Value> emitTrips(const TileContext &context, int64_t base,
-                                         const IndexExpr &first, const IndexExpr &count,
+/// Runs `body` on each tile of the plan's factors, while the same threads fetch the next ones.
+/// Afterwards the shared memory is free again.
+llvm::SmallVector<mlir::Value> emitTrips(const TileContext &context, const TileRange &range,
                                          mlir::ValueRange state, TripBody body);
 
 } // namespace hlogpu

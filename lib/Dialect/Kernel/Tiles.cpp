@@ -8,13 +8,13 @@ using namespace hlogpu;
 using namespace hlogpu::kernel;
 
 Tiling Tiling::get(TilingAttr a) {
-  return {a.getUnit(),     a.getRows(),        a.getColumns(), a.getDepth(),
-          a.getRowWarps(), a.getColumnWarps(), a.getStages(),  a.getSplits()};
+  return {a.getUnit(),        a.getRows(),   a.getColumns(), a.getDepth(), a.getRowWarps(),
+          a.getColumnWarps(), a.getStages(), a.getSplits(),  a.getBulk()};
 }
 
 TilingAttr Tiling::getAttr(MLIRContext *context) const {
-  return TilingAttr::get(context, unit, rows, columns, depth, rowWarps, columnWarps, stages,
-                         splits);
+  return TilingAttr::get(context, unit, rows, columns, depth, rowWarps, columnWarps, stages, splits,
+                         isBulk);
 }
 
 StringRef Tiling::findFault(Type element) const {
@@ -35,7 +35,7 @@ StringRef Tiling::findFault(Type element) const {
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, MatrixUnit,
                                  int64_t rows, int64_t columns, int64_t depth, int64_t rowWarps,
-                                 int64_t columnWarps, int64_t stages, int64_t splits) {
+                                 int64_t columnWarps, int64_t stages, int64_t splits, bool) {
   constexpr int64_t kLargest = 1024;
   auto [least, most] = std::minmax({rows, columns, depth, rowWarps, columnWarps, stages, splits});
   if (least < 1 || most > kLargest)
@@ -137,4 +137,29 @@ LogicalResult CopyOp::verify() {
   if (!llvm::is_contained({32, 64, 128}, bits))
     return emitOpError() << "copies " << bits << " bits, expected 32, 64 or 128";
   return verifyTiles(*this, tiles, getSource().getType().getElementType());
+}
+
+SwizzledTile kernel::getLayout(TensorMapOp map) {
+  return {map.getTile()[0], map.getTile()[1],
+          map.getTiles().getType().getElementTypeBitWidth() / 8};
+}
+
+LogicalResult TensorMapOp::verify() {
+  SwizzledTile layout = getLayout(*this);
+  if (!llvm::is_contained({1, 2, 4}, layout.elementBytes) || layout.lines < 1 ||
+      layout.lines > kMostBulkLines || layout.length < 1 ||
+      layout.length * layout.elementBytes % 32)
+    return emitOpError() << "needs tiles of up to " << kMostBulkLines
+                         << " lines, each a multiple of 32 bytes in elements of 1, 2 or 4";
+  if (*llvm::min_element(getSizes()) < 1 || *llvm::max_element(getSizes()) > INT32_MAX ||
+      llvm::any_of(getStrides(),
+                   [&](int64_t n) { return n < 1 || n % (16 / layout.elementBytes); }))
+    return emitOpError("needs positive 32-bit sizes, and strides that are multiples of 16 bytes");
+  return verifyTiles(*this, getTiles().getType(), getSource().getType().getElementType());
+}
+
+LogicalResult BulkCopyOp::verify() {
+  if (!getMap().getDefiningOp<TensorMapOp>())
+    return emitOpError("needs the result of a 'kernel.tensor_map'");
+  return success();
 }

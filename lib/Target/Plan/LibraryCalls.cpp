@@ -10,8 +10,10 @@ using namespace mlir;
 using namespace hlogpu;
 
 static void describeRoutine(library::MatmulOp op, runtime::RoutineUnion &routine) {
-  routine.Set(runtime::MatmulT{
-      .scale = op.getScale().convertToDouble(), .tf32 = op.getTf32(), .gelu = op.getGelu()});
+  routine.Set(runtime::MatmulT{.scale = op.getScale().convertToDouble(),
+                               .tf32 = op.getTf32(),
+                               .gelu = op.getGelu(),
+                               .relu = op.getRelu()});
 }
 
 static void describeRoutine(library::AttentionOp op, runtime::RoutineUnion &routine) {

@@ -70,8 +70,8 @@ struct Contraction {
 /// Whether a tensor has to be stored even if no call reads it.
 bool isInMemory(mlir::Value value);
 
-/// What cuBLASLt would do for a dot.
-struct MatmulCall {
+/// What a library would do for a contraction.
+struct PlannedCall {
   mlir::Type input;
   bool usesTf32;
   /// The factors that are copied first, to pad or to rearrange them.
@@ -81,7 +81,10 @@ struct MatmulCall {
 };
 
 /// Whether a generated kernel on the matrix units beats the call and the kernels around it.
-bool isTiledFaster(Contraction &dot, const MatmulCall &call, const TargetInfo &target);
+bool isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target);
+/// For a forward convolution of one group, whose input has its channels last.
+bool isTiledFaster(hlo::ConvolutionOp op, const Work &work, const PlannedCall &call,
+                   const TargetInfo &target);
 
 /// Builds a call whose result is a tensor of `type`.
 template <typename Op, typename... Settings>

@@ -62,8 +62,8 @@ public:
       y = buildDot(places == 1);
     else if (!work.isWorthACall(target, double(elements) * hlo::getBitWidth(element) / 8))
       return "the convolution is too small or too thin for cuDNN";
-    else if (!hasHoles && taps <= places && isFilterCopyCostly(work))
-      return "copying the filter for cuDNN would cost more than the call saves";
+    else if (!hasHoles && taps <= places && groups == 1 && isGeneratedFaster(work, target))
+      return "a generated kernel is faster than cuDNN and the kernels around it";
     else if (hasHoles)
       y = buildInputGradient();
     else
@@ -83,13 +83,22 @@ private:
     return order;
   }
 
-  /// For a few windows on tensor cores, that takes half as long as the convolution itself.
-  bool isFilterCopyCostly(const Work &work) {
+  bool isGeneratedFaster(const Work &work, const TargetInfo &target) {
     constexpr int64_t kFewWindows = 256;
-    Ints kernel = op.getDimensionNumbers().getKernel();
-    bool isInOrder = kernel[1] == 0 && kernel[0] + 1 == std::ssize(kernel);
-    return !isInOrder && isa<BlockArgument>(op.getRhs()) && work.batch == 1 &&
-           work.m <= kFewWindows && (tf32 || hlo::getBitWidth(element) == 16);
+    hlo::ConvDimensionNumbersAttr dims = op.getDimensionNumbers();
+    int64_t last = std::ssize(dims.getKernel()) - 1;
+    bool copiesFilter = (dims.getKernel()[1] != 0 || dims.getKernel()[0] != last) &&
+                        isa<BlockArgument>(op.getRhs());
+    // Without tensor cores, the library is well ahead.
+    if (!tf32 && hlo::getBitWidth(element) > 16)
+      return false;
+    // For a few windows, the copy takes half as long as the convolution itself.
+    if (copiesFilter && work.m <= kFewWindows)
+      return true;
+    bool isPadded = x.getSizes().back() % getGranule(element) != 0;
+    return dims.getInput()[1] == last &&
+           isTiledFaster(op, work, {element, tf32, {isPadded, isPadded || copiesFilter}, op},
+                         target);
   }
 
   /// Brings `x` to [batch, ..., c] and `w` to [k, ..., c], with at least two spatial dimensions.

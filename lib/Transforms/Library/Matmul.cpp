@@ -41,7 +41,9 @@ struct Epilogue {
   SmallVector<Location> locations;
   double scale = 1;
   std::optional<Strided> bias = {}, addend = {};
-  bool gelu = false;
+  bool gelu = false, relu = false;
+
+  bool hasActivation() const { return gelu || relu; }
 };
 
 class Product : Contraction {
@@ -74,10 +76,10 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
-    MatmulCall call{input,
-                    tf32,
-                    {!findInPlace(0), !findInPlace(1)},
-                    epilogue ? epilogue->result.value : Value()};
+    PlannedCall call{input,
+                     tf32,
+                     {!findInPlace(0), !findInPlace(1)},
+                     epilogue ? epilogue->result.value : Value()};
     if (isTiledFaster(*this, call, target))
       return "a generated kernel is faster than cuBLASLt and the kernels around it";
     build(parts == 1 ? epilogue : std::nullopt, tf32, chooseWorkspace(target));
@@ -117,7 +119,7 @@ private:
     Element &last = epilogue.result;
     if (std::optional<Element> moved = space.stepForward(last, user))
       return last = *moved, true;
-    if (!hlo::isElementwise(user) || input.isInteger() || epilogue.gelu)
+    if (!hlo::isElementwise(user) || input.isInteger() || epilogue.hasActivation())
       return false;
     Value operand = std::exchange(last.value, user->getResult(0));
     bool hasTerms = epilogue.bias || epilogue.addend;
@@ -125,10 +127,14 @@ private:
       return !hasTerms && std::isnormal(float(epilogue.scale *= scaling->second));
     if (isa<hlo::ConvertOp>(user))
       return !hasTerms && last.getType() == input;
-    if (!isa<hlo::AddOp>(user))
+    if (!isa<hlo::AddOp, hlo::MaxOp>(user))
       return false;
 
     Element term = last.in(user->getOperand(user->getOperand(0) == operand));
+    if (isa<hlo::MaxOp>(user)) {
+      std::optional<double> floor = space.getNumber(term);
+      return epilogue.relu = !input.isF64() && floor == 0 && !std::signbit(*floor);
+    }
     std::optional<Strided> found = space.findStrided(term, groups, [&](ViewAttr view) {
       return view.getOffset() % getGranule(term.getType()) == 0;
     });
@@ -141,7 +147,7 @@ private:
 
   /// The library's `tanh` is only good enough for results of 16 bits.
   bool absorbGelu(Epilogue &epilogue) {
-    if (epilogue.gelu || !isa<BFloat16Type, Float16Type>(epilogue.result.getType()))
+    if (epilogue.hasActivation() || !isa<BFloat16Type, Float16Type>(epilogue.result.getType()))
       return false;
     for (Operation *op : matchGelu(space, epilogue.result)) {
       epilogue.gelu = true;
@@ -228,7 +234,11 @@ private:
     Work work = getWork();
     if (work.batch > 1 || work.k < shortestSum || !(isNarrow || input.isF32()))
       return 1;
-    int64_t count = std::min(countProcessorsPerTile(target), work.k / shortestPart);
+    // The partial sums take at most a megabyte, or an eighth of the factors' bytes.
+    constexpr int64_t kFewBytes = 1 << 20;
+    int64_t bytes = (work.m + work.n) * work.k * input.getIntOrFloatBitWidth() / 8;
+    int64_t affordable = std::max(kFewBytes, bytes / 8) / (4 * work.m * work.n);
+    int64_t count = std::min({countProcessorsPerTile(target), work.k / shortestPart, affordable});
     while (count > 1 && work.k % (count * getGranule(input)))
       --count;
     return count > 2 ? count : 1;
@@ -285,7 +295,7 @@ private:
     ViewAttr view = found ? space.getView(epilogue.result, {batch, m, n})
                           : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
     Array call = buildCall<MatmulOp>(b, inputs, type, view, workspace, APFloat(epilogue.scale),
-                                     tf32, epilogue.gelu);
+                                     tf32, epilogue.gelu, epilogue.relu);
     if (parts > 1)
       call = call.reduce(hlo::AddOp::getOperationName(), array::full(b, {}, element, 0), 0)
                  .convert(result.getType())

@@ -88,8 +88,10 @@ def generated() -> Programs:
             array("bool", 16, 1, 1, 256),
         ),
         "quantised": (lambda x, w: x @ w.astype(x.dtype), bf16(16, 4096), s8(4096, 4096)),
+        "short_sums": (jnp.matmul, f32(1000000, 32), f32(32, 8)),
         "single_precision": (attend, *[f32(2, 256, 4, 64)] * 3),
         "small": (attend, *[bf16(2, 256, 4, 64)] * 3),
+        "small_matrices": (jnp.matmul, *[f16(40000, 24, 24)] * 2),
     }
 
 
@@ -160,6 +162,12 @@ def matmul() -> Programs:
         ),
         "layer": (layer, f32(512, 256), f32(256, 384), f32(384), f32(512, 384)),
         "looped": (looped, bf16(512, 256), bf16(256, 256)),
+        # A few rows are NaN, which the library's ReLU must keep.
+        "relu": (
+            lambda x, w, b: jax.nn.relu(jnp.log(x + 3) @ w + b),
+            *[bf16(256, 256)] * 2,
+            bf16(256),
+        ),
         "odd": (lambda a, b: (a.T @ b.T).T, bf16(203, 301), bf16(405, 203)),
     }
 

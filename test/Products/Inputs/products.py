@@ -56,6 +56,19 @@ def products() -> Programs:
     }
 
 
+def turns() -> Programs:
+    """More tiles than blocks, so that the stages go round from one tile to the next."""
+
+    def layer(x: Array, w: Array, number: Array, residual: Array) -> tuple[Array, Array]:
+        sums = jnp.matmul(x[:, :, 8:], w[number % 3].T, preferred_element_type=jnp.float32)
+        return sums, (sums + residual).astype(x.dtype)
+
+    return {
+        "causal": (partial(attend, is_causal=True), *[bf16(1, 136, 134, 16)] * 3),
+        "layer": (layer, f16(3, 2900, 56), f16(3, 44, 48), array("uint8"), f32(3, 2900, 44)),
+    }
+
+
 def by_hand(weigh: Callable[..., Array]) -> Callable[..., Array]:
     def function(q: Array, k: Array, v: Array, *more: Array) -> Array:
         scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.float32) / 8
@@ -112,7 +125,7 @@ def attention() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, products:
+    for family in attention, products, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

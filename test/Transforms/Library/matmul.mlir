@@ -43,6 +43,22 @@ func.func @epilogue(%x: !x, %w: !w, %bias: tensor<384xbf16>, %residual: !y) -> !
   return %4 : !y
 }
 
+// CHECK-LABEL: @relu_and_lookalike
+// CHECK: library.matmul(%arg0, %arg1) {{.*}} {relu,
+// CHECK: library.matmul(%arg0, %arg2) {{.*}} {scale
+// CHECK: hlo.maximum
+func.func @relu_and_lookalike(%x: !x, %w: !w, %v: !w) -> (!y, tensor<1xbf16>) {
+  %zero = hlo.constant dense<0.0> : !y
+  %one = hlo.constant dense<1.0> : !y
+  %0 = hlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %1 = hlo.maximum %zero, %0 : !y
+  %2 = hlo.dot_general %x, %v, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %3 = hlo.maximum %2, %one : !y
+  %4 = hlo.reshape %3 : (!y) -> tensor<196608xbf16>
+  %5 = hlo.slice %4 [0:1] : (tensor<196608xbf16>) -> tensor<1xbf16>
+  return %1, %5 : !y, tensor<1xbf16>
+}
+
 // CHECK-LABEL: @gelu_and_lookalike
 // CHECK: library.matmul(%arg0, %arg1) {{.*}} {gelu,
 // CHECK: library.matmul(%arg0, %arg2) {{.*}} {scale

@@ -77,7 +77,8 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
     `depth` terms to each at a time, and has room for that many `stages` of its operands in shared
     memory. `splits` blocks share each sum. The `unit` is `fma`, for plain instructions, or the
     target's `mma_sync`, `wgmma`, `mfma` or `wmma`. In an attention, the rows are the queries and
-    the depth runs over the keys.
+    the depth runs over the keys. With `bulk`, further warps fill the stages by bulk copies, and
+    each block stays for many tiles of the results.
 
     ```mlir
     #kernel.tiling<unit = wgmma, rows = 128, columns = 128, depth = 64, row_warps = 8, stages = 3>
@@ -88,7 +89,8 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
                         DefaultValuedParameter<"int64_t", "1">:$row_warps,
                         DefaultValuedParameter<"int64_t", "1">:$column_warps,
                         DefaultValuedParameter<"int64_t", "1">:$stages,
-                        DefaultValuedParameter<"int64_t", "1">:$splits);
+                        DefaultValuedParameter<"int64_t", "1">:$splits,
+                        DefaultValuedParameter<"bool", "false">:$bulk);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -1,3 +1,4 @@
+include "HloGpu/Dialect/Kernel/KernelBulkOps.td"
 include "HloGpu/Dialect/Kernel/KernelMatrixOps.td"
 include "HloGpu/Dialect/Kernel/KernelProgramOps.td"
 include "HloGpu/Dialect/Kernel/KernelStepOps.td"

@@ -15,11 +15,14 @@ constexpr int64_t kGranule = 16;
 constexpr int64_t kTileAlignment = 1024;
 /// The warps that issue a `wgmma` together.
 constexpr int64_t kWarpGroup = 4;
+/// The room that a `kernel.tensor_map` takes, and the most lines of its tiles.
+constexpr int64_t kMapBytes = 256, kMostBulkLines = 256;
 
 /// The figures of a `#kernel.tiling`.
 struct Tiling {
   MatrixUnit unit = MatrixUnit::Fma;
   int64_t rows = 0, columns = 0, depth = 0, rowWarps = 1, columnWarps = 1, stages = 1, splits = 1;
+  bool isBulk = false;
 
   static Tiling get(TilingAttr attribute);
   TilingAttr getAttr(mlir::MLIRContext *context) const;
@@ -47,6 +50,8 @@ struct SwizzledTile {
   mlir::Value emitSlot(mlir::ImplicitLocOpBuilder &b, mlir::Value line, int64_t moreLines,
                        mlir::Value position, int64_t further) const;
 };
+
+SwizzledTile getLayout(TensorMapOp map);
 
 /// The rows, or the columns, of the sums that a thread holds.
 struct Share {

@@ -42,13 +42,15 @@ class Library_Op<string mnemonic, dag settings> : Op<Library_Dialect, mnemonic, 
   let assemblyFormat = "`(` $inputs `)` $views attr-dict `:` functional-type($inputs, $result)";
 }
 
-def Library_MatmulOp : Library_Op<"matmul", (ins F64Attr:$scale, UnitAttr:$tf32, UnitAttr:$gelu)> {
+def Library_MatmulOp : Library_Op<"matmul", (ins F64Attr:$scale, UnitAttr:$tf32, UnitAttr:$gelu,
+    UnitAttr:$relu)> {
   let summary = "`scale * a * b`, plus any further operands";
   let description = [{
     `a` is [batch, m, k] and `b` is [batch, k, n], each with contiguous rows or columns. The result
     is [batch, m, n] with contiguous rows. Two more operands of that size may follow: one whose
     rows are all the same, and one laid out like the result. `tf32` lets f32 inputs be rounded.
-    With `gelu`, the sum goes through that function's approximation by `tanh`.
+    With `gelu`, the sum goes through that function's approximation by `tanh`. With `relu`, a
+    negative one becomes 0.
   }];
 }
 

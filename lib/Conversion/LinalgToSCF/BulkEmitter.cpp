@@ -1,0 +1,78 @@
+//===- BulkEmitter.cpp - The factors of a product, by bulk copies ---------===//
+
+#include "BulkEmitter.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+Ring::Ring(const TileContext &context, ArrayRef<Factor> factors, int64_t base, int64_t stages)
+    : context(context), b(context.b), factors(factors), base(base), stages(stages),
+      gates(allocateShared(b, 2 * stages, 64)) {
+  b.guard(b.emitTest(stages - 1 - context.thread), [&] {
+    for (Gate gate : {kFull, kFree})
+      kernel::GateOp::create(b, gates, b.emit(context.thread * 2 + gate),
+                             gate == kFull ? std::ssize(factors) : context.plan.getSumWarps());
+  });
+}
+
+Value Ring::emitGate(Gate gate, const IndexExpr &filling) {
+  return b.emit(b.algebra.mod(filling, stages) * 2 + gate);
+}
+
+/// A stage is free once the round before has been drained.
+void Ring::pass(Gate gate, const IndexExpr &filling) {
+  Value index = emitGate(gate, filling);
+  IndexExpr round = b.algebra.floorDiv(filling, stages) + (gate == kFree);
+  kernel::PassOp::create(b, gates, index, b.emit(b.algebra.mod(round, 2)));
+}
+
+Value Ring::emitSlot(size_t factor, const IndexExpr &filling) {
+  auto getSize = [&](size_t number) { return context.plan.getLayout(factors[number]).getSize(); };
+  return b.emit(base + (factor ? stages * getSize(0) : 0) +
+                b.algebra.mod(filling, stages) * getSize(factor));
+}
+
+void Ring::describe(const IndexExpr &first) {
+  constexpr int64_t kWords = kernel::kMapBytes / sizeof(int64_t);
+  const ProductPlan &plan = context.plan;
+  for (const Factor &factor : factors) {
+    const Node &load = plan.part.graph[*factor.copied];
+    kernel::SwizzledTile layout = plan.getLayout(factor);
+    b.setLoc(load.loc);
+    maps.push_back(kernel::TensorMapOp::create(
+        b, b.getI64Type(), context.memrefs[load.number], context.memrefs[plan.scratch],
+        b.emit((first + std::ssize(maps)) * kWords), context.tiles,
+        ArrayRef{factor.matrices->count, plan.axes[factor.getLines()].extent,
+                 plan.axes[factor.getContiguous()].extent},
+        ArrayRef{factor.matrices->stride, factor.matrices->pitch},
+        ArrayRef{layout.lines, layout.length}));
+  }
+}
+
+void Ring::fill(const IndexExpr &filling, const IndexExpr &tile) {
+  pass(kFree, filling);
+  for (auto [number, factor] : llvm::enumerate(factors)) {
+    Fragment corner{{Step{Indices(1)}, Step{Indices(1)}}};
+    IndexExpr start =
+        MatrixEmitter(context, factor.getLines(), factor.getContiguous(), {factor.value})
+            ->getIndices(*factor.copied, corner)
+            .front();
+    Value matrix = b.emit(b.algebra.floorDiv(start, factor.matrices->stride));
+    Value line = b.emit(context.getStart(factor.getLines(), tile));
+    Value position = b.emit(context.getStart(factor.getContiguous(), tile));
+    Value slot = emitSlot(number, filling);
+    b.setLoc(maps[number].getLoc());
+    kernel::BulkCopyOp::create(b, maps[number], matrix, line, position, slot, gates,
+                               emitGate(kFull, filling));
+  }
+}
+
+SmallVector<Value, 2> Ring::take(const IndexExpr &filling) {
+  pass(kFull, filling);
+  return llvm::map_to_vector<2>(llvm::seq(factors.size()),
+                                [&](size_t factor) { return emitSlot(factor, filling); });
+}
+
+void Ring::release(const IndexExpr &filling) {
+  kernel::ArriveOp::create(b, gates, emitGate(kFree, filling));
+}

@@ -1,0 +1,46 @@
+#ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_BULKEMITTER_H
+#define HLOGPU_LIB_CONVERSION_LINALGTOSCF_BULKEMITTER_H
+
+#include "TileEmitter.h"
+
+namespace hlogpu {
+
+/// Stages in shared memory that one thread, the producer, fills by bulk copies, and that the warps
+/// with the sums drain. Each has a gate that says it is full, and one that says it is free.
+///
+/// Both sides count the fillings. Number `n` goes to stage `n % stages`, in round `n / stages` of
+/// both gates.
+class Ring {
+public:
+  /// The stages of the factors start at `base`. The barrier that the gates need is left to the
+  /// caller.
+  Ring(const TileContext &context, llvm::ArrayRef<Factor> factors, int64_t base, int64_t stages);
+
+  /// For the producer's whole warp, before any filling. Takes a map for each factor from `first`
+  /// on.
+  void describe(const IndexExpr &first);
+  /// Copies the tiles with the number `tile` along the depth, once the stage is free.
+  void fill(const IndexExpr &filling, const IndexExpr &tile);
+
+  /// Waits for a filling, and returns where each factor's tile starts.
+  llvm::SmallVector<mlir::Value, 2> take(const IndexExpr &filling);
+  void release(const IndexExpr &filling);
+
+private:
+  enum Gate : uint8_t { kFull, kFree };
+
+  mlir::Value emitGate(Gate gate, const IndexExpr &filling);
+  void pass(Gate gate, const IndexExpr &filling);
+  mlir::Value emitSlot(size_t factor, const IndexExpr &filling);
+
+  const TileContext &context;
+  ThreadBuilder &b;
+  llvm::ArrayRef<Factor> factors;
+  int64_t base, stages;
+  mlir::Value gates;
+  llvm::SmallVector<kernel::TensorMapOp, 2> maps;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_BULKEMITTER_H

@@ -1,0 +1,354 @@
+//===- ResultEmitter.cpp - From a block's sums to its results -------------===//
+//
+// A matrix unit leaves each thread scattered elements, but results are best computed and stored in
+// whole vectors. So the sums are handed over through shared memory, or within each warp by shuffles
+// where that memory is taken. Blocks that split the depth hand theirs over through a scratch buffer
+// instead, to the last to finish, which adds them in order.
+//
+//===----------------------------------------------------------------------===//
+
+#include "ProductEmitter.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// The neighbouring results that a thread stores at once.
+static int64_t chooseVector(const TileContext &context) {
+  constexpr int64_t kWidest = 8;
+  const ProductPlan &plan = context.plan;
+  bool isWide =
+      plan.tiling.splits > 1 || llvm::all_of(plan.part.outputs, [&](const Output &output) {
+        return context.buffers[output.buffers[0]].getElementBytes() >= 4;
+      });
+  return std::gcd(plan.axes[plan.getResultOrder()[kInner]].extent, isWide ? kWidest / 2 : kWidest);
+}
+
+namespace {
+
+/// Computes and stores vectors of the results.
+class ResultEmitter {
+public:
+  explicit ResultEmitter(const TileContext &context)
+      : context(context), b(context.b), plan(context.plan),
+        nodes(context, plan.getResultOrder()[kOuter], plan.getResultOrder()[kInner],
+              plan.part.getRoots()) {}
+
+  /// `size` results, from a line and a position in the block's tile on.
+  Fragment getFragment(const IndexExpr &line, const IndexExpr &position, int64_t size) const;
+  void provide(ArrayRef<NodeId> ids, const Lanes &sums, Fragment &fragment);
+  /// The sums have one lane for each result. Any that are null are provided already.
+  void compute(const Sums &sums, Fragment &fragment);
+  /// Stores those that exist, unless `validity` is negative.
+  void store(Fragment &fragment, const IndexExpr &validity = 0);
+
+private:
+  const TileContext &context;
+  ThreadBuilder &b;
+  const ProductPlan &plan;
+  MatrixEmitter nodes;
+};
+
+/// Takes a block's sums through memory.
+class Handover {
+public:
+  Handover(const TileContext &context, const IndexExpr &tile, const IndexExpr &split)
+      : context(context), b(context.b), plan(context.plan), split(split), tile(tile),
+        handover(plan.getHandover()), layout(context.getSumLayout()),
+        sumType(kernel::getSumType(plan.element)),
+        place(plan.tiling.splits > 1 ? context.memrefs[plan.scratch] : context.tiles),
+        results(context) {}
+
+  void run(const Sums &sums);
+
+private:
+  /// The offsets of the pieces of sums, where those are wider than the elements of `place`.
+  Indices locate(ArrayRef<IndexExpr> slots, const IndexExpr &part) const;
+  void write(ArrayRef<IndexExpr> slots, const Lanes &values);
+  void handOver(const Sums &sums, int64_t firstRow);
+  Lanes read(ArrayRef<IndexExpr> slots, int64_t part);
+  Sums takeOver(const Fragment &fragment, int64_t firstRow);
+  void storeResults(int64_t firstRow);
+
+  const TileContext &context;
+  ThreadBuilder &b;
+  const ProductPlan &plan;
+  IndexExpr split, tile;
+  ProductPlan::Handover handover;
+  kernel::SumLayout layout;
+  Type sumType;
+  /// Where the sums are handed over.
+  Value place;
+  ResultEmitter results;
+};
+
+} // namespace
+
+Fragment ResultEmitter::getFragment(const IndexExpr &line, const IndexExpr &position,
+                                    int64_t size) const {
+  auto [outer, inner] = plan.getResultOrder();
+  return {{context.getStep(outer, context.origin[outer] + line, 1),
+           context.getStep(inner, context.origin[inner] + position, size)}};
+}
+
+void ResultEmitter::provide(ArrayRef<NodeId> ids, const Lanes &sums, Fragment &fragment) {
+  for (NodeId id : ids)
+    fragment.values[id] = b.map(sums, [&](ValueRange x) -> Value {
+      Type type = b.getTypeLike(x[0], plan.part.graph[id].type);
+      if (type == x[0].getType())
+        return x[0];
+      if (plan.element.isInteger())
+        return arith::TruncIOp::create(b, type, x[0]);
+      return arith::TruncFOp::create(b, type, x[0]);
+    });
+}
+
+void ResultEmitter::compute(const Sums &sums, Fragment &fragment) {
+  if (sums.sums.data)
+    provide(plan.sum, sums.sums, fragment);
+  if (plan.softmax) {
+    provide(plan.softmax->maxima, sums.maximum, fragment);
+    provide(plan.softmax->totals, sums.total, fragment);
+  }
+  for (const Output &output : plan.part.outputs)
+    nodes->get(output.values, fragment);
+}
+
+void ResultEmitter::store(Fragment &fragment, const IndexExpr &validity) {
+  auto &[outer, inner] = fragment.steps;
+  b.guard(b.emitTest({validity, outer.validity, inner.validity}), [&] {
+    for (const Output &output : plan.part.outputs)
+      context.memory.store(
+          context.memrefs[output.buffers[0]], nodes->getIndices(output.offset, fragment),
+          context.memory.toStorage(nodes->get(output.values[0], fragment)).getElements());
+  });
+}
+
+Indices Handover::locate(ArrayRef<IndexExpr> slots, const IndexExpr &part) const {
+  int64_t pieces =
+      sumType.getIntOrFloatBitWidth() / getElementTypeOrSelf(place).getIntOrFloatBitWidth();
+  IndexExpr start = place == context.tiles ? 0 : (tile * plan.tiling.splits + part) * handover.size;
+  Indices offsets;
+  for (const IndexExpr &slot : slots)
+    for (int64_t piece : llvm::seq(pieces))
+      offsets.push_back((start + slot) * pieces + piece);
+  return offsets;
+}
+
+static Value bitcast(ThreadBuilder &b, const Lanes &lanes, int64_t count, Type element) {
+  auto type = VectorType::get(int64_t(lanes.size()), getElementTypeOrSelf(lanes.data));
+  return b.createOrFold<vector::BitCastOp>(
+      VectorType::get(count, element),
+      b.createOrFold<vector::BroadcastOp>(type, b.getDense(lanes)));
+}
+
+void Handover::write(ArrayRef<IndexExpr> slots, const Lanes &values) {
+  Indices offsets = locate(slots, split);
+  Value pieces = bitcast(b, values, std::ssize(offsets), getElementTypeOrSelf(place));
+  context.memory.store(place, offsets, Lanes::of(pieces).getElements());
+}
+
+void Handover::handOver(const Sums &sums, int64_t firstRow) {
+  Indices rows = context.getPositions(layout.rows, -firstRow);
+  Indices columns = context.getPositions(layout.columns, 0);
+  size_t run = plan.isTransposed ? 1 : layout.columns.lane.weight;
+  for (auto [number, row] : llvm::enumerate(rows)) {
+    if (layout.rows.offsets[number] / handover.rows != firstRow / handover.rows)
+      continue;
+    for (size_t first = 0; first < columns.size(); first += run)
+      write(llvm::map_to_vector(ArrayRef(columns).slice(first, run),
+                                [&](const IndexExpr &column) {
+                                  return row * handover.rowStride + column * handover.columnStride;
+                                }),
+            sums.sums.select(run, [&](size_t i) { return number * columns.size() + first + i; }));
+    if (plan.softmax)
+      b.guard(b.emitTest(columns.front() * -1), [&] {
+        auto pick = [&](size_t) { return number; };
+        write(handover.maxima + row, sums.maximum.select(1, pick));
+        write(handover.maxima + handover.rows + row, sums.total.select(1, pick));
+      });
+  }
+}
+
+Lanes Handover::read(ArrayRef<IndexExpr> slots, int64_t part) {
+  // Shared memory changes between the bands, so nothing that was read before may be used again.
+  MemoryEmitter memory = context.memory.withoutHistory();
+  Lanes pieces = b.pack(memory.load(place, locate(slots, part), /*allOrNone=*/true));
+  return Lanes::of(bitcast(b, pieces, std::ssize(slots), sumType));
+}
+
+Sums Handover::takeOver(const Fragment &fragment, int64_t firstRow) {
+  Indices slots, maxima, totals;
+  for (size_t lane : llvm::seq(fragment.size())) {
+    auto getOffset = [&](Dim dim) {
+      AxisId axis = dim == plan.getResultOrder()[kOuter] ? kOuter : kInner;
+      return fragment.steps[axis].positions[fragment.getPlace(lane, axis)] - context.origin[dim];
+    };
+    IndexExpr row = getOffset(kRow) - firstRow;
+    slots.push_back(row * handover.rowStride + getOffset(kColumn) * handover.columnStride);
+    if (plan.isTransposed || lane == 0) {
+      maxima.push_back(handover.maxima + row);
+      totals.push_back(handover.maxima + handover.rows + row);
+    }
+  }
+  auto spread = [&](const Lanes &lanes) {
+    return lanes.select(fragment.size(), [&](size_t lane) { return lane % lanes.size(); });
+  };
+  std::vector<Sums> parts;
+  for (int64_t part : llvm::seq(plan.tiling.splits)) {
+    parts.push_back({read(slots, part)});
+    if (plan.softmax) {
+      parts.back().maximum = spread(read(maxima, part));
+      parts.back().total = spread(read(totals, part));
+    }
+  }
+  if (plan.softmax)
+    return mergeAttention(b, *plan.softmax, parts);
+  for (const Sums &part : llvm::drop_begin(parts))
+    parts[0].sums = b.map({parts[0].sums, part.sums}, [&](ValueRange x) -> Value {
+      if (sumType.isInteger())
+        return arith::AddIOp::create(b, x[0], x[1]);
+      return arith::AddFOp::create(b, x[0], x[1]);
+    });
+  return parts[0];
+}
+
+void Handover::storeResults(int64_t firstRow) {
+  // Steps in one trip have their loads in flight together.
+  constexpr int64_t kMostSteps = 4;
+  auto [outer, inner] = plan.getResultOrder();
+  PerDim<int64_t> sizes{1, handover.rows, plan.tiling.columns}, first{0, firstRow};
+  int64_t vector = chooseVector(context), perLine = sizes[inner] / vector;
+  int64_t count = std::min(sizes[outer], plan.axes[outer].extent) * perLine;
+  int64_t steps = llvm::divideCeilSigned(count, context.getThreads());
+  int64_t together = plan.tiling.splits > 1 ? 1 : std::gcd(steps, kMostSteps);
+
+  auto compute = [&](const IndexExpr &number) {
+    Indices digits = b.algebra.delinearize(number, {steps * context.getThreads(), perLine});
+    Fragment fragment =
+        results.getFragment(first[outer] + digits[0], first[inner] + digits[1] * vector, vector);
+    b.setLoc(plan.part.graph[plan.sum].loc);
+    results.compute(takeOver(fragment, firstRow), fragment);
+    return fragment;
+  };
+  b.loop(steps / together, {}, [&](const IndexExpr &trip, ValueRange) {
+    auto numbers = llvm::map_to_vector(llvm::seq(together), [&](int64_t step) {
+      return (trip * together + step) * context.getThreads() + context.thread;
+    });
+    for (auto [number, fragment] :
+         llvm::zip_equal(numbers, llvm::map_to_vector<1>(numbers, compute)))
+      results.store(fragment, count - 1 - number);
+    return SmallVector<Value>();
+  });
+}
+
+void Handover::run(const Sums &sums) {
+  if (plan.tiling.splits == 1) {
+    for (int64_t row = 0; row < std::min(plan.tiling.rows, plan.axes[kRow].extent);
+         row += handover.rows) {
+      if (row)
+        gpu::BarrierOp::create(b);
+      handOver(sums, row);
+      gpu::BarrierOp::create(b);
+      storeResults(row);
+    }
+    return;
+  }
+
+  handOver(sums, 0);
+  gpu::BarrierOp::create(b);
+  Value counters = context.memrefs.back();
+  Type flag = getElementTypeOrSelf(context.tiles);
+  auto constant = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
+  b.guard(b.emitTest(context.thread * -1), [&] {
+    Value before = kernel::SignalOp::create(b, b.getI32Type(), counters, b.emit(tile));
+    Value isLast = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before,
+                                         constant(plan.tiling.splits - 1));
+    b.guard(isLast, [&] { memref::StoreOp::create(b, constant(0), counters, b.emit(tile)); });
+    memref::StoreOp::create(b, arith::ExtUIOp::create(b, flag, isLast), context.tiles, b.emit(0));
+  });
+  gpu::BarrierOp::create(b);
+  Value isLast = memref::LoadOp::create(b, context.tiles, b.emit(0));
+  b.guard(arith::TruncIOp::create(b, b.getI1Type(), isLast), [&] { storeResults(0); });
+}
+
+void hlogpu::handOverAndStore(const TileContext &context, const Sums &sums, const IndexExpr &tile,
+                              const IndexExpr &split) {
+  Handover(context, tile, split).run(sums);
+}
+
+/// The sum, or else the 16 bits that it is rounded to before any other use.
+static NodeId findNarrowest(const ProductPlan &plan) {
+  const ScalarGraph &graph = plan.part.graph;
+  Nodes roots = plan.part.getRoots();
+  Nodes users = llvm::filter_to_vector<4>(graph.collect(roots), [&](NodeId id) {
+    return llvm::is_contained(graph[id].operands, plan.sum);
+  });
+  bool isRounded = users.size() == 1 && graph[users[0]].applies<arith::TruncFOp>() &&
+                   graph[users[0]].type.getIntOrFloatBitWidth() == 16;
+  return isRounded && !llvm::is_contained(roots, plan.sum) ? users[0] : plan.sum;
+}
+
+/// Each of `count` neighbouring threads has as many pairs. Afterwards, number `i` of them has pair
+/// `i` of each.
+static Lanes transposePairs(const TileContext &context, const Lanes &values, int64_t count) {
+  ThreadBuilder &b = context.b;
+  Type element = getElementTypeOrSelf(values.data);
+  int64_t perPair = element.getIntOrFloatBitWidth() / 16;
+  auto words = llvm::to_vector_of<Value>(
+      vector::ToElementsOp::create(b, bitcast(b, values, count * perPair, b.getI32Type()))
+          .getResults());
+  for (int64_t bit = 1; bit < count; bit *= 2) {
+    Value isUpper = b.emitTest(b.algebra.mod(context.thread, 2 * bit) - bit);
+    for (int64_t word : llvm::seq(count * perPair)) {
+      if (word / perPair & bit)
+        continue;
+      Value &low = words[word], &high = words[word + bit * perPair];
+      Value got =
+          gpu::ShuffleOp::create(b, arith::SelectOp::create(b, isUpper, low, high), int32_t(bit),
+                                 int32_t(context.target.warpSize), gpu::ShuffleMode::XOR)
+              .getShuffleResult();
+      low = arith::SelectOp::create(b, isUpper, got, low);
+      high = arith::SelectOp::create(b, isUpper, high, got);
+    }
+  }
+  Lanes all = b.pack(llvm::map_to_vector(words, [](Value word) { return Element{word}; }));
+  return Lanes::of(bitcast(b, all, 2 * count, element));
+}
+
+/// Four threads share each 8 columns of a row, as a pair each. With vectors of 4, they end up with
+/// the columns from 0, 8, 4 and 12 on.
+void hlogpu::storeFromRegisters(const TileContext &context, const Sums &sums) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  kernel::SumLayout layout = context.getSumLayout();
+  int64_t width = layout.columns.size(), vector = std::gcd(chooseVector(context), width);
+  int64_t pairs = std::max<int64_t>(1, vector / 2);
+  IndexExpr lane = b.algebra.mod(context.thread, layout.columns.lane.count);
+  IndexExpr shift = b.algebra.mod(lane, pairs) * 8 + b.algebra.floorDiv(lane, pairs) * 2 * pairs;
+  Indices rows = context.getPositions(layout.rows, 0);
+  Indices columns = context.getPositions(layout.columns, shift - lane * 2);
+  NodeId narrowest = pairs > 1 ? findNarrowest(plan) : plan.sum;
+  ResultEmitter results(context);
+  for (int64_t first = 0; first < width; first += vector)
+    for (auto [number, row] : llvm::enumerate(rows)) {
+      b.setLoc(plan.part.graph[plan.sum].loc);
+      auto ofRow = [&](const Lanes &lanes) {
+        return lanes.select(vector, [&](size_t) { return number; });
+      };
+      Sums own{sums.sums.select(vector, [&](size_t i) { return number * width + first + i; })};
+      if (plan.softmax)
+        own =
+            mergeAttention(b, *plan.softmax, {{own.sums, ofRow(sums.maximum), ofRow(sums.total)}});
+      Fragment fragment = results.getFragment(row, columns[first], vector);
+      results.provide(narrowest, std::exchange(own.sums, {}), fragment);
+      if (pairs > 1)
+        fragment.values[narrowest] = transposePairs(context, fragment.values[narrowest], pairs);
+      results.compute(own, fragment);
+      results.store(fragment);
+    }
+}

@@ -9,9 +9,7 @@
 using namespace mlir;
 using namespace hlogpu;
 
-/// Limits on one part. They bound the time to compile it and the depth of the recursion here,
-/// and stop chains of stencils, whose inlined size is exponential.
-constexpr size_t kMaxNodes = 20000;
+/// Bounds the recursion here.
 constexpr unsigned kMaxDepth = 400;
 
 bool hlogpu::isStage(Operation *op) {
@@ -113,7 +111,7 @@ NodeId StageReader::fail(Value value, const Twine &why) {
 }
 
 NodeId StageReader::read(Value tensor, Indices indices) {
-  if (!failure.empty() || graph.size() + elements.size() / 4 > kMaxNodes || depth > kMaxDepth)
+  if (!failure.empty() || graph.size() + elements.size() / 4 > scope.maxNodes || depth > kMaxDepth)
     return fail(tensor, "it is too large for one kernel");
   if (getSize(tensor) == 0)
     return getZero(tensor);

@@ -58,6 +58,8 @@ struct LowerToLevel : impl::LowerToLevelBase<LowerToLevel> {
   }
 
   void runOnOperation() override {
+    // The passes inside drop what they spoil and are verified, which need not be done again.
+    markAllAnalysesPreserved();
     if (findLevel(getOperation()) >= level)
       return;
     for (OpPassManager &pipeline : pipelines)

@@ -160,6 +160,11 @@ struct Part {
 struct FusionScope {
   llvm::ArrayRef<mlir::Value> roots;
   llvm::function_ref<bool(mlir::Value)> isInput;
+  /// Bounds the time to compile a part, and stops chains of stencils, whose inlined size is
+  /// exponential.
+  size_t maxNodes = kMaxNodes;
+
+  static constexpr size_t kMaxNodes = 20000;
 };
 
 struct PlanOptions {

@@ -1,9 +1,12 @@
 #include "InPlace.h"
 
+#include "HloGpu/Analysis/Limits.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <set>
 
 using namespace mlir;
 using namespace hlogpu;
@@ -48,22 +51,41 @@ Donations::Donations(Operation *root) {
   });
 }
 
-/// Whether a thread computes all that it stores for a position before it stores any of it.
-static bool isElementWise(const Part &part) {
-  return !part.isCooperative() && !part.runsLoop &&
-         llvm::all_of(part.outputs, [&](const Output &output) {
-           return !output.guard && !output.loop && output.spans == part.outputs.front().spans;
-         });
+/// Whether one thread stores it for each position of the part's space.
+static bool coversSpace(const Part &part, const Output &output) {
+  return llvm::all_of(kAxes,
+                      [&](AxisId id) { return output.spans[id] || part.axes[id].extent == 1; });
 }
 
-/// The part, if it is element-wise, which of its twins, and the element.
+/// Whether a thread reads all that it needs at a position before it stores anything there. One that
+/// works with others does so if it holds its whole share at once.
+static bool readsBeforeStoring(const Part &part, ArrayRef<Buffer> buffers) {
+  // With a run-time size, the part has versions with other schedules.
+  auto mayLoop = [&](AxisId id) {
+    return part.axes[id].getTrips() > 1 || !findLimits(part)[id].empty();
+  };
+  if (part.runsLoop || (part.isCooperative() && (part.exchange || llvm::any_of(kAxes, mayLoop))))
+    return false;
+  // Outputs that differ in their spans or roles are computed and stored one after the other.
+  std::set<std::pair<std::array<bool, 2>, Buffer::Role>> groups;
+  for (const Output &output : part.outputs) {
+    if (output.guard || output.loop)
+      return false;
+    if (coversSpace(part, output))
+      groups.emplace(output.spans, buffers[output.buffers.front()].role);
+  }
+  return groups.size() == 1;
+}
+
+/// The part, if it may work in place, which of its twins, and the element.
 using Access = std::tuple<const Part *, size_t, IndexExpr>;
 
 static std::vector<SmallVector<Access, 1>> findAccesses(const KernelPlan &plan) {
   std::vector<SmallVector<Access, 1>> accesses(plan.buffers.size());
   for (const Part &part : plan.parts) {
-    const Part *owner = isElementWise(part) ? &part : nullptr;
-    auto add = [&](unsigned buffer, NodeId place) {
+    bool isSafe = readsBeforeStoring(part, plan.buffers);
+    auto add = [&](unsigned buffer, NodeId place, bool isOwn = true) {
+      const Part *owner = isSafe && isOwn ? &part : nullptr;
       if (part.twins.empty())
         accesses[buffer].emplace_back(owner, 0, part.graph[place].index);
       for (auto [number, twin] : llvm::enumerate(part.twins))
@@ -76,7 +98,7 @@ static std::vector<SmallVector<Access, 1>> findAccesses(const KernelPlan &plan) 
         add(part.graph[id].number, id);
     for (const Output &output : part.outputs)
       for (unsigned buffer : output.buffers)
-        add(buffer, output.offset);
+        add(buffer, output.offset, coversSpace(part, output));
   }
   return accesses;
 }

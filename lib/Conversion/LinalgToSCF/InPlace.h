@@ -8,7 +8,7 @@ namespace hlogpu {
 /// For an input's buffer, the result's that it is loaded from.
 using Homes = llvm::DenseMap<unsigned, unsigned>;
 
-/// Lets element-wise kernels, such as an optimiser's, write a result over the parameter that
+/// Lets kernels such as an optimiser's write a result over the parameter that
 /// `hlo.aliases` offers for it.
 class Donations {
 public:

@@ -10,6 +10,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 
+#include <map>
 #include <mutex>
 
 using namespace mlir;
@@ -145,19 +146,22 @@ Expected<std::string> translateAndCompile(Operation *module, const Backend &back
   return llvm::createStringError(error);
 }
 
-/// Deals the kernels out to pieces of about equal size, and returns each piece's kernels. The
+/// Deals the kernels out to pieces, the largest first, and returns each piece's kernels. The
 /// pieces do not depend on the number of cores, so neither does the output.
 SmallVector<SmallVector<Operation *>> dealKernels(const SymbolTable &symbols,
                                                   runtime::PlanT &plan) {
-  // Starting ptxas takes as long as compiling a few hundred ops.
-  constexpr size_t kMinOps = 600, kMaxPieces = 48;
-  SmallVector<size_t> sizes;
-  for (const auto &kernel : plan.kernels)
-    symbols.lookup(kernel->symbol)->walk([&size = sizes.emplace_back()](Operation *) { ++size; });
-  size_t limit = std::max(kMinOps, llvm::sum_of(sizes) / kMaxPieces), filled = limit;
+  // Starting ptxas takes as long as compiling about a hundred ops.
+  constexpr size_t kMinOps = 300, kMaxPieces = 48;
+  std::multimap<size_t, runtime::KernelT *, std::greater<>> bySize;
+  for (const auto &kernel : plan.kernels) {
+    size_t size = 0;
+    symbols.lookup(kernel->symbol)->walk([&](Operation *) { ++size; });
+    bySize.emplace(size, kernel.get());
+  }
+  size_t limit = std::max(kMinOps, llvm::sum_of(llvm::make_first_range(bySize)) / kMaxPieces);
 
   SmallVector<SmallVector<Operation *>> pieces;
-  for (auto [kernel, size] : llvm::zip_equal(plan.kernels, sizes)) {
+  for (size_t filled = limit; auto [size, kernel] : bySize) {
     if (filled >= limit) {
       pieces.emplace_back();
       filled = 0;

@@ -1,11 +1,13 @@
 #include "Backend.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 using namespace hlogpu;
 using llvm::Error;
@@ -37,6 +39,17 @@ Expected<std::string> findPtxas() {
     return *path;
   return llvm::createStringError("cannot find ptxas in " + list +
                                  "; set CUDA_HOME to a CUDA toolkit, or use --emit=ptx");
+}
+
+Error runPtxas(StringRef ptxas, StringRef chip, StringRef from, StringRef to) {
+  // With a heap of ordinary pages, ptxas spends up to a quarter of its time on page faults.
+  std::vector<StringRef> environment = llvm::toStringRefArray(environ);
+  environment.emplace_back("GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=16777216");
+  std::string reason = "its messages are above";
+  if (llvm::sys::ExecuteAndWait(ptxas, {ptxas, "-arch", chip, from, "-o", to}, environment, {}, 0,
+                                0, &reason))
+    return llvm::createStringError(ptxas + " failed: " + reason);
+  return Error::success();
 }
 
 /// LLVM flushes f16 along with f32. This takes `.ftz` off the f16 instructions again; on a
@@ -143,13 +156,8 @@ struct NvidiaBackend : Backend {
       return ptxas.takeError();
     std::string ptx = emitAssembly(module, machine);
     return runOnFiles(startsEarly() ? addDependentLaunch(ptx) : ptx,
-                      [&](const char *from, const char *to) -> Error {
-                        std::string reason = "its messages are above";
-                        if (llvm::sys::ExecuteAndWait(
-                                *ptxas, {*ptxas, "-arch", options.target.name, from, "-o", to},
-                                std::nullopt, {}, 0, 0, &reason))
-                          return llvm::createStringError(*ptxas + " failed: " + reason);
-                        return Error::success();
+                      [&](const char *from, const char *to) {
+                        return runPtxas(*ptxas, options.target.name, from, to);
                       });
   }
 };

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/PatternMatch.h"
+#include "mlir/IR/Threading.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOGPUFORMKERNELS
@@ -26,6 +27,17 @@ public:
 
 } // namespace
 
+/// The time to move the buffers. Only part of one that is larger than the results may be read.
+static double boundMicroseconds(const KernelPlan &plan, const TargetInfo &target) {
+  int64_t written = 0, bytes = 0;
+  // The results come first.
+  for (const Buffer &buffer : plan.buffers) {
+    written += buffer.role == Buffer::Result ? buffer.getBytes() : 0;
+    bytes += std::min(buffer.getBytes(), written);
+  }
+  return double(bytes) / target.bytesPerMicrosecond;
+}
+
 /// A fusion written for another compiler may not be one kernel here, or be one that repeats a
 /// reduction for every element.
 static bool shouldSplit(kernel::FusionOp fusion, const PlanOptions &options) {
@@ -33,7 +45,8 @@ static bool shouldSplit(kernel::FusionOp fusion, const PlanOptions &options) {
   if (fusion.getSchedules())
     return false;
   std::optional<KernelPlan> plan = llvm::expectedToOptional(planKernel(fusion, options));
-  if (!plan || plan->microseconds < kSlowLaunches * options.target.launchMicroseconds)
+  if (!plan || plan->microseconds < std::max(kSlowLaunches * options.target.launchMicroseconds,
+                                             kSlowdown * boundMicroseconds(*plan, options.target)))
     return !plan;
   Identity view;
   double apart = 0;
@@ -106,12 +119,15 @@ struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels
           return loose.contains(result);
         });
       };
-      for (auto fusion : llvm::to_vector(block->getOps<kernel::FusionOp>())) {
-        hoistTables(fusion);
-        if ((fuse && touchesLoose(fusion)) || shouldSplit(fusion, options)) {
+      auto fusions = llvm::to_vector(block->getOps<kernel::FusionOp>());
+      llvm::for_each(fusions, hoistTables);
+      SmallVector<bool> dissolves(fusions.size());
+      parallelFor(&getContext(), 0, fusions.size(), [&](size_t i) {
+        dissolves[i] = (fuse && touchesLoose(fusions[i])) || shouldSplit(fusions[i], options);
+      });
+      for (auto [fusion, isDissolved] : llvm::zip_equal(fusions, dissolves))
+        if (isDissolved)
           kernel::inlineFusion(fusion);
-        }
-      }
       llvm::for_each(llvm::to_vector(block->getOps<tensor::ConcatOp>()), nestLongConcat);
       Identity view;
       if (llvm::none_of(llvm::make_pointer_range(*block), isStage))

@@ -212,14 +212,25 @@ static size_t hashStructure(const Group &group) {
   return hash;
 }
 
-std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
+/// Long straight code takes time to fetch, and to compile. Without this, a program on tiny arrays
+/// would recompute almost anything to save a launch.
+static double chargeForCode(const KernelPlan &plan) {
+  constexpr double kFreeNodes = 500, kMicrosecondsPerNode = 0.002;
+  double nodes = 0;
+  for (const Part &part : plan.parts)
+    nodes += std::max(0.0, double(part.graph.size()) - kFreeNodes);
+  return nodes * kMicrosecondsPerNode;
+}
+
+std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group, size_t maxNodes) {
   auto getTwin = [&](Value value) { return view.getTwin(value); };
   DenseSet<Value> inputs(llvm::from_range, llvm::map_range(group.inputs, getTwin));
   auto roots = llvm::map_to_vector(group.results, getTwin);
   auto isInput = [&](Value value) { return inputs.contains(value); };
   bool needsTiles = llvm::any_of(group.ops, [&](Operation *op) { return tiled.contains(op); });
+  FusionScope scope{roots, isInput, maxNodes};
   std::optional<KernelPlan> plan = llvm::expectedToOptional(
-      needsTiles ? planProduct({roots, isInput}, options) : planKernel({roots, isInput}, options));
+      needsTiles ? planProduct(scope, options) : planKernel(scope, options));
   if (!plan || plan->roundsTwice)
     return std::nullopt;
   if (plan->product)
@@ -230,8 +241,20 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group) {
                     .needsTiles = plan->product->needsTiles()};
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
-  return Estimate{plan->microseconds, plan->parts.size(), nodes,
+  return Estimate{plan->microseconds + chargeForCode(*plan), plan->parts.size(), nodes,
                   llvm::none_of(plan->parts, std::mem_fn(&Part::isCooperative))};
+}
+
+/// A change that multiplies the code recomputes too much, as where small products nest. Giving up
+/// on it early saves most of the time that fusion takes.
+size_t KernelGraph::getNodeBudget(ArrayRef<UnitId> replaced) const {
+  constexpr size_t kLeastNodes = 2048, kGrowth = 2;
+  if (replaced.empty())
+    return FusionScope::kMaxNodes;
+  size_t nodes = 0;
+  for (UnitId id : replaced)
+    nodes += units[id]->estimate.nodes;
+  return std::clamp(nodes * kGrowth, kLeastNodes, FusionScope::kMaxNodes);
 }
 
 std::optional<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
@@ -269,7 +292,7 @@ std::optional<KernelGraph::Unit> KernelGraph::build(ArrayRef<UnitId> roots,
 
   auto [known, isNew] = estimates.try_emplace(hashStructure(unit.group));
   if (isNew)
-    known->second = estimate(unit.group);
+    known->second = estimate(unit.group, getNodeBudget(replaced));
   if (!known->second || (areUnrelated && known->second->parts > kMaxParts) ||
       (ordered.size() > kMaxOps && known->second->nodes > kMaxOps * 2))
     return std::nullopt;

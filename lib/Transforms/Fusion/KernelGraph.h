@@ -85,7 +85,8 @@ private:
   /// Finds the ops, inputs and results of a kernel that replaces `replaced`, and plans it.
   std::optional<Unit> build(llvm::ArrayRef<UnitId> roots, llvm::ArrayRef<UnitId> replaced,
                             bool areUnrelated = false);
-  std::optional<Estimate> estimate(const Group &group);
+  size_t getNodeBudget(llvm::ArrayRef<UnitId> replaced) const;
+  std::optional<Estimate> estimate(const Group &group, size_t maxNodes);
   double estimateMergeSaving(const Group &group) const;
   void set(UnitId id, std::optional<Unit> unit);
   /// Reorders units so that `ids` are adjacent, and adds to them the kernels that must run between

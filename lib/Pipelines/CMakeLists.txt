@@ -1,8 +1,8 @@
 hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPipelines")
 
 hlogpu_library(HloGpuPipelines
-  Compiler.cpp Emit.cpp LowerToLevel.cpp Picture.cpp Pipeline.cpp Progress.cpp Registration.cpp Text.cpp
-  ToBinary.cpp
+  Compiler.cpp DecomposeLinalg.cpp Emit.cpp LowerToLevel.cpp Picture.cpp Pipeline.cpp Progress.cpp
+  Registration.cpp Text.cpp ToBinary.cpp
   LINKS
   HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect

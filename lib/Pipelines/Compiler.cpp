@@ -39,8 +39,11 @@ OwningOpRef<ModuleOp> hlogpu::loadProgram(StringRef path, llvm::SourceMgr &sourc
   return parseProgram(sources, context);
 }
 
-LogicalResult hlogpu::lower(ModuleOp program, const PipelineOptions &options, Level last) {
+LogicalResult hlogpu::lower(ModuleOp program, const PipelineOptions &options, Level last,
+                            std::unique_ptr<PassInstrumentation> watcher) {
   PassManager manager(program->getName());
+  if (watcher)
+    manager.addInstrumentation(std::move(watcher));
   auto reportError = [&](const Twine &message) { emitError(program.getLoc(), message); };
   if (failed(buildPipeline(manager, options, last, reportError)))
     return failure();

@@ -26,7 +26,7 @@ std::optional<Level> getLevel(Operation *op) {
   if (llvm::is_contained({"hlo", "stablehlo", "chlo"}, op->getName().getDialectNamespace()))
     return Level::Input;
   // Linalg outside a fusion has yet to be put into one.
-  if (isa<linalg::LinalgOp>(op))
+  if (isa<linalg::LinalgOp, linalg::SoftmaxOp>(op))
     return Level::Fused;
   if (isa<kernel::FusionOp>(op))
     return Level::Linalg;

@@ -80,6 +80,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 
   // To linalg.
+  add(Linalg, Required, createDecomposeLinalg());
   add(Linalg, Required, createConvertHloToLinalg());
   bool fuse = !llvm::is_contained(options.disablePasses, "all") &&
               !llvm::is_contained(options.disablePasses, "hlo-fusion");

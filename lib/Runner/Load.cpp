@@ -91,16 +91,29 @@ std::unique_ptr<Executable> simulate(ModuleOp program, const PipelineOptions &op
   return sim::loadOnSimulator(std::move(*plan), std::move(*kernels), target.warpSize);
 }
 
+/// Tells a loader of each library call as soon as a pass has made it.
+struct CallWatcher : PassInstrumentation {
+  explicit CallWatcher(CudaLoader &loader) : loader(loader) {}
+
+  void runAfterPass(Pass *pass, Operation *root) override {
+    if (!pass->getArgument().starts_with("hlo-call-"))
+      return;
+    std::vector<CudaLoader::ExpectedCall> calls;
+    root->walk([&](Operation *op) {
+      if (CallT call; std::optional<uint64_t> workspace = describeCall(op, call))
+        calls.push_back({std::move(call), *workspace});
+    });
+    loader.expect(std::move(calls));
+  }
+
+  CudaLoader &loader;
+};
+
 std::unique_ptr<Executable> compileForCuda(ModuleOp program, const PipelineOptions &options) {
-  if (failed(lower(program, options, Level::Linalg)))
+  CudaLoader loader(0);
+  if (failed(lower(program, options, Level::Llvm, std::make_unique<CallWatcher>(loader))))
     return nullptr;
-  std::vector<CudaLoader::ExpectedCall> calls;
-  program.walk([&](Operation *op) {
-    if (CallT call; std::optional<uint64_t> workspace = describeCall(op, call))
-      calls.push_back({std::move(call), *workspace});
-  });
-  CudaLoader loader(0, std::move(calls));
-  FailureOr<PlanT> plan = compile(program, options);
+  FailureOr<PlanT> plan = buildExecutable(program, options);
   return failed(plan) ? nullptr : std::move(loader).load(std::move(*plan));
 }
 

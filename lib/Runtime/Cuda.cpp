@@ -160,14 +160,20 @@ private:
 } // namespace
 } // namespace cuda
 
-CudaLoader::CudaLoader(int ordinal, std::vector<ExpectedCall> expected)
-    : gpu(std::make_shared<cuda::Gpu>(ordinal)), calls(std::make_shared<cuda::Calls>()) {
+CudaLoader::CudaLoader(int ordinal)
+    : gpu(std::make_shared<cuda::Gpu>(ordinal)), calls(std::make_shared<cuda::Calls>()) {}
+
+void CudaLoader::expect(std::vector<ExpectedCall> expected) {
+  auto prepare = [context = gpu->context, &calls = *calls](
+                     const std::vector<ExpectedCall> &expected, const std::future<void> &earlier) {
+    if (earlier.valid())
+      earlier.wait();
+    cuda::Scope scope(context);
+    for (const auto &[call, workspaceBytes] : expected)
+      calls.prepare(call, workspaceBytes);
+  };
   if (!expected.empty())
-    preparing = std::async(std::launch::async, [this, expected = std::move(expected)] {
-      cuda::Scope scope(gpu->context);
-      for (const auto &[call, workspaceBytes] : expected)
-        calls->prepare(call, workspaceBytes);
-    });
+    preparing = std::async(std::launch::async, prepare, std::move(expected), std::move(preparing));
 }
 
 std::unique_ptr<Executable> CudaLoader::load(PlanT plan) && {
@@ -178,7 +184,7 @@ std::unique_ptr<Executable> CudaLoader::load(PlanT plan) && {
 }
 
 std::unique_ptr<Executable> loadOnCuda(PlanT plan, int ordinal) {
-  return CudaLoader(ordinal, {}).load(std::move(plan));
+  return CudaLoader(ordinal).load(std::move(plan));
 }
 
 } // namespace hlogpu::runtime

@@ -101,14 +101,20 @@ def _parse(file: bytes, *origin: Any) -> Executable:
     return Executable(_core.Program.parse(file), *origin)
 
 
+def _choose_target(target: str | None) -> str:
+    target = target or ("cuda" if _core.has_gpu() else "cpu")
+    return _core.gpu_target(0) if target == "cuda" else "host" if target == "cpu" else target
+
+
 def compile(text_or_path: TextOrPath, target: str | None = None, **options: Option) -> Executable:
     """Compiles XLA's text, StableHLO or MLIR at any level, or finds it in the cache on disk.
 
-    `target` is by default the first NVIDIA GPU, or "host" where there is none. The options are
-    those of `hlogpu-opt`, such as `ftz=True`, `max_unroll=4` or `disable_passes=["hlo-fusion"]`.
+    `target` is one of `hlogpu-opt`, or "cuda" for the first NVIDIA GPU, or "cpu"; by default the
+    first of those two that exists. The options are those of `hlogpu-opt` too, such as
+    `ftz=True`, `max_unroll=4` or `disable_passes=["hlo-fusion"]`.
     """
     source = Source.read(text_or_path)
-    options["target"] = target or (_core.gpu_target(0) if _core.has_gpu() else "host")
+    options["target"] = _choose_target(target)
     return Executable(_cache.find_or_compile(source, options), source, options)
 
 

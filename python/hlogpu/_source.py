@@ -5,12 +5,20 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from . import _core
 from ._errors import CompileError, CompileWarning
 
-TextOrPath = str | bytes | os.PathLike[str]
+
+@runtime_checkable
+class Lowered(Protocol):
+    """What `jax.jit(f).lower(...)` returns."""
+
+    def as_text(self) -> str: ...
+
+
+TextOrPath = str | bytes | os.PathLike[str] | Lowered
 Option = bool | int | str | Sequence[str] | None
 
 
@@ -22,13 +30,21 @@ class Source(NamedTuple):
     def read(cls, program: TextOrPath) -> Self:
         if isinstance(program, bytes):
             return cls(program, b"<text>")
-        # Every program has a brace, and few names of files do.
-        if isinstance(program, str) and re.search("[{\n]|^$", program):
+        if isinstance(program, Lowered):
+            program = program.as_text()
+        if isinstance(program, str) and _is_text(program):
             return cls(program.encode(), b"<text>")
         return cls(Path(program).read_bytes(), os.fsencode(program))
 
     def emit(self, stage: str, options: Mapping[str, Option]) -> bytes:
         return _report(*_core.compile(self.text, self.name, to_flags(options), stage))
+
+
+def _is_text(program: str) -> bool:
+    """Every program has a brace, and few names of files do. A faulty one at least has spaces."""
+    if re.search("[{\n]|^$", program):
+        return True
+    return " " in program and not os.access(program, os.F_OK)
 
 
 def _report(output: bytes | None, messages: bytes) -> bytes:
@@ -56,6 +72,7 @@ def to_flags(options: Mapping[str, Option]) -> str:
     return " ".join(flags)
 
 
-def opt(text: TextOrPath, pipeline: str = "") -> str:
+def opt(text: TextOrPath, pipeline: str | Sequence[str] = "") -> str:
     """Runs passes, written as for `mlir-opt --pass-pipeline`, and returns the MLIR after them."""
-    return _report(*_core.transform(*Source.read(text), pipeline)).decode()
+    passes = pipeline if isinstance(pipeline, str) else ",".join(pipeline)
+    return _report(*_core.transform(*Source.read(text), passes)).decode()

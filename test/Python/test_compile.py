@@ -21,12 +21,23 @@ X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
 
 def test_text_and_paths(tmp_path: Path) -> None:
-    path = tmp_path / "add.hlo"
+    path = tmp_path / "an add.hlo"
     path.write_text(ADD)
     for program in (ADD, ADD.encode(), path, str(path), hlogpu.opt(ADD)):
         np.testing.assert_array_equal(hlogpu.compile(program)(X, X), 2 * X)
     with pytest.raises(FileNotFoundError):
         hlogpu.compile("absent.hlo")
+    with pytest.raises(hlogpu.CompileError, match="<text>:1"):
+        hlogpu.compile("HloModule broken")
+
+
+def test_names_of_devices() -> None:
+    assert hlogpu.compile(ADD, target="cpu").target == "host"
+    if hlogpu.compile(ADD).target == "host":
+        with pytest.raises(hlogpu.Error, match="no NVIDIA GPU"):
+            hlogpu.compile(ADD, target="cuda")
+    else:
+        assert hlogpu.compile(ADD, target="cuda").target.startswith("sm_")
 
 
 def test_signature() -> None:
@@ -85,7 +96,7 @@ def test_diagnostics(tmp_path: Path) -> None:
 def test_opt() -> None:
     twice = ADD.replace("ROOT sum", "dead = f32[2,3] add(x, y)\n ROOT sum")
     assert hlogpu.opt(twice).count("hlo.add") == 2
-    for pipeline in ("cse", "builtin.module(func.func(cse))", "canonicalize,hlo-simplify"):
+    for pipeline in ("cse", "builtin.module(func.func(cse))", "canonicalize,hlo-simplify", ["cse"]):
         assert hlogpu.opt(twice, pipeline).count("hlo.add") == 1
     assert "llvm.func" in hlogpu.opt(ADD, "hlogpu-pipeline{target=sm_80}")
     with pytest.raises(hlogpu.CompileError, match="'no-such-pass' does not refer"):

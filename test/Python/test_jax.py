@@ -170,6 +170,10 @@ def test_executable_inside_jit() -> None:
     assert_close(jax.jit(lambda x: add(x, add(x, x)) + 1)(x), 3 * x + 1)
 
 
+def test_compile_takes_what_jax_has_lowered() -> None:
+    assert_close(hlogpu.compile(jax.jit(loss).lower(W, X))(W, X), loss(W, X))
+
+
 def test_programs_are_released() -> None:
     def count_loaded() -> int:
         jax.clear_caches()

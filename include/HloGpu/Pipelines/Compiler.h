@@ -8,6 +8,7 @@
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
+#include "mlir/Pass/PassInstrumentation.h"
 #include "llvm/Support/SourceMgr.h"
 
 namespace hlogpu {
@@ -23,8 +24,9 @@ mlir::OwningOpRef<mlir::ModuleOp> parseProgram(llvm::SourceMgr &sources,
 mlir::OwningOpRef<mlir::ModuleOp> loadProgram(llvm::StringRef path, llvm::SourceMgr &sources,
                                               mlir::MLIRContext &context);
 
-/// Takes `program` from the level that it is at down to `last`.
-mlir::LogicalResult lower(mlir::ModuleOp program, const PipelineOptions &options, Level last);
+/// Takes `program` from the level that it is at down to `last`. The `watcher` sees each pass.
+mlir::LogicalResult lower(mlir::ModuleOp program, const PipelineOptions &options, Level last,
+                          std::unique_ptr<mlir::PassInstrumentation> watcher = nullptr);
 
 /// Takes `program` from the level that it is at to a plan with machine code: an executable.
 mlir::FailureOr<runtime::PlanT> compile(mlir::ModuleOp program, const PipelineOptions &options);

@@ -35,6 +35,17 @@ def ToBinary : Pass<"hlogpu-to-binary", "mlir::ModuleOp"> {
   }];
 }
 
+def DecomposeLinalg : Pass<"hlogpu-decompose-linalg", "mlir::func::FuncOp"> {
+  let summary = "Rewrites the ops that accompany plain linalg into those that a kernel can hold";
+  let description = [{
+    `linalg.softmax` and `arith` and `math` ops on tensors become `linalg.generic`. `tensor.pad` and
+    `tensor.insert_slice` with constant offsets and unit strides become concatenations. A function
+    without linalg on tensors is left alone.
+  }];
+  let dependentDialects = ["mlir::arith::ArithDialect", "mlir::math::MathDialect",
+                           "mlir::tensor::TensorDialect"];
+}
+
 def HloCse : Pass<"hlo-cse", "mlir::func::FuncOp"> {
   let summary = "Upstream's `cse`, for the functions that hold hlo ops only";
 }

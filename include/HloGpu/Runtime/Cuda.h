@@ -33,11 +33,10 @@ public:
     uint64_t workspaceBytes;
   };
 
-  /// Prepares the calls on another thread.
-  CudaLoader(int ordinal, std::vector<ExpectedCall> expected);
-  CudaLoader(const CudaLoader &) = delete;
-  CudaLoader &operator=(const CudaLoader &) = delete;
+  explicit CudaLoader(int ordinal);
 
+  /// Prepares the calls on another thread. The plan need not have them in the end.
+  void expect(std::vector<ExpectedCall> expected);
   std::unique_ptr<Executable> load(PlanT plan) &&;
 
 private:

@@ -92,7 +92,10 @@ TEST_F(LibrariesTest, PreparesEqualCallsOnceAndFollowsMovedBuffers) {
 }
 
 TEST_F(LibrariesTest, KeepsTheCallsThatALoaderExpected) {
-  CudaLoader loader(0, {{call(MatmulT{}, {rows, columns, rows}), 16}});
+  CudaLoader loader(0);
+  CallT &expected = call(MatmulT{}, {rows, columns, rows});
+  loader.expect({{expected, 16}});
+  loader.expect({{expected, 16}});
   executable = std::move(loader).load(std::move(plan));
   EXPECT_THAT(run(out), ElementsAre(17, 23, 39, 53, 0, 0, 0, 0));
   EXPECT_EQ(counts.calls["cublasLtMatmulAlgoGetHeuristic"], 1);
@@ -100,10 +103,14 @@ TEST_F(LibrariesTest, KeepsTheCallsThatALoaderExpected) {
 
 TEST_F(LibrariesTest, ReportsAnExpectedCallOnlyIfThePlanHasIt) {
   CallT refused = call(MatmulT{}, {view({1, 2, 2}, {8, 4, 2}), columns, rows});
-  EXPECT_ERROR(CudaLoader(0, {{refused, 16}}).load(deserialize(serialize(plan))),
-               "contiguous rows");
+  auto load = [&] {
+    CudaLoader loader(0);
+    loader.expect({{refused, 16}});
+    std::move(loader).load(deserialize(serialize(plan)));
+  };
+  EXPECT_ERROR(load(), "contiguous rows");
   plan.steps.clear();
-  EXPECT_NO_THROW(CudaLoader(0, {{refused, 16}}).load(std::move(plan)));
+  EXPECT_NO_THROW(load());
 }
 
 TEST_F(LibrariesTest, StartsAKernelEarlyAfterACall) {

@@ -6,8 +6,11 @@ README.md says what is measured. The exit status is 1 if any result differs.
 import argparse
 import functools
 import importlib.util
+import json
 import os
+import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -55,6 +58,18 @@ def time_calls(call: Call, wait: Callable[[Any], Any], count: int) -> tuple[floa
     return host, whole
 
 
+def time_tool(program: bytes, arguments: Any) -> float:
+    """The microseconds per call under the package's `hlogpu-run`."""
+    tool = [sys.executable, "-c", "import sys, hlogpu._tools as tools; sys.exit(tools.run())", "-"]
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        for index, array in enumerate(jax.tree.leaves(arguments)):
+            np.save(f"{folder}/{index}.npy", array)
+            tool.append(f"--input={folder}/{index}.npy")
+        device = "cuda" if jax.default_backend() == "gpu" else "cpu"
+        answer = subprocess.check_output([*tool, f"--device={device}", "--json"], input=program)
+    return float(json.loads(answer)["run_us"])
+
+
 def measure_error(ours: Any, theirs: Any) -> float:
     a, b = (
         np.concatenate([np.ravel(x).astype(np.float64) for x in jax.tree.leaves(tree)])
@@ -75,38 +90,45 @@ class Trainer:
         return loss, self.state[1]
 
 
-def start(name: str, jit: Callable[..., Any], model: jax_models.Model, donates: bool) -> Call:
-    function, arguments = model[0], jax.tree.map(jnp.array, model[1])
-    jitted = jit(function, donate_argnums=(0,) if donates else ())
+def wrap(name: str, jit: Callable[..., Any], function: Callable[..., Any]) -> Any:
+    return jit(function, donate_argnums=(0,) if name == "transformer" else (), keep_unused=True)
+
+
+def start(name: str, jit: Callable[..., Any], model: jax_models.Model) -> Call:
+    jitted, arguments = wrap(name, jit, model[0]), jax.tree.map(jnp.array, model[1])
     return Trainer(jitted, *arguments) if name == "transformer" else lambda: jitted(*arguments)
 
 
 def compare_models(options: argparse.Namespace) -> bool:
-    print_head("Model", "jax.jit µs", "ours µs", "Speed-up", "Host µs", "First call s", "Error")
+    print_head(
+        "Model", "jax.jit µs", "ours", "Speed-up", "hlogpu-run", "Host µs", "First call s", "Error"
+    )
     agree = True
-    for name, donates in [("transformer", True), *((name, False) for name in MODELS)]:
-        if options.model not in (None, name):
-            continue
-        model = MODELS[name](options.small)
-        if options.keep and donates == (name == "transformer"):
-            lowered = jax.jit(model[0], donate_argnums=(0,) if donates else ()).lower(*model[1])
-            (options.keep / f"{name}.mlir").write_text(lowered.as_text())
+    for name in [options.model] if options.model else MODELS:
+        model = function, arguments = MODELS[name](options.small)
         results, firsts, times = [], [], []
         for jit in JITS:
-            call, began = start(name, jit, model, donates), time.perf_counter()
+            call, began = start(name, jit, model), time.perf_counter()
             result = jax.block_until_ready(call())
             firsts.append(f"{time.perf_counter() - began:.1f}")
             results.append(jax.tree.map(np.array, result))
-            times.append(time_calls(call, jax.block_until_ready, 40))
+            # In a short batch the device would idle until the first call has been queued.
+            whole = time_calls(call, jax.block_until_ready, 8 if options.small else 100)[1]
+            times.append((time_calls(call, jax.block_until_ready, 4)[0], whole))
         parts = (
             zip(results[1], results[0], strict=True) if name == "transformer" else [results[::-1]]
         )
         error = max(measure_error(ours, theirs) for ours, theirs in parts)
         agree &= error < TOLERANCES[name]
+
+        text = wrap(name, jax.jit, function).lower(*arguments).as_text()
+        if options.keep:
+            (options.keep / f"{name}.mlir").write_text(text)
+        tool = time_tool(text.encode(), arguments)
         (their_host, theirs), (our_host, ours) = times
-        figures = f"{theirs:.0f}", f"{ours:.0f}", f"{theirs / ours:.2f}"
+        figures = f"{theirs:.0f}", f"{ours:.0f}", f"{theirs / ours:.2f}", f"{tool:.0f}"
         hosts = f"{their_host:.0f} / {our_host:.0f}"
-        print_row(name + ", donated" * donates, *figures, hosts, " / ".join(firsts), f"{error:.1e}")
+        print_row(name, *figures, hosts, " / ".join(firsts), f"{error:.1e}")
     return agree
 
 
@@ -115,7 +137,7 @@ def compare_training(options: argparse.Namespace) -> bool:
     agree = True
     for dtype, tolerance in ((jnp.bfloat16, 2**-7), (jnp.float32, 2**-10)):
         model = jax_models.make_transformer(options.small, dtype)
-        calls = [start("transformer", jit, model, donates=True) for jit in JITS]
+        calls = [start("transformer", jit, model) for jit in JITS]
         theirs, ours = np.array([[float(call()[0]) for _ in range(STEPS)] for call in calls])
         difference = np.abs(ours - theirs).max()
         agree &= bool(difference < tolerance * theirs[0] and ours[-1] < ours[0])

@@ -15,6 +15,7 @@ using namespace mlir;
 namespace hlogpu {
 
 #define GEN_PASS_DEF_HLOCSE
+#define GEN_PASS_DEF_HLODROPALIASES
 #define GEN_PASS_DEF_LOWERTOLEVEL
 #define GEN_PASS_DEF_PINTARGET
 #include "HloGpu/Pipelines/Passes.h.inc"
@@ -82,6 +83,10 @@ struct PinTarget : impl::PinTargetBase<PinTarget> {
     }
     program->setAttr(name, StringAttr::get(&getContext(), target.getValue()));
   }
+};
+
+struct HloDropAliases : impl::HloDropAliasesBase<HloDropAliases> {
+  void runOnOperation() override { getOperation()->removeAttr(hlo::kAliasesAttr); }
 };
 
 struct HloCse : impl::HloCseBase<HloCse> {

@@ -91,6 +91,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
       createHlogpuSchedule({options.target, options.maxUnroll, options.deterministic}));
 
   // To scf.
+  if (!options.inPlace)
+    add(Scf, Required, createHloDropAliases());
   add(Scf, Required, createHlogpuTileRadixSorts({options.target}));
   add(Scf, Required, createHlogpuTile({options.target, options.maxUnroll, options.deterministic}));
 

@@ -1,5 +1,6 @@
 """Compiled programs as functions."""
 
+import functools
 import os
 import warnings
 from collections.abc import Callable, Mapping
@@ -23,7 +24,8 @@ class Executable:
         options: Mapping[str, Option] | None = None,
     ) -> None:
         self._program, self._source, self._options = program, source, dict(options or {})
-        self._calls: dict[frozenset[type], Call] = {}
+        # By the types of the arguments, and whether the results are fresh arrays.
+        self._calls: dict[tuple[frozenset[type], bool], Call] = {}
         self.target = program.target
         self.parameters, self.results = tuple(program.parameters), tuple(program.results)
 
@@ -33,13 +35,13 @@ class Executable:
         The result is an array of the arguments' library, or a tuple of them if there are several.
         `out` gives arrays to write them to.
         """
-        types = frozenset(map(type, arguments))
-        call = self._calls.get(types)
+        key = frozenset(map(type, arguments)), out is None
+        call = self._calls.get(key)
         if call is None:
             # Imported here, so that the tools start without NumPy.
             from ._call import prepare
 
-            call = self._calls[types] = prepare(self, types)
+            call = self._calls[key] = prepare((out is None and self._not_in_place) or self, key[0])
         return call(*arguments) if out is None else call(*arguments, out=out)
 
     def ir(self, level: str = "hlo") -> str:
@@ -72,6 +74,13 @@ class Executable:
         signature = f"{self._program.name}({parameters}) -> ({results})"
         return f"<hlogpu.Executable {signature} for {self.target}>"
 
+    @functools.cached_property
+    def _not_in_place(self) -> "Executable | None":
+        """The same program for fresh results, if this one would first copy arguments into them."""
+        if self._source is None or all(x.aliased_parameter is None for x in self.results):
+            return None
+        return _build(self._source, {**self._options, "in_place": False})
+
     def _load(self, gpu: int) -> _core.Program:
         """Compiles again, with generated kernels for its routine, if a library declines a call."""
         while True:
@@ -101,6 +110,10 @@ def _parse(file: bytes, *origin: Any) -> Executable:
     return Executable(_core.Program.parse(file), *origin)
 
 
+def _build(source: Source, options: Mapping[str, Option]) -> Executable:
+    return Executable(_cache.find_or_compile(source, options), source, options)
+
+
 def _choose_target(target: str | None) -> str:
     target = target or ("cuda" if _core.has_gpu() else "cpu")
     return _core.gpu_target(0) if target == "cuda" else "host" if target == "cpu" else target
@@ -113,9 +126,7 @@ def compile(text_or_path: TextOrPath, target: str | None = None, **options: Opti
     first of those two that exists. The options are those of `hlogpu-opt` too, such as
     `ftz=True`, `max_unroll=4` or `disable_passes=["hlo-fusion"]`.
     """
-    source = Source.read(text_or_path)
-    options["target"] = _choose_target(target)
-    return Executable(_cache.find_or_compile(source, options), source, options)
+    return _build(Source.read(text_or_path), {**options, "target": _choose_target(target)})
 
 
 load = Executable.load

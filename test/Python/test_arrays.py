@@ -3,6 +3,7 @@
 import gc
 import weakref
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import hlogpu
@@ -165,6 +166,17 @@ def test_out(library: Library) -> None:
     assert_array_equal(library.get(out), 2 * X)
     in_place(out, x, out=out)
     assert_array_equal(library.get(out), 3 * X)
+
+
+def test_fresh_results_need_no_copy_of_the_arguments(library: Library, tmp_path: Path) -> None:
+    add = hlogpu.compile("HloModule m, input_output_alias={ {}: (0, {}, may-alias) }" + ADD)
+    add.save(tmp_path / "add.exe")
+    x = library.put(X)
+    for executable in (add, hlogpu.load(tmp_path / "add.exe")):
+        assert_array_equal(library.get(executable(x, x)), 2 * X)
+        assert_array_equal(library.get(x), X)
+    assert add.results[0].aliased_parameter == 0
+    assert add._not_in_place and add._not_in_place.results[0].aliased_parameter is None
 
 
 def test_mixed_with_jax(library: Library) -> None:

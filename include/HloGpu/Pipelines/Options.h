@@ -19,6 +19,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<unsigned> maxUnroll{*this, "max-unroll",
                              desc("The most elements per thread and step; 0 sets no limit")};
   Option<bool> deterministic{*this, "deterministic", desc("Never combine floats through atomics")};
+  Option<bool> inPlace{*this, "in-place", llvm::cl::init(true),
+                       desc("Let results overwrite the parameters that the program offers")};
   Option<bool> libraries{*this, "libraries",
                          desc("Give large contractions to cuBLASLt and cuDNN; by default only in "
                               "an exe and on the cuda device")};

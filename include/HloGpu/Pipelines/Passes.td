@@ -46,6 +46,13 @@ def DecomposeLinalg : Pass<"hlogpu-decompose-linalg", "mlir::func::FuncOp"> {
                            "mlir::tensor::TensorDialect"];
 }
 
+def HloDropAliases : Pass<"hlo-drop-aliases", "mlir::func::FuncOp"> {
+  let summary = "Declines all offers to write a result over a parameter";
+  let description = [{
+    For a caller who keeps the arguments, and would otherwise have to copy them before each run.
+  }];
+}
+
 def HloCse : Pass<"hlo-cse", "mlir::func::FuncOp"> {
   let summary = "Upstream's `cse`, for the functions that hold hlo ops only";
 }

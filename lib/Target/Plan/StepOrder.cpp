@@ -10,22 +10,28 @@ using namespace hlogpu;
 
 namespace {
 
-struct StepMemory {
-  /// The earlier steps whose results it reads, once each.
-  SmallVector<unsigned> producers;
-  /// Of its results. They live until the last step that reads any.
-  int64_t bytes = 0;
+/// A result of a step. It lives until the last step that reads it.
+struct Array {
+  int64_t bytes;
+  std::set<unsigned> readers = {};
+};
+
+struct Step {
+  Operation *op;
+  /// The numbers of arrays, once each.
+  SmallVector<unsigned> reads, writes = {};
   bool isMovable = false;
 };
 
 /// Takes the steps one by one, and follows the memory in use.
 class Order {
 public:
-  Order(ArrayRef<StepMemory> steps, bool isEager) : steps(steps), states(steps.size()) {
-    for (auto [number, step] : llvm::enumerate(steps)) {
-      states[number].waits = step.producers.size();
-      for (unsigned producer : step.producers)
-        states[producer].readers.insert(number);
+  Order(ArrayRef<Step> steps, std::vector<Array> arrays, bool isEager)
+      : steps(steps), arrays(std::move(arrays)), states(steps.size()) {
+    for (auto [step, state] : llvm::zip_equal(steps, states)) {
+      state.waits = step.reads.size();
+      for (unsigned array : step.writes)
+        state.takes += this->arrays[array].bytes;
     }
     for (unsigned number : llvm::seq<unsigned>(steps.size())) {
       take(number);
@@ -35,48 +41,47 @@ public:
     }
   }
 
-  SmallVector<unsigned> taken;
+  SmallVector<Operation *> taken;
   int64_t peak = 0;
 
 private:
   struct State {
-    /// Those that have yet to be taken.
-    std::set<unsigned> readers;
+    /// The arrays that it reads and that do not exist yet.
     size_t waits = 0;
-    /// The bytes that only this step still needs.
-    int64_t frees = 0;
+    /// The bytes that it writes, and those that only it still needs.
+    int64_t takes = 0, frees = 0;
     bool isTaken = false;
   };
 
   bool isWorthHoisting(unsigned number) const {
-    return steps[number].isMovable && !states[number].waits &&
-           states[number].frees > steps[number].bytes;
+    const State &state = states[number];
+    return steps[number].isMovable && !state.waits && state.frees > state.takes;
   }
 
   void take(unsigned number) {
     State &state = states[number];
     if (std::exchange(state.isTaken, true))
       return;
-    taken.push_back(number);
-    peak = std::max(peak, live += steps[number].bytes);
-    live -= state.frees;
-    for (unsigned reader : state.readers)
-      if (!--states[reader].waits)
-        candidates.push_back(reader);
-    noteLastReader(number);
-    for (unsigned producer : steps[number].producers) {
-      states[producer].readers.erase(number);
-      noteLastReader(producer);
+    taken.push_back(steps[number].op);
+    peak = std::max(peak, live += state.takes);
+    for (unsigned array : steps[number].writes)
+      for (unsigned reader : arrays[array].readers)
+        if (!--states[reader].waits)
+          candidates.push_back(reader);
+    for (unsigned touched :
+         llvm::concat<const unsigned>(steps[number].writes, steps[number].reads)) {
+      auto &[bytes, readers] = arrays[touched];
+      readers.erase(number);
+      if (readers.empty())
+        live -= bytes;
+      else if (readers.size() == 1)
+        states[candidates.emplace_back(*readers.begin())].frees += bytes;
     }
   }
 
-  void noteLastReader(unsigned producer) {
-    const std::set<unsigned> &readers = states[producer].readers;
-    if (readers.size() == 1)
-      states[candidates.emplace_back(*readers.begin())].frees += steps[producer].bytes;
-  }
-
-  ArrayRef<StepMemory> steps;
+  ArrayRef<Step> steps;
+  /// With the readers that have yet to be taken.
+  std::vector<Array> arrays;
   std::vector<State> states;
   SmallVector<unsigned> candidates;
   int64_t live = 0;
@@ -85,32 +90,31 @@ private:
 } // namespace
 
 SmallVector<Operation *> hlogpu::orderSteps(Block &block, Aliases &aliases) {
-  SmallVector<Operation *> ops;
-  SmallVector<StepMemory> memory;
-  DenseMap<Operation *, unsigned> places;
+  SmallVector<Step> steps;
+  std::vector<Array> arrays;
+  DenseMap<Value, unsigned> numbers;
   for (Operation &op : block) {
     if (Aliases::isRenaming(&op))
       continue;
-    SetVector<unsigned> producers;
+    Step &step = steps.emplace_back(Step{&op, {}});
     op.walk([&](Operation *nested) {
       for (Value operand : nested->getOperands())
-        if (Operation *source = aliases.getRoot(operand).getDefiningOp(); places.contains(source))
-          producers.insert(places[source]);
+        if (auto known = numbers.find(aliases.getRoot(operand));
+            known != numbers.end() && arrays[known->second].readers.insert(steps.size() - 1).second)
+          step.reads.push_back(known->second);
     });
-    StepMemory &step = memory.emplace_back(StepMemory{producers.takeVector()});
     auto launch = dyn_cast<kernel::LaunchOp>(op);
     runtime::CallT call;
     // An update in place must stay behind the other readers of its operand.
     step.isMovable = launch ? launch.getInits().empty() : describeCall(&op, call).has_value();
-    if (launch || step.isMovable)
-      for (Value result : op.getResults())
-        step.bytes += int64_t(getBufferBytes(result.getType()));
-    places[&op] = ops.size();
-    ops.push_back(&op);
+    for (Value result : op.getResults()) {
+      step.writes.push_back(numbers[result] = arrays.size());
+      arrays.push_back({launch || step.isMovable ? int64_t(getBufferBytes(result.getType())) : 0});
+    }
   }
-  Order given(memory, /*isEager=*/false), eager(memory, /*isEager=*/true);
-  const Order &best = eager.peak < given.peak - given.peak / 10 ? eager : given;
+  Order given(steps, arrays, /*isEager=*/false), eager(steps, arrays, /*isEager=*/true);
+  Order &best = eager.peak < given.peak - given.peak / 10 ? eager : given;
   // The terminator stays last.
-  return llvm::map_to_vector(llvm::drop_end(best.taken),
-                             [&](unsigned place) { return ops[place]; });
+  best.taken.pop_back();
+  return std::move(best.taken);
 }

@@ -89,7 +89,8 @@ def convolution_relu(x: Array, w: Array, b: Array) -> Array:
 
 
 def products(d: "Draw") -> "Menu":
-    (n, k), small = d.matrix(2**13), d.size(2, 64)
+    k, small = d.size(math.isqrt(d.elements) // 8 + 2, 2 * math.isqrt(d.elements)), d.size(2, 64)
+    n = d.elements // k
     m, few, batch = d.size(1, min(k, 4096)), d.size(1, 16), d.size(2, 16)
     x, w, row, groups = d.real(m, k), d.real(k, n), d.real(n), max(1, k // 128)
     matrices = d.real(max(1, d.elements // (2 * small**2)), small, small)

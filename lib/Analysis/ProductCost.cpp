@@ -2,7 +2,7 @@
 //
 // Three things bound it: the memory, the busiest part of a processor, and the time that one block
 // takes by itself, which only other blocks on the same processor can fill. The constants are fitted
-// to 1,200 tilings of 40 programs on an H200, which they typically miss by a fifth.
+// to 1,600 tilings of 70 programs on an H200 and an H100, which they typically miss by a fifth.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,6 +17,8 @@ namespace {
 
 // What a processor does in a cycle.
 constexpr double kLanes = 128, kSharedBytes = 128, kCacheBytes = 84;
+/// The bytes that move together, to a processor and from the memory.
+constexpr double kCacheLine = 128, kBurst = 64;
 /// The instructions for each one that the graph counts.
 constexpr double kPerInstruction = 1.1;
 
@@ -83,6 +85,14 @@ static bool isUnaligned(const ProductPlan &plan, const Factor &factor) {
   return !factor.copied && plan.axes[factor.getContiguous()].extent % factor.vector;
 }
 
+/// How much more than a tile's own data moves, if its lines are cut into pieces below `unit` bytes.
+static double getWaste(const ProductPlan &plan, const Factor &factor, double unit) {
+  Dim along = factor.getContiguous();
+  double piece = double(plan.getTile(along)) * factor.bytes;
+  bool isCut = plan.getTile(along) < plan.axes[along].extent && piece > 0;
+  return isCut ? std::max(1.0, unit / piece) : 1;
+}
+
 void Trip::addFactor(const Factor &factor) {
   constexpr double kPerUnaligned = 74;
   auto tile = double(plan.getTile(factor.kept) * plan.getTile(factor.summed));
@@ -93,7 +103,7 @@ void Trip::addFactor(const Factor &factor) {
                 (factor.copied ? 0 : kPerInstruction * factor.instructions);
   issue += plan.tiling.isBulk ? 0 : tile * each / kLanes;
   shared += tile * bytes / kSharedBytes;
-  cache += live * factor.bytes / kCacheBytes;
+  cache += live * factor.bytes / kCacheBytes * getWaste(plan, factor, kCacheLine);
 }
 
 int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &target) {
@@ -102,11 +112,12 @@ int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &tar
   if (plan.softmax)
     all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
            (1.5 + std::min(plan.softmax->instructions, 16.0) / 16);
+  constexpr double kConverting = 0.2;
   // Each access has its address, and the data of two trips unless it is a copy.
   for (const Factor &factor : ArrayRef(plan.factors).take_front(tiling.isBulk ? 0 : 2))
     all += double(plan.getTile(factor.kept) * plan.getTile(factor.summed)) *
            (1.5 / double(factor.vector) +
-            (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor))));
+            (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor)) + kConverting));
   constexpr int64_t kBesides = 36;
   int64_t words = tiling.unit == MatrixUnit::Wgmma
                       ? 0
@@ -132,6 +143,7 @@ private:
   double getFinish(double perResult) const;
   double getBusy(double finish) const;
   double getWaiting(double finish) const;
+  double getHandover() const;
   double getWithBulkCopies() const;
 
   const ProductPlan &plan;
@@ -158,6 +170,11 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
     trips = std::min(trips, trips * plan.softmax->density + edge);
     bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.softmax->density;
   }
+  // Plain loads reach less of the memory's rate in short pieces, and in blocks of few warps.
+  constexpr double kFewWarpsLoss = 1.15;
+  if (!plan.factors[1].copied)
+    bytes *= std::sqrt(getWaste(plan, plan.factors[1], kBurst)) *
+             (plan.getSumWarps() < kernel::kWarpGroup ? kFewWarpsLoss : 1);
   memory = getMemoryMicroseconds(bytes, target) * cyclesPerMicrosecond;
 }
 
@@ -174,7 +191,7 @@ double Estimate::getBusy(double finish) const {
 }
 
 double Estimate::getWaiting(double finish) const {
-  constexpr double kStart = 770, kBarrier = 320, kHandover = 3600, kPerPart = 90, kSchedulers = 4;
+  constexpr double kStart = 770, kBarrier = 320, kSchedulers = 4;
   int64_t threads = plan.getSumWarps() * target.warpSize;
   auto resident = double(std::clamp<int64_t>(
       std::min(countFittingBlocks(plan, target),
@@ -193,19 +210,22 @@ double Estimate::getWaiting(double finish) const {
       (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
   // In a model, weights are not in the cache when their turn comes.
   alone = std::max({alone, trip.cache, ahead > 0 ? latency / ahead : 0});
-  double waiting = waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
-  if (int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
-      tiling.splits > 1)
-    waiting +=
-        kHandover + kPerPart * double(tiling.splits * llvm::divideCeilSigned(vectors, threads));
-  return waiting;
+  return waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
 }
 
-/// Nothing waits for a start or a barrier after the first, which builds the maps. The warps take
-/// turns at the matrix unit and at the scores, unless there is only one group of them.
+/// The last block adds up the parts when all else is over, so nothing hides this time.
+double Estimate::getHandover() const {
+  constexpr double kHandover = 2400, kPerPart = 70;
+  int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
+  int64_t steps = llvm::divideCeilSigned(vectors, plan.getSumWarps() * target.warpSize);
+  return tiling.splits > 1 ? kHandover + kPerPart * double(tiling.splits * steps) : 0;
+}
+
+/// Once the maps are built, nothing waits for a start or a barrier. The warps take turns
+/// at the matrix unit and at the scores, unless there is only one group of them.
 double Estimate::getWithBulkCopies() const {
-  constexpr double kStart = 2600, kPerTile = 300, kPerResult = 4, kPerLine = 1.5;
-  constexpr double kUnitLoss = 1.11, kStageLoss = 0.16, kSharedOverlap = 0.9;
+  constexpr double kPerTile = 300, kPerTrip = 70, kPerResult = 4, kPerLine = 1.5;
+  constexpr double kStageLoss = 0.3, kSharedOverlap = 0.9;
   constexpr double kScoreShare = 0.65, kLoneScoreShare = 1.2;
   double lines = 0;
   for (const Factor &factor : plan.factors) {
@@ -214,15 +234,20 @@ double Estimate::getWithBulkCopies() const {
   }
   auto stages = double(tiling.stages * plan.residentBlocks);
   bool isLone = plan.getSumWarps() * plan.residentBlocks == kernel::kWarpGroup;
-  double unit =
-      std::max(trip.matrix, kSharedOverlap * trip.shared) * (kUnitLoss + kStageLoss / stages);
+  double unit = std::max(trip.matrix, kSharedOverlap * trip.shared) * (1 + kStageLoss / stages) +
+                kPerTrip / double(plan.residentBlocks);
   double perTrip = std::max({unit + trip.issue * (isLone ? kLoneScoreShare : kScoreShare),
                              kPerLine * lines, latency / (stages - 1)});
-  return kStart + each * (trips * perTrip + getFinish(kPerResult) + kPerTile);
+  // The results take straight-line code, which crawls once it outgrows the instruction cache.
+  constexpr double kCachedInstructions = 6000, kUncachedLoss = 5;
+  double finish = getFinish(kPerResult);
+  if (finish * kLanes / double(plan.getSumWarps() * target.warpSize) > kCachedInstructions)
+    finish *= kUncachedLoss;
+  return each * (trips * perTrip + finish + kPerTile);
 }
 
 double Estimate::getMicroseconds() const {
-  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5;
+  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5, kMaps = 2600;
   auto blend = [&](ArrayRef<double> bounds, double norm) {
     double sum = 0;
     for (double bound : bounds)
@@ -230,9 +255,10 @@ double Estimate::getMicroseconds() const {
     return target.launchMicroseconds + std::pow(sum, 1 / norm) / cyclesPerMicrosecond;
   };
   if (tiling.isBulk)
-    return blend({getWithBulkCopies(), memory}, kBulkNorm);
+    return blend({getWithBulkCopies(), memory}, kBulkNorm) + kMaps / cyclesPerMicrosecond;
   double finish = getFinish(kPerResult);
-  return blend({getWaiting(finish), getBusy(finish), memory}, kNorm);
+  return blend({getWaiting(finish), getBusy(finish), memory}, kNorm) +
+         getHandover() / cyclesPerMicrosecond;
 }
 
 double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {

@@ -204,7 +204,7 @@ static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
 /// Calls `visit` with each way to take a tiling along the depth that may run.
 static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
                          function_ref<void()> visit) {
-  constexpr int64_t kMostSplits = 32, kMostStages = 4, kMostBulkStages = 6, kLongestLine = 512;
+  constexpr int64_t kMostStages = 4, kMostBulkStages = 6, kEnoughWarps = 16, kLongestLine = 512;
   SmallVector<int64_t> depths =
       listTiles(std::max(plan.axes[kDepth].extent, 32 / plan.getElementBytes()),
                 kLongestLine / std::max<int64_t>(2, plan.getElementBytes()));
@@ -225,10 +225,16 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
     tiling.isBulk = true;
     tryStages(2, isThin ? 0 : kMostBulkStages);
     tiling.isBulk = false;
-    for (; tiling.splits <= std::min(kMostSplits, tiles); tiling.splits *= 2) {
+    for (int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
+      if ((tiling.splits = splits) > tiles)
+        break;
+      // Only computed factors gain from a closer fit to the processors.
+      if (!llvm::isPowerOf2_64(splits) && plan.factors[1].copied)
+        continue;
       int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
       tryStages(1 + (trips > 1), std::min(kMostStages, trips));
-      if (plan.countResultTiles() * tiling.splits >= 4 * target.processors)
+      if (plan.countResultTiles() * splits * std::min(plan.getSumWarps(), kernel::kWarpGroup) >=
+          kEnoughWarps * target.processors)
         break;
     }
   }

@@ -7,6 +7,8 @@
 
 #include <cublasLt.h>
 
+#include <algorithm>
+#include <array>
 #include <cstring>
 #include <map>
 #include <numeric>
@@ -61,6 +63,28 @@ struct Matrix {
   uint32_t alignment;
 };
 
+/// For TF32, the heuristic underrates tiles of 128 rows by 256 columns. They are an eighth faster
+/// where they keep nearly all processors busy, twice or more.
+bool suitsWideTiles(const ViewT &result) {
+  CUdevice device = 0;
+  int processors = 0;
+  CUDA_CALL(cuCtxGetDevice, &device);
+  CUDA_CALL(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  auto [batch, rows, columns] = std::tie(result.sizes[0], result.sizes[1], result.sizes[2]);
+  int64_t tiles = batch * ((rows + 127) / 128) * ((columns + 255) / 256);
+  int64_t waves = (tiles + processors - 1) / processors;
+  return waves > 1 &&
+         double(batch * rows * columns) >= 0.9 * double(waves * processors * 128 * 256);
+}
+
+bool hasWideTiles(const cublasLtMatmulHeuristicResult_t &choice) {
+  uint32_t tile = 0;
+  size_t written = 0;
+  CUBLAS_CALL(cublasLtMatmulAlgoConfigGetAttribute, &choice.algo, CUBLASLT_ALGO_CONFIG_TILE_ID,
+              &tile, sizeof tile, &written);
+  return tile == CUBLASLT_MATMUL_TILE_256x128;
+}
+
 class Product {
 public:
   Product(const CallT &call, uint64_t workspaceBytes, Handle handle)
@@ -88,7 +112,8 @@ public:
     // The heuristic reads the alignment off this address.
     if (bias.argument)
       set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, uintptr_t(kBufferAlignment + bias.offset));
-    chooseAlgorithm(/*isNarrow=*/type == "f16" || type == "bf16");
+    chooseAlgorithm(/*isNarrow=*/type == "f16" || type == "bf16",
+                    matmul.tf32 && suitsWideTiles(*call.views.back()));
   }
 
   void operator()(std::span<void *const> arguments, CUstream stream) {
@@ -125,8 +150,9 @@ private:
     CUBLAS_CALL(cublasLtMatmulDescSetAttribute, &description, attribute, &value, sizeof value);
   }
 
-  /// Takes the heuristic's first choice. Timing several would let the bits differ between loads.
-  void chooseAlgorithm(bool isNarrow) {
+  /// Takes the heuristic's first choice, or its first with wide tiles. Timing several would let the
+  /// bits differ between loads.
+  void chooseAlgorithm(bool isNarrow, bool prefersWideTiles) {
     cublasLtMatmulPreferenceOpaque_t limits;
     CUBLAS_CALL(cublasLtMatmulPreferenceInit_internal, &limits, sizeof limits);
     auto limit = [&](cublasLtMatmulPreferenceAttributes_t attribute, auto value) {
@@ -142,13 +168,16 @@ private:
           uint32_t(std::gcd(result.alignment, addend.offset)));
     limit(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, result.alignment);
 
-    cublasLtMatmulHeuristicResult_t best{};
+    std::array<cublasLtMatmulHeuristicResult_t, 8> choices{};
     int found = 0;
     CUBLAS_CALL(cublasLtMatmulAlgoGetHeuristic, cublasLtHandle_t(handle.get()), &description,
-                &b.layout, &a.layout, &result.layout, &result.layout, &limits, 1, &best, &found);
+                &b.layout, &a.layout, &result.layout, &result.layout, &limits,
+                prefersWideTiles ? int(choices.size()) : 1, choices.data(), &found);
     if (!found)
       fail("cuBLASLt has no kernel for this product");
-    algorithm = best.algo;
+    auto usable = std::span(choices).first(found);
+    auto wide = found > 1 ? std::ranges::find_if(usable, hasWideTiles) : usable.end();
+    algorithm = (wide == usable.end() ? usable.front() : *wide).algo;
   }
 
   Handle handle;

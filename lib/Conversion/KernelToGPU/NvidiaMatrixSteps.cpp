@@ -66,11 +66,13 @@ static Words readWords(MatrixBuilder &b, const MatrixBuilder::Tile &tile, const 
     return words;
   }
 
-  // Each eight lanes point at the lines of one word.
-  Value across = getSide(tile.isTransposed ? kernel::Share::Digit{kHalf, 2, kHalf}
-                                           : kernel::Share::Digit{1, kGranule, 1});
-  Value along =
-      b.join(b.getDigit({kGranule, 2, chunk}), 1, b.rem(b.thread, tile.isTransposed ? kHalf : 1));
+  // Each eight lanes point at the lines of one word. The words arrive in the order in which the
+  // instruction wants their registers: by side first for the right factor, else by depth.
+  bool isRight = &tile == &b.rhs;
+  Value across = getSide({isRight ? kGranule : kHalf, 2, kHalf});
+  Value along = b.getDigit({isRight ? kHalf : kGranule, 2, chunk});
+  Value &line = tile.isTransposed ? along : across;
+  line = b.join(line, 1, b.rem(b.thread, kHalf));
   Value pointer = LLVM::IntToPtrOp::create(
       b, b.getType<LLVM::LLVMPointerType>(unsigned(NVVM::NVVMMemorySpace::Shared)),
       getAddress(b, b.getSlot(tile, {across, offset}, {along, depth})));
@@ -79,7 +81,8 @@ static Words readWords(MatrixBuilder &b, const MatrixBuilder::Tile &tile, const 
       pointer, 4, tile.isTransposed ? NVVM::MMALayout::col : NVVM::MMALayout::row,
       b.getAttr<NVVM::LdStMatrixShapeAttr>(kHalf, kHalf), NVVM::LdStMatrixEltType::B16);
   for (int64_t number : llvm::seq(4))
-    words[number / 2][number % 2] = LLVM::ExtractValueOp::create(b, four, number);
+    (isRight ? words[number % 2][number / 2] : words[number / 2][number % 2]) =
+        LLVM::ExtractValueOp::create(b, four, number);
   return words;
 }
 

@@ -186,6 +186,9 @@ TileRange hlogpu::splitTiles(const TileContext &context, const TileRange &range,
 
 /// One barrier in each trip is enough. Past it, all threads have filled this trip's stage and have
 /// left the last trip's, which is the one that is filled next.
+///
+/// The loads of computed factors wait in two sets of registers, which the trips use in turn. The
+/// loop takes two trips at a time, since moving one set into another would wait for its loads.
 SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange &range,
                                      ValueRange state, TripBody body) {
   ThreadBuilder &b = context.b;
@@ -240,20 +243,34 @@ SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange
   for (int64_t trip : llvm::seq(ahead))
     copy(trip);
   SmallVector<Value> loaded = load(0), all(state);
-  if (goesOn)
-    all.append(load(1));
+  int64_t sets = loaded.empty() || !goesOn || plan.softmax ? 1 : 2;
+  for (int64_t set : llvm::seq(goesOn ? sets : 0))
+    all.append(load(1 + set));
   store(0, loaded);
-  all = b.loop(count, all, [&](const IndexExpr &trip, ValueRange before) {
-    SmallVector<Value> later = goesOn ? load(trip + 2) : SmallVector<Value>();
+  auto advance = [&](const IndexExpr &trip, int64_t set, ValueRange before) {
     publish(ahead - 1);
     if (goesOn)
       copy(trip + ahead);
     SmallVector<Value> after = body({b.emit(lhs.getStage(trip)), b.emit(rhs.getStage(trip))},
                                     first + trip, before.take_front(state.size()));
-    if (goesOn)
-      store(trip + 1, before.drop_front(state.size()));
-    after.append(later);
+    llvm::append_range(after, before.drop_front(state.size()));
+    if (goesOn) {
+      auto held = MutableArrayRef(after).slice(state.size() + set * loaded.size(), loaded.size());
+      store(trip + 1, held);
+      llvm::copy(load(trip + 1 + sets), held.begin());
+    }
     return after;
+  };
+  IndexExpr rounds = b.algebra.floorDiv(count + sets - 1, sets);
+  all = b.loop(rounds, all, [&](const IndexExpr &round, ValueRange before) {
+    SmallVector<Value> between = advance(round * sets, 0, before);
+    if (sets == 1)
+      return between;
+    // Even where the trip always exists, this branch keeps ptxas from putting off the loads above.
+    IndexExpr trip = round * 2 + 1;
+    int64_t most = plan.getTrips();
+    return b.bisect(trip + most - count, {0, most},
+                    [&](size_t isPast) { return isPast ? between : advance(trip, 1, between); });
   });
   publish(0);
   all.truncate(state.size());

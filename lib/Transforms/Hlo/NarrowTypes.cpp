@@ -105,32 +105,42 @@ Array decodeFloat(Array stored, const Format &format) {
   return select(ne(code & format.signMask, 0), -value, value);
 }
 
+/// The magnitude that is nearest to an f32 or an f64, or one above the largest. Added to a power of
+/// two whose neighbours are as far apart as the format's, the number is rounded by the hardware,
+/// and the low bits of the sum count its steps.
+Array roundMagnitude(Array x, const Format &format) {
+  int fraction = x.getElement().isF64() ? 52 : 23, bias = x.getElement().isF64() ? 1023 : 127;
+  int beyond = APFloat::semanticsMaxExponent(format.semantics) + 1;
+  Array bits = min(toBits(abs(x)), std::ldexp(bias + beyond, fraction));
+  Array exponent = max(bits >> fraction, bias + format.minExponent);
+  Array power = (exponent + (fraction - format.mantissa)) << fraction;
+  Array steps = toBits(bits.bitcast(x.getElement()) + power.bitcast(x.getElement())) - power;
+  return (steps + ((exponent - (bias + format.minExponent)) << format.mantissa))
+      .convert(x.getBuilder().getI32Type());
+}
+
+/// The same for a format of powers of two alone, where ties go up.
+Array roundExponent(Array x, const Format &format) {
+  int fraction = x.getElement().isF64() ? 52 : 23, bias = x.getElement().isF64() ? 1023 : 127;
+  Array rounded = (toBits(abs(x)) + std::ldexp(1.0, fraction - 1)) >> fraction;
+  Array magnitude = rounded.convert(x.getBuilder().getI32Type()) - (bias - format.getBias());
+  // The smallest number is a subnormal of f32, whose bits do not round as above.
+  return select(abs(x) < std::ldexp(1.5, format.minExponent), 0, magnitude);
+}
+
 /// Rounds to nearest even, once. What is too large becomes infinity, or else NaN, or else the
 /// largest number.
 Array encodeFloat(Array x, const Format &format) {
   array::Builder &b = x.getBuilder();
   if (!x.getElement().isF64())
     x = x.convert(b.getF32Type());
-  int dropped = (x.getElement().isF64() ? 52 : 23) - format.mantissa;
-  int rebias = ((x.getElement().isF64() ? 1023 : 127) - format.getBias()) << format.mantissa;
-
-  Array size = abs(x), bits = toBits(size);
-  Array isOdd = format.mantissa ? (bits >> dropped) & 1 : bits.like(1);
-  Array rounded = (bits + isOdd + (std::ldexp(1.0, dropped - 1) - 1)) >> dropped;
-  Array magnitude = max(rounded.convert(b.getI32Type()) - rebias, 0);
-  if (format.hasZero) {
-    Array units = size * std::ldexp(1.0, format.mantissa - format.minExponent);
-    magnitude = select(size < std::ldexp(1.0, format.minExponent),
-                       array::apply<RoundNearestEvenOp>(units).convert(b.getI32Type()), magnitude);
-  } else {
-    // The smallest number is a subnormal of f32, whose bits do not round as above.
-    magnitude = select(size < std::ldexp(1.5, format.minExponent), 0, magnitude);
-  }
   int overflow = format.infinity.value_or(format.nan.value_or(format.largest));
-  magnitude = select(magnitude > format.largest, overflow, magnitude);
-  // A format without NaN takes it as -0.
-  magnitude =
-      select(format.hasZero ? ne(x, x) : ~(x > 0), format.nan.value_or(format.signMask), magnitude);
+  Array magnitude =
+      min(format.hasZero ? roundMagnitude(x, format) : roundExponent(x, format), overflow);
+  // NaN has overflowed so far. A format without one takes it as -0.
+  if (!format.hasZero || format.nan != overflow)
+    magnitude = select(format.hasZero ? ne(x, x) : ~(x > 0), format.nan.value_or(format.signMask),
+                       magnitude);
   Array isNegative = format.hasUnsignedZero() ? signBit(x) & ne(magnitude, 0) : signBit(x);
   return select(isNegative, magnitude | format.signMask, magnitude)
       .convert(getByte(b.getContext()));

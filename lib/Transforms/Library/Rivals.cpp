@@ -175,7 +175,7 @@ static double getRate(const PlannedCall &call, const TargetInfo &target) {
 constexpr double kStarts = 1.5;
 
 static double estimateCublas(const Work &work, const PlannedCall &call, double bytes,
-                             bool isAligned, const TargetInfo &target) {
+                             int64_t alignment, const TargetInfo &target) {
   constexpr double kSmallMatrixLoss = 1.5, kPerSlowStep = 0.01, kPerTile = 0.4, kPerTf32Tile = 2;
   constexpr int64_t kSmallMatrix = 64 * 64, kLongestUnsplit = 512, kTile = 128;
   double moving = getMemoryMicroseconds(bytes, target) *
@@ -184,32 +184,36 @@ static double estimateCublas(const Work &work, const PlannedCall &call, double b
   double tiling = double(work.batch * llvm::divideCeilSigned(work.m, kTile) *
                          llvm::divideCeilSigned(work.n, kTile)) /
                   double(target.processors) * (call.usesTf32 ? kPerTf32Tile : kPerTile);
-  // Its kernels for exact f32 and for odd rows are slow to get going.
+  // Its kernels for exact f32 and for odd rows are slow to get going, and those for rows that do
+  // not even start on a word stay slow.
+  constexpr double kHalfWordLoss = 6;
   double slow =
-      hasUnit(call) && isAligned
+      hasUnit(call) && alignment == target.vectorBytes
           ? 0
           : target.launchMicroseconds + kPerSlowStep * double(std::min(work.k, kLongestUnsplit));
   return kStarts * target.launchMicroseconds + slow +
-         std::max({moving, tiling, work.getProducts() / getRate(call, target)});
+         std::max({moving, tiling, work.getProducts() / getRate(call, target)}) *
+             (alignment < 4 ? kHalfWordLoss : 1);
 }
 
 bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target) {
   Work work = dot.getWork();
   Race race(work, call, target);
-  bool isAligned = true;
+  int64_t alignment = target.vectorBytes;
   for (size_t side : {0, 1}) {
     Element source = dot.space.trace(dot.factors[side]);
     IndexExpr position = source.getPosition();
     bool isTransposed =
         llvm::none_of(dot.k, [&](AtomId k) { return position.getCoefficient(k) == 1; });
     int64_t run = !isTransposed ? work.k : side ? work.n : work.m;
-    isAligned &= call.copies[side] || run % getGranule(call.input) == 0;
+    if (!call.copies[side])
+      alignment = std::gcd(alignment, run * hlo::getBitWidth(call.input) / 8);
     race.addFactor(side, source.value,
                    double(dot.space.getSize(dot.space.algebra.getVariables(position))),
                    isTransposed, run, call.copies[side]);
   }
   race.addResult(dot.result.value, call.last);
-  return race.isTiledFaster(estimateCublas(work, call, race.getCallBytes(), isAligned, target));
+  return race.isTiledFaster(estimateCublas(work, call, race.getCallBytes(), alignment, target));
 }
 
 /// cuDNN takes 128 bytes of channels at a time, for 128 filters, however few there are.

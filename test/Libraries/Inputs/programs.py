@@ -82,6 +82,7 @@ def generated() -> Programs:
         "decode": (attend, bf16(8, 1, 16, 128), *[bf16(8, 2048, 4, 128)] * 2),
         "distances": (distances, *[f32(8192, 64)] * 2),
         "mild_mask": (by_hand(lambda s: jax.nn.softmax(jnp.where(jnp.tri(256), s, -5))), *QKV),
+        "odd_rows": (jnp.matmul, bf16(77, 1000), bf16(1000, 30001)),
         "padding_mask": (
             lambda q, k, v, mask: attend(q, k, v, mask=mask, is_causal=True),
             *QKV,

@@ -160,7 +160,8 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
     if (!stream.isStore) {
       // Registers leave room for about half the threads that a processor could hold.
       double inFlight = fresh * std::min(1.0, double(target.getResidentThreads()) / 2 / threads);
-      load.bytes += fresh * (passes - 1) * (inFlight < double(target.cacheBytes) ? kCachedCost : 1);
+      load.bytes +=
+          fresh * (passes - 1) * (inFlight < double(getUsableCache(target)) ? kCachedCost : 1);
     }
   }
   load.bytes *=
@@ -172,7 +173,7 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
                                     const TargetInfo &target) {
   // Moving bytes and computing overlap, though not perfectly.
   constexpr double kOverlapLoss = 0.2;
-  constexpr double kLoneLoss = 1.3, kClusterLoss = 1.05;
+  constexpr double kLoneLoss = 1.3, kClusterLoss = 1.05, kMeetingTrips = 4;
   // Values that find no register go to memory and come back.
   constexpr double kSpillLoss = 3;
   // One processor alone draws more than its share of the bandwidth.
@@ -195,7 +196,15 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
                                   (kSpillLoss - 1));
     double work =
         std::max(moving, computing) + (isAlone ? 1 : kOverlapLoss) * std::min(moving, computing);
-    busy += work * (isAlone ? kLoneLoss : 1) * (part.getCluster() > 1 ? kClusterLoss : 1);
+    work *= (isAlone ? kLoneLoss : 1) * (part.getCluster() > 1 ? kClusterLoss : 1);
+    // However little a cluster holds, it takes its time to start and to meet.
+    if (part.getCluster() > 1) {
+      int64_t resident =
+          std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
+      double waves = double(part.getBlocks()) / double(resident * target.processors);
+      work = std::max(work, waves * kMeetingTrips * demand.depth * target.roundTripMicroseconds);
+    }
+    busy += work;
     double share = double(target.processors) / double(part.getBlocks());
     double waiting = load.roundTrips * target.roundTripMicroseconds;
     slowest = std::max(slowest, waiting + share * std::max(moving / kLoneBandwidth, computing));

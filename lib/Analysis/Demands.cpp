@@ -2,6 +2,8 @@
 
 #include "Planning.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -79,4 +81,11 @@ Demands Demands::get(const Part &part) {
     demands.revisits[axis] |= demands.scans[axis];
   }
   return demands;
+}
+
+bool hlogpu::mayReadAgain(const Part &part) {
+  Demands demands = Demands::get(part);
+  return llvm::any_of(kAxes, [&](AxisId id) {
+    return demands.revisits[id] && (part.axes[id].getTrips() > 1 || !findLimits(part)[id].empty());
+  });
 }

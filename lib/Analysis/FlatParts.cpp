@@ -8,30 +8,55 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::parts;
 
-/// The divisors in an offset are the lengths of the rows that it distinguishes. Rows become an
-/// axis if a large read is contiguous from one to the next, or if they are long and so odd that
-/// vectors of the flat order would straddle them.
-static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> buffers) {
+/// The lengths of the rows that an access distinguishes in the flat order.
+static std::set<int64_t> findLengths(const Part &flat, NodeId access) {
+  std::set<int64_t> lengths;
+  for (AtomId id : llvm::make_first_range(flat.graph[access].index.getTerms()))
+    if (int64_t length = flat.graph.algebra.getAtom(id).divisor;
+        length && flat.axes[kInner].extent % length == 0)
+      lengths.insert(length);
+  return lengths;
+}
+
+/// How far an access moves from the first row of this length to the second.
+static int64_t getRowStride(const Part &flat, NodeId access, int64_t length) {
+  return getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0);
+}
+
+/// Whether a read transposes matrices so small that a warp's loads stay within a few cache lines
+/// anyway, while a tile would be mostly empty. Those with a side of up to 4 turn in registers.
+static bool turnsSmallMatrices(const Part &flat, NodeId access, int64_t rowLength,
+                               const Buffer &buffer) {
+  constexpr int64_t kFewLines = 1024, kRegisterSide = 4;
+  // A tile of narrow elements in odd rows is slow too, as it stores them one by one.
+  int64_t most = buffer.getElementBytes() < 4 && rowLength % 2 ? 5 * kFewLines : kFewLines;
+  return llvm::any_of(findLengths(flat, access), [&](int64_t period) {
+    return period * buffer.getElementBytes() <= most &&
+           std::min(rowLength, period / rowLength) > kRegisterSide &&
+           getRowStride(flat, access, period) == period;
+  });
+}
+
+/// Rows become an axis if a large read is contiguous from one to the next, or if they are long and
+/// so odd that vectors of the flat order would straddle them.
+static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> buffers,
+                                            bool sparesTiles) {
   constexpr int64_t kLongRow = 256, kWidestVector = 8, kLargeShare = 8;
-  const IndexAlgebra &algebra = flat.graph.algebra;
   int64_t size = flat.axes[kInner].extent;
   std::optional<int64_t> odd;
   for (const Stream &stream : findStreams(flat)) {
-    if (stream.repeats > 1 || buffers[stream.buffer].size * kLargeShare < size)
+    const Buffer &buffer = buffers[stream.buffer];
+    if (stream.repeats > 1 || buffer.size * kLargeShare < size)
       continue;
     NodeId access = stream.nodes.front();
-    int64_t shortest = size;
-    for (auto [id, coefficient] : flat.graph[access].index.getTerms()) {
-      int64_t length = algebra.getAtom(id).divisor;
-      if (!length || size % length != 0)
-        continue;
-      shortest = std::min(shortest, length);
-      int64_t stride = getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0);
-      if (std::abs(stride) == 1 && std::abs(stream.strides[kInner]) > 1 && !stream.isStore &&
-          !stream.isIndirect)
+    std::set<int64_t> lengths = findLengths(flat, access);
+    for (int64_t length : lengths)
+      if (std::abs(getRowStride(flat, access, length)) == 1 &&
+          std::abs(stream.strides[kInner]) > 1 && !stream.isStore && !stream.isIndirect &&
+          !(sparesTiles && turnsSmallMatrices(flat, access, length, buffer)))
         return length;
-    }
-    if (shortest != size && shortest >= kLongRow && shortest % kWidestVector != 0)
+    if (int64_t shortest = lengths.empty() ? size : *lengths.begin();
+        shortest != size && shortest >= kLongRow && shortest % kWidestVector != 0)
       odd = shortest;
   }
   return odd;
@@ -50,15 +75,12 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
         buffers[stream.buffer].size < size || flat.outputs.front().guard)
       continue;
     NodeId access = stream.nodes.front();
-    std::set<int64_t> lengths;
-    for (AtomId id : llvm::make_first_range(flat.graph[access].index.getTerms()))
-      if (int64_t length = flat.graph.algebra.getAtom(id).divisor; length && size % length == 0)
-        lengths.insert(length);
+    std::set<int64_t> lengths = findLengths(flat, access);
     for (int64_t length : lengths)
       if (int64_t run = *lengths.begin();
           length >= kLongRow && run > 1 &&
           run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes &&
-          getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0) == run)
+          getRowStride(flat, access, length) == run)
         return length;
   }
   return std::nullopt;
@@ -154,6 +176,37 @@ std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const P
   return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
 }
 
+/// The coordinates of a point, or the colours of a pixel, often come from the same reads. A thread
+/// that takes whole rows makes those once, which a vector of the flat order does only for 2 and 4.
+std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
+  constexpr int64_t kCovered = 4;
+  constexpr double kLoadWork = 4;
+  const Piece &first = group.front();
+  int64_t length = first.shape.empty() ? 1 : first.shape.back();
+  if (!refines || !options.target.isGpu() || first.scatter || length > kShortAxis ||
+      kCovered % length == 0 || first.getSize() < options.target.getResidentThreads())
+    return std::nullopt;
+  Part part = buildFlatPart(group, length);
+  double balance = 0;
+  for (NodeId id : part.graph.collect(part.getRoots())) {
+    const Node &node = part.graph[id];
+    double work = node.kind == Node::Load ? kLoadWork : getInstructions(node);
+    if (part.dependsOn(id, kOuter))
+      balance += work * getRepeats(part, id) * (part.dependsOn(id, kInner) ? -1 : 1);
+  }
+  return balance > 0 ? std::optional(std::move(part)) : std::nullopt;
+}
+
+std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const Part &flat) {
+  if (!refines || !group.front().scatter)
+    return std::nullopt;
+  for (int64_t length : findLengths(flat, flat.outputs.front().offset))
+    if (Part part = buildFlatPart(group, length);
+        hasContendedRows(part, plan.buffers, options.target))
+      return part;
+  return std::nullopt;
+}
+
 void PartFinder::addFlatPart() {
   int64_t size = pieces.front().getSize();
   auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
@@ -162,14 +215,22 @@ void PartFinder::addFlatPart() {
   std::optional<int64_t> rowLength =
       refines ? findStencilRows(part, group.front().shape, options.target) : std::nullopt;
   if (!rowLength)
-    rowLength = findRowLength(part, plan.buffers);
+    rowLength = findRowLength(part, plan.buffers, refines && options.target.isGpu());
   if (!rowLength && refines && options.target.isGpu())
     rowLength = findRowsOfRuns(part, plan.buffers, options.target);
   if (!rowLength && refines)
     rowLength = findPeriod(part, plan.buffers, options.target);
-  if (rowLength && !group.front().isSerial())
+  if (std::optional<Part> batch = buildBatchedScatter(group, part))
+    part = std::move(*batch);
+  else if (rowLength && !group.front().isSerial())
     part = buildFlatPart(group, *rowLength);
+  else if (std::optional<Part> rows = buildShortRowPart(group))
+    part = std::move(*rows);
   else if (std::optional<Part> pairs = buildPairwisePart(group, part))
     part = std::move(*pairs);
+  int64_t length = size;
+  for (int64_t rows : group.front().shape)
+    if (accepts && !accepts(part, plan.parts.size()))
+      part = buildFlatPart(group, std::exchange(length, length / rows));
   plan.parts.push_back(std::move(part));
 }

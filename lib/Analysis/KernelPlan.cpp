@@ -27,8 +27,7 @@ Nodes Part::getRoots() const {
 int64_t Part::getBlocks() const {
   if (twins.empty())
     return axes[kOuter].split.blocks * axes[kInner].split.blocks * getCluster();
-  return llvm::sum_of(
-      llvm::map_range(twins, [&](const Twin &twin) { return twin.getBlocks(axes[kInner]); }));
+  return getTwinStarts().back();
 }
 
 int64_t Part::countPoints() const {
@@ -92,8 +91,12 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
     if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }
-  if (!part.twins.empty() && (inner.getTrips() > 1 || part.exchange))
-    return refuse("it serves {0} tensors, so it cannot have a loop or an exchange",
+  if (part.takesTwinsWhole() && inner.split.vector * inner.split.cluster > 1)
+    return refuse("each of its {0} tensors has one block, so it cannot have a vector or a cluster",
+                  part.twins.size());
+  if (!part.twins.empty() && !part.takesTwinsWhole() &&
+      (inner.getTrips() > 1 || part.getCluster() > 1 || part.exchange))
+    return refuse("it serves {0} tensors, so it cannot have a loop, a cluster or an exchange",
                   part.twins.size());
   if (demands.isSerial && (inner.getTile() > 1 || inner.split.blocks > 1))
     return refuse("its updates must be made one at a time");
@@ -117,8 +120,21 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   follower.follows = number;
   follower.outputs.clear();
   follower.lookBacks.clear();
-  int64_t blocks = leader.axes[id].split.blocks;
-  follower.axes[id] = {follower.graph.algebra.addVariable({0, blocks - 1}), blocks};
+  int64_t blocks = leader.twins.empty() ? leader.axes[id].split.blocks : leader.getBlocks();
+  SmallVector<int64_t> starts = leader.getTwinStarts();
+  for (auto [twin, start, end] : llvm::zip(follower.twins, starts, llvm::drop_begin(starts)))
+    twin.extent = end - start;
+  int64_t longest = leader.twins.empty()
+                        ? blocks
+                        : llvm::max_element(follower.twins, [](const Twin &x, const Twin &y) {
+                            return x.extent < y.extent;
+                          })->extent;
+  IndexAlgebra &algebra = follower.graph.algebra;
+  follower.axes[id] = {algebra.addVariable({0, longest - 1}), longest};
+  IndexExpr source = IndexExpr::ofAtom(follower.axes[id].variable);
+  if (!leader.twins.empty())
+    source = source + IndexExpr::ofAtom(follower.axes[id].blockVariable.emplace(
+                          algebra.addVariable({0, blocks - 1})));
 
   auto isSplit = [&](NodeId node) {
     return leader.graph[node].kind == Node::Reduce && leader.getAxisOf(node) == id;
@@ -134,13 +150,14 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   AtomId block = leader.graph.algebra.addVariable({0, blocks - 1});
   leader.axes[id].blockVariable = block;
   std::array extents{follower.axes[kOuter].extent, follower.axes[kInner].extent};
+  extents[id] = blocks;
   for (NodeId reduction : reductions) {
     Node partial = leader.graph[reduction], total = partial;
     Output output{.buffers = {}, .values = {}, .offset = 0, .spans = {}};
     output.spans[other(id)] = leader.dependsOn(reduction, other(id));
-    auto getOffset = [&](AtomId along) {
+    auto getOffset = [&](const IndexExpr &along) {
       Indices position(2, output.spans[other(id)] ? leader.axes[other(id)].getPosition() : 0);
-      position[id] = IndexExpr::ofAtom(along);
+      position[id] = along;
       return linearize(position, extents);
     };
     total.variable = follower.axes[id].variable;
@@ -151,7 +168,7 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
       value = follower.graph.add({.kind = Node::Load,
                                   .loc = total.loc,
                                   .type = type,
-                                  .index = getOffset(total.variable),
+                                  .index = getOffset(source),
                                   .number = output.buffers.back()});
     }
     follower.graph.redefine(reduction, total);
@@ -159,7 +176,7 @@ static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
     if (partial.attribute)
       partial.operands[0] = leader.graph.getConstant(cast<TypedAttr>(partial.attribute), total.loc);
     output.values = leader.graph.addWithResults(partial);
-    output.offset = leader.graph.getIndex(getOffset(block), total.loc);
+    output.offset = leader.graph.getIndex(getOffset(IndexExpr::ofAtom(block)), total.loc);
     leader.outputs.push_back(output);
   }
   return follower;
@@ -257,14 +274,18 @@ static bool avoidRevisits(Part &part, Demands &demands, AxisId id) {
 }
 
 static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const PlanOptions &options,
-                                            ArrayRef<ScheduleAttr> schedules, bool refines) {
+                                            ArrayRef<ScheduleAttr> schedules, Spaces spaces,
+                                            bool rereads = false) {
   KernelPlan plan;
-  if (llvm::Error error = findParts(scope, options, plan, refines))
+  if (llvm::Error error = findParts(scope, options, plan, spaces))
     return std::move(error);
   plan.roundsTwice = roundsTwice(plan);
+  for (Part &part : plan.parts)
+    part.rereads = rereads;
   // A schedule for each tensor keeps them apart.
-  if (options.target.isGpu() && schedules.size() != plan.parts.size())
-    joinTwins(plan);
+  for (bool reducing : {false, true})
+    if (options.target.isGpu() && schedules.size() != plan.parts.size())
+      joinTwins(plan, reducing);
   if (!schedules.empty() && schedules.size() != plan.parts.size())
     return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
   SmallVector<Demands> demands = llvm::map_to_vector(plan.parts, Demands::get);
@@ -334,10 +355,21 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
     other = llvm::expectedToOptional(planProduct(scope, options));
   if (other && other->product->needsTiles())
     return std::move(*other);
-  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, /*refines=*/true);
-  // A schedule may have been written, or stored, for the plain space.
-  if (!plan && !schedules.empty())
-    other = llvm::expectedToOptional(planParts(scope, options, schedules, /*refines=*/false));
+  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, {});
+  // Rows that only a cluster can hold may be quicker to read again.
+  if (plan && schedules.empty() && plan->getCluster() > 1)
+    if (std::optional<KernelPlan> again =
+            llvm::expectedToOptional(planParts(scope, options, {}, {}, /*rereads=*/true));
+        again && again->microseconds < plan->microseconds)
+      *plan = std::move(*again);
+  // A schedule may have been written, or stored, for the plain space or for other rows.
+  auto fits = [&](Part &part, size_t number) {
+    apply(schedules[std::min(number, schedules.size() - 1)], part);
+    return !errorToBool(checkSchedule(part, Demands::get(part), options.target));
+  };
+  for (Spaces spaces : {Spaces{.refines = false}, Spaces{.accepts = fits}})
+    if (!plan && !other && !schedules.empty())
+      other = llvm::expectedToOptional(planParts(scope, options, schedules, spaces));
   // The time of a product without tiles tends to be underestimated.
   constexpr double kMargin = 1.15;
   if (!other || (plan && !plan->roundsTwice && plan->microseconds * kMargin <= other->microseconds))

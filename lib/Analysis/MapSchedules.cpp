@@ -141,14 +141,15 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   // Long rows of odd length shift their vectors to the next sector, each by its own amount.
   constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
   if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
-      fillsMachine() && arraysRead == 1 && bytes > 1 &&
-      llvm::none_of(part.outputs,
-                    [&](const Output &output) { return isStoredAcross(part, output); }) &&
+      fillsMachine() && arraysRead == 1 &&
+      llvm::none_of(
+          part.outputs, [&](const Output &output) { return isStoredAcross(part, output); }) &&
       threads >= 2 * vector * kLineThreads) {
-    outer.split = {.threads = std::max(2 * vector, threads / kLineThreads / 2)};
+    int64_t more = bytes == 1 ? 2 : 1;
+    outer.split = {.threads = std::max(2 * vector, more * threads / kLineThreads / 2)};
     inner.split = {.threads = threads / outer.split.threads, .vector = vector};
     inner.split.blocks = inner.getTiles();
-    return spread(kOuter, kShiftedSide / outer.split.threads);
+    return spread(kOuter, more * kShiftedSide / outer.split.threads);
   }
   int64_t height =
       std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(bytes == 1 ? 2 * tile : tile))));
@@ -156,6 +157,9 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   if (inner.split.vector < vector)
     height = std::min(height, target.warpSize);
   int64_t width = std::min(tile / height, ceilPow2(inner.extent));
+  // Rows of one and a half tiles are better cut in three.
+  if (2 * inner.extent == 3 * width && width * widest >= kLineThreads * target.vectorBytes)
+    width /= 2;
   height = std::min(tile / width, ceilPow2(outer.extent));
   inner.split.threads =
       std::clamp(std::max(threads * outer.split.vector / height,

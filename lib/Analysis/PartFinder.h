@@ -28,8 +28,9 @@ struct Cone {
 
 class PartFinder {
 public:
-  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, bool refines)
-      : scope(scope), options(options), plan(plan), refines(refines) {}
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, Spaces spaces)
+      : scope(scope), options(options), plan(plan), refines(spaces.refines),
+        accepts(spaces.accepts) {}
 
   llvm::Error run();
 
@@ -51,12 +52,15 @@ private:
   void addReducingPart(mlir::Operation *anchor);
   void addFlatPart();
   Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
+  std::optional<Part> buildShortRowPart(llvm::ArrayRef<Piece> group);
+  std::optional<Part> buildBatchedScatter(llvm::ArrayRef<Piece> group, const Part &flat);
   std::optional<Part> buildPairwisePart(llvm::ArrayRef<Piece> group, const Part &flat);
 
   const FusionScope &scope;
   const PlanOptions &options;
   KernelPlan &plan;
   bool refines;
+  decltype(Spaces::accepts) accepts;
   llvm::SmallVector<Cone> cones;
   llvm::SmallVector<Piece, 1> pieces;
   std::string failure;

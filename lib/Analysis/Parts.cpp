@@ -256,6 +256,6 @@ llvm::Error PartFinder::run() {
 }
 
 llvm::Error hlogpu::findParts(const FusionScope &scope, const PlanOptions &options,
-                              KernelPlan &plan, bool refines) {
-  return PartFinder(scope, options, plan, refines).run();
+                              KernelPlan &plan, Spaces spaces) {
+  return PartFinder(scope, options, plan, spaces).run();
 }

@@ -5,14 +5,27 @@
 
 namespace hlogpu {
 
-/// Divides a fusion's roots into parts, and gives each a space and a graph. Unless it `refines`
-/// them, spaces follow from reductions and strides alone, whatever the sizes.
+/// How the spaces of a fusion's parts are chosen.
+struct Spaces {
+  /// Otherwise they follow from reductions and strides alone, whatever the sizes.
+  bool refines = true;
+  /// If given: a flat part that this refuses is folded into the first rows that it accepts.
+  llvm::function_ref<bool(Part &, size_t number)> accepts = {};
+};
+/// Divides a fusion's roots into parts, and gives each a space and a graph.
 llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan,
-                      bool refines);
+                      Spaces spaces);
 
-/// Replaces parts that do the same element-wise work on different tensors by one.
-void joinTwins(KernelPlan &plan);
+/// Replaces parts that do the same work on different tensors by one: element-wise ones, or those
+/// that are `reducing` whole tensors.
+void joinTwins(KernelPlan &plan, bool reducing);
+/// The most elements that one block takes of a tensor that is reduced beside its twins.
+constexpr int64_t kTwinTile = 8192;
 
+/// An axis this short stays inside one thread.
+constexpr int64_t kShortAxis = 16;
+/// The threads whose widest accesses make up one cache line.
+constexpr int64_t kLineThreads = 8;
 /// The registers that a thread with much state is expected to take.
 constexpr int64_t kManyRegisters = 128;
 
@@ -46,6 +59,9 @@ struct Demands {
   static Demands get(const Part &part);
   bool isCrossed() const { return cooperates[kOuter] && cooperates[kInner]; }
 };
+
+/// What stays in the shared cache while results stream through it as well.
+inline int64_t getUsableCache(const TargetInfo &target) { return target.cacheBytes * 2 / 3; }
 
 /// About how many registers a thread takes under the part's schedule.
 int64_t estimateRegisters(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers);
@@ -97,6 +113,8 @@ IndexExpr orderInBands(const IndexExpr &position, int64_t updates, int64_t width
 int64_t getAlignedWidth(const Part &part, const Stream &stream, int64_t vector);
 /// Gives a thread no more neighbours than one atomic instruction updates.
 void narrowToAtomics(Part &part, const Demands &demands, const TargetInfo &target);
+/// Whether each row is a scatter of its own, with many updates for a small share of the target.
+bool hasContendedRows(const Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 /// Gives a part whose scatters have many updates for a small target few blocks that loop.
 void gatherContendedUpdates(Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 /// Shares `freeBytes` of shared memory out among those scatters.

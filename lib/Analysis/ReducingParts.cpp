@@ -62,12 +62,12 @@ void PartFinder::addReducingPart(Operation *anchor) {
   auto isSmall = [&](Value array) {
     return !scope.isInput(array) || getSize(array) * kReuse <= kept;
   };
-  // And so is a small window that slides over one array.
-  constexpr int64_t kSmallWindow = 64;
+  // And so is a small window that slides over one array, with or without weights.
+  constexpr int64_t kSmallWindow = 13 * 13;
   auto slides = [&](const Cone &cone) {
-    auto inputs = llvm::filter_to_vector(cone.arrays, scope.isInput);
-    return combined <= kSmallWindow && loops.combined.size() > 1 && inputs.size() == 1 &&
-           2 * getSize(inputs.front()) <= kept * combined;
+    auto large = llvm::filter_to_vector(cone.arrays, std::not_fn(isSmall));
+    return combined <= kSmallWindow && loops.combined.size() > 1 && large.size() == 1 &&
+           2 * getSize(large.front()) <= kept * combined;
   };
   auto sharesReads = [&](const Piece &piece) {
     const Cone &cone = cones[piece.root];

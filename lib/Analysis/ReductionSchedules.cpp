@@ -11,10 +11,26 @@ using llvm::divideCeilSigned;
 
 int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
   constexpr int64_t kBytesInFlight = 64, kMostSteps = 8;
-  int64_t bytes = std::max<int64_t>(bytesRead, 1) * inner.split.vector * outer.split.vector;
-  return target.isGpu() ? std::clamp(kBytesInFlight / bytes,
-                                     divideCeilSigned(fewest, outer.split.vector), kMostSteps)
-                        : 1;
+  // Long work hides the latency by itself, and wastes more in a last tile that is partly empty.
+  constexpr double kLongWork = 512;
+  int64_t lanes = inner.split.vector * outer.split.vector;
+  int64_t steps = std::min(kBytesInFlight / (std::max<int64_t>(bytesRead, 1) * lanes),
+                           floorPow2(int64_t(kLongWork / (demands.work + 1)) / lanes));
+  return target.isGpu()
+             ? std::clamp(steps, divideCeilSigned(fewest, outer.split.vector), kMostSteps)
+             : 1;
+}
+
+/// Only the lightest loops are sure to be all resident at once. Otherwise the blocks that start
+/// last would have the machine to themselves for as long as a block takes, so they must be shorter.
+int64_t Scheduler::getBlocksToFill() const {
+  constexpr double kLightWork = 6;
+  constexpr int64_t kLongShare = 32;
+  int64_t resident = target.getResidentThreads();
+  bool isCrowded = target.isGpu() && demands.work > kLightWork &&
+                   part.countPoints() >= kLongShare * resident &&
+                   4 * part.getBlocks() * threads <= resident;
+  return resident / threads * (isCrowded ? 2 : 1);
 }
 
 void Scheduler::splitReduction(AxisId id, int64_t wanted) {
@@ -84,6 +100,16 @@ bool Scheduler::takeRuns() {
   return false;
 }
 
+void Scheduler::scheduleReducedTwins() {
+  constexpr int64_t kSteps = 4;
+  bool isWhole = inner.extent <= kTwinTile || part.follows;
+  inner.split = {.threads = threads,
+                 .vector = isWhole ? 1 : std::min(vector, kTwinTile / 2 / threads)};
+  setSteps(inner, std::min(kSteps, kTwinTile / 2 / inner.getTile()));
+  if (!isWhole)
+    inner.split.blocks = inner.getTiles();
+}
+
 void Scheduler::scheduleRows() {
   int64_t widestVector = vector;
   if (target.isGpu() && !demands.scans[kInner])
@@ -119,15 +145,16 @@ void Scheduler::scheduleRows() {
       {ceilPow2(vectors), threads, std::max(line, floorPow2(resident / 2 / countVectors(outer)))});
   if (demands.isCrossed())
     return scheduleRowsAndColumns(fewest);
-  bool isHeld = demands.revisits[kInner] && holdOnChip(kInner, fewest);
+  bool isHeld = demands.revisits[kInner] && !part.rereads && holdOnChip(kInner, fewest);
   if (!isHeld) {
     int64_t steps = getStepsToHideLatency(1), most = threads;
-    // Rows that are read again should be few at a time, so that the cache still has them.
-    if (demands.revisits[kInner] && demands.depth > 1) {
-      most = std::max(threads, target.maxThreads / 2);
-      steps = divideCeilSigned(steps, 2);
-    } else if (demands.revisits[kInner]) {
+    if (demands.scans[kInner]) {
       most = target.maxThreads;
+    } else if (demands.revisits[kInner]) {
+      // Rows that are read again should be few at a time, so that the cache still has them.
+      int64_t inFlight = 2 * target.processors * inner.extent * bytesRead;
+      most = std::max(threads, target.maxThreads / (inFlight <= getUsableCache(target) ? 2 : 1));
+      steps = target.isGpu() ? std::max(steps, 2 * target.maxThreads / most) : steps;
     } else if (outer.extent >= target.processors && 2 * threads * outer.extent <= resident) {
       // Larger blocks fill the machine here without the cost of splitting the rows.
       most = std::min(2 * threads, target.maxThreads);
@@ -144,7 +171,7 @@ void Scheduler::scheduleRows() {
                       !demands.scans[kInner] && inner.extent % inner.split.vector == 0;
   spread(kOuter, takesSeveral ? std::min(kMostRows, kBytesInFlight / bytes) : 1);
   if (!isHeld)
-    splitReduction(kInner, resident / threads);
+    splitReduction(kInner, getBlocksToFill());
 }
 
 /// Each block walks over many rows, and keeps the sums of its columns in registers. A thread takes
@@ -154,6 +181,10 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
   // A thread's columns are fixed, so its vectors cannot follow the alignment of each row.
   if (target.isGpu() && demands.revisits[kInner])
     inner.split.vector = std::gcd(vector, inner.extent);
+  // Where a quarter of the lanes would idle, half the vector may fill them all.
+  if (int64_t vectors = countVectors(inner);
+      target.isGpu() && inner.split.vector >= 8 && 2 * vectors == 3 * fewestThreads)
+    inner.split.vector /= 2;
   for (int64_t workers = fewestThreads; target.isGpu() && workers <= target.maxThreads;
        workers *= 2) {
     inner.split.threads = workers;
@@ -224,8 +255,11 @@ void Scheduler::scheduleColumns() {
       !demands.scans[kOuter])
     outer.split.vector = std::min(limit(2), outer.extent);
   // Stores and misaligned loads waste less in wide tiles.
-  bool isWide = !demands.scans[kOuter] && fillsMachine() &&
-                (storesAll() || inner.extent % inner.split.vector != 0);
+  constexpr int64_t kLongRow = 1024;
+  bool isWide =
+      !demands.scans[kOuter] && fillsMachine() &&
+      (storesAll() || inner.extent % inner.split.vector != 0 ||
+       (inner.extent >= kLongRow && inner.extent % (kLineThreads * inner.split.vector) != 0));
   int64_t sharing = std::min(ceilPow2(divideCeilSigned(resident / 2, countVectors(inner))),
                              floorPow2(countVectors(outer) / steps));
   int64_t narrowest =
@@ -243,5 +277,5 @@ void Scheduler::scheduleColumns() {
   inner.split.blocks = inner.getTiles();
   outer.split.threads = threads / inner.split.threads;
   setSteps(outer, steps);
-  splitReduction(kOuter, isLight ? resident / threads : getPersistentBlocks());
+  splitReduction(kOuter, isLight ? getBlocksToFill() : getPersistentBlocks());
 }

@@ -26,13 +26,33 @@ static int64_t countUpdates(const Part &part, const Output &output) {
   return updates;
 }
 
-static bool isContended(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
-                        const TargetInfo &target) {
-  constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16;
+/// The elements that one block updates, if many updates fall on each and a copy of them is small:
+/// all of the target, or in a batch of scatters those of the block's row. Else 0.
+static int64_t getContendedWindow(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
+                                  const TargetInfo &target) {
+  constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16, kInBatch = 4;
+  if (output.order != Output::Atomic || !output.neutral || !target.isGpu() || part.isCooperative())
+    return 0;
   const Buffer &buffer = buffers[output.buffers.front()];
-  return output.order == Output::Atomic && output.neutral && target.isGpu() &&
-         buffer.getBytes() <= kPrivateBytes && !part.isCooperative() &&
-         countUpdates(part, output) >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
+  int64_t updates = countUpdates(part, output);
+  if (buffer.getBytes() <= kPrivateBytes)
+    return updates >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size) ? buffer.size : 0;
+  const Axis &rows = part.axes[kOuter];
+  int64_t window = buffer.size / rows.extent;
+  IndexExpr inRow = part.graph[output.offset].index - rows.getPosition() * window;
+  bool isBatch = part.graph.algebra.getRange(inRow).isWithin(0, window - 1);
+  return isBatch && window * buffer.getElementBytes() <= kPrivateBytes &&
+                 updates / rows.extent >= std::max(kFewestUpdates / 2, kInBatch * window)
+             ? window
+             : 0;
+}
+
+bool hlogpu::hasContendedRows(const Part &part, ArrayRef<Buffer> buffers,
+                              const TargetInfo &target) {
+  return llvm::any_of(part.outputs, [&](const Output &output) {
+    int64_t window = getContendedWindow(part, output, buffers, target);
+    return window && window < buffers[output.buffers.front()].size;
+  });
 }
 
 constexpr int64_t kSlots = 2048;
@@ -88,15 +108,20 @@ IndexExpr hlogpu::orderInBands(const IndexExpr &position, int64_t updates, int64
 
 void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
                                     const TargetInfo &target) {
+  bool isBatch = hasContendedRows(part, buffers, target);
+  if (auto &[outer, inner] = part.axes; isBatch) {
+    inner.split.threads = part.getThreads();
+    inner.split.blocks = inner.getTiles();
+    outer.split = {.blocks = outer.extent};
+  }
   for (const Output &output : part.outputs) {
-    bool isSmall = isContended(part, output, buffers, target);
-    if (!isSmall && !mayBeSkewed(part, output, buffers, target))
+    int64_t window = getContendedWindow(part, output, buffers, target);
+    if (!window && !mayBeSkewed(part, output, buffers, target))
       continue;
     // Clearing a copy and handing it on should not cost more than filling it.
-    int64_t size = isSmall ? buffers[output.buffers.front()].size : kSlots;
-    int64_t blocks =
-        std::min(2 * countUpdates(part, output) / size, kBlocksPerProcessor * target.processors);
-    AxisId id = part.axes[kOuter].extent > 1 ? kOuter : kInner;
+    int64_t blocks = std::min(2 * countUpdates(part, output) / (window ? window : kSlots),
+                              kBlocksPerProcessor * target.processors);
+    AxisId id = part.axes[kOuter].extent > 1 && !isBatch ? kOuter : kInner;
     Axis &axis = part.axes[id];
     blocks = std::max<int64_t>(1, blocks / part.axes[other(id)].split.blocks);
     constexpr int64_t kStepsInFlight = 4;
@@ -112,16 +137,20 @@ llvm::Error hlogpu::assignPrivateCopies(KernelPlan &plan, int64_t freeBytes,
   SmallVector<std::pair<const Part *, Output *>> contended;
   int64_t bytes = 0;
   for (Part &part : plan.parts)
-    for (Output &output : part.outputs)
-      if (isContended(part, output, plan.buffers, target)) {
+    for (Output &output : part.outputs) {
+      const Buffer &buffer = plan.buffers[output.buffers.front()];
+      const Axis &rows = part.axes[kOuter];
+      if (int64_t window = getContendedWindow(part, output, plan.buffers, target);
+          window == buffer.size || (window && rows.split.blocks == rows.extent)) {
+        output.window = window;
         contended.emplace_back(&part, &output);
-        bytes += plan.buffers[output.buffers.front()].getBytes();
+        bytes += window * buffer.getElementBytes();
       }
+    }
   if (bytes > freeBytes)
     return llvm::createStringError("the targets of its scatters do not fit in shared memory");
   for (auto [part, output] : contended) {
-    int64_t perElement = countUpdates(*part, *output) / part->getBlocks() /
-                         plan.buffers[output->buffers.front()].size;
+    int64_t perElement = countUpdates(*part, *output) / part->getBlocks() / output->window;
     int64_t most =
         std::min({target.warpSize, std::min(freeBytes, kPrivateBytes) / bytes, perElement / 2});
     output->copies = int64_t(std::bit_floor<uint64_t>(std::max<int64_t>(most, 1)));

@@ -11,6 +11,18 @@ using namespace hlogpu;
 using namespace hlogpu::scheduling;
 using llvm::divideCeilSigned;
 
+/// The close neighbours in a stencil come with the same access.
+static int64_t countDistinctLoads(const Part &part, const Stream &stream) {
+  constexpr int64_t kClose = 4;
+  if (stream.strides[kInner] != 1)
+    return std::ssize(stream.nodes);
+  auto offsets = llvm::map_to_vector(stream.nodes,
+                                     [&](NodeId id) { return part.graph[id].index.getConstant(); });
+  llvm::sort(offsets);
+  return llvm::unique(offsets, [](int64_t x, int64_t y) { return y - x < kClose; }) -
+         offsets.begin();
+}
+
 void Scheduler::measureStreams() {
   int64_t narrowest = 8;
   for (const Stream &stream : demands.streams) {
@@ -32,7 +44,7 @@ void Scheduler::measureStreams() {
     if (stream.isStore) {
       widestStored = std::max(widestStored, buffer.getElementBytes());
     } else {
-      bytesRead += buffer.getElementBytes() * int64_t(stream.nodes.size());
+      bytesRead += buffer.getElementBytes() * countDistinctLoads(part, stream);
       ++arraysRead;
     }
   }
@@ -108,6 +120,8 @@ void Scheduler::run() {
   measureStreams();
   if (part.runsLoop)
     return scheduleLoop();
+  if (part.twinsReduce)
+    return scheduleReducedTwins();
   for (AxisId id : kAxes)
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
         part.axes[id].extent <= kShortAxis)
@@ -130,6 +144,8 @@ void Scheduler::run() {
         run && limit(run) == run && target.isGpu() &&
         run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes)
       return scheduleRuns(run);
+  if (outer.extent > 1 && inner.extent <= kShortAxis)
+    return scheduleShortAxis(kInner, inner.extent);
   scheduleMap();
 }
 

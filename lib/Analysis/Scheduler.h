@@ -12,14 +12,10 @@ inline int64_t floorPow2(int64_t n) {
   return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
 }
 
-/// An axis this short stays inside one thread.
-constexpr int64_t kShortAxis = 16;
 /// The most elements in one step of a thread.
 constexpr int64_t kMaxLanes = 64;
 /// The bytes of the running values of two plain reductions.
 constexpr int64_t kLightState = 8;
-/// The threads whose widest accesses make up one cache line.
-constexpr int64_t kLineThreads = 8;
 
 /// Chooses the schedule of one part. Each kind of part has a rule, whose figures come from timing
 /// the alternatives.
@@ -54,6 +50,8 @@ private:
     return target.processors *
            std::max<int64_t>(1, target.registersPerProcessor / kManyRegisters / threads);
   }
+  /// The blocks over which to share a reduction whose threads take few registers.
+  int64_t getBlocksToFill() const;
   bool fillsMachine() const {
     return part.countPoints() >= 4 * vector * target.getResidentThreads();
   }
@@ -71,6 +69,7 @@ private:
   void scheduleLoop();
   void scheduleShortAxis(AxisId id, int64_t length);
   void scheduleTransposition(const Stream &stream);
+  void scheduleReducedTwins();
   void scheduleRows();
   void scheduleColumns();
   void scheduleRowsAndColumns(int64_t fewestThreads);

@@ -389,7 +389,7 @@ Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops,
 
   // Steps that cross from one row of a window into the next would lose their constant offsets.
   if (int64_t row = loops.sizes[loops.combined.back()]; row != extent && row > 1)
-    unroll = row <= kPartialUnroll ? row : std::gcd(row, kPartialUnroll);
+    unroll = row <= kFullUnroll ? row : std::gcd(row, kPartialUnroll);
   AtomId counter = graph.algebra.addVariable({0, extent / unroll - 1});
   auto types = llvm::map_to_vector(values, [&](NodeId id) { return graph[id].type; });
   Nodes state = graph.getArguments(counter, types, stage.getLoc());

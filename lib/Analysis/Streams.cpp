@@ -14,25 +14,6 @@ int64_t hlogpu::getOffsetAt(const Part &part, NodeId access, int64_t outer, int6
   });
 }
 
-bool hlogpu::sharesLoads(const Part &part, ArrayRef<Stream> streams, int64_t outer, int64_t inner) {
-  DenseSet<std::pair<unsigned, int64_t>> here, there;
-  for (const Stream &stream : streams) {
-    if (stream.isStore || stream.isIndirect || std::abs(stream.strides[kInner]) != 1)
-      continue;
-    // The rows of a large window are the trips of a loop.
-    for (int64_t trip : llvm::seq<int64_t>(stream.repeats > 1 ? 3 : 1))
-      for (NodeId access : stream.nodes) {
-        int64_t first = getOffsetAt(part, access, 0, 0, trip);
-        int64_t second = getOffsetAt(part, access, outer, inner, trip);
-        if (first == second)
-          continue;
-        here.insert({stream.buffer, first});
-        there.insert({stream.buffer, second});
-      }
-  }
-  return llvm::any_of(here, [&](auto element) { return there.contains(element); });
-}
-
 double hlogpu::getRepeats(const Part &part, NodeId id) {
   double repeats = 1;
   for (AtomId variable : part.graph[id].freeVariables)

@@ -2,6 +2,8 @@
 
 #include "Planning.h"
 
+#include "HloGpu/Analysis/Limits.h"
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -12,7 +14,7 @@ using Signature = std::vector<intptr_t>;
 static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Twin &twin) {
   const ScalarGraph &graph = part.graph;
   IndexExpr position = part.axes[kInner].getPosition();
-  if (part.axes[kOuter].extent > 1 || position.isConstant())
+  if (part.axes[kOuter].extent > 1 || position.isConstant() || !part.twins.empty())
     return {};
   Signature signature;
   auto addBuffer = [&](unsigned buffer) {
@@ -23,7 +25,7 @@ static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Twin &twin
   DenseMap<NodeId, intptr_t> numbers;
   for (NodeId id : graph.collect(part.getRoots())) {
     const Node &node = graph[id];
-    if (!llvm::is_contained({Node::Constant, Node::Index, Node::Load, Node::Apply}, node.kind) ||
+    if (node.isOrdered() || node.kind == Node::Loop || node.kind == Node::Test ||
         (!node.index.isConstant() && node.index != position))
       return {};
     signature.insert(signature.end(),
@@ -31,8 +33,10 @@ static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Twin &twin
                       intptr_t(node.attribute.getAsOpaquePointer()),
                       intptr_t(node.name ? node.name->getAsOpaquePointer() : nullptr),
                       node.index.isConstant(), node.index.getConstant()});
-    for (NodeId operand : node.operands)
-      signature.push_back(numbers[operand]);
+    signature.push_back(node.kind == Node::Load ? 0 : node.number);
+    for (NodeId operand :
+         llvm::concat<const NodeId>(node.operands, node.lambda.arguments, node.lambda.results))
+      signature.push_back(numbers.lookup_or(operand, -1));
     if (node.kind == Node::Load) {
       if (!graph.algebra.getRange(node.index).isWithin(0, buffers[node.number].size - 1))
         return {};
@@ -41,15 +45,24 @@ static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Twin &twin
     numbers.try_emplace(id, numbers.size());
   }
   for (const Output &output : part.outputs) {
-    if (output.guard || graph[output.offset].index != position)
+    const IndexExpr &offset = graph[output.offset].index;
+    if (output.guard || (output.spans[kInner] ? offset != position : !offset.isConstant()))
       return {};
     addBuffer(output.buffers.front());
-    signature.push_back(numbers[output.values.front()]);
+    signature.insert(signature.end(),
+                     {numbers[output.values.front()], output.spans[kInner], offset.getConstant()});
   }
   return signature;
 }
 
-void hlogpu::joinTwins(KernelPlan &plan) {
+/// Only a single block can take a second look at a tensor, and a long one would hold up the rest.
+/// A run-time size needs steps of its own at the end.
+static bool mayReduceBesideTwins(const Part &part) {
+  return (part.axes[kInner].extent <= kTwinTile || !Demands::get(part).revisits[kInner]) &&
+         findLimits(part)[kInner].empty();
+}
+
+void hlogpu::joinTwins(KernelPlan &plan, bool reducing) {
   // A few copies of the code cost less than choosing the buffers.
   constexpr size_t kFewestTwins = 4;
   if (plan.parts.size() < kFewestTwins)
@@ -58,7 +71,10 @@ void hlogpu::joinTwins(KernelPlan &plan) {
   std::map<Signature, SmallVector<size_t>> kinds;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
     Twin &twin = twins.emplace_back(Twin{part.axes[kInner].extent, {}});
-    if (Signature signature = describe(part, plan.buffers, twin); !signature.empty())
+    if (part.isCooperative() != reducing)
+      continue;
+    if (Signature signature = describe(part, plan.buffers, twin);
+        !signature.empty() && (!reducing || mayReduceBesideTwins(part)))
       kinds[signature].push_back(number);
   }
   for (SmallVector<size_t> &numbers : llvm::make_second_range(kinds)) {
@@ -67,6 +83,7 @@ void hlogpu::joinTwins(KernelPlan &plan) {
     llvm::sort(numbers, [&](size_t a, size_t b) {
       return std::tie(twins[b].extent, a) < std::tie(twins[a].extent, b);
     });
+    plan.parts[numbers.front()].twinsReduce = reducing;
     for (size_t number : numbers) {
       plan.parts[numbers.front()].twins.push_back(twins[number]);
       if (number != numbers.front())
@@ -74,4 +91,14 @@ void hlogpu::joinTwins(KernelPlan &plan) {
     }
   }
   std::erase_if(plan.parts, [](const Part &part) { return part.outputs.empty(); });
+}
+
+SmallVector<int64_t> Part::getTwinStarts() const {
+  const Axis &axis = axes[kInner];
+  SmallVector<int64_t> starts{0};
+  for (const Twin &twin : twins) {
+    int64_t rest = llvm::divideCeilSigned(twin.extent % axis.getTile(), axis.split.threads);
+    starts.push_back(starts.back() + (takesTwinsWhole() ? 1 : twin.extent / axis.getTile() + rest));
+  }
+  return starts;
 }

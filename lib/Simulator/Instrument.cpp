@@ -250,7 +250,8 @@ LogicalResult Instrumenter::visit(Operation *op) {
       })
       .Default([&](Operation *) -> LogicalResult {
         // An access that went unchecked would make a clean run mean nothing.
-        if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>) && !isPure(op))
+        if (llvm::any_of(op->getOperandTypes(), llvm::IsaPred<MemRefType>) &&
+            !isMemoryEffectFree(op))
           return op->emitOpError() << "is an access that the simulator does not know";
         return success();
       });

@@ -54,6 +54,12 @@ FUNCTIONS = {
     "power": Function(np.power, 4.5, "x, y"),
     "atan2": Function(np.arctan2, 3.5, "x, y"),
 }
+# Constant exponents that become square roots. NumPy would take one of its own for a scalar 0.5.
+EXPONENTS = {"half": 0.5, "quarters": 0.75, "inverse": -1.5, "longest": -2.75}
+FUNCTIONS |= {
+    f"power.{name}": Function(lambda x, c=c: np.power(x, np.full_like(x, c)), 4.5, f"x, {name}")
+    for name, c in EXPONENTS.items()
+}
 
 
 def get_bits(dtype: Any) -> Any:
@@ -105,14 +111,17 @@ def check_functions(command: list[str], name: str, count: int) -> bool:
     y = random.permutation(x)
     shape = f"{name}[{x.size}]"
     body = [f"x = {shape} parameter(0)", f"y = {shape} parameter(1)"]
-    body += [f"{op}.1 = {shape} {op}({f.operands})" for op, f in FUNCTIONS.items()]
+    for label, exponent in EXPONENTS.items():
+        body.append(f"{label}.0 = {name}[] constant({exponent})")
+        body.append(f"{label} = {shape} broadcast({label}.0), dimensions={{}}")
+    body += [f"{op}.1 = {shape} {op.split('.')[0]}({f.operands})" for op, f in FUNCTIONS.items()]
     names = ", ".join(f"{op}.1" for op in FUNCTIONS)
     body.append(f"ROOT all = ({', '.join([shape] * len(FUNCTIONS))}) tuple({names})")
 
     wide = [a.astype(np.float64).astype(np.longdouble if name == "f64" else float) for a in (x, y)]
     passed = True
     for (op, function), found in zip(FUNCTIONS.items(), run(command, body, [x, y]), strict=True):
-        exact = function.exact(*wide[: len(function.operands.split())])
+        exact = function.exact(*wide[: 1 + function.operands.endswith(", y")])
         errors = measure(found, exact)
         if op == "logistic":
             # The formula gives 0 once exp(-x) overflows.

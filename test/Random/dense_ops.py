@@ -230,9 +230,10 @@ def pairs(b: Builder) -> Value:
 
 def twins(b: Builder) -> Value:
     """The same work on several unrelated tensors."""
-    dtype = b.rng.choice(TYPES[1:])
+    dtype, reduces = b.rng.choice(TYPES[1:]), b.rng.random() < 0.5
     for _ in range(b.rng.randint(4, 6)):
-        b.values.append(b.map("negate", b.fresh(dtype, b.dims())))
+        x = b.map("negate", b.fresh(dtype, b.dims()))
+        b.values.append(reduced(b, "maximum", x, list(range(len(x.dims)))) if reduces else x)
     return b.values.pop()
 
 

@@ -26,7 +26,8 @@ struct Axis {
   AtomId variable = 0;
   int64_t extent = 1;
   Split split = {};
-  /// Stands for the number of the block, where each leaves a partial result of a reduction.
+  /// Stands for the number of the block, where each leaves a partial result of a reduction. Where
+  /// those of twins are combined, it stands for the number of the twin's first.
   std::optional<AtomId> blockVariable = {};
   /// More than this many positions lie below the run-time size, if it is not 0.
   int64_t surelyLive = 0;
@@ -81,8 +82,9 @@ struct Output {
   enum Order : uint8_t { Unique, Atomic, Serial } order = Unique;
   /// The combiner's neutral element, if it has one and may take updates together in any order.
   mlir::TypedAttr neutral = {};
-  /// How many copies of the buffer each block collects its updates in, in shared memory.
-  int64_t copies = 0;
+  /// How many copies each block collects its updates in, in shared memory, and of how many
+  /// elements: the whole buffer, or the share that belongs to the block's row.
+  int64_t copies = 0, window = 0;
   /// Or else, how many of its elements a block collects there: the first to claim each slot.
   int64_t slots = 0;
 
@@ -108,17 +110,11 @@ struct LookBack {
   int64_t getLevels() const { return std::ssize(starts) - 1; }
 };
 
-/// One of several tensors that get the same element-wise work, from one copy of the code. It takes
-/// a block for each whole tile, and then blocks with one element for each thread.
+/// One of several tensors that get the same work, from one copy of the code.
 struct Twin {
   int64_t extent;
   /// In the same order for all twins.
   llvm::SmallVector<unsigned> buffers;
-
-  int64_t getBlocks(const Axis &axis) const {
-    return extent / axis.getTile() +
-           llvm::divideCeilSigned(extent % axis.getTile(), axis.split.threads);
-  }
 };
 
 /// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
@@ -129,17 +125,25 @@ struct Part {
   bool exchange = false;
   /// Whether each thread takes its share of a loop on tensors through all trips.
   bool runsLoop = false;
+  /// Whether its schedule should read long rows again from the cache, rather than hold them.
+  bool rereads = false;
   /// The part whose partial values this one combines, and so must wait for.
   std::optional<unsigned> follows;
   llvm::SmallVector<LookBack, 0> lookBacks;
   /// Empty, or the tensors that this part serves. The graph is that of the first, the largest.
   std::vector<Twin> twins;
+  bool twinsReduce = false;
   /// Each node that a reduction which rounds was read as.
   llvm::SmallVector<std::pair<mlir::Operation *, NodeId>, 0> sums;
 
   int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
   int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
   int64_t getBlocks() const;
+  /// Whether each twin has one block, which loops over it. Otherwise it has a block for each whole
+  /// tile, and then blocks with one element for each thread.
+  bool takesTwinsWhole() const { return twinsReduce && axes[kInner].split.blocks == 1; }
+  /// The first block of each twin, and then the number of blocks.
+  llvm::SmallVector<int64_t> getTwinStarts() const;
   /// The size of the space, or of those of all twins.
   int64_t countPoints() const;
   /// The distance between the numbers of neighbouring threads along an axis.
@@ -214,6 +218,9 @@ struct ShorterVersions {
 /// Empty unless threads that are laid out for the bound would waste much time on short rows.
 ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,
                                     const PlanOptions &options);
+
+/// Whether a part may pass over an axis more than once, in this version or in a shorter one.
+bool mayReadAgain(const Part &part);
 
 /// Whether the op may be part of a fusion.
 bool isStage(mlir::Operation *op);

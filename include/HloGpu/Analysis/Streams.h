@@ -32,10 +32,6 @@ llvm::SmallVector<Stream> findStreams(const Part &part);
 int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inner,
                     int64_t rest = 0);
 
-/// Whether two points that lie so far apart load an element in common as neighbours, like
-/// overlapping windows, rather than by a broadcast.
-bool sharesLoads(const Part &part, llvm::ArrayRef<Stream> streams, int64_t outer, int64_t inner);
-
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 

@@ -22,6 +22,16 @@ mlir::LogicalResult convertKernelsToLLVM(mlir::gpu::GPUModuleOp kernels,
 void populateAtomicsToLLVMPatterns(const mlir::LLVMTypeConverter &converter,
                                    mlir::RewritePatternSet &patterns);
 
+/// Reads the `pointer` that is argument `number`, an i64, of the running `kernel`.
+using ReadArgument = mlir::Value (*)(mlir::ImplicitLocOpBuilder &b, mlir::Type pointer,
+                                     mlir::Value number, llvm::StringRef kernel);
+
+/// Lowers `kernel.lookup` and `kernel.pick`. With `read`, a pick that `numberPickedArguments` has
+/// prepared becomes a load; any other becomes a switch.
+void populatePicksToLLVMPatterns(const mlir::LLVMTypeConverter &converter,
+                                 mlir::RewritePatternSet &patterns, ReadArgument read = nullptr);
+void numberPickedArguments(mlir::gpu::GPUModuleOp kernels);
+
 /// Makes a compare-and-swap loop of each atomic update that `filter` accepts.
 void populateAtomicLoopPatterns(mlir::RewritePatternSet &patterns,
                                 bool (*filter)(mlir::memref::AtomicRMWOp));

@@ -178,6 +178,7 @@ struct ConvertGPUToHost : hlogpu::impl::ConvertGPUToHostBase<ConvertGPUToHost> {
       populateAtomicLoopPatterns(patterns,
                                  [](memref::AtomicRMWOp op) { return op.getType().isBF16(); });
       populateMathToLLVMConversionPatterns(converter, patterns);
+      populatePicksToLLVMPatterns(converter, patterns);
     };
     if (failed(callLibm(kernels)) ||
         failed(convertKernelsToLLVM(kernels, /*deviceScope=*/"", configure)))

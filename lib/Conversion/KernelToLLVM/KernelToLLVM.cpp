@@ -106,6 +106,7 @@ void relaxAtomics(Operation *root, StringRef deviceScope) {
 
 LogicalResult hlogpu::convertKernelsToLLVM(gpu::GPUModuleOp kernels, StringRef deviceScope,
                                            ConfigureTarget configure) {
+  numberPickedArguments(kernels);
   SmallVector<Operation *> narrow, wide;
   for (auto function : kernels.getOps<FunctionOpInterface>()) {
     auto bits = dyn_cast_or_null<IntegerAttr>(function->removeAttr(kernel::kIndexBitsAttr));

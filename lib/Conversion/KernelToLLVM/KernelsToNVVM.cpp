@@ -209,11 +209,23 @@ struct LowerAtomicAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
   }
 };
 
+/// Parameters lie in one constant bank, in the layout that the driver documents for its launches.
+Value readArgument(ImplicitLocOpBuilder &b, Type pointer, Value number, StringRef kernel) {
+  std::string assembly = "{ .reg .b64 at; mov.u64 at, " + kernel.str() +
+                         "_param_0; mad.lo.u64 at, $1, 8, at; ld.param.u64 at, [at];"
+                         " cvta.to.global.u64 $0, at; }";
+  return LLVM::InlineAsmOp::create(b, pointer, number, assembly, "=l,l", /*has_side_effects=*/false,
+                                   /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr,
+                                   nullptr)
+      .getRes();
+}
+
 void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
                ConversionTarget &target) {
   configureGpuToNVVMTypeConverter(converter);
   target.addLegalDialect<NVVM::NVVMDialect>();
   populateGpuToNVVMConversionPatterns(converter, patterns, /*benefit=*/2);
+  populatePicksToLLVMPatterns(converter, patterns, readArgument);
   patterns.add(lowerMatch);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
   populateNvidiaCopyPatterns(converter, patterns);

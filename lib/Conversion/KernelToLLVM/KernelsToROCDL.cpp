@@ -46,6 +46,20 @@ struct LowerRemainder : ConvertOpToLLVMPattern<arith::RemFOp> {
   }
 };
 
+/// A pointer to constant memory that comes with each launch.
+Value getLaunchData(ImplicitLocOpBuilder &b, StringRef intrinsic) {
+  constexpr unsigned kConstantSpace = 4;
+  return LLVM::CallIntrinsicOp::create(b, b.getType<LLVM::LLVMPointerType>(kConstantSpace),
+                                       b.getStringAttr(intrinsic), ValueRange())
+      .getResult(0);
+}
+
+Value readArgument(ImplicitLocOpBuilder &b, Type pointer, Value number, StringRef) {
+  Value first = getLaunchData(b, "llvm.amdgcn.kernarg.segment.ptr");
+  return LLVM::LoadOp::create(b, pointer,
+                              LLVM::GEPOp::create(b, first.getType(), pointer, first, number));
+}
+
 /// Upstream calls a function that older device libraries lack. The launch's packet has the threads
 /// of a block in its third half word, and those of the grid in its fourth word.
 struct LowerGridWidth : ConvertOpToLLVMPattern<gpu::GridDimOp> {
@@ -56,11 +70,8 @@ struct LowerGridWidth : ConvertOpToLLVMPattern<gpu::GridDimOp> {
     if (op.getDimension() != gpu::Dimension::x)
       return failure();
     ImplicitLocOpBuilder b(op.getLoc(), rewriter);
-    constexpr unsigned kConstantSpace = 4;
-    Type pointer = getPtrType(kConstantSpace);
-    Value packet = LLVM::CallIntrinsicOp::create(
-                       b, pointer, b.getStringAttr("llvm.amdgcn.dispatch.ptr"), ValueRange())
-                       .getResult(0);
+    Value packet = getLaunchData(b, "llvm.amdgcn.dispatch.ptr");
+    Type pointer = packet.getType();
     auto read = [&](Type field, int32_t number) {
       return LLVM::LoadOp::create(
           b, field, LLVM::GEPOp::create(b, pointer, field, packet, ArrayRef<LLVM::GEPArg>{number}));
@@ -105,6 +116,7 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       amdgpu::populateCommonGPUTypeAndAttributeConversions(converter);
       legal.addLegalDialect<ROCDL::ROCDLDialect>();
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
+      populatePicksToLLVMPatterns(converter, patterns, readArgument);
       patterns.add(lowerMatch);
       patterns.add<LowerGridWidth, LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);

@@ -1,9 +1,9 @@
 #include "InPlace.h"
 
-#include "HloGpu/Analysis/Limits.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 #include <set>
@@ -31,6 +31,15 @@ static OpOperand *findLastUse(Value parameter, Operation *fusion) {
   return found;
 }
 
+void Donations::offer(Value old, Value result) {
+  while (isReshape(result.getDefiningOp()))
+    result = result.getDefiningOp()->getOperand(0);
+  if (auto fusion = result.getDefiningOp<kernel::FusionOp>();
+      fusion && fusion->getBlock() == old.getParentBlock())
+    if (OpOperand *use = findLastUse(old, fusion))
+      offers[result] = fusion.getBody().getArgument(use->getOperandNumber());
+}
+
 Donations::Donations(Operation *root) {
   root->walk([&](func::ReturnOp end) {
     func::FuncOp function = end.getParentOp();
@@ -38,16 +47,13 @@ Donations::Donations(Operation *root) {
     if (!aliases)
       return;
     auto numbers = llvm::map_to_vector(aliases, [](const APInt &n) { return n.getLimitedValue(); });
-    for (size_t i = 0; i + 1 < numbers.size(); i += 2) {
-      if (numbers[i] >= end.getNumOperands() || numbers[i + 1] >= function.getNumArguments())
-        continue;
-      Value result = end.getOperand(numbers[i]);
-      while (isReshape(result.getDefiningOp()))
-        result = result.getDefiningOp()->getOperand(0);
-      if (auto fusion = result.getDefiningOp<kernel::FusionOp>())
-        if (OpOperand *use = findLastUse(function.getArgument(numbers[i + 1]), fusion))
-          offers[result] = fusion.getBody().getArgument(use->getOperandNumber());
-    }
+    for (size_t i = 0; i + 1 < numbers.size(); i += 2)
+      if (numbers[i] < end.getNumOperands() && numbers[i + 1] < function.getNumArguments())
+        offer(function.getArgument(numbers[i + 1]), end.getOperand(numbers[i]));
+  });
+  root->walk([&](scf::WhileOp loop) {
+    for (auto [old, next] : llvm::zip(loop.getAfterArguments(), loop.getYieldedValues()))
+      offer(old, next);
   });
 }
 
@@ -57,14 +63,9 @@ static bool coversSpace(const Part &part, const Output &output) {
                       [&](AxisId id) { return output.spans[id] || part.axes[id].extent == 1; });
 }
 
-/// Whether a thread reads all that it needs at a position before it stores anything there. One that
-/// works with others does so if it holds its whole share at once.
+/// Whether a thread reads all that it needs at a position before it stores anything there.
 static bool readsBeforeStoring(const Part &part, ArrayRef<Buffer> buffers) {
-  // With a run-time size, the part has versions with other schedules.
-  auto mayLoop = [&](AxisId id) {
-    return part.axes[id].getTrips() > 1 || !findLimits(part)[id].empty();
-  };
-  if (part.runsLoop || (part.isCooperative() && (part.exchange || llvm::any_of(kAxes, mayLoop))))
+  if (part.runsLoop || (part.isCooperative() && part.exchange) || mayReadAgain(part))
     return false;
   // Outputs that differ in their spans or roles are computed and stored one after the other.
   std::set<std::pair<std::array<bool, 2>, Buffer::Role>> groups;

@@ -9,7 +9,7 @@ namespace hlogpu {
 using Homes = llvm::DenseMap<unsigned, unsigned>;
 
 /// Lets kernels such as an optimiser's write a result over the parameter that
-/// `hlo.aliases` offers for it.
+/// `hlo.aliases` offers for it, and those in a loop write its next state over the last.
 class Donations {
 public:
   /// Looks at all of the IR now, so that `take` can run in parallel.
@@ -19,6 +19,9 @@ public:
   Homes take(kernel::FusionOp fusion, KernelPlan &plan) const;
 
 private:
+  /// Notes that `result` should end up where `old` lies, if its kernel is the last to read that.
+  void offer(mlir::Value old, mlir::Value result);
+
   /// For a fusion's result, the argument of its body that nothing needs after it.
   llvm::DenseMap<mlir::Value, mlir::Value> offers;
 };

@@ -14,6 +14,9 @@ public:
   /// Computes the sizes at the insertion point.
   LimitEmitter(ThreadBuilder &b, NodeEmitter &nodes, const Part &part);
 
+  /// Also keeps all accesses below `extent`, which is at least 1. The axis has no vector.
+  void endAt(AxisId axis, const IndexExpr &extent) { bounds[axis].push_back({{}, extent}); }
+
   bool isLimited(AxisId axis) const { return !bounds[axis].empty(); }
 
   /// Builds `body` for a `worker` whose only tile along the axis is `tile`, if it has work there.

@@ -136,9 +136,10 @@ Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t 
       vector::FromElementsOp::create(b, wordsType, ArrayRef(words).take_front(count)));
 }
 
-void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool allOrNone) {
+void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool allOrNone,
+                            bool scattered) {
   // Shifting pays where it saves more accesses than this.
-  constexpr int64_t kFewAccesses = 4;
+  int64_t fewAccesses = scattered ? 2 : 4;
   int64_t alignment = getAlignment(buffer, base), maxWidth = getMaxWidth(buffer);
   // Single elements of a run this long would each cost a warp as many cache lines as a vector.
   bool isLong = std::ssize(run) >= 2 * maxWidth &&
@@ -151,7 +152,7 @@ void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool 
       chunk = loadChunk(buffer, base + first, width, /*isWhole=*/true);
     } else if (options.target.isGpu() && alignment < maxWidth &&
                maxWidth * getElementBytes(buffer) >= 4 &&
-               (std::distance(next, run.lower_bound(first + maxWidth)) > kFewAccesses * alignment ||
+               (std::distance(next, run.lower_bound(first + maxWidth)) > fewAccesses * alignment ||
                 (isLong && alignment * 2 < maxWidth))) {
       width = maxWidth;
       chunk = loadShifted(buffer, base + first, width);
@@ -169,13 +170,13 @@ void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool 
   }
 }
 
-SmallVector<Element> MemoryEmitter::load(Value buffer, ArrayRef<IndexExpr> offsets,
-                                         bool allOrNone) {
+SmallVector<Element> MemoryEmitter::load(Value buffer, ArrayRef<IndexExpr> offsets, bool allOrNone,
+                                         bool scattered) {
   std::map<IndexExpr, Run> runs;
   for (const IndexExpr &offset : offsets)
     runs[offset.getVariablePart()][offset.getConstant()];
   for (auto &[base, run] : runs)
-    loadRun(buffer, base, run, allOrNone);
+    loadRun(buffer, base, run, allOrNone, scattered);
   return llvm::map_to_vector(offsets, [&](const IndexExpr &offset) {
     return runs[offset.getVariablePart()][offset.getConstant()];
   });

@@ -17,9 +17,10 @@ public:
   MemoryEmitter withoutHistory() const { return {b, options}; }
 
   /// Reads the elements at `offsets`. An offset outside the buffer gives some other element.
-  /// `allOrNone` promises that if any of them matters, all lie inside.
+  /// `allOrNone` promises that if any of them matters, all lie inside. If they are `scattered`, no
+  /// two threads are likely to read the same cache line.
   llvm::SmallVector<Element> load(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
-                                  bool allOrNone);
+                                  bool allOrNone, bool scattered = false);
   void store(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
              llvm::ArrayRef<Element> elements);
 
@@ -39,7 +40,7 @@ private:
   llvm::MaybeAlign getByteAlignment(mlir::Value buffer, const IndexExpr &offset,
                                     int64_t width) const;
 
-  void loadRun(mlir::Value buffer, const IndexExpr &base, Run &run, bool allOrNone);
+  void loadRun(mlir::Value buffer, const IndexExpr &base, Run &run, bool allOrNone, bool scattered);
   mlir::Value loadChunk(mlir::Value buffer, const IndexExpr &offset, int64_t width, bool isWhole);
   mlir::Value loadShifted(mlir::Value buffer, const IndexExpr &offset, int64_t width);
 

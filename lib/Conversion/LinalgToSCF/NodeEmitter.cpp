@@ -192,7 +192,10 @@ void NodeEmitter::emitStream(const Stream &stream, Fragment &fragment) {
   // A staged tile may reach past the end of the space in some lanes only.
   allOrNone &= !(part.exchange && stream.isTransposed()) && !fragment.steps[kOuter].isRagged &&
                !fragment.steps[kInner].isRagged;
-  SmallVector<Element> elements = memory.load(memrefs[stream.buffer], offsets, allOrNone);
+  bool scattered =
+      stream.isIndirect && (stream.strides[kInner] == 0 || part.axes[kInner].split.threads == 1);
+  SmallVector<Element> elements =
+      memory.load(memrefs[stream.buffer], offsets, allOrNone, scattered);
   for (auto [number, id] : llvm::enumerate(stream.nodes)) {
     Lanes stored = b.pack(ArrayRef(elements).slice(number * fragment.size(), fragment.size()));
     fragment.values[id] = memory.fromStorage(stored, buffer.element);

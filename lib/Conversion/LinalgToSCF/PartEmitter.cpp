@@ -29,6 +29,7 @@ public:
   PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers, ArrayRef<Value> memrefs,
               const PlanOptions &options, const IndexExpr &block, const IndexExpr &thread);
 
+  void enter(const TwinPlace &twin);
   void run();
   void finish() {
     for (ScatterEmitter &scatter : llvm::make_second_range(scatters))
@@ -110,7 +111,15 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
   }
   for (const Output &output : part.outputs)
     if (output.guard)
-      scatters.try_emplace(&output, b, memory, nodes, part, output, memrefs, target, thread);
+      scatters.try_emplace(&output, b, memory, nodes, part, output, memrefs, target, blocks[kOuter],
+                           thread);
+}
+
+void PartEmitter::enter(const TwinPlace &twin) {
+  if (twin.extent)
+    limits.endAt(kInner, *twin.extent);
+  if (std::optional<AtomId> variable = part.axes[kInner].blockVariable)
+    nodes.setCounter(*variable, twin.partial);
 }
 
 /// For each node, the most nodes that `counts` picks on any path to it, itself included.
@@ -484,8 +493,10 @@ void PartEmitter::run() {
 
 void hlogpu::emitPart(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> buffers,
                       ArrayRef<Value> memrefs, const PlanOptions &options, const IndexExpr &block,
-                      const IndexExpr &thread) {
+                      const IndexExpr &thread, const std::optional<TwinPlace> &twin) {
   PartEmitter emitter(b, part, buffers, memrefs, options, block, thread);
+  if (twin)
+    emitter.enter(*twin);
   emitter.run();
   emitter.finish();
 }

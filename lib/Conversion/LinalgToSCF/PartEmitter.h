@@ -7,11 +7,20 @@
 
 namespace hlogpu {
 
+/// What only the run knows about the twin that a block works on.
+struct TwinPlace {
+  /// Where the inner axis ends, unless the block's tile is sure to be whole.
+  std::optional<IndexExpr> extent;
+  /// The value of the axis's `blockVariable`.
+  IndexExpr partial;
+};
+
 /// Builds what thread number `thread` does in the part's block number `block`. `memrefs` has one
 /// entry for each of the plan's `buffers`.
 void emitPart(ThreadBuilder &b, const Part &part, llvm::ArrayRef<Buffer> buffers,
               llvm::ArrayRef<mlir::Value> memrefs, const PlanOptions &options,
-              const IndexExpr &block, const IndexExpr &thread);
+              const IndexExpr &block, const IndexExpr &thread,
+              const std::optional<TwinPlace> &twin = {});
 
 } // namespace hlogpu
 

@@ -37,11 +37,13 @@ static std::optional<arith::AtomicRMWKind> matchAtomic(const ScalarGraph &graph,
 
 ScatterEmitter::ScatterEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes,
                                const Part &part, const Output &output, ArrayRef<Value> memrefs,
-                               const TargetInfo &target, const IndexExpr &thread)
+                               const TargetInfo &target, const IndexExpr &outerBlock,
+                               const IndexExpr &thread)
     : b(b), memory(memory), nodes(nodes), part(part), output(output), memrefs(memrefs),
       target(target), thread(thread), result(memrefs[output.buffers.front()]),
-      size(cast<MemRefType>(result.getType()).getNumElements()) {
-  int64_t count = output.slots ? output.slots : size * output.copies;
+      size(cast<MemRefType>(result.getType()).getNumElements()),
+      origin(outerBlock * (output.window % size)) {
+  int64_t count = output.slots ? output.slots : output.window * output.copies;
   if (!count)
     return;
   auto share = [&](Type element) {
@@ -65,7 +67,7 @@ void ScatterEmitter::finish() {
   if (!copies)
     return;
   gpu::BarrierOp::create(b);
-  forEachSlot(owners ? output.slots : size, [&](IndexExpr offset) {
+  forEachSlot(owners ? output.slots : output.window, [&](IndexExpr offset) {
     Value total;
     // Neighbouring threads start at different copies, which lie in different banks.
     int64_t count = owners ? 1 : output.copies;
@@ -82,7 +84,7 @@ void ScatterEmitter::finish() {
     Value neutral =
         b.createOrFold<arith::BitcastOp>(bits, arith::ConstantOp::create(b, output.neutral));
     b.guard(arith::CmpIOp::create(b, arith::CmpIPredicate::ne, found, neutral),
-            [&] { updateElement(result, offset, total); });
+            [&] { updateElement(result, origin + offset, total); });
   });
 }
 
@@ -163,7 +165,8 @@ void ScatterEmitter::updateAtomically(const Indices &offsets, const Lanes &value
       continue;
     }
     if (copies) {
-      updateElement(copies, offset * output.copies + b.algebra.mod(thread, output.copies),
+      updateElement(copies,
+                    (offset - origin) * output.copies + b.algebra.mod(thread, output.copies),
                     b.getScalar(values[first]));
       continue;
     }

@@ -11,7 +11,7 @@ public:
   /// Clears the block's private copies, if it has any.
   ScatterEmitter(ThreadBuilder &b, MemoryEmitter &memory, NodeEmitter &nodes, const Part &part,
                  const Output &output, llvm::ArrayRef<mlir::Value> memrefs,
-                 const TargetInfo &target, const IndexExpr &thread);
+                 const TargetInfo &target, const IndexExpr &outerBlock, const IndexExpr &thread);
 
   /// Makes the updates at the points of a fragment, if `exists` holds or is null.
   void update(Fragment &fragment, mlir::Value exists);
@@ -52,6 +52,8 @@ private:
   /// Where `copies` is a table of only some elements: the offset in each slot, or -1.
   mlir::Value owners;
   int64_t size;
+  /// The offset of the first element that has copies.
+  IndexExpr origin;
 };
 
 } // namespace hlogpu

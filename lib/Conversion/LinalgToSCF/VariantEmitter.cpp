@@ -2,10 +2,32 @@
 #include "LimitEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace hlogpu;
+
+static IndexExpr lookUp(ThreadBuilder &b, ArrayRef<int64_t> table, const IndexExpr &number) {
+  auto [least, most] = std::ranges::minmax(table);
+  if (least == most)
+    return least;
+  return b.bind(kernel::LookupOp::create(b, b.getIndexType(), table, b.emit(number)).getResult(),
+                {least, most});
+}
+
+/// The number of the range in which `position` lies, by a binary search. `starts` ends with a
+/// number above any position.
+static IndexExpr findRange(ThreadBuilder &b, const IndexExpr &position, ArrayRef<int64_t> starts) {
+  int64_t count = std::ssize(starts) - 1, halvings = llvm::Log2_64_Ceil(count);
+  auto halve = [&](const IndexExpr &trip, ValueRange state) -> SmallVector<Value> {
+    Value step = arith::ShLIOp::create(b, b.emit(1), b.emit(halvings - 1 - trip));
+    Value next = arith::MinUIOp::create(b, arith::AddIOp::create(b, state[0], step), b.emit(count));
+    Value isReached =
+        arith::CmpIOp::create(b, arith::CmpIPredicate::sge, b.emit(position),
+                              kernel::LookupOp::create(b, b.getIndexType(), starts, next));
+    return {arith::SelectOp::create(b, isReached, next, state[0])};
+  };
+  return b.bind(b.loop(halvings, b.emit(0), halve).front(), {0, count - 1});
+}
 
 /// A short version leaves most of the bound's blocks idle, and each would still cost its launch.
 int64_t VariantEmitter::getBlocks() const {
@@ -29,47 +51,45 @@ void VariantEmitter::emit(ThreadBuilder &b, ArrayRef<Value> memrefs, const Index
 void VariantEmitter::emitTwins(ThreadBuilder &b, ArrayRef<Value> memrefs, const IndexExpr &block,
                                const IndexExpr &thread) const {
   const Axis &axis = part.axes[kInner];
-  ArrayRef<unsigned> model = part.twins.front().buffers;
-  auto varying = llvm::filter_to_vector(llvm::seq(model.size()), [&](size_t slot) {
-    return llvm::any_of(part.twins,
-                        [&](const Twin &twin) { return twin.buffers[slot] != model[slot]; });
-  });
-  SmallVector<int64_t> starts{0};
-  for (const Twin &twin : part.twins)
-    starts.push_back(starts.back() + twin.getBlocks(axis));
-  SmallVector<Value> chosen = b.bisect(block, ArrayRef(starts).drop_back(), [&](size_t number) {
-    const Twin &twin = part.twins[number];
-    SmallVector<Value> values{b.emit(starts[number]), b.emit(twin.extent)};
-    for (size_t slot : varying) {
-      Value buffer = memrefs[twin.buffers[slot]];
-      values.push_back(memref::CastOp::create(
-          b, MemRefType::get(ShapedType::kDynamic, getElementTypeOrSelf(buffer)), buffer));
-    }
-    return values;
-  });
+  SmallVector<int64_t> starts = part.getTwinStarts();
+  IndexExpr number = part.takesTwinsWhole() ? block : findRange(b, block, starts);
   SmallVector<Value> own(memrefs);
-  for (auto [slot, buffer] : llvm::zip_equal(varying, llvm::drop_begin(chosen, 2)))
-    own[model[slot]] = buffer;
-  IndexExpr local = block - b.bind(chosen[0], {0, starts.back()});
-  IndexExpr extent = b.bind(chosen[1], {0, axis.extent});
-  IndexExpr tiles = b.algebra.floorDiv(extent, axis.getTile());
+  for (auto [slot, model] : llvm::enumerate(part.twins.front().buffers)) {
+    auto choices = llvm::map_to_vector(
+        part.twins, [&](const Twin &twin) { return memrefs[twin.buffers[slot]]; });
+    if (!llvm::all_equal(choices))
+      own[model] = kernel::PickOp::create(
+          b, MemRefType::get(ShapedType::kDynamic, getElementTypeOrSelf(choices.front())), choices,
+          b.emit(number));
+  }
+  IndexExpr extent = lookUp(b, llvm::map_to_vector(part.twins, std::mem_fn(&Twin::extent)), number);
 
-  // With an extent that its blocks fill exactly, a part tests nothing.
   Part body = part;
   body.twins.clear();
-  auto emitBody = [&](const IndexExpr &number, int64_t blocks) {
+  if (part.takesTwinsWhole()) {
+    IndexExpr first =
+        part.follows ? lookUp(b, plan.parts[*part.follows].getTwinStarts(), number) : 0;
+    return emitPart(b, body, plan.buffers, own, options, 0, thread, TwinPlace{extent, first});
+  }
+  // With an extent that its blocks fill exactly, a part tests nothing.
+  auto emitBody = [&](const IndexExpr &tile, int64_t tiles, std::optional<IndexExpr> end) {
     Axis &inner = body.axes[kInner];
-    inner.split.blocks = blocks;
-    inner.extent = blocks * inner.getTile();
-    emitPart(b, body, plan.buffers, own, options, b.bind(b.emit(number), {0, blocks - 1}), thread);
+    inner.split.blocks = tiles;
+    inner.extent = tiles * inner.getTile();
+    emitPart(b, body, plan.buffers, own, options, b.bind(b.emit(tile), {0, tiles - 1}), thread,
+             TwinPlace{std::move(end), block});
   };
+  IndexExpr local = block - lookUp(b, starts, number);
+  IndexExpr whole = b.algebra.floorDiv(extent, axis.getTile());
   if (axis.extent >= axis.getTile())
-    b.guard(b.emitTest(tiles - 1 - local), [&] { emitBody(local, axis.extent / axis.getTile()); });
+    b.guard(b.emitTest(whole - 1 - local),
+            [&] { emitBody(local, axis.extent / axis.getTile(), std::nullopt); });
   int64_t threads = axis.split.threads;
   body.axes[kInner].split = {.threads = threads};
-  IndexExpr rest = local + tiles * (axis.getTile() / threads - 1);
-  b.guard(b.emitTest({local - tiles, extent - 1 - rest * threads - b.algebra.mod(thread, threads)}),
-          [&] { emitBody(rest, llvm::divideCeilSigned(axis.extent, threads)); });
+  b.guard(b.emitTest(local - whole), [&] {
+    emitBody(local + whole * (axis.getTile() / threads - 1),
+             llvm::divideCeilSigned(axis.extent, threads), extent);
+  });
 }
 
 void VariantEmitter::emitVersions(ThreadBuilder &b, ArrayRef<Value> memrefs, const IndexExpr &block,
@@ -93,6 +113,5 @@ void VariantEmitter::emitVersions(ThreadBuilder &b, ArrayRef<Value> memrefs, con
                emitPart(b, version, plan.buffers, memrefs, options, own, thread);
                return SmallVector<Value>();
              });
-             return SmallVector<Value>();
            });
 }

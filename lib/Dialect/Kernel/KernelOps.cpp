@@ -2,6 +2,7 @@
 #include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Builders.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/IR/PatternMatch.h"
@@ -210,6 +211,15 @@ LogicalResult ExchangeOp::verify() {
   if (std::ssize(getWriteOffsets()) != written || std::ssize(getReadOffsets()) != read)
     return emitOpError() << "has " << getWriteOffsets().size() << " and " << getReadOffsets().size()
                          << " offsets, expected " << written << " and " << read;
+  return success();
+}
+
+LogicalResult PickOp::verify() {
+  if (getBuffers().empty())
+    return emitOpError("needs at least one buffer");
+  for (Type type : getBuffers().getTypes())
+    if (!memref::CastOp::areCastCompatible(type, getType()))
+      return emitOpError() << "has a buffer of " << type << ", which is no " << getType();
   return success();
 }
 

@@ -2,6 +2,7 @@
 
 #include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -151,6 +152,8 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
   for (Operation &op : block) {
     numbers[&op] = items.size();
     items.push_back({&op, classify(&op)});
+    wholeReductions +=
+        items.back().kind == Kind::Heavy && llvm::product_of(getSizes(op.getResult(0))) == 1;
   }
   // A root that the scheduler refuses first loses what was inlined into it. If it is itself the
   // cause, it stays outside.
@@ -232,6 +235,14 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group, s
   std::optional<KernelPlan> plan = llvm::expectedToOptional(
       needsTiles ? planProduct(scope, options) : planKernel(scope, options));
   if (!plan || plan->roundsTwice)
+    return std::nullopt;
+  // Where an optimiser takes the norms of many tensors, they share their launches and their code.
+  // One that a cluster held for its update could do neither.
+  constexpr size_t kManyTensors = 32;
+  auto holdsWhole = [](const Part &part) {
+    return part.getCluster() > 1 && part.axes[kOuter].extent == 1;
+  };
+  if (wholeReductions >= kManyTensors && llvm::any_of(plan->parts, holdsWhole))
     return std::nullopt;
   if (plan->product)
     return Estimate{.microseconds = plan->microseconds,

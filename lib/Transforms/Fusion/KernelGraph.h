@@ -96,6 +96,8 @@ private:
   StageView &view;
   const PlanOptions &options;
   std::vector<Item> items;
+  /// How many of them reduce a whole tensor.
+  size_t wholeReductions = 0;
   /// The ops that sum products, and those of them that any kernel must have in tiles.
   llvm::DenseSet<mlir::Operation *> contractions, tiled;
   llvm::DenseMap<mlir::Operation *, UnitId> numbers;

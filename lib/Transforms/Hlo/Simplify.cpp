@@ -269,6 +269,23 @@ Value simplifyDivide(array::Builder &b, DivOp op) {
   return Array(b, op.getLhs()) * FloatAttr::getValueAsDouble(inverse);
 }
 
+/// A power by an odd number of halves or quarters, from square roots. Each partial result lies
+/// between 1 and the power, so none overflows early, and each of the few steps rounds once.
+Array raiseByRoots(Array x, double exponent) {
+  // Unlike its roots, such a power takes -0 for 0 and -inf for inf.
+  Array base = select(eq(x, -INFINITY), INFINITY, x + 0.0), power = array::apply<SqrtOp>(base);
+  double whole = 0, fraction = std::modf(std::abs(exponent), &whole);
+  if (fraction != 0.5) {
+    Array fourth = array::apply<SqrtOp>(power);
+    power = fraction == 0.25 ? fourth : power * fourth;
+  }
+  if (exponent < 0)
+    power = 1 / power;
+  for (; whole > 0; --whole)
+    power = exponent < 0 ? power / base : power * base;
+  return power;
+}
+
 Value simplifyPower(array::Builder &b, PowOp op) {
   Array x(b, op.getLhs());
   if (holds(op.getRhs(), 0))
@@ -280,7 +297,12 @@ Value simplifyPower(array::Builder &b, PowOp op) {
     return x * x * x;
   if (holds(op.getRhs(), -1) && isa<FloatType>(x.getElement()))
     return 1 / x;
-  return {};
+  auto constant = dyn_cast_or_null<FloatAttr>(getSplat(op.getRhs()));
+  double exponent = constant ? constant.getValueAsDouble() : 0;
+  if (std::abs(exponent) > 3 || std::fmod(exponent, 0.25) != 0 || std::fmod(exponent, 1) == 0)
+    return {};
+  Type wide = x.getElement().isF64() ? b.getF64Type() : b.getF32Type();
+  return raiseByRoots(x.convert(wide), exponent).convert(x.getElement());
 }
 
 Value simplifySelect(array::Builder &, SelectOp op) {

@@ -40,3 +40,11 @@ func.func @missing_kernel() -> tensor<4xf32> {
   %y = kernel.launch @kernels::@absent() grid [1, 1] threads 32 : () -> tensor<4xf32>
   return %y : tensor<4xf32>
 }
+
+// -----
+
+func.func @mixed_buffers(%x: memref<4xf32>, %y: memref<4xi32>, %i: index) {
+  // expected-error @below {{has a buffer of 'memref<4xi32>', which is no 'memref<?xf32>'}}
+  %z = kernel.pick [%x, %y][%i] : memref<4xf32>, memref<4xi32> -> memref<?xf32>
+  return
+}

@@ -139,6 +139,38 @@ def Kernel_AtomicAddOp : Kernel_Op<"atomic_add", [AllElementTypesMatch<["value",
   let assemblyFormat = "$value `,` $buffer `[` $index `]` attr-dict `:` type($value) `,` type($buffer)";
 }
 
+def Kernel_LookupOp : Kernel_Op<"lookup", [NoMemoryEffect]> {
+  let summary = "One entry of a constant table";
+  let description = [{
+    `number` is below the length of the table, which is data and not code.
+
+    ```mlir
+    %size = kernel.lookup [4096, 700, 12][%tensor]
+    ```
+  }];
+  let arguments = (ins DenseI64ArrayAttr:$table, Index:$number);
+  let results = (outs Index:$entry);
+  let assemblyFormat = "$table `` `[` $number `]` attr-dict";
+}
+
+def Kernel_PickOp : Kernel_Op<"pick", [NoMemoryEffect]> {
+  let summary = "One of several buffers";
+  let description = [{
+    `number` is below the number of buffers. Where all are arguments of the kernel, a GPU reads the
+    pointer from among those, so the code does not grow with their number.
+
+    ```mlir
+    %x = kernel.pick [%a, %b][%tensor] : memref<4096xf32>, memref<700xf32> -> memref<?xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<MemRefRankOf<[AnyType], [1]>>:$buffers, Index:$number);
+  let results = (outs MemRefRankOf<[AnyType], [1]>:$buffer);
+  let assemblyFormat = [{
+    `[` $buffers `]` `` `[` $number `]` attr-dict `:` type($buffers) `->` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
 def Kernel_SignalOp : Kernel_Op<"signal"> {
   let summary = "Adds one to a counter, after the writes that the thread has made or seen";
   let description = [{

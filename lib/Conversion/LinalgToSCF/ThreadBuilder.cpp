@@ -108,20 +108,29 @@ void ThreadBuilder::guard(Value condition, function_ref<void()> body) {
   body();
 }
 
-void ThreadBuilder::bisect(const IndexExpr &position, ArrayRef<int64_t> starts,
-                           function_ref<void(size_t)> body, size_t first) {
+SmallVector<Value> ThreadBuilder::bisect(const IndexExpr &position, ArrayRef<int64_t> starts,
+                                         function_ref<SmallVector<Value>(size_t)> body,
+                                         size_t first) {
   if (starts.size() == 1)
     return body(first);
   size_t half = starts.size() / 2;
   Value index = emit(position);
   Value isBelow =
       arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, index, emit(starts[half]));
-  auto sides = scf::IfOp::create(*this, isBelow, /*withElseRegion=*/true);
-  InsertionGuard restore(*this);
+  // The types of the results are known only once a side is built.
+  auto sides =
+      scf::IfOp::create(*this, TypeRange(), isBelow, /*addThenBlock=*/true, /*addElseBlock=*/true);
   setInsertionPointToStart(sides.thenBlock());
-  bisect(position, starts.take_front(half), body, first);
+  scf::YieldOp::create(*this, bisect(position, starts.take_front(half), body, first));
   setInsertionPointToStart(sides.elseBlock());
-  bisect(position, starts.drop_front(half), body, first + half);
+  scf::YieldOp::create(*this, bisect(position, starts.drop_front(half), body, first + half));
+  setInsertionPointAfter(sides);
+  auto branch =
+      scf::IfOp::create(*this, sides.thenYield().getOperandTypes(), isBelow, false, false);
+  for (auto [to, from] : llvm::zip_equal(branch->getRegions(), sides->getRegions()))
+    to.takeBody(from);
+  sides.erase();
+  return branch.getResults();
 }
 
 SmallVector<Value>

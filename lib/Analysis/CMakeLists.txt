@@ -5,5 +5,5 @@ hlogpu_library(HloGpuAnalysis
   Stencils.cpp
   Limits.cpp
   LoopReader.cpp Scatters.cpp
-  KeyRanges.cpp ProductCost.cpp ProductReader.cpp Products.cpp Tilings.cpp
+  FactorReader.cpp KeyRanges.cpp ProductCost.cpp ProductReader.cpp Products.cpp Tilings.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -13,6 +13,13 @@ int64_t ProductPlan::getTile(Dim dim) const {
                          int64_t(llvm::alignTo(axes[kFeature].extent, kGranule))}[dim];
 }
 
+SmallVector<Factor *, 3> ProductPlan::getFactors() {
+  SmallVector<Factor *, 3> all(llvm::make_pointer_range(factors));
+  if (softmax)
+    all.push_back(&softmax->queries);
+  return all;
+}
+
 bool ProductPlan::needsTiles() const {
   constexpr double kManyProducts = 1 << 22;
   constexpr int64_t kFewLines = 8, kShortDepth = 32;

@@ -111,6 +111,9 @@ struct ProductPlan {
   int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps; }
   int64_t getWarps() const { return getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0); }
   int64_t countFactors() const { return softmax ? 3 : 2; }
+  /// With an attention's queries.
+  llvm::SmallVector<Factor *, 3> getFactors();
+  bool dependsOn(NodeId id, Dim dim) const { return part.graph[id].dependsOn(axes[dim].variable); }
   /// The axes of the results, the contiguous one last.
   std::array<Dim, 2> getResultOrder() const {
     return {isTransposed ? kColumn : kRow, isTransposed ? kRow : kColumn};

@@ -9,7 +9,6 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 #include <numbers>
@@ -169,21 +168,10 @@ std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) 
   };
   Value isInside =
       b.emitTest({firstKey - seen.innerFirst, seen.innerEnd - firstKey - plan.tiling.depth});
-  SmallVector<Value> results;
-  if (isInside) {
-    auto branch = scf::IfOp::create(b,
-                                    TypeRange{fragment.values[softmax.product].data.getType(),
-                                              b.getDense(splat(b, 0, rows)).getType()},
-                                    isInside, /*withElseRegion=*/true);
-    OpBuilder::InsertionGuard restore(b);
-    for (Block *block : {branch.thenBlock(), branch.elseBlock()}) {
-      b.setInsertionPointToStart(block);
-      scf::YieldOp::create(b, compute(block == branch.thenBlock()));
-    }
-    results = branch.getResults();
-  } else {
-    results = compute(/*isInside=*/true);
-  }
+  std::array types{fragment.values[softmax.product].data.getType(),
+                   b.getDense(splat(b, 0, rows)).getType()};
+  SmallVector<Value> results =
+      isInside ? branch(b, isInside, types, compute) : compute(/*isInside=*/true);
   return {Lanes::of(results[0]), Lanes::of(results[1])};
 }
 

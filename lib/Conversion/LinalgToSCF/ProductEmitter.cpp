@@ -242,6 +242,5 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
   b.bisect(thread, {0, context.getThreads()}, [&](size_t role) {
     context.thread = thread;
     role ? roles.produce() : roles.consume();
-    return SmallVector<Value>();
   });
 }

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
@@ -29,6 +30,17 @@ Value hlogpu::allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int6
   auto type = MemRefType::get(size, b.getIntegerType(bits), AffineMap(),
                               b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
   return memref::AllocaOp::create(b, type, b.getI64IntegerAttr(alignment));
+}
+
+SmallVector<Value> hlogpu::branch(ThreadBuilder &b, Value condition, TypeRange types,
+                                  function_ref<SmallVector<Value>(bool)> body) {
+  auto op = scf::IfOp::create(b, types, condition, /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard restore(b);
+  for (Block *block : {op.thenBlock(), op.elseBlock()}) {
+    b.setInsertionPointToStart(block);
+    scf::YieldOp::create(b, body(block == op.thenBlock()));
+  }
+  return op.getResults();
 }
 
 MatrixEmitter::MatrixEmitter(const TileContext &context, Dim outer, Dim inner, const Nodes &roots)
@@ -268,9 +280,10 @@ SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange
       return between;
     // Even where the trip always exists, this branch keeps ptxas from putting off the loads above.
     IndexExpr trip = round * 2 + 1;
-    int64_t most = plan.getTrips();
-    return b.bisect(trip + most - count, {0, most},
-                    [&](size_t isPast) { return isPast ? between : advance(trip, 1, between); });
+    Value place = b.emit(trip);
+    Value exists = arith::CmpIOp::create(b, arith::CmpIPredicate::ult, place, b.emit(count));
+    return branch(b, exists, before.getTypes(),
+                  [&](bool holds) { return holds ? advance(trip, 1, between) : between; });
   });
   publish(0);
   all.truncate(state.size());

@@ -38,6 +38,11 @@ struct TileContext {
 /// An array of integers in the block's shared memory.
 mlir::Value allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int64_t alignment = 16);
 
+/// Builds `body` for both outcomes of a condition, and returns what the one that is taken yields.
+llvm::SmallVector<mlir::Value>
+branch(ThreadBuilder &b, mlir::Value condition, mlir::TypeRange types,
+       llvm::function_ref<llvm::SmallVector<mlir::Value>(bool)> body);
+
 /// Computes nodes of a product's graph at points of two of its axes.
 class MatrixEmitter {
 public:

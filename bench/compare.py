@@ -1,5 +1,6 @@
 """Decides whether our results are right, given XLA's. README.md states the rule."""
 
+import functools
 import re
 from collections.abc import Callable
 from typing import Any
@@ -29,8 +30,9 @@ def rounds(text: str) -> bool:
     return not all(map(EXACT_OPS.fullmatch, re.findall(rf"= {FLOAT}\S+ ([\w-]+)\(", text)))
 
 
+@functools.lru_cache(1)  # Asked for each result, and slow for a model.
 def compares_floats(text: str) -> bool:
-    floats = set(re.findall(rf"(\S+) = {FLOAT}\[\d", text))
+    floats = set(re.findall(rf"(?<!\S)(\S+) = {FLOAT}\[\d", text))
     return not floats.isdisjoint(re.findall(r" compare\(([^,]+),", text))
 
 

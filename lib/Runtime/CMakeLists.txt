@@ -21,8 +21,9 @@ target_include_directories(HloGpuPlan SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/includ
 target_link_libraries(HloGpuPlan PRIVATE ZLIB::ZLIB)
 
 add_library(HloGpuRuntimeCore STATIC
-  Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp CustomCalls.cpp Dependences.cpp Executable.cpp
-  HostCode.cpp CublasLt.cpp Cudnn.cpp CudnnGraph.cpp Cufft.cpp Cusolver.cpp Libraries.cpp)
+  Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp CudaLaunch.cpp CustomCalls.cpp Dependences.cpp
+  Executable.cpp HostCode.cpp CublasLt.cpp Cudnn.cpp CudnnGraph.cpp Cufft.cpp Cusolver.cpp
+  Libraries.cpp)
 target_include_directories(HloGpuRuntimeCore SYSTEM PRIVATE
   ${HLOGPU_CUDA_DIR}/include ${HLOGPU_CUDNN_DIR}/include)
 set_source_files_properties(Libraries.cpp PROPERTIES COMPILE_DEFINITIONS

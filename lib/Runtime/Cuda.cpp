@@ -1,6 +1,7 @@
 #include "HloGpu/Runtime/Cuda.h"
 
 #include "CudaGraph.h"
+#include "CudaLaunch.h"
 
 #include <algorithm>
 #include <list>

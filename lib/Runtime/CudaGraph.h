@@ -5,7 +5,6 @@
 
 #include "HloGpu/Runtime/Executable.h"
 
-#include <optional>
 #include <unordered_set>
 
 namespace hlogpu::runtime::cuda {
@@ -43,6 +42,8 @@ private:
   CUgraphNode addBound(CUgraph parent, Binding binding, const Nodes &after);
 
   void build();
+  /// Fails if the driver refuses, as it may for a copy to or from memory that is mapped otherwise.
+  bool moveNode(Binding &binding);
   /// Fails if the library now does the call by other kinds of nodes.
   bool moveCall(Binding &binding);
   /// Calls `use` with the parameters of the binding's node.
@@ -63,20 +64,6 @@ private:
   Owned<CUgraph> graph{nullptr, nullptr};
   Owned<CUgraphExec> instance{nullptr, nullptr};
 };
-
-/// The attribute that makes a launch cooperative or gives it clusters, if it needs one.
-std::optional<CUlaunchAttribute> getGroupAttribute(const LaunchT &launch);
-
-/// The blocks to start along x: for a cooperative launch, no more than the device runs at once.
-unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction function);
-
-uint64_t countBytes(const PlanT &plan, std::span<const uint32_t> buffers);
-
-/// Whether the kernel may be started before the launch ahead of it has ended.
-bool startsEarly(const PlanT &plan, const LaunchT &launch);
-
-/// Kernels are given the address of each argument.
-std::vector<void *> pointAt(std::vector<void *> &arguments);
 
 } // namespace hlogpu::runtime::cuda
 

@@ -79,6 +79,17 @@ TEST_F(CudaTest, KeepsEightGraphsAndThenUpdatesOnlyNodesWhoseBuffersMoved) {
   EXPECT_EQ(counts.calls["cuGraphInstantiate"], 8);
 }
 
+TEST_F(CudaTest, BuildsAGraphAnewIfTheDriverRefusesToUpdateIt) {
+  counts.refusesUpdates = true;
+  copy(plan.steps, x, y);
+  std::array<Cell, 10> places;
+  for (int turn = 0; turn < 10; ++turn) {
+    out = &places[turn];
+    EXPECT_EQ(run(turn), turn);
+  }
+  EXPECT_EQ(counts.calls["cuGraphInstantiate"], 10);
+}
+
 TEST_F(CudaTest, LoopsWithoutTheHost) {
   copy(plan.steps, x, y);
   auto &loop = appendStep<WhileT>(plan.steps);

@@ -306,7 +306,7 @@ CUresult cuGraphInstantiateWithFlags(CUgraphExec *instance, CUgraph graph, unsig
 CUresult cuGraphExecDestroy(CUgraphExec instance) { return destroy(instance); }
 CUresult cuGraphExecNodeSetParams(CUgraphExec, CUgraphNode node, CUgraphNodeParams *parameters) {
   ++mock::getCounts().calls["cuGraphExecNodeSetParams"];
-  return setWork(node, *parameters);
+  return mock::getCounts().refusesUpdates ? CUDA_ERROR_INVALID_VALUE : setWork(node, *parameters);
 }
 CUresult cuGraphLaunch(CUgraphExec instance, CUstream) {
   mock::getCounts().lastRoots = int(std::ranges::count_if(

@@ -27,6 +27,8 @@ struct Counts {
   /// Allocations, modules, events, graphs and contexts that have not been released.
   int liveObjects = 0;
   int lastCluster = 1;
+  /// Set by a test.
+  bool refusesUpdates = false;
   /// The nodes of the last launched graph that wait for none.
   int lastRoots = 0;
   /// The edges in all graphs that let a kernel start before another has ended.

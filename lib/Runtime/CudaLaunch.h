@@ -1,0 +1,30 @@
+// How a kernel is launched, whether on a stream or in a graph.
+
+#ifndef HLOGPU_LIB_RUNTIME_CUDALAUNCH_H
+#define HLOGPU_LIB_RUNTIME_CUDALAUNCH_H
+
+#include "CudaDriver.h"
+
+#include "HloGpu/Runtime/Plan.h"
+
+#include <optional>
+
+namespace hlogpu::runtime::cuda {
+
+/// The attribute that makes a launch cooperative or gives it clusters, if it needs one.
+std::optional<CUlaunchAttribute> getGroupAttribute(const LaunchT &launch);
+
+/// The blocks to start along x: for a cooperative launch, no more than the device runs at once.
+unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction function);
+
+uint64_t countBytes(const PlanT &plan, std::span<const uint32_t> buffers);
+
+/// Whether the kernel may be started before the launch ahead of it has ended.
+bool startsEarly(const PlanT &plan, const LaunchT &launch);
+
+/// Kernels are given the address of each argument.
+std::vector<void *> pointAt(std::vector<void *> &arguments);
+
+} // namespace hlogpu::runtime::cuda
+
+#endif // HLOGPU_LIB_RUNTIME_CUDALAUNCH_H

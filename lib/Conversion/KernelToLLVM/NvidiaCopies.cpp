@@ -126,8 +126,8 @@ static Value lower(PtxBuilder &b, kernel::TensorMapOp op) {
       set("global_stride", 64, dim - 1, op.getStrides()[2 - dim] * layout.elementBytes);
   }
   lines.append({"bar.warp.sync -1",
-                "tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync."
-                "aligned [$0], [$1], 128",
+                ("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync."
+                 "aligned [$0], [$1], 128"),
                 "fence.proxy.tensormap::generic.acquire.gpu [$0], 128",
                 // ptxas makes the first of these a bulk copy, which must be done with its source.
                 "cp.async.bulk.commit_group", "cp.async.bulk.wait_group.read 0",

@@ -239,8 +239,9 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
   if (!plan.tiling.isBulk)
     return emitTogether(context, block);
   Roles roles(context, block);
-  b.bisect(thread, {0, context.getThreads()}, [&](size_t role) {
+  branch(b, b.emitTest(context.getThreads() - 1 - thread), {}, [&](bool holdsSums) {
     context.thread = thread;
-    role ? roles.produce() : roles.consume();
+    holdsSums ? roles.consume() : roles.produce();
+    return SmallVector<Value>();
   });
 }

@@ -34,7 +34,7 @@ Value hlogpu::allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int6
 
 SmallVector<Value> hlogpu::branch(ThreadBuilder &b, Value condition, TypeRange types,
                                   function_ref<SmallVector<Value>(bool)> body) {
-  auto op = scf::IfOp::create(b, types, condition, /*withElseRegion=*/true);
+  auto op = scf::IfOp::create(b, types, condition, /*addThenBlock=*/true, /*addElseBlock=*/true);
   OpBuilder::InsertionGuard restore(b);
   for (Block *block : {op.thenBlock(), op.elseBlock()}) {
     b.setInsertionPointToStart(block);

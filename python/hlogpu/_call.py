@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import operator
 import weakref
 from collections.abc import Callable
 from typing import Any, cast
@@ -24,6 +25,7 @@ NUMBERS: dict[type, tuple[str, ...]] = {
 
 # The caller on a device, what makes each result there, and what encodes an argument for it.
 Loaded = tuple[_core.Caller, list[Callable[[], Any]], Callable[[int, Any], Any]]
+_get_form = operator.attrgetter("__class__", "dtype", "shape")
 
 
 def prepare(executable: Executable, types: frozenset[type]) -> Call:
@@ -79,6 +81,8 @@ class _DirectCall:
         self.executable, self.library, self.is_mixed = executable, library, is_mixed
         self.encoded = [i for i, tensor in enumerate(self.results) if self.is_encoded(tensor)]
         self.devices: dict[int, Loaded] = {}
+        # The classes, types and shapes of the last `out` that was sound.
+        self.accepted: list[tuple[Any, ...]] | None = None
 
     def is_encoded(self, tensor: _core.Tensor) -> bool:
         """Whether a fresh array of the result's type and shape cannot be its buffer."""
@@ -130,15 +134,27 @@ class _DirectCall:
         arrays = list(out) if isinstance(out, list | tuple) else [out]
         if len(arrays) != len(self.results):
             raise TypeError(f"`out` has {len(arrays)} arrays, expected {len(self.results)}")
-        for index, (array, tensor) in enumerate(zip(arrays, self.results, strict=True)):
-            if find_kind(type(array)) is not type(self.library):
-                raise TypeError(f"result {index} is not an array of {self.library.module}")
-            if tensor.bounded_dims:
-                raise TypeError(f"result {index} is {tensor}, whose size `out` cannot know")
-            if isinstance(array, np.ndarray | np.generic) and not array.flags.writeable:
-                raise ValueError(f"result {index} is read-only")
-            _buffers.check(array, tensor, f"result {index}")
+        try:
+            forms = [*map(_get_form, arrays)]
+        except AttributeError:
+            forms = None
+        if forms is None or forms != self.accepted:
+            for index, array in enumerate(arrays):
+                self.check_result(array, index)
+            self.accepted = forms
+        if type(self.library) is NumPy:
+            for index, array in enumerate(arrays):
+                if not array.flags.writeable:
+                    raise ValueError(f"result {index} is read-only")
         return arrays
+
+    def check_result(self, array: Any, index: int) -> None:
+        tensor = self.results[index]
+        if find_kind(type(array)) is not type(self.library):
+            raise TypeError(f"result {index} is not an array of {self.library.module}")
+        if tensor.bounded_dims:
+            raise TypeError(f"result {index} is {tensor}, whose size `out` cannot know")
+        _buffers.check(array, tensor, f"result {index}")
 
 
 def _export(library: NumPy, device: int, array: Any) -> Any:

@@ -156,6 +156,10 @@ def test_out(library: Library) -> None:
         return
     assert add(x, x, out=out) is out
     assert_array_equal(library.get(out), 2 * X)
+    with pytest.raises(ValueError, match="result 0 has the shape"):
+        add(x, x, out=library.put(X.reshape(3, 2)))
+    with pytest.raises(TypeError, match="result 0 is not an array of"):
+        add(x, x, out=[0.0])
     with pytest.raises(ValueError, match="result 0 overlaps argument 1"):
         add(x, out, out=out)
     with pytest.raises(ValueError, match="result 0 is not a contiguous array"):

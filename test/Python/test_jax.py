@@ -250,3 +250,14 @@ def test_benchmark_script() -> None:
     table = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     assert "| graph_network |" in table
     assert "| 8 arguments and results |" in table
+
+
+@pytest.mark.parametrize("script", ["compile_times.py", "interfaces.py"])
+def test_scripts_that_time_programs(script: str) -> None:
+    command = [sys.executable, "-B", ROOT / "bench" / script, ROOT / "examples/softmax.hlo"]
+    if script == "interfaces.py":
+        runtime = Path(hlogpu.__file__).parents[2] / "lib/libHloGpuRuntime.so"
+        if not runtime.exists():
+            pytest.skip("the package is not in a build folder")
+        command.insert(-1, runtime)
+    assert "| softmax |" in subprocess.check_output(list(map(str, command)), text=True)

@@ -197,6 +197,7 @@ std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
   return balance > 0 ? std::optional(std::move(part)) : std::nullopt;
 }
 
+/// Rows that each update a share of the target, of which a block can then keep a copy.
 std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const Part &flat) {
   if (!refines || !group.front().scatter)
     return std::nullopt;
@@ -204,7 +205,25 @@ std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const
     if (Part part = buildFlatPart(group, length);
         hasContendedRows(part, plan.buffers, options.target))
       return part;
-  return std::nullopt;
+  int64_t shares = countTargetShares(flat, plan.buffers, options.target);
+  if (shares == 1)
+    return std::nullopt;
+
+  // Each row has all the updates, and drops those that fall outside its share of the target.
+  const Piece &piece = group.front();
+  Part part = makePart(shares, piece.getSize());
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  Output output = place(piece, part.axes[kInner].getPosition(), {true, true}, part, reader);
+  ScalarGraph &graph = part.graph;
+  Location loc = graph[output.offset].loc;
+  int64_t share = llvm::divideCeilSigned(plan.buffers[piece.root].size, shares);
+  IndexExpr offset = graph[output.offset].index, start = part.axes[kOuter].getPosition() * share;
+  NodeId no = graph.getConstant(BoolAttr::get(loc.getContext(), false), loc);
+  for (const IndexExpr &margin : {offset - start, start + (share - 1) - offset})
+    output.guard = graph.getSelect(graph.getTest(margin, loc), *output.guard, no, loc);
+  output.offset = graph.getIndex(start + graph.algebra.mod(offset, share), loc);
+  part.outputs.push_back(output);
+  return part;
 }
 
 void PartFinder::addFlatPart() {

@@ -83,8 +83,10 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
     if (axis.split.vector > axis.extent || axis.split.blocks > axis.getTiles())
       return refuse("the {0} axis of {1} elements is too short for its vector and blocks", name,
                     axis.extent);
-    if (axis.split.cluster > 1 && (!demands.cooperates[id] || demands.isCrossed()))
-      return refuse("the {0} axis has a cluster, but is not the only one that is reduced", name);
+    if (axis.split.cluster > 1 &&
+        (!demands.cooperates[id] || (id == kOuter && demands.isCrossed())))
+      return refuse("the {0} axis has a cluster, but is not the innermost one that is reduced",
+                    name);
     if (demands.scans[id] &&
         (axis.split.cluster > 1 || (axis.extent % axis.split.vector != 0 && !axis.isRagged)))
       return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);

@@ -85,6 +85,11 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   bool isRows = id == kInner && demands.cooperates[id];
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
 
+  // Planes of odd length would have their vectors stored in pieces.
+  bool isBroken = id == kOuter && target.isGpu() && storesAll() && rest.extent % lanes != 0;
+  if (isBroken)
+    lanes = std::gcd(lanes, rest.extent);
+
   if (int64_t bytes = length * widestStored;
       id == kInner && target.isGpu() && storesAll() && !demands.scans[id]) {
     lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
@@ -99,8 +104,9 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   constexpr int64_t kBytesInFlight = 16;
   int64_t loaded =
       std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
-  spread(other(id),
-         target.isGpu() && fillsMachine() && !demands.scans[id] ? kBytesInFlight / loaded : 1);
+  spread(other(id), target.isGpu() && fillsMachine() && !demands.scans[id]
+                        ? (isBroken ? 2 : 1) * kBytesInFlight / loaded
+                        : 1);
 }
 
 void Scheduler::scheduleTransposition(const Stream &stream) {
@@ -141,12 +147,14 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   // Long rows of odd length shift their vectors to the next sector, each by its own amount.
   constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
   if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
-      fillsMachine() && arraysRead == 1 &&
+      fillsMachine() &&
       llvm::none_of(
           part.outputs, [&](const Output &output) { return isStoredAcross(part, output); }) &&
       threads >= 2 * vector * kLineThreads) {
     int64_t more = bytes == 1 ? 2 : 1;
-    outer.split = {.threads = std::max(2 * vector, more * threads / kLineThreads / 2)};
+    // With a straight read beside it, the tile is square.
+    int64_t rows = more > 1 || arraysRead > 1 ? threads * vector / kShiftedSide : 0;
+    outer.split = {.threads = std::max({2 * vector, threads / kLineThreads / 2, rows})};
     inner.split = {.threads = threads / outer.split.threads, .vector = vector};
     inner.split.blocks = inner.getTiles();
     return spread(kOuter, more * kShiftedSide / outer.split.threads);

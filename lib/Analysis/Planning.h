@@ -115,6 +115,10 @@ int64_t getAlignedWidth(const Part &part, const Stream &stream, int64_t vector);
 void narrowToAtomics(Part &part, const Demands &demands, const TargetInfo &target);
 /// Whether each row is a scatter of its own, with many updates for a small share of the target.
 bool hasContendedRows(const Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
+/// Into how many shares to cut the target of a flat scatter, so that a block can have a copy of
+/// one.
+int64_t countTargetShares(const Part &part, llvm::ArrayRef<Buffer> buffers,
+                          const TargetInfo &target);
 /// Gives a part whose scatters have many updates for a small target few blocks that loop.
 void gatherContendedUpdates(Part &part, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 /// Shares `freeBytes` of shared memory out among those scatters.

@@ -66,7 +66,7 @@ void PartFinder::addReducingPart(Operation *anchor) {
   constexpr int64_t kSmallWindow = 13 * 13;
   auto slides = [&](const Cone &cone) {
     auto large = llvm::filter_to_vector(cone.arrays, std::not_fn(isSmall));
-    return combined <= kSmallWindow && loops.combined.size() > 1 && large.size() == 1 &&
+    return combined <= kSmallWindow && large.size() == 1 &&
            2 * getSize(large.front()) <= kept * combined;
   };
   auto sharesReads = [&](const Piece &piece) {

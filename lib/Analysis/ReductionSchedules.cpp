@@ -21,16 +21,18 @@ int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
              : 1;
 }
 
-/// Only the lightest loops are sure to be all resident at once. Otherwise the blocks that start
-/// last would have the machine to themselves for as long as a block takes, so they must be shorter.
 int64_t Scheduler::getBlocksToFill() const {
   constexpr double kLightWork = 6;
   constexpr int64_t kLongShare = 32;
-  int64_t resident = target.getResidentThreads();
-  bool isCrowded = target.isGpu() && demands.work > kLightWork &&
-                   part.countPoints() >= kLongShare * resident &&
-                   4 * part.getBlocks() * threads <= resident;
-  return resident / threads * (isCrowded ? 2 : 1);
+  int64_t resident = target.getResidentThreads(), blocks = resident / threads;
+  if (!target.isGpu() || 4 * part.getBlocks() > blocks)
+    return blocks;
+  // In a short kernel, each block's signal to the follower counts.
+  if (part.countPoints() < kLongShare * resident)
+    return blocks / 2;
+  // Only the lightest loops are sure to be all resident at once. Otherwise the blocks that start
+  // last have the machine to themselves for as long as a block takes, so that must be shorter.
+  return demands.work > kLightWork ? 2 * blocks : blocks;
 }
 
 void Scheduler::splitReduction(AxisId id, int64_t wanted) {
@@ -206,6 +208,19 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
       return splitReduction(kOuter, target.processors *
                                         countResidentBlocks(part, demands, buffers, target));
   }
+  // Still longer rows are shared by the blocks of a cluster.
+  for (int64_t cluster = 2; cluster <= target.maxCluster && !part.follows && !part.rereads;
+       cluster *= 2) {
+    outer.split = {};
+    inner.split = {.cluster = cluster,
+                   .threads = std::max(threads, target.maxThreads / 4),
+                   .vector = inner.split.vector};
+    setSteps(inner, kMostElements / inner.split.vector);
+    if (inner.getTiles() == 1 && inner.split.vector > 1 && !demands.scans[kInner] &&
+        estimateRegisters(part, demands, buffers) <= getMaxRegisters(part.getThreads(), target))
+      return splitReduction(kOuter, target.processors *
+                                        countResidentBlocks(part, demands, buffers, target));
+  }
   // The columns' sums can then be kept only if one block takes all rows.
   inner.split = {.threads = threads, .vector = inner.split.vector};
   outer.split = {};
@@ -217,12 +232,14 @@ void Scheduler::scheduleColumns() {
   if (demands.revisits[kOuter] && !demands.scans[kOuter]) {
     takeRuns();
     // Each column of a thread is combined by itself, so a thread takes few columns and many rows.
-    // Half a cache line is the narrowest tile that memory serves at full speed.
+    // Half a cache line is the narrowest tile that memory serves at full speed, if its rows start
+    // at sectors.
     inner.split.vector =
         std::gcd(limit(outer.split.vector > 1 ? 1 : 2), std::gcd(vector, inner.extent));
-    inner.split.threads =
-        std::min({ceilPow2(countVectors(inner)), threads,
-                  floorPow2(kLineThreads * target.vectorBytes / 2 / widest / inner.split.vector)});
+    int64_t tile = kLineThreads * target.vectorBytes / widest;
+    inner.split.threads = std::min(
+        {ceilPow2(countVectors(inner)), threads,
+         floorPow2((inner.extent % (tile / 4) == 0 ? tile / 2 : tile) / inner.split.vector)});
     if (holdOnChip(kOuter, std::max<int64_t>(
                                1, threads / std::min(threads, ceilPow2(countVectors(inner))))))
       return spread(kInner);
@@ -232,6 +249,10 @@ void Scheduler::scheduleColumns() {
   bool isLight = demands.stateBytes <= kLightState;
   if (!isLight && target.isGpu())
     vector = std::min(vector, kFewColumns);
+  for (const Stream &stream : demands.streams)
+    if (target.isGpu() && !demands.scans[kOuter] && stream.varies[kOuter] && stream.repeats == 1 &&
+        !getShortRun(part, stream, buffers[stream.buffer], kInner))
+      vector = getUnbrokenVector(stream);
   // A scan stores every element, and a vector that is not aligned is stored in pieces.
   for (const Stream &stream : demands.streams)
     if (demands.scans[kOuter] && stream.isStore && target.isGpu())

@@ -26,25 +26,57 @@ static int64_t countUpdates(const Part &part, const Output &output) {
   return updates;
 }
 
-/// The elements that one block updates, if many updates fall on each and a copy of them is small:
-/// all of the target, or in a batch of scatters those of the block's row. Else 0.
+/// Whether neighbouring updates go wherever their indices say, rather than to one row.
+static bool updatesSingly(const Part &part, const Output &output) {
+  return getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0);
+}
+
+static bool mayCollect(const Part &part, const Output &output, const TargetInfo &target) {
+  return output.order == Output::Atomic && output.neutral && target.isGpu() &&
+         !part.isCooperative();
+}
+
+/// Single atomics are so slow that very many repay a copy which fills a processor.
+static int64_t getLargestCopy(const Part &part, const Output &output, const Buffer &buffer,
+                              const TargetInfo &target) {
+  constexpr int64_t kManyUpdates = 1 << 20, kManyPerElement = 32;
+  bool isBusy = updatesSingly(part, output) &&
+                countUpdates(part, output) >= std::max(kManyUpdates, kManyPerElement * buffer.size);
+  return isBusy ? target.maxTileBytes : kPrivateBytes;
+}
+
+/// The elements that one block updates, if many updates fall on each and it can have a copy of
+/// them: all of the target, or in a batch of scatters those of the block's row. Else 0.
 static int64_t getContendedWindow(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
                                   const TargetInfo &target) {
   constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16, kInBatch = 4;
-  if (output.order != Output::Atomic || !output.neutral || !target.isGpu() || part.isCooperative())
+  if (!mayCollect(part, output, target))
     return 0;
   const Buffer &buffer = buffers[output.buffers.front()];
   int64_t updates = countUpdates(part, output);
-  if (buffer.getBytes() <= kPrivateBytes)
-    return updates >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size) ? buffer.size : 0;
+  int64_t most = getLargestCopy(part, output, buffer, target) / buffer.getElementBytes();
   const Axis &rows = part.axes[kOuter];
-  int64_t window = buffer.size / rows.extent;
+  int64_t window = llvm::divideCeilSigned(buffer.size, rows.extent);
   IndexExpr inRow = part.graph[output.offset].index - rows.getPosition() * window;
-  bool isBatch = part.graph.algebra.getRange(inRow).isWithin(0, window - 1);
-  return isBatch && window * buffer.getElementBytes() <= kPrivateBytes &&
-                 updates / rows.extent >= std::max(kFewestUpdates / 2, kInBatch * window)
-             ? window
-             : 0;
+  if (buffer.getBytes() > kPrivateBytes && rows.extent > 1 && window <= most &&
+      part.graph.algebra.getRange(inRow).isWithin(0, window - 1) &&
+      updates / rows.extent >= std::max(kFewestUpdates / 2, kInBatch * window))
+    return window;
+  bool isContended = updates >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
+  return isContended && buffer.size <= most ? buffer.size : 0;
+}
+
+int64_t hlogpu::countTargetShares(const Part &part, ArrayRef<Buffer> buffers,
+                                  const TargetInfo &target) {
+  // Each share costs another read of all updates.
+  constexpr int64_t kMostShares = 4;
+  const Output &output = part.outputs.front();
+  const Buffer &buffer = buffers[output.buffers.front()];
+  if (part.outputs.size() > 1 || !mayCollect(part, output, target))
+    return 1;
+  int64_t most = getLargestCopy(part, output, buffer, target);
+  int64_t shares = llvm::divideCeilSigned(buffer.getBytes(), most);
+  return most > kPrivateBytes && shares <= kMostShares ? shares : 1;
 }
 
 bool hlogpu::hasContendedRows(const Part &part, ArrayRef<Buffer> buffers,
@@ -61,11 +93,9 @@ static bool mayBeSkewed(const Part &part, const Output &output, ArrayRef<Buffer>
                         const TargetInfo &target) {
   // The tables cost a few microseconds, which evenly spread updates never repay.
   constexpr int64_t kUpdatesPerThread = 15;
-  return output.order == Output::Atomic && output.neutral && target.isGpu() &&
-         !part.isCooperative() &&
+  return mayCollect(part, output, target) &&
          countUpdates(part, output) >= kUpdatesPerThread * target.getResidentThreads() &&
-         llvm::isInt<32>(buffers[output.buffers.front()].size) &&
-         getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0) &&
+         llvm::isInt<32>(buffers[output.buffers.front()].size) && updatesSingly(part, output) &&
          getOffsetAt(part, output.offset, 1, 0) == getOffsetAt(part, output.offset, 0, 0);
 }
 
@@ -109,18 +139,27 @@ IndexExpr hlogpu::orderInBands(const IndexExpr &position, int64_t updates, int64
 void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
                                     const TargetInfo &target) {
   bool isBatch = hasContendedRows(part, buffers, target);
-  if (auto &[outer, inner] = part.axes; isBatch) {
+  int64_t bytes = 0;
+  for (const Output &output : part.outputs)
+    bytes = std::max(bytes, getContendedWindow(part, output, buffers, target) *
+                                buffers[output.buffers.front()].getElementBytes());
+  bool isLarge = bytes > kPrivateBytes;
+  auto &[outer, inner] = part.axes;
+  if (isBatch) {
     inner.split.threads = part.getThreads();
-    inner.split.blocks = inner.getTiles();
     outer.split = {.blocks = outer.extent};
   }
+  if (isLarge)
+    inner.split.threads = target.maxThreads / outer.split.threads;
+  if (isBatch || isLarge)
+    inner.split.blocks = inner.getTiles();
   for (const Output &output : part.outputs) {
     int64_t window = getContendedWindow(part, output, buffers, target);
     if (!window && !mayBeSkewed(part, output, buffers, target))
       continue;
     // Clearing a copy and handing it on should not cost more than filling it.
     int64_t blocks = std::min(2 * countUpdates(part, output) / (window ? window : kSlots),
-                              kBlocksPerProcessor * target.processors);
+                              (isLarge ? 1 : kBlocksPerProcessor) * target.processors);
     AxisId id = part.axes[kOuter].extent > 1 && !isBatch ? kOuter : kInner;
     Axis &axis = part.axes[id];
     blocks = std::max<int64_t>(1, blocks / part.axes[other(id)].split.blocks);
@@ -147,7 +186,7 @@ llvm::Error hlogpu::assignPrivateCopies(KernelPlan &plan, int64_t freeBytes,
         bytes += window * buffer.getElementBytes();
       }
     }
-  if (bytes > freeBytes)
+  if (bytes > freeBytes + target.maxTileBytes - target.maxSharedBytes)
     return llvm::createStringError("the targets of its scatters do not fit in shared memory");
   for (auto [part, output] : contended) {
     int64_t perElement = countUpdates(*part, *output) / part->getBlocks() / output->window;

@@ -98,8 +98,8 @@ void hlogpu::scheduleStencil(Part &part, const Demands &demands, const PlanOptio
     return;
   // Rows of odd length differ in their alignment, so neighbouring threads take single elements.
   bool isOdd = llvm::any_of(demands.streams, [&](const Stream &stream) {
-    return stream.strides[kInner] == 1 &&
-           getAlignedWidth(part, stream, inner.split.vector) < inner.split.vector;
+    return stream.strides[kInner] == 1 && getAlignedWidth(part, stream, inner.split.vector) <
+                                              std::min<int64_t>(inner.split.vector, 2);
   });
   int64_t threads = part.getThreads();
   constexpr int64_t kMuchWork = 256, kRows = 4, kMostLanes = 4;
@@ -108,7 +108,7 @@ void hlogpu::scheduleStencil(Part &part, const Demands &demands, const PlanOptio
   });
   bool isWide = inner.split.vector > kMostLanes && !isAcross;
   if (isAcross || (getOverlap(part, demands.streams, 1, 0) > (isWide ? kLargeOverlap : 0) &&
-                   demands.work < kMuchWork && inner.split.vector <= 2 * kMostLanes)) {
+                   demands.work < kMuchWork)) {
     inner.split = {.vector = isOdd    ? 1
                              : isWide ? inner.split.vector
                                       : std::min(inner.split.vector, kMostLanes)};

@@ -32,8 +32,9 @@ def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
   let description = [{
     Needs static row-major tensors. A scatter of one element into each row becomes a select on an
     iota if its operand has to be computed anyway, and then fuses like any element-wise op. So does
-    an update of a few columns of a loop's state. A long chain of single elements, written to constant
-    positions and computed alike, becomes one computation on vectors and a gather.
+    an update of a few columns of a loop's state, or of a constant box that covers most of an array
+    with other readers. A long chain of single elements, written to constant positions and computed
+    alike, becomes one computation on vectors and a gather.
 
     With `deterministic`, a long scatter whose result depends on the order of its updates sorts
     them by index, combines those of each index in a scan, and writes each index once. That needs

@@ -96,9 +96,11 @@ Value MemoryEmitter::loadChunk(Value buffer, const IndexExpr &offset, int64_t wi
   return chunk = isAtEnd ? arith::SelectOp::create(b, isAtEnd, tail, chunk) : tail;
 }
 
-/// Loads `width` elements whose alignment only the run knows: the two aligned chunks around
-/// them, shifted down by one bit of the misalignment at a time.
-Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t width) {
+/// Loads `length` elements whose alignment only the run knows: the two aligned chunks of `width`
+/// around them, shifted down by one bit of the misalignment at a time. Those hold `width` elements
+/// of any size, or one more of whole words.
+Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t width,
+                                 int64_t length) {
   constexpr int64_t kWordBytes = 4;
   int64_t bytes = getElementBytes(buffer), count = width * bytes / kWordBytes;
   IndexExpr shift = b.algebra.mod(offset, width);
@@ -131,15 +133,16 @@ Value MemoryEmitter::loadShifted(Value buffer, const IndexExpr &offset, int64_t 
       words[word] = arith::SelectOp::create(b, isAligned, words[word], both);
     }
   }
+  words.truncate(length * bytes / kWordBytes);
   return b.createOrFold<vector::BitCastOp>(
-      VectorType::get(width, getElementTypeOrSelf(buffer)),
-      vector::FromElementsOp::create(b, wordsType, ArrayRef(words).take_front(count)));
+      VectorType::get(length, getElementTypeOrSelf(buffer)),
+      vector::FromElementsOp::create(b, VectorType::get(std::ssize(words), b.getI32Type()), words));
 }
 
 void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool allOrNone,
                             bool scattered) {
   // Shifting pays where it saves more accesses than this.
-  int64_t fewAccesses = scattered ? 2 : 4;
+  constexpr int64_t kFewAccesses = 4, kPoint = 3;
   int64_t alignment = getAlignment(buffer, base), maxWidth = getMaxWidth(buffer);
   // Single elements of a run this long would each cost a warp as many cache lines as a vector.
   bool isLong = std::ssize(run) >= 2 * maxWidth &&
@@ -150,12 +153,17 @@ void MemoryEmitter::loadRun(Value buffer, const IndexExpr &base, Run &run, bool 
     if (allOrNone && !options.target.isGpu()) {
       width = getExactWidth(buffer, base, run, first);
       chunk = loadChunk(buffer, base + first, width, /*isWhole=*/true);
+    } else if (scattered && alignment == 1 && maxWidth > 1 && getElementBytes(buffer) == 4 &&
+               std::ssize(run) == kPoint && run.rbegin()->first == first + kPoint - 1) {
+      // Each access to a point costs a cache line, and a wider one would often add a sector.
+      width = kPoint;
+      chunk = loadShifted(buffer, base + first, kPoint - 1, kPoint);
     } else if (options.target.isGpu() && alignment < maxWidth &&
                maxWidth * getElementBytes(buffer) >= 4 &&
-               (std::distance(next, run.lower_bound(first + maxWidth)) > fewAccesses * alignment ||
+               (std::distance(next, run.lower_bound(first + maxWidth)) > kFewAccesses * alignment ||
                 (isLong && alignment * 2 < maxWidth))) {
       width = maxWidth;
-      chunk = loadShifted(buffer, base + first, width);
+      chunk = loadShifted(buffer, base + first, width, width);
     } else {
       // The smallest aligned chunk with all that is needed of the widest one.
       int64_t end = (llvm::divideFloorSigned(first, alignment) + 1) * alignment;

@@ -42,7 +42,8 @@ private:
 
   void loadRun(mlir::Value buffer, const IndexExpr &base, Run &run, bool allOrNone, bool scattered);
   mlir::Value loadChunk(mlir::Value buffer, const IndexExpr &offset, int64_t width, bool isWhole);
-  mlir::Value loadShifted(mlir::Value buffer, const IndexExpr &offset, int64_t width);
+  mlir::Value loadShifted(mlir::Value buffer, const IndexExpr &offset, int64_t width,
+                          int64_t length);
 
   ThreadBuilder &b;
   const PlanOptions &options;

@@ -4,6 +4,7 @@ hlogpu_library(HloGpuHloTransforms
   BoundsIndexing.cpp
   BoundsOrder.cpp
   BoundsRules.cpp
+  BoxUpdates.cpp
   Combiners.cpp
   Complex.cpp
   ConstantFolding.cpp

@@ -1,6 +1,6 @@
 // hlo-rewrite-scatters: the scatters that other ops do better.
 
-#include "PointUpdates.h"
+#include "FixedUpdates.h"
 #include "Retyper.h"
 
 #include "HloGpu/Transforms/Passes.h"
@@ -265,6 +265,7 @@ struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatt
     // One thread makes this many updates in order before a sort has started.
     constexpr int64_t kFewUpdates = 32;
     batchPointUpdates(getOperation());
+    selectBoxUpdates(getOperation());
     getOperation().walk([&](ScatterOp op) {
       array::Builder b(op.getLoc(), op);
       std::optional<RowScatter> scatter = RowScatter::match(b, op);

@@ -248,7 +248,8 @@ llvm::Error PartFinder::run() {
   for (Operation *anchor : anchors)
     ranked.emplace(getRank(anchor), anchor);
   for (Operation *anchor : llvm::make_second_range(ranked))
-    addReducingPart(anchor);
+    if (failure.empty())
+      addReducingPart(anchor);
 
   while (!pieces.empty() && failure.empty())
     addFlatPart();

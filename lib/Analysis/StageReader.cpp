@@ -53,6 +53,17 @@ static Operation *matchCombiner(linalg::LinalgOp stage, unsigned number) {
   return matches ? update : nullptr;
 }
 
+/// Upstream's `getStaticLoopRanges` builds several affine maps, which took a fifth of fusion's
+/// time.
+static SmallVector<int64_t> getLoopSizes(linalg::LinalgOp stage) {
+  SmallVector<int64_t> sizes(stage.getNumLoops());
+  for (auto [operand, map] : llvm::zip_equal(stage->getOpOperands(), stage.getIndexingMapsArray()))
+    for (auto [expr, size] : llvm::zip_equal(map.getResults(), stage.getShape(&operand)))
+      if (auto dim = dyn_cast<AffineDimExpr>(expr))
+        sizes[dim.getPosition()] = size;
+  return sizes;
+}
+
 StageLoops StageLoops::get(Operation *op) {
   if (isOrderedStage(op)) {
     auto scan = dyn_cast<kernel::ScanOp>(op);
@@ -66,7 +77,7 @@ StageLoops StageLoops::get(Operation *op) {
     return loops;
   }
   auto stage = cast<linalg::LinalgOp>(op);
-  StageLoops loops{.sizes = stage.getStaticLoopRanges(), .kept = {}, .combined = {}};
+  StageLoops loops{.sizes = getLoopSizes(stage), .kept = {}, .combined = {}};
   AffineMap resultMap = stage.getMatchingIndexingMap(stage.getDpsInitOperand(0));
   for (AffineExpr expr : resultMap.getResults())
     if (auto dim = dyn_cast<AffineDimExpr>(expr))

@@ -110,6 +110,17 @@ static double getWaste(const Part &part, const Stream &stream, const Buffer &buf
   return double(sectors) / double(llvm::divideCeil(offsets.size(), perSector));
 }
 
+/// Whether each position reads wherever an index of its own says.
+static bool isScattered(const Part &part, const Stream &stream) {
+  if (!stream.isIndirect || stream.isStore || stream.strides[kInner] != 0)
+    return false;
+  return llvm::any_of(part.graph.collect(part.graph[stream.nodes.front()].operands),
+                      [&](NodeId id) {
+                        return part.graph[id].kind == Node::Load &&
+                               getOffsetAt(part, id, 0, 1) != getOffsetAt(part, id, 0, 0);
+                      });
+}
+
 static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
                     const TargetInfo &target) {
   // What a byte costs when it comes from the nearest cache, or from the shared one.
@@ -157,6 +168,10 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
     left -= fresh;
     bool isNear = buffer.getBytes() <= kNearBytes || accesses > 1 || !stream.strides[kInner];
     load.bytes += (fresh + (bytes - fresh) * (isNear ? kNearCost : kCachedCost)) * waste;
+    // Such a read takes a whole sector from the shared cache.
+    constexpr double kSectorCost = 21;
+    if (buffer.getBytes() > kNearBytes && isScattered(part, stream))
+      load.bytes += kSectorCost * bytes / accesses / double(buffer.getElementBytes());
     if (!stream.isStore) {
       // Registers leave room for about half the threads that a processor could hold.
       double inFlight = fresh * std::min(1.0, double(target.getResidentThreads()) / 2 / threads);

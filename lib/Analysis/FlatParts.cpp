@@ -2,6 +2,7 @@
 
 #include "PartFinder.h"
 
+#include <numeric>
 #include <set>
 
 using namespace mlir;
@@ -194,7 +195,11 @@ std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
     if (part.dependsOn(id, kOuter))
       balance += work * getRepeats(part, id) * (part.dependsOn(id, kInner) ? -1 : 1);
   }
-  return balance > 0 ? std::optional(std::move(part)) : std::nullopt;
+  // Longer rows put the stores of neighbouring threads far apart, which only much work repays.
+  constexpr double kMuchWork = 24;
+  int64_t bytes = std::lcm(length * plan.buffers[first.root].getElementBytes(), int64_t(4));
+  return balance > (bytes > kStoredRun ? kMuchWork : 0) ? std::optional(std::move(part))
+                                                        : std::nullopt;
 }
 
 /// Rows that each update a share of the target, of which a block can then keep a copy.

@@ -8,10 +8,6 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::scheduling;
 
-/// Stores reach memory at full speed only while those of neighbouring threads start at most this
-/// many bytes apart.
-constexpr int64_t kStoredRun = 24;
-
 /// How many rows of this size make whole 4-byte words.
 static int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
 
@@ -86,8 +82,7 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
 
   // Planes of odd length would have their vectors stored in pieces.
-  bool isBroken = id == kOuter && target.isGpu() && storesAll() && rest.extent % lanes != 0;
-  if (isBroken)
+  if (id == kOuter && target.isGpu() && storesAll())
     lanes = std::gcd(lanes, rest.extent);
 
   if (int64_t bytes = length * widestStored;
@@ -104,9 +99,8 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   constexpr int64_t kBytesInFlight = 16;
   int64_t loaded =
       std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
-  spread(other(id), target.isGpu() && fillsMachine() && !demands.scans[id]
-                        ? (isBroken ? 2 : 1) * kBytesInFlight / loaded
-                        : 1);
+  spread(other(id),
+         target.isGpu() && fillsMachine() && !demands.scans[id] ? kBytesInFlight / loaded : 1);
 }
 
 void Scheduler::scheduleTransposition(const Stream &stream) {
@@ -118,7 +112,12 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
     ++run;
   if (inner.extent <= kRegisterRun)
     return scheduleShortAxis(kInner, inner.extent);
-  if (run <= kRegisterRun || !target.isGpu())
+  // Short runs that lie apart would leave most of a tile's accesses idle.
+  bool isSparse =
+      target.isGpu() && run > kRegisterRun && run < kLineThreads && stream.strides[kInner] != run;
+  if (isSparse)
+    vector = 1;
+  if (run <= kRegisterRun || isSparse || !target.isGpu())
     return scheduleShortAxis(kOuter, std::min(run, kLineThreads));
 
   int64_t bytes = 0;
@@ -203,6 +202,9 @@ void Scheduler::schedulePairs() {
   bool isRows = demands.cooperates[kInner];
   inner.split.vector = floorPow2(std::min(limit(kWidth), inner.extent));
   outer.split.vector = floorPow2(std::min(limit(isRows ? kWidth : kHeight), outer.extent));
+  // Many short rows for each thread would scatter its stores.
+  if (inner.extent <= kShortAxis && storesAll())
+    outer.split.vector = std::min<int64_t>(outer.split.vector, 2);
   if (demands.cooperates[kOuter]) {
     spread(kInner);
     return splitReduction(kOuter, target.getResidentThreads() / threads);

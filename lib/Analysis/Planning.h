@@ -26,6 +26,9 @@ constexpr int64_t kTwinTile = 8192;
 constexpr int64_t kShortAxis = 16;
 /// The threads whose widest accesses make up one cache line.
 constexpr int64_t kLineThreads = 8;
+/// Stores reach memory at full speed only while those of neighbouring threads start at most this
+/// many bytes apart.
+constexpr int64_t kStoredRun = 24;
 /// The registers that a thread with much state is expected to take.
 constexpr int64_t kManyRegisters = 128;
 

@@ -23,12 +23,11 @@ int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
 
 int64_t Scheduler::getBlocksToFill() const {
   constexpr double kLightWork = 6;
-  constexpr int64_t kLongShare = 32;
-  int64_t resident = target.getResidentThreads(), blocks = resident / threads;
+  int64_t blocks = target.getResidentThreads() / threads;
   if (!target.isGpu() || 4 * part.getBlocks() > blocks)
     return blocks;
   // In a short kernel, each block's signal to the follower counts.
-  if (part.countPoints() < kLongShare * resident)
+  if (!isLong())
     return blocks / 2;
   // Only the lightest loops are sure to be all resident at once. Otherwise the blocks that start
   // last have the machine to themselves for as long as a block takes, so that must be shorter.
@@ -157,6 +156,11 @@ void Scheduler::scheduleRows() {
       int64_t inFlight = 2 * target.processors * inner.extent * bytesRead;
       most = std::max(threads, target.maxThreads / (inFlight <= getUsableCache(target) ? 2 : 1));
       steps = target.isGpu() ? std::max(steps, 2 * target.maxThreads / most) : steps;
+      // Each of a few rows gets a cluster, so that they fill the machine.
+      if (!part.follows)
+        inner.split.cluster =
+            std::min({target.maxCluster, floorPow2(target.processors / outer.extent),
+                      floorPow2(vectors / most / steps)});
     } else if (outer.extent >= target.processors && 2 * threads * outer.extent <= resident) {
       // Larger blocks fill the machine here without the cost of splitting the rows.
       most = std::min(2 * threads, target.maxThreads);
@@ -227,6 +231,28 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
   splitReduction(kOuter, getPersistentBlocks());
 }
 
+/// In a short kernel, large blocks that each take a cache line of all rows are done before smaller
+/// ones could have combined their results.
+bool Scheduler::scheduleFewColumns() {
+  constexpr int64_t kFewestRows = 128, kSteps = 8, kMostTrips = 4;
+  int64_t lanes = std::gcd(inner.split.vector, inner.extent);
+  int64_t across =
+      std::clamp(kLineThreads * target.vectorBytes / widest / lanes, kLineThreads, target.warpSize);
+  int64_t blocks = divideCeilSigned(inner.extent, across * lanes);
+  int64_t sharing =
+      std::max(threads, target.maxThreads / (blocks > target.processors || lanes > 1 ? 2 : 1)) /
+      across;
+  if (!target.isGpu() || part.follows || demands.revisits[kOuter] || outer.split.vector > 1 ||
+      demands.stateBytes > kLightState || !std::has_single_bit(uint64_t(lanes)) || isLong() ||
+      2 * blocks < target.processors || blocks > 2 * target.processors ||
+      outer.extent < kFewestRows || outer.extent > sharing * kSteps * 2 * kMostTrips)
+    return false;
+  inner.split = {.blocks = blocks, .threads = across, .vector = lanes};
+  outer.split = {.threads = sharing};
+  setSteps(outer, lanes > 1 ? kSteps : 2 * kSteps);
+  return true;
+}
+
 void Scheduler::scheduleColumns() {
   int64_t resident = target.getResidentThreads();
   if (demands.revisits[kOuter] && !demands.scans[kOuter]) {
@@ -259,6 +285,13 @@ void Scheduler::scheduleColumns() {
       vector = std::gcd(vector, stream.strides[kOuter]);
   if (!target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
+  // The coordinates of a gathered point share their index.
+  for (const Stream &stream : demands.streams)
+    if (int64_t run = getRunLength(part, stream);
+        stream.isIndirect && stream.strides[kInner] == 1 && run > 2 && run % 2 &&
+        run < kLineThreads && inner.extent % run == 0 && limit(run) == run && target.isGpu() &&
+        !demands.scans[kOuter])
+      inner.split.vector = run;
   // A thread scans a run of rows by itself, so that fewer values cross between threads.
   if (demands.scans[kOuter] && target.isGpu())
     outer.split.vector = std::gcd(floorPow2(limit(32 / inner.split.vector)), outer.extent);
@@ -269,6 +302,8 @@ void Scheduler::scheduleColumns() {
     outer.split.vector = std::min({vector / std::gcd(vector, inner.extent),
                                    floorPow2(kMaxLanes / inner.extent), floorPow2(outer.extent)});
   }
+  if (scheduleFewColumns())
+    return;
   // Columns get as few threads each as fill the machine, since those must then be combined.
   int64_t steps = getStepsToHideLatency(4);
   // The few threads of heavy reductions each need more bytes in flight.

@@ -55,8 +55,15 @@ void Scheduler::measureStreams() {
     vector = std::min(vector, target.vectorBytes / widestStored);
   // A small problem is over soonest when it has many threads with little to do.
   constexpr int64_t kBusyThreads = 256;
+  // But a row that one block can reduce in one go should not need several.
+  constexpr int64_t kSteps = 8;
+  int64_t needed = demands.cooperates[kInner] && !demands.revisits[kInner]
+                       ? ceilPow2(divideCeilSigned(inner.extent, threads * kSteps))
+                       : 1;
   if (target.isGpu())
-    vector = std::min(vector, floorPow2(part.countPoints() / (target.processors * kBusyThreads)));
+    vector = std::min(vector,
+                      std::max(needed <= 2 * vector ? needed : 1,
+                               floorPow2(part.countPoints() / (target.processors * kBusyThreads))));
   vector = floorPow2(limit(vector));
 }
 
@@ -82,12 +89,7 @@ int64_t Scheduler::getUnbrokenVector(const Stream &stream) const {
   if (!stream.varies[kOuter] && outer.extent > 1)
     return demands.revisits[kInner] ? std::min(vector, std::max(4 / widest, fitTo(inner.extent)))
                                     : vector;
-  int64_t runs = 0;
-  for (AtomId id : llvm::make_first_range(part.graph[stream.nodes.front()].index.getTerms()))
-    if (const IndexAlgebra::Atom &atom = part.graph.algebra.getAtom(id);
-        llvm::is_contained(atom.variables, inner.variable))
-      runs = std::gcd(runs, atom.divisor);
-  return fitTo(runs);
+  return fitTo(getRunLength(part, stream));
 }
 
 void Scheduler::setSteps(Axis &axis, int64_t most) const {

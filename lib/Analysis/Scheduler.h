@@ -55,6 +55,8 @@ private:
   bool fillsMachine() const {
     return part.countPoints() >= 4 * vector * target.getResidentThreads();
   }
+  /// Whether a wait for other blocks would be a small share of its time.
+  bool isLong() const { return part.countPoints() >= 32 * target.getResidentThreads(); }
   /// Takes as many steps as cover the axis, up to `most`.
   void setSteps(Axis &axis, int64_t most) const;
   /// Gives an axis the threads that the other one leaves, and blocks enough to need no loop.
@@ -71,6 +73,7 @@ private:
   void scheduleTransposition(const Stream &stream);
   void scheduleReducedTwins();
   void scheduleRows();
+  bool scheduleFewColumns();
   void scheduleColumns();
   void scheduleRowsAndColumns(int64_t fewestThreads);
   void schedulePairs();

@@ -69,7 +69,7 @@ static bool isLarge(const Part &part, const TargetInfo &target) {
 
 std::optional<int64_t> hlogpu::findStencilRows(const Part &flat, ArrayRef<int64_t> shape,
                                                const TargetInfo &target) {
-  constexpr int64_t kLongRow = 256, kFewChannels = 32, kFewRows = 7;
+  constexpr int64_t kLongRow = 256, kFewChannels = 20, kFewRows = 7;
   if (!isLarge(flat, target))
     return std::nullopt;
   SmallVector<Stream> streams = findStreams(flat);
@@ -116,7 +116,8 @@ void hlogpu::scheduleStencil(Part &part, const Demands &demands, const PlanOptio
                        chooseRows(part, inner.split.vector == 1 || isAcross ? 2 * kRows : kRows)};
     // The widest block that wastes no more than a fifth of its threads at the end of a row.
     inner.split.threads = std::max(target.warpSize, threads / (isAcross ? 4 : isWide ? 2 : 1));
-    while (inner.split.threads > (isAcross ? kLineThreads : target.warpSize) &&
+    while (inner.split.threads >
+               (isAcross && inner.split.vector > 1 ? kLineThreads : target.warpSize) &&
            4 * inner.getTiles() * inner.getTile() > 5 * inner.extent)
       inner.split.threads /= 2;
   } else if (isOdd && getOverlap(part, demands.streams, 0, target.warpSize) > 0) {

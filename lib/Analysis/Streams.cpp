@@ -24,6 +24,15 @@ double hlogpu::getRepeats(const Part &part, NodeId id) {
   return repeats;
 }
 
+int64_t hlogpu::getRunLength(const Part &part, const Stream &stream) {
+  int64_t length = 0;
+  for (AtomId id : llvm::make_first_range(part.graph[stream.nodes.front()].index.getTerms()))
+    if (const IndexAlgebra::Atom &atom = part.graph.algebra.getAtom(id);
+        llvm::is_contained(atom.variables, part.axes[kInner].variable))
+      length = std::gcd(length, atom.divisor);
+  return length;
+}
+
 /// Whether a run of this many elements wastes much of its memory sectors, and fits a thread.
 static bool isShortRun(int64_t length, const Buffer &buffer) {
   constexpr int64_t kSectorBytes = 32, kLongest = 24;

@@ -35,6 +35,9 @@ int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inne
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 
+/// A length at whose multiples alone a stream jumps along the inner axis; 0 if it never does.
+int64_t getRunLength(const Part &part, const Stream &stream);
+
 /// The length of a stream's runs along `axis`, if those are short and the other axis goes on where
 /// each ends; else 0. The groups of channels in an image are such runs.
 int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);

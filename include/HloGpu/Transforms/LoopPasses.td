@@ -36,6 +36,8 @@ def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
     with other readers. A long chain of single elements, written to constant positions and computed
     alike, becomes one computation on vectors and a gather.
 
+    Many atomic updates of 8 or 16 bits are made in 32, where that gives the same result.
+
     With `deterministic`, a long scatter whose result depends on the order of its updates sorts
     them by index, combines those of each index in a scan, and writes each index once. That needs
     windows that are equal or disjoint, and a combiner that is one associative op or a replacement.

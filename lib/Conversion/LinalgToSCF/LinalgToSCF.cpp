@@ -166,7 +166,6 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
         int64_t end = firstBlocks[number] + emitters[number].getBlocks();
         b.guard(end == firstBlocks[number + 1] ? Value() : b.emitTest(end - 1 - block),
                 [&] { emitSinglePart(b.emit(block), number); });
-        return SmallVector<Value>();
       });
   }
   int64_t resident = plan.residentBlocks;

@@ -108,29 +108,20 @@ void ThreadBuilder::guard(Value condition, function_ref<void()> body) {
   body();
 }
 
-SmallVector<Value> ThreadBuilder::bisect(const IndexExpr &position, ArrayRef<int64_t> starts,
-                                         function_ref<SmallVector<Value>(size_t)> body,
-                                         size_t first) {
+void ThreadBuilder::bisect(const IndexExpr &position, ArrayRef<int64_t> starts,
+                           function_ref<void(size_t)> body, size_t first) {
   if (starts.size() == 1)
     return body(first);
   size_t half = starts.size() / 2;
   Value index = emit(position);
   Value isBelow =
       arith::CmpIOp::create(*this, arith::CmpIPredicate::ult, index, emit(starts[half]));
-  // The types of the results are known only once a side is built.
-  auto sides =
-      scf::IfOp::create(*this, TypeRange(), isBelow, /*addThenBlock=*/true, /*addElseBlock=*/true);
+  auto sides = scf::IfOp::create(*this, isBelow, /*withElseRegion=*/true);
+  InsertionGuard restore(*this);
   setInsertionPointToStart(sides.thenBlock());
-  scf::YieldOp::create(*this, bisect(position, starts.take_front(half), body, first));
+  bisect(position, starts.take_front(half), body, first);
   setInsertionPointToStart(sides.elseBlock());
-  scf::YieldOp::create(*this, bisect(position, starts.drop_front(half), body, first + half));
-  setInsertionPointAfter(sides);
-  auto branch =
-      scf::IfOp::create(*this, sides.thenYield().getOperandTypes(), isBelow, false, false);
-  for (auto [to, from] : llvm::zip_equal(branch->getRegions(), sides->getRegions()))
-    to.takeBody(from);
-  sides.erase();
-  return branch.getResults();
+  bisect(position, starts.drop_front(half), body, first + half);
 }
 
 SmallVector<Value>

@@ -56,10 +56,9 @@ public:
   /// Builds `body` under `condition`, which may be null.
   void guard(mlir::Value condition, llvm::function_ref<void()> body);
   /// Builds `body` for each of the ranges that begin at `starts`, under tests that find the one in
-  /// which `position` lies, and returns what that one yields.
-  llvm::SmallVector<mlir::Value>
-  bisect(const IndexExpr &position, llvm::ArrayRef<int64_t> starts,
-         llvm::function_ref<llvm::SmallVector<mlir::Value>(size_t)> body, size_t first = 0);
+  /// which `position` lies.
+  void bisect(const IndexExpr &position, llvm::ArrayRef<int64_t> starts,
+              llvm::function_ref<void(size_t)> body, size_t first = 0);
   /// Builds a counted loop, and returns what its last trip yields.
   llvm::SmallVector<mlir::Value>
   loop(const IndexExpr &trips, mlir::ValueRange state,

@@ -113,6 +113,5 @@ void VariantEmitter::emitVersions(ThreadBuilder &b, ArrayRef<Value> memrefs, con
                emitPart(b, version, plan.buffers, memrefs, options, own, thread);
                return SmallVector<Value>();
              });
-             return SmallVector<Value>();
            });
 }

@@ -258,6 +258,32 @@ bool isSelectCheap(ScatterOp op) {
          op.getScatterIndices().getDefiningOp<ConstantOp>();
 }
 
+/// Atomics on narrow elements are loops of compare-and-swap, in which neighbours upset each other.
+/// Maxima, minima and integer sums come out the same in 32 bits.
+void widenAtomics(ScatterOp op) {
+  Operation *combiner = getSoleCombiner(op.getUpdateComputation());
+  if (!combiner || op.getUniqueIndices() || op->getParentOfType<FusionOp>())
+    return;
+  array::Builder b(op.getLoc(), op);
+  Array operand(b, op.getInputs()[0]), updates(b, op.getUpdates()[0]);
+  Type element = operand.getElement();
+  bool isExact = isa<MaxOp, MinOp>(combiner) || (isa<AddOp>(combiner) && element.isInteger());
+  if (!isExact || !llvm::is_contained({8U, 16U}, getBitWidth(element)) ||
+      !llvm::all_equal({element, updates.getElement(), getElementTypeOrSelf(op.getType(0)),
+                        getElementTypeOrSelf(combiner->getResult(0))}) ||
+      updates.getType().getNumElements() < operand.getType().getNumElements())
+    return;
+  Type wide = element.isInteger() ? Type(b.getI32Type()) : b.getF32Type();
+  operand = operand.convert(wide);
+  updates = updates.convert(wide);
+  auto widened = ScatterOp::create(b, operand.getType(), Value(operand), op.getScatterIndices(),
+                                   Value(updates), op.getScatterDimensionNumbers(),
+                                   op.getIndicesAreSorted(), /*unique_indices=*/false);
+  buildCombiner(widened.getUpdateComputation(), op.getLoc(), combiner->getName().getStringRef(),
+                wide);
+  IRRewriter(op).replaceOp(op, Value(Array(b, widened.getResult(0)).convert(element)));
+}
+
 struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatters> {
   using Base::Base;
 
@@ -284,6 +310,7 @@ struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatt
       if (result)
         IRRewriter(op).replaceOp(op, result);
     });
+    getOperation().walk(widenAtomics);
   }
 };
 

@@ -1,9 +1,8 @@
 hlogpu_library(HloGpuAnalysis
-  CostModel.cpp Demands.cpp DependentReductions.cpp
-  IndexAlgebra.cpp KernelPlan.cpp OrderSchedules.cpp Parts.cpp FlatParts.cpp ReducingParts.cpp ScalarGraph.cpp ScalarReader.cpp
-  MapSchedules.cpp ReductionSchedules.cpp Scheduler.cpp StageReader.cpp Streams.cpp Twins.cpp Versions.cpp
-  Stencils.cpp
-  Limits.cpp
-  LoopReader.cpp Scatters.cpp
-  FactorReader.cpp KeyRanges.cpp ProductCost.cpp ProductReader.cpp Products.cpp Tilings.cpp
+  ColumnSchedules.cpp CostModel.cpp Demands.cpp DependentReductions.cpp FactorReader.cpp
+  FlatParts.cpp Followers.cpp IndexAlgebra.cpp KernelPlan.cpp KeyRanges.cpp Limits.cpp
+  LoopReader.cpp MapSchedules.cpp OrderSchedules.cpp Parts.cpp ProductCost.cpp ProductReader.cpp
+  Products.cpp ReducingParts.cpp ReductionSchedules.cpp RowSchedules.cpp ScalarGraph.cpp
+  ScalarReader.cpp Scatters.cpp ScheduleChecks.cpp Scheduler.cpp StageReader.cpp Stencils.cpp
+  Streams.cpp Tilings.cpp Twins.cpp Versions.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

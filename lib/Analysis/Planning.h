@@ -3,7 +3,14 @@
 
 #include "HloGpu/Analysis/Streams.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 namespace hlogpu {
+
+template <typename... Ts>
+llvm::Error refuse(const char *format, Ts &&...values) {
+  return llvm::createStringError(llvm::formatv(format, std::forward<Ts>(values)...));
+}
 
 /// How the spaces of a fusion's parts are chosen.
 struct Spaces {
@@ -85,6 +92,10 @@ bool mergeDependentReductions(Part &part, AxisId axis);
 /// Sets a part's schedule. It has at least `threads` threads in a block.
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);
+
+/// Blocks that share a reduced axis of part `number` leave their partial results in scratch
+/// buffers. Returns the part that combines those and computes all that depends on them.
+Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id);
 
 /// At least the shared memory that the part's reductions, scans and exchanges will take.
 int64_t boundSharedBytes(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,

@@ -14,8 +14,6 @@ inline int64_t floorPow2(int64_t n) {
 
 /// The most elements in one step of a thread.
 constexpr int64_t kMaxLanes = 64;
-/// The bytes of the running values of two plain reductions.
-constexpr int64_t kLightState = 8;
 
 /// Chooses the schedule of one part. Each kind of part has a rule, whose figures come from timing
 /// the alternatives.
@@ -55,6 +53,8 @@ private:
   bool fillsMachine() const {
     return part.countPoints() >= 4 * vector * target.getResidentThreads();
   }
+  /// Whether the running values are no more than those of two plain reductions.
+  bool isLight() const { return demands.stateBytes <= 8; }
   /// Whether a wait for other blocks would be a small share of its time.
   bool isLong() const { return part.countPoints() >= 32 * target.getResidentThreads(); }
   /// Takes as many steps as cover the axis, up to `most`.
@@ -71,13 +71,20 @@ private:
   void scheduleLoop();
   void scheduleShortAxis(AxisId id, int64_t length);
   void scheduleTransposition(const Stream &stream);
-  void scheduleReducedTwins();
-  void scheduleRows();
-  bool scheduleFewColumns();
-  void scheduleColumns();
-  void scheduleRowsAndColumns(int64_t fewestThreads);
   void schedulePairs();
   void scheduleRuns(int64_t run);
+  void scheduleReducedTwins();
+
+  void scheduleRows();
+  int64_t chooseRowVector();
+  void loopOverRow(int64_t fewestThreads);
+  void scheduleRowsAndColumns(int64_t fewestThreads);
+  bool holdRowAndColumns(int64_t workers, int64_t cluster);
+
+  void scheduleColumns();
+  bool holdColumns();
+  void chooseColumnVectors();
+  bool scheduleFewColumns();
 
   Part &part;
   Axis &outer, &inner;

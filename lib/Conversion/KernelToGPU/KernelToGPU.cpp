@@ -6,6 +6,7 @@
 #include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/TargetPass.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -123,14 +124,12 @@ static Value takeTicket(BlockBuilder &b, Value counters, int64_t blocks, int64_t
 
 namespace {
 
-class ConvertKernelToGPU : public hlogpu::impl::ConvertKernelToGPUBase<ConvertKernelToGPU> {
+class ConvertKernelToGPU
+    : public TargetPass<hlogpu::impl::ConvertKernelToGPUBase<ConvertKernelToGPU>> {
 public:
-  using Base::Base;
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
+  void runFor(const TargetInfo &info) override {
     SmallVector<kernel::DispatchOp> dispatches;
     getOperation().walk([&](kernel::DispatchOp dispatch) { dispatches.push_back(dispatch); });
 
@@ -142,7 +141,7 @@ public:
     }
     Library library{SymbolTable(kernels)};
     for (kernel::DispatchOp dispatch : dispatches)
-      if (failed(convert(dispatch, *info, library)))
+      if (failed(convert(dispatch, info, library)))
         return signalPassFailure();
   }
 

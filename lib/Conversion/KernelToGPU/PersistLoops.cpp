@@ -10,6 +10,7 @@
 #include "Steps.h"
 
 #include "HloGpu/Conversion/Passes.h"
+#include "HloGpu/Target/TargetPass.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -275,8 +276,8 @@ static void replace(scf::WhileOp op, const PhasedLoop &loop, Crew crew, const Ta
 
 namespace {
 
-struct PersistLoops : hlogpu::impl::PersistLoopsBase<PersistLoops> {
-  using Base::Base;
+struct PersistLoops : TargetPass<hlogpu::impl::PersistLoopsBase<PersistLoops>> {
+  using TargetPass::TargetPass;
 
   llvm::Error persist(scf::WhileOp op, const TargetInfo &info, SymbolTableCollection &symbols) {
     llvm::Expected<PhasedLoop> loop = PhasedLoop::read(op, symbols);
@@ -291,12 +292,9 @@ struct PersistLoops : hlogpu::impl::PersistLoopsBase<PersistLoops> {
     return llvm::Error::success();
   }
 
-  void runOnOperation() override {
+  void runFor(const TargetInfo &info) override {
     ModuleOp program = getOperation();
-    FailureOr<TargetInfo> info = TargetInfo::get(target, program.getLoc());
-    if (failed(info))
-      return signalPassFailure();
-    if (!info->isGpu())
+    if (!info.isGpu())
       return;
     SymbolTableCollection symbols;
     llvm::SetVector<Operation *> unused;
@@ -310,7 +308,7 @@ struct PersistLoops : hlogpu::impl::PersistLoopsBase<PersistLoops> {
       function.walk([&](scf::WhileOp loop) {
         Location loc = loop.getLoc();
         auto topic = remark::RemarkOpts::name("Loop").category("hlogpu-persist-loops");
-        if (llvm::Error error = persist(loop, *info, symbols))
+        if (llvm::Error error = persist(loop, info, symbols))
           remark::missed(loc, topic) << "the loop launches kernels: " + toString(std::move(error));
         else
           remark::passed(loc, topic) << "the loop runs as a persistent kernel";

@@ -6,7 +6,6 @@
 #include "mlir/Conversion/LLVMCommon/Pattern.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -179,35 +178,6 @@ struct LowerExtremum : ConvertOpToLLVMPattern<memref::AtomicRMWOp> {
   }
 };
 
-/// Most updates of a maximum change nothing, and a load finds that out in half the time.
-struct SkipIdleUpdate : ConvertOpToLLVMPattern<memref::AtomicRMWOp> {
-  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
-
-  LogicalResult matchAndRewrite(memref::AtomicRMWOp op, OpAdaptor adaptor,
-                                ConversionPatternRewriter &rewriter) const override {
-    using enum arith::AtomicRMWKind;
-    using LLVM::AtomicBinOp;
-    static const std::map<arith::AtomicRMWKind, AtomicBinOp> kinds{{maxs, AtomicBinOp::max},
-                                                                   {mins, AtomicBinOp::min},
-                                                                   {maxu, AtomicBinOp::umax},
-                                                                   {minu, AtomicBinOp::umin}};
-    if (!kinds.contains(op.getKind()) || !op.use_empty() || op.getMemRefType().getMemorySpace())
-      return failure();
-    Location loc = op.getLoc();
-    Value address = getStridedElementPtr(rewriter, loc, op.getMemRefType(), adaptor.getMemref(),
-                                         adaptor.getIndices());
-    Value old = loadAtomically(rewriter, loc, op.getType(), address, AtomicOrdering::monotonic);
-    Value updated = arith::getReductionOp(op.getKind(), rewriter, loc, old, op.getValue());
-    Value differs = arith::CmpIOp::create(rewriter, loc, arith::CmpIPredicate::ne, updated, old);
-    auto branch = scf::IfOp::create(rewriter, loc, differs);
-    rewriter.setInsertionPointToStart(branch.thenBlock());
-    LLVM::AtomicRMWOp::create(rewriter, loc, kinds.at(op.getKind()), address, adaptor.getValue(),
-                              AtomicOrdering::monotonic);
-    rewriter.replaceOp(op, old);
-    return success();
-  }
-};
-
 struct ExpandAtomic : OpRewritePattern<memref::AtomicRMWOp> {
   ExpandAtomic(MLIRContext *context, bool (*filter)(memref::AtomicRMWOp))
       : OpRewritePattern(context, /*benefit=*/2), filter(filter) {}
@@ -251,7 +221,7 @@ void hlogpu::populateAtomicLoopPatterns(RewritePatternSet &patterns,
 void hlogpu::populateAtomicsToLLVMPatterns(const LLVMTypeConverter &converter,
                                            RewritePatternSet &patterns) {
   patterns.add<LowerSignal, LowerAwait, LowerGenericAtomic>(converter, /*benefit=*/2);
-  patterns.add<LowerExtremum, SkipIdleUpdate>(converter, /*benefit=*/3);
+  patterns.add<LowerExtremum>(converter, /*benefit=*/3);
   patterns.add(splitAtomicAdd);
   populateAtomicLoopPatterns(patterns, [](memref::AtomicRMWOp op) {
     return isExtremum(op) || op.getKind() == arith::AtomicRMWKind::mulf ||

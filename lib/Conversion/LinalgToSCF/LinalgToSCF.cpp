@@ -6,6 +6,7 @@
 
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
+#include "HloGpu/Target/TargetPass.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -221,14 +222,11 @@ static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::Dis
 
 namespace {
 
-struct HlogpuTile : hlogpu::impl::HlogpuTileBase<HlogpuTile> {
-  using Base::Base;
+struct HlogpuTile : TargetPass<hlogpu::impl::HlogpuTileBase<HlogpuTile>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
-    PlanOptions options{*info, maxUnroll, deterministic};
+  void runFor(const TargetInfo &info) override {
+    PlanOptions options{info, maxUnroll, deterministic};
     RewritePatternSet patterns(&getContext());
     vector::ShuffleOp::getCanonicalizationPatterns(patterns, &getContext());
     FrozenRewritePatternSet frozen(std::move(patterns));

@@ -1,5 +1,6 @@
 #include "Outline.h"
 
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -89,14 +90,11 @@ static void nestLongConcat(tensor::ConcatOp concat) {
 
 namespace {
 
-struct HlogpuFormKernels : hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels> {
-  using Base::Base;
+struct HlogpuFormKernels : TargetPass<hlogpu::impl::HlogpuFormKernelsBase<HlogpuFormKernels>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
-    PlanOptions options{*info, maxUnroll, deterministic};
+  void runFor(const TargetInfo &info) override {
+    PlanOptions options{info, maxUnroll, deterministic};
     auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types,
                            ValueRange inputs) {
       return kernel::FusionOp::create(b, loc, types, name, inputs, /*schedules=*/nullptr)

@@ -4,6 +4,7 @@
 #include "UnrollLoops.h"
 
 #include "HloGpu/Support/Sizes.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
 #include "HloGpu/Transforms/CountedLoop.h"
 #include "HloGpu/Transforms/Passes.h"
@@ -225,19 +226,16 @@ llvm::Error fuse(WhileOp loop, const std::optional<CountedLoop> &counted,
   return inside ? llvm::createStringError("kernels for each trip are faster") : inside.takeError();
 }
 
-struct HloFuseLoops : hlogpu::impl::HloFuseLoopsBase<HloFuseLoops> {
-  using Base::Base;
+struct HloFuseLoops : TargetPass<hlogpu::impl::HloFuseLoopsBase<HloFuseLoops>> {
+  using TargetPass::TargetPass;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     insertLinalgLevelDialects(registry);
   }
 
-  void runOnOperation() override {
+  void runFor(const TargetInfo &info) override {
     func::FuncOp function = getOperation();
-    FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
-    if (failed(info))
-      return signalPassFailure();
-    PlanOptions options{*info, maxUnroll, deterministic};
+    PlanOptions options{info, maxUnroll, deterministic};
     // Inner loops come first, so that an outer one can take them along.
     SmallVector<WhileOp> loops;
     function.walk([&](WhileOp loop) {

@@ -3,6 +3,7 @@
 
 #include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -17,27 +18,24 @@ using namespace hlogpu;
 
 namespace {
 
-struct HloFusion : hlogpu::impl::HloFusionBase<HloFusion> {
-  using Base::Base;
+struct HloFusion : TargetPass<hlogpu::impl::HloFusionBase<HloFusion>> {
+  using TargetPass::TargetPass;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     insertLinalgLevelDialects(registry);
   }
 
-  void runOnOperation() override {
+  void runFor(const TargetInfo &info) override {
     func::FuncOp function = getOperation();
     if (!hlo::isHloFunction(function))
       return;
-    FailureOr<TargetInfo> info = TargetInfo::get(target, function.getLoc());
-    if (failed(info))
-      return signalPassFailure();
     auto createFusion = [](OpBuilder &b, Location loc, StringRef name, TypeRange types,
                            ValueRange inputs) {
       return hlo::FusionOp::create(b, loc, types, inputs, name, /*kind=*/nullptr).getOperation();
     };
     for (Block *block : prepareHostBlocks(function)) {
       LinalgTwin twin;
-      PlanOptions options{*info, maxUnroll, deterministic};
+      PlanOptions options{info, maxUnroll, deterministic};
       std::vector<Group> groups = partition(*block, twin, options, /*fuse=*/true);
       explainPartition(groups, twin, options);
       outline(*block, groups, createFusion, hlo::ReturnOp::getOperationName());

@@ -47,11 +47,14 @@ public:
     for (Value input : group.inputs) {
       auto found = producers.find(input);
       Operation *source = input.getDefiningOp();
-      if (found != producers.end() && source->getNumOperands() > 0 &&
-          (group.isKernel || groups[found->second].isKernel) && seen.insert(found->second).second)
-        remark::missed(source->getLoc(), getOptions("not-fused"))
-            << remark::reason("{0} is not fused with {1}: {2}", getName(source), getName(last),
-                              findReason(found->second, number));
+      if (found == producers.end() || source->getNumOperands() == 0 ||
+          (!group.isKernel && !groups[found->second].isKernel) ||
+          !seen.insert(found->second).second)
+        continue;
+      // A reason takes another plan, which only a remark that someone asked for is worth.
+      if (auto missed = remark::missed(source->getLoc(), getOptions("not-fused")))
+        missed << remark::reason("{0} is not fused with {1}: {2}", getName(source), getName(last),
+                                 findReason(found->second, number));
     }
   }
 

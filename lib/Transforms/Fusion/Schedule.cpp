@@ -1,4 +1,5 @@
 #include "HloGpu/Analysis/ProductPlan.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -15,17 +16,14 @@ using namespace hlogpu;
 
 namespace {
 
-struct HlogpuSchedule : hlogpu::impl::HlogpuScheduleBase<HlogpuSchedule> {
-  using Base::Base;
+struct HlogpuSchedule : TargetPass<hlogpu::impl::HlogpuScheduleBase<HlogpuSchedule>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
+  void runFor(const TargetInfo &info) override {
     SmallVector<kernel::FusionOp> fusions;
     getOperation().walk([&](kernel::FusionOp fusion) { fusions.push_back(fusion); });
     auto schedule = [&](kernel::FusionOp fusion) -> LogicalResult {
-      FailureOr<KernelPlan> plan = planKernelOrReport(fusion, {*info, maxUnroll, deterministic});
+      FailureOr<KernelPlan> plan = planKernelOrReport(fusion, {info, maxUnroll, deterministic});
       if (failed(plan))
         return failure();
       auto options = remark::RemarkOpts::name("schedule")

@@ -9,7 +9,7 @@
 // As c is one of the elements, S2 is at most n times the difference in brackets, whatever the
 // mean. So that difference loses at most log2(n) of f64's 53 bits.
 
-#include "HloGpu/Target/TargetInfo.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
 #include "HloGpu/Transforms/Passes.h"
 
@@ -127,13 +127,10 @@ static void rewrite(ReduceOp op, Monomial term) {
 
 namespace {
 
-struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
-  using Base::Base;
+struct HloMergeMoments : TargetPass<hlogpu::impl::HloMergeMomentsBase<HloMergeMoments>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
+  void runFor(const TargetInfo &info) override {
     // Shorter rows and columns stay on chip, where a second pass is free.
     constexpr int64_t kLongRow = 1 << 17, kLongColumn = 1 << 12, kShortRun = 24, kSectorRun = 16;
     SmallVector<std::pair<ReduceOp, Monomial>> sums;
@@ -141,7 +138,7 @@ struct HloMergeMoments : hlogpu::impl::HloMergeMomentsBase<HloMergeMoments> {
     DenseSet<Value> differentiated;
     getOperation().walk([&](ReduceOp op) {
       auto type = dyn_cast<RankedTensorType>(op.getOperand(0).getType());
-      if (!info->hasFastF64 || !isPlainSum(op) || !type.hasStaticShape() ||
+      if (!info.hasFastF64 || !isPlainSum(op) || !type.hasStaticShape() ||
           type.getNumElements() == 0)
         return;
       if (std::optional<Monomial> term = matchMonomial(op.getInputs()[0], op.getDimensions())) {

@@ -11,6 +11,7 @@
 
 #include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -182,29 +183,26 @@ static void sortWholeRows(kernel::SortOp sort) {
 
 namespace {
 
-struct HlogpuExpandSorts : hlogpu::impl::HlogpuExpandSortsBase<HlogpuExpandSorts> {
-  using Base::Base;
+struct HlogpuExpandSorts : TargetPass<hlogpu::impl::HlogpuExpandSortsBase<HlogpuExpandSorts>> {
+  using TargetPass::TargetPass;
 
   void getDependentDialects(DialectRegistry &registry) const override {
     insertLinalgLevelDialects(registry);
   }
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
+  void runFor(const TargetInfo &info) override {
     SmallVector<kernel::SortOp> sorts;
     getOperation().walk([&](kernel::SortOp sort) { sorts.push_back(sort); });
     for (kernel::SortOp sort : sorts)
       if (auto fusion = dyn_cast<kernel::FusionOp>(sort->getParentOp()))
         kernel::inlineFusion(fusion);
     for (kernel::SortOp sort : sorts) {
-      if (prefersRadix(sort, *info)) {
+      if (prefersRadix(sort, info)) {
         sortWholeRows(sort);
         continue;
       }
       if (!sort->use_empty())
-        Expander(sort, *info).run();
+        Expander(sort, info).run();
       sort.erase();
     }
   }

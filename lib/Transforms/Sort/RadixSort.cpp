@@ -12,6 +12,7 @@
 #include "SortKey.h"
 
 #include "HloGpu/Dialect/Kernel/Hints.h"
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -343,17 +344,15 @@ static void tile(kernel::SortOp op, const TargetInfo &target) {
 
 namespace {
 
-struct HlogpuTileRadixSorts : hlogpu::impl::HlogpuTileRadixSortsBase<HlogpuTileRadixSorts> {
-  using Base::Base;
+struct HlogpuTileRadixSorts
+    : TargetPass<hlogpu::impl::HlogpuTileRadixSortsBase<HlogpuTileRadixSorts>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
-    FailureOr<TargetInfo> info = TargetInfo::get(target, getOperation().getLoc());
-    if (failed(info))
-      return signalPassFailure();
+  void runFor(const TargetInfo &info) override {
     getOperation().walk([&](kernel::SortOp sort) {
-      if (!isa<kernel::FusionOp>(sort->getParentOp()) && canSortByRadix(sort, *info) &&
+      if (!isa<kernel::FusionOp>(sort->getParentOp()) && canSortByRadix(sort, info) &&
           sort.getOperandTypes() == sort.getResultTypes())
-        tile(sort, *info);
+        tile(sort, info);
     });
   }
 };

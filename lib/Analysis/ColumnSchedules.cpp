@@ -1,0 +1,123 @@
+//===- ColumnSchedules.cpp - Schedules in which neighbouring threads take different columns ===//
+
+#include "Scheduler.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::scheduling;
+using llvm::divideCeilSigned;
+
+/// Each column of a thread is combined by itself, so a thread takes few columns and many rows.
+bool Scheduler::holdColumns() {
+  takeRuns();
+  inner.split.vector =
+      std::gcd(limit(outer.split.vector > 1 ? 1 : 2), std::gcd(vector, inner.extent));
+  // Half a cache line is the narrowest tile that memory serves at full speed, if its rows start at
+  // sectors.
+  int64_t line = kLineThreads * target.vectorBytes / widest;
+  int64_t width = inner.extent % (line / 4) == 0 ? line / 2 : line;
+  int64_t across = std::min(ceilPow2(countVectors(inner)), threads);
+  inner.split.threads = std::min(across, floorPow2(width / inner.split.vector));
+  return holdOnChip(kOuter, std::max<int64_t>(1, threads / across));
+}
+
+void Scheduler::chooseColumnVectors() {
+  bool scans = demands.scans[kOuter];
+  // Every column costs registers for its running values, and work when they are combined.
+  constexpr int64_t kFewColumns = 4, kScannedLanes = 32;
+  if (!isLight() && target.isGpu())
+    vector = std::min(vector, kFewColumns);
+  for (const Stream &stream : demands.streams) {
+    // A scan stores every element, and a vector that is not aligned is stored in pieces.
+    if (target.isGpu() && scans && stream.isStore)
+      vector = std::gcd(vector, stream.strides[kOuter]);
+    if (target.isGpu() && !scans && stream.varies[kOuter] && stream.repeats == 1 &&
+        !getShortRun(part, stream, buffers[stream.buffer], kInner))
+      vector = getUnbrokenVector(stream);
+  }
+  if (!target.isGpu() || !takeRuns())
+    inner.split.vector = getVectorAlong(inner);
+  // A thread scans a run of rows by itself, so that fewer values cross between threads.
+  if (scans && target.isGpu())
+    outer.split.vector =
+        std::gcd(floorPow2(limit(kScannedLanes / inner.split.vector)), outer.extent);
+  if (scans)
+    return;
+
+  // The coordinates of a gathered point share their index.
+  for (const Stream &stream : demands.streams)
+    if (int64_t run = getRunLength(part, stream);
+        target.isGpu() && stream.isIndirect && stream.strides[kInner] == 1 &&
+        llvm::is_contained({3, 5, 7}, run) && inner.extent % run == 0 && limit(run) == run)
+      inner.split.vector = run;
+  // A few odd columns make aligned vectors when a thread takes several whole rows.
+  if (outer.split.vector == 1 && inner.extent < vector * 2 && inner.split.vector < vector &&
+      limit(inner.extent) == inner.extent) {
+    inner.split.vector = inner.extent;
+    outer.split.vector = std::min({vector / std::gcd(vector, inner.extent),
+                                   floorPow2(kMaxLanes / inner.extent), floorPow2(outer.extent)});
+  }
+}
+
+/// In a short kernel, large blocks that each take a cache line of all rows are done before smaller
+/// ones could have combined their results.
+bool Scheduler::scheduleFewColumns() {
+  constexpr int64_t kFewestRows = 128, kSteps = 8, kMostTrips = 4;
+  int64_t lanes = std::gcd(inner.split.vector, inner.extent);
+  int64_t across =
+      std::clamp(kLineThreads * target.vectorBytes / widest / lanes, kLineThreads, target.warpSize);
+  int64_t blocks = divideCeilSigned(inner.extent, across * lanes);
+  int64_t sharing =
+      std::max(threads, target.maxThreads / (blocks > target.processors || lanes > 1 ? 2 : 1)) /
+      across;
+  if (!target.isGpu() || part.follows || demands.revisits[kOuter] || outer.split.vector > 1 ||
+      !isLight() || !std::has_single_bit(uint64_t(lanes)) || isLong() ||
+      2 * blocks < target.processors || blocks > 2 * target.processors ||
+      outer.extent < kFewestRows || outer.extent > sharing * kSteps * 2 * kMostTrips)
+    return false;
+  inner.split = {.blocks = blocks, .threads = across, .vector = lanes};
+  outer.split = {.threads = sharing};
+  setSteps(outer, lanes > 1 ? kSteps : 2 * kSteps);
+  return true;
+}
+
+void Scheduler::scheduleColumns() {
+  if (demands.revisits[kOuter] && !demands.scans[kOuter] && holdColumns())
+    return spread(kInner);
+  chooseColumnVectors();
+  if (scheduleFewColumns())
+    return;
+  // Columns get as few threads each as fill the machine, since those must then be combined.
+  int64_t steps = getStepsToHideLatency(4);
+  // The few threads of heavy reductions each need more bytes in flight.
+  if (!isLight() && target.isGpu() && fillsMachine() && arraysRead == 1 &&
+      outer.split.vector == 1 && !demands.scans[kOuter])
+    outer.split.vector = std::min(limit(2), outer.extent);
+  // Stores and misaligned loads waste less in wide tiles.
+  constexpr int64_t kLongRow = 1024;
+  bool isWide =
+      !demands.scans[kOuter] && fillsMachine() &&
+      (storesAll() || inner.extent % inner.split.vector != 0 ||
+       (inner.extent >= kLongRow && inner.extent % (kLineThreads * inner.split.vector) != 0));
+  int64_t sharing =
+      std::min(ceilPow2(divideCeilSigned(target.getResidentThreads() / 2, countVectors(inner))),
+               floorPow2(countVectors(outer) / steps));
+  int64_t narrowest =
+      std::min({ceilPow2(countVectors(inner)),
+                std::max(isWide ? target.warpSize : kLineThreads,
+                         kLineThreads * target.vectorBytes / widest / inner.split.vector),
+                threads});
+  inner.split.threads =
+      std::clamp(threads / sharing, narrowest,
+                 std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));
+  // A core streams well only where it takes several cache lines of each row.
+  constexpr int64_t kCoreSteps = 8;
+  if (!target.isGpu() && isLight() && !demands.revisits[kOuter] && !options.maxUnroll)
+    setSteps(inner, kCoreSteps);
+  inner.split.blocks = inner.getTiles();
+  outer.split.threads = threads / inner.split.threads;
+  setSteps(outer, steps);
+  splitReduction(kOuter, isLight() ? getBlocksToFill() : getPersistentBlocks());
+}

@@ -1,0 +1,132 @@
+//===- RowSchedules.cpp - Schedules in which neighbouring threads reduce a row ===//
+
+#include "Scheduler.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::scheduling;
+using llvm::divideCeilSigned;
+
+/// Sets the vector of a row, and returns the fewest threads that should share one.
+int64_t Scheduler::chooseRowVector() {
+  int64_t widestVector = vector;
+  if (target.isGpu() && !demands.scans[kInner])
+    for (const Stream &stream : demands.streams)
+      vector = stream.repeats > 1 ? vector : getUnbrokenVector(stream);
+  if (demands.isCrossed() || !target.isGpu() || !takeRuns())
+    inner.split.vector = getVectorAlong(inner);
+  // The threads of a row should store whole cache lines, also with narrow vectors.
+  int64_t line = kLineThreads;
+  if (storesAll())
+    line = std::clamp(floorPow2(countVectors(inner) / 2), line,
+                      std::max(line, std::min(target.warpSize, line * widestVector /
+                                                                   floorPow2(inner.split.vector))));
+  constexpr int64_t kShortRow = 64, kFewThreads = 4, kReuse = 4;
+  if (!target.isGpu() || demands.isCrossed() || demands.scans[kInner] || outer.split.vector > 1 ||
+      inner.extent >= kShortRow)
+    return line;
+  // Short odd rows of narrow elements are not worth more threads than fill a sector with words.
+  if (inner.split.vector == 1 && widest < 4 && demands.depth == 1 && widestVector >= kFewThreads)
+    inner.split.vector = line = kFewThreads;
+  // What the cache serves needs no neighbours, and each thread of a row costs a shuffle.
+  bool isCached = llvm::all_of(demands.streams, [&](const Stream &stream) {
+    return buffers[stream.buffer].size * kReuse <= part.countPoints();
+  });
+  return isCached ? kFewThreads / 2 : line;
+}
+
+/// For a row that does not stay on chip.
+void Scheduler::loopOverRow(int64_t fewestThreads) {
+  int64_t steps = getStepsToHideLatency(1), most = threads, vectors = countVectors(inner);
+  if (demands.scans[kInner]) {
+    most = target.maxThreads;
+  } else if (demands.revisits[kInner]) {
+    // Rows that are read again should be few at a time, so that the cache still has them.
+    int64_t inFlight = 2 * target.processors * inner.extent * bytesRead;
+    most = std::max(threads, target.maxThreads / (inFlight <= getUsableCache(target) ? 2 : 1));
+    steps = target.isGpu() ? std::max(steps, 2 * target.maxThreads / most) : steps;
+    // Each of a few rows gets a cluster, where that leaves hardly a processor idle.
+    if (int64_t cluster = floorPow2(target.processors / outer.extent);
+        !part.follows && cluster <= std::min(target.maxCluster, vectors / most / steps) &&
+        10 * cluster * outer.extent >= 9 * target.processors)
+      inner.split.cluster = cluster;
+  } else if (outer.extent >= target.processors &&
+             2 * threads * outer.extent <= target.getResidentThreads()) {
+    // Larger blocks fill the machine here without the cost of splitting the rows.
+    most = std::min(2 * threads, target.maxThreads);
+  }
+  inner.split.threads = std::clamp(floorPow2(vectors / steps), fewestThreads, most);
+  setSteps(inner, steps);
+}
+
+void Scheduler::scheduleRows() {
+  int64_t line = chooseRowVector();
+  // Few rows need more threads each to fill the machine.
+  int64_t fewest =
+      std::min({ceilPow2(countVectors(inner)), threads,
+                std::max(line, floorPow2(target.getResidentThreads() / 2 / countVectors(outer)))});
+  if (demands.isCrossed())
+    return scheduleRowsAndColumns(fewest);
+  bool isHeld = demands.revisits[kInner] && !part.rereads && holdOnChip(kInner, fewest);
+  if (!isHeld)
+    loopOverRow(fewest);
+  threads = std::max(threads, inner.split.threads);
+  // A thread with little to read of one row would keep too few bytes in flight.
+  constexpr int64_t kBytesInFlight = 32, kMostRows = 4;
+  int64_t bytes =
+      std::max<int64_t>(bytesRead, 1) * inner.getTile() / inner.getWorkers() * outer.split.vector;
+  bool takesSeveral = target.isGpu() && fillsMachine() && inner.getTiles() == 1 &&
+                      !demands.scans[kInner] && inner.extent % inner.split.vector == 0;
+  spread(kOuter, takesSeveral ? std::min(kMostRows, kBytesInFlight / bytes) : 1);
+  if (!isHeld)
+    splitReduction(kInner, getBlocksToFill());
+}
+
+/// Whether a thread has the registers for a share of a row, and for the sums of those columns.
+bool Scheduler::holdRowAndColumns(int64_t workers, int64_t cluster) {
+  constexpr int64_t kMostSteps = 4, kMostElements = 32, kFewestElements = 16;
+  inner.split.cluster = cluster;
+  inner.split.threads = workers;
+  inner.split.steps = divideCeilSigned(countVectors(inner), inner.getWorkers());
+  outer.split = {.threads = std::max<int64_t>(1, threads / workers)};
+  int64_t elements = inner.split.steps * inner.split.vector;
+  // Of very short rows, a thread takes several at a time.
+  if (fillsMachine() && inner.extent <= kShortAxis)
+    setSteps(outer, std::min(kMostSteps, kFewestElements / elements));
+  int64_t most =
+      inner.getWorkers() <= threads && inner.split.vector > 1 ? kMostSteps * vector : kMostElements;
+  // Single elements need more registers for their addresses than the estimate has.
+  if (inner.split.vector == 1 && workers < target.maxThreads)
+    most /= 2;
+  return elements <= std::min(most, kMostElements) &&
+         estimateRegisters(part, demands, buffers) <= getMaxRegisters(part.getThreads(), target);
+}
+
+/// Each block walks over many rows, and keeps the sums of its columns in registers. A thread takes
+/// as much of a row as those allow, which makes the row's reductions cheap.
+void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
+  // A thread's columns are fixed, so its vectors cannot follow the alignment of each row.
+  if (target.isGpu() && demands.revisits[kInner])
+    inner.split.vector = std::gcd(vector, inner.extent);
+  // Where a quarter of the lanes would idle, half the vector may fill them all.
+  if (target.isGpu() && inner.split.vector >= 8 && 2 * countVectors(inner) == 3 * fewestThreads)
+    inner.split.vector /= 2;
+  bool isHeld = false;
+  for (int64_t workers = fewestThreads; target.isGpu() && workers <= target.maxThreads && !isHeld;
+       workers *= 2)
+    isHeld = holdRowAndColumns(workers, /*cluster=*/1);
+  // Still longer rows are shared by the blocks of a cluster.
+  bool maySpread = !part.follows && !part.rereads && inner.split.vector > 1 &&
+                   !llvm::is_contained(demands.scans, true);
+  for (int64_t cluster = 2; maySpread && cluster <= target.maxCluster && !isHeld; cluster *= 2)
+    isHeld = holdRowAndColumns(std::max(threads, target.maxThreads / 4), cluster);
+  if (isHeld)
+    return splitReduction(kOuter,
+                          target.processors * countResidentBlocks(part, demands, buffers, target));
+  // The columns' sums can then be kept only if one block takes all rows.
+  inner.split = {.threads = threads, .vector = inner.split.vector};
+  outer.split = {};
+  splitReduction(kOuter, getPersistentBlocks());
+}

@@ -117,11 +117,12 @@ void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
   for (int64_t workers = fewestThreads; target.isGpu() && workers <= target.maxThreads && !isHeld;
        workers *= 2)
     isHeld = holdRowAndColumns(workers, /*cluster=*/1);
-  // Still longer rows are shared by the blocks of a cluster.
-  bool maySpread = !part.follows && !part.rereads && inner.split.vector > 1 &&
-                   !llvm::is_contained(demands.scans, true);
-  for (int64_t cluster = 2; maySpread && cluster <= target.maxCluster && !isHeld; cluster *= 2)
-    isHeld = holdRowAndColumns(std::max(threads, target.maxThreads / 4), cluster);
+  // Still longer rows are shared by a pair of blocks. Larger clusters that fill their processors
+  // would not all start at once, and narrow vectors leave too little in flight between the
+  // meetings.
+  if (!isHeld && target.maxCluster > 1 && !part.follows && !part.rereads &&
+      inner.split.vector * widest >= target.vectorBytes && !llvm::is_contained(demands.scans, true))
+    isHeld = holdRowAndColumns(std::max(threads, target.maxThreads / 4), /*cluster=*/2);
   if (isHeld)
     return splitReduction(kOuter,
                           target.processors * countResidentBlocks(part, demands, buffers, target));

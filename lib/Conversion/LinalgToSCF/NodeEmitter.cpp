@@ -30,7 +30,13 @@ void NodeEmitter::setTotal(NodeId reduction, const Step &across, LanesList value
 
 void NodeEmitter::setResults(NodeId owner, Fragment &fragment, ArrayRef<Lanes> results) {
   for (NodeId result : resultsOf.lookup(owner))
-    fragment.values[result] = results[graph[result].number];
+    remember(result, fragment, results[graph[result].number]);
+}
+
+void NodeEmitter::remember(NodeId id, Fragment &fragment, Lanes value) {
+  if (std::optional<SharedKey> key = getSharedKey(id, fragment))
+    shared[*key] = value;
+  fragment.values[id] = std::move(value);
 }
 
 std::optional<NodeEmitter::SharedKey> NodeEmitter::getSharedKey(NodeId id,
@@ -289,7 +295,5 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
   case Node::Result:
     llvm_unreachable("the owner of this node provides its value");
   }
-  if (std::optional<SharedKey> key = getSharedKey(id, fragment))
-    shared[*key] = value;
-  fragment.values[id] = std::move(value);
+  remember(id, fragment, std::move(value));
 }

@@ -89,6 +89,8 @@ private:
 
   /// Nothing if the node's value in this fragment is of no use to another.
   std::optional<SharedKey> getSharedKey(NodeId id, const Fragment &fragment) const;
+  /// Also for the other fragments that have the same value.
+  void remember(NodeId id, Fragment &fragment, Lanes value);
   void emit(NodeId id, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
   Lanes emitTest(NodeId id, Fragment &fragment);

@@ -63,6 +63,7 @@ private:
   std::vector<NodeId> findNeeded(const Outputs &outputs, const Nodes &carried, Fragment &fragment);
   void runPasses(AxisId looped, std::array<Steps, 2> steps);
   Nodes findLeadingLoads(ArrayRef<NodeId> needed) const;
+  void hoistLoops(AxisId looped, ArrayRef<NodeId> needed, std::vector<Fragment> fragments);
   void runLoop(AxisId looped, std::array<Steps, 2> steps, const Outputs &outputs,
                const Nodes &carried, ReductionEmitter &carrier);
   Outputs exchange(MutableArrayRef<Fragment> fragments, const Outputs &outputs);
@@ -381,6 +382,25 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, Outputs outputs, const 
   }
 }
 
+/// Runs the loops inside a thread that every trip along `looped` would repeat. LLVM moves only
+/// single instructions out of a loop.
+void PartEmitter::hoistLoops(AxisId looped, ArrayRef<NodeId> needed,
+                             std::vector<Fragment> fragments) {
+  AtomId across = part.axes[other(looped)].variable;
+  for (NodeId id : needed) {
+    const Node &node = graph[id];
+    if (node.kind != Node::Loop || part.runsLoop ||
+        llvm::any_of(node.freeVariables, [&](AtomId variable) { return variable != across; }))
+      continue;
+    for (Fragment &fragment : fragments) {
+      auto isKnown = [&](NodeId input) { return nodes.isKnown(input, fragment); };
+      if (llvm::none_of(graph.collect(id, /*enterLambdas=*/true, isKnown),
+                        [&](NodeId input) { return graph[input].isCooperative(); }))
+        nodes.emitLoop(id, fragment);
+    }
+  }
+}
+
 void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outputs &outputs,
                           const Nodes &carried, ReductionEmitter &carrier) {
   steps[looped] = {getStandIn(looped)};
@@ -438,6 +458,7 @@ void PartEmitter::runLoop(AxisId looped, std::array<Steps, 2> steps, const Outpu
     int64_t head = b.algebra.getRange(places[looped].head).max;
     return limits.guardTrip(looped, getTile(looped, trip), head, state, run);
   };
+  hoistLoops(looped, needed, getFragments(0));
   IndexExpr first = getTile(looped, 0);
   IndexExpr trips = limits.countTrips(looped, first, (getTile(looped, 1) - first).getConstant());
   carrier.setState(b.loop(trips, getState(loadAhead(0)), guarded));

@@ -7,6 +7,9 @@
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
+
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOTILEDOTS
 #include "HloGpu/Transforms/Library/Passes.h.inc"
@@ -20,26 +23,36 @@ using array::Ints;
 
 constexpr int64_t kBands = 8, kVector = 16;
 
+/// A fusion of what `build` makes of `inputs`, which keeps their rearrangements out of its loops.
+static ValueRange buildApart(array::Builder &b, ValueRange inputs, TypeRange types,
+                             function_ref<SmallVector<Value>(ValueRange)> build) {
+  auto named = b.getLoc()->findInstanceOf<NameLoc>();
+  auto fusion = hlo::FusionOp::create(b, types, inputs, named ? named.getName().getValue() : "dot",
+                                      /*kind=*/nullptr);
+  OpBuilder::InsertionGuard restore(b);
+  Block *body = b.createBlock(&fusion.getBody(), {}, inputs.getTypes(),
+                              SmallVector<Location>(inputs.size(), b.getLoc()));
+  hlo::ReturnOp::create(b, build(body->getArguments()));
+  return fusion.getResults();
+}
+
 /// From [batch, band, row, k] and [batch, panel, k, column] to [batch, panel, band, row, column].
 static Array multiplyBands(Array lhs, Array rhs, Type element) {
   array::Builder &b = lhs.getBuilder();
   Sizes sizes{rhs.getSizes()[0], rhs.getSizes()[1], 1, lhs.getSizes()[2], lhs.getSizes()[3]};
   auto type = RankedTensorType::get({sizes[0], sizes[1], 1, sizes[3], rhs.getSizes()[3]}, element);
-  SmallVector<Value> inputs{lhs, rhs}, products;
-  auto named = b.getLoc()->findInstanceOf<NameLoc>();
-  auto fusion = hlo::FusionOp::create(b, SmallVector<Type>(kBands, type), inputs,
-                                      named ? named.getName().getValue() : "dot", /*kind=*/nullptr);
-  Block *body =
-      b.createBlock(&fusion.getBody(), {}, ValueRange(inputs).getTypes(), {b.getLoc(), b.getLoc()});
   auto dims = b.getAttr<hlo::DotDimensionNumbersAttr>(Ints{0, 1}, Ints{0, 1}, Ints{4}, Ints{2});
-  for (int64_t band : llvm::seq(kBands)) {
-    Array rows = Array(b, body->getArgument(0)).slice(1, band, band + 1);
-    products.push_back(hlo::DotGeneralOp::create(b, type, rows.broadcast(sizes, {0, 2, 3, 4}),
-                                                 body->getArgument(1), dims, nullptr, nullptr));
-  }
-  hlo::ReturnOp::create(b, products);
-  b.setInsertionPointAfter(fusion);
-  return lhs.make<hlo::ConcatenateOp>(fusion.getResults(), 2);
+  auto multiply = [&](ValueRange factors) {
+    SmallVector<Value> products;
+    for (int64_t band : llvm::seq(kBands)) {
+      Array rows = Array(b, factors[0]).slice(1, band, band + 1).broadcast(sizes, {0, 2, 3, 4});
+      products.push_back(
+          hlo::DotGeneralOp::create(b, type, rows, factors[1], dims, nullptr, nullptr));
+    }
+    return products;
+  };
+  ValueRange bands = buildApart(b, {lhs, rhs}, SmallVector<Type>(kBands, type), multiply);
+  return lhs.make<hlo::ConcatenateOp>(bands, 2);
 }
 
 static StringRef tile(Operation *op, const TargetInfo &target) {
@@ -65,15 +78,62 @@ static StringRef tile(Operation *op, const TargetInfo &target) {
   return {};
 }
 
+/// A vector is several output features of one pixel. So those must come last, in the weights and in
+/// the result, and fill whole vectors.
+static StringRef arrangeFeatures(Operation *op, const TargetInfo &target) {
+  auto convolution = cast<hlo::ConvolutionOp>(op);
+  hlo::ConvDimensionNumbersAttr dims = convolution.getDimensionNumbers();
+  array::Builder b(op->getLoc(), op);
+  Array weights(b, convolution.getRhs()), result(b, convolution.getResult());
+  int64_t last = result.getRank() - 1, features = result.getSizes()[dims.getOutput()[1]];
+  Work work{1, result.getType().getNumElements() / features, features,
+            weights.getType().getNumElements() / features};
+  if (convolution.getFeatureGroupCount() * convolution.getBatchGroupCount() > 1 ||
+      features < kVector / 2 || work.getGeneratedMicroseconds(target) < target.launchMicroseconds)
+    return "the convolution has groups, or is too small to repay rearranging";
+  if (dims.getKernel()[1] == last && dims.getOutput()[1] == last &&
+      (features % kVector == 0 || features == kVector / 2))
+    return "its features are in order already";
+
+  // Each dimension behind the features moves up by one.
+  auto getOrder = [&](Ints roles) {
+    Sizes order = llvm::to_vector(llvm::seq(last + 1));
+    std::rotate(order.begin() + roles[1], order.begin() + roles[1] + 1, order.end());
+    return order;
+  };
+  auto getRoles = [&](Ints roles) {
+    return applyPermutation(invertPermutationVector(getOrder(roles)), roles);
+  };
+  auto getPadded = [&](Array array, Ints roles) {
+    Sizes sizes = applyPermutation(array.getSizes(), getOrder(roles));
+    sizes.back() = llvm::divideCeilSigned(features, kVector) * kVector;
+    return sizes;
+  };
+  Array arranged =
+      resize(weights.transpose(getOrder(dims.getKernel())), getPadded(weights, dims.getKernel()));
+  Type type = result.getType().clone(getPadded(result, dims.getOutput()));
+  auto convolve = [&](ValueRange operands) {
+    auto copy = cast<hlo::ConvolutionOp>(mlir::clone(b, op, type, operands));
+    copy.setDimensionNumbersAttr(b.getAttr<hlo::ConvDimensionNumbersAttr>(
+        dims.getInput(), getRoles(dims.getKernel()), getRoles(dims.getOutput())));
+    return SmallVector<Value>{copy};
+  };
+  Sizes order = getOrder(dims.getOutput());
+  Array padded(b, buildApart(b, {convolution.getLhs(), arranged}, type, convolve).front());
+  convolution.replaceAllUsesWith(
+      Value(padded.slice(last, 0, features).transpose(invertPermutationVector(order))));
+  return {};
+}
+
 namespace {
 
 struct HloTileDots : hlogpu::impl::HloTileDotsBase<HloTileDots> {
   using Base::Base;
 
   void runOnOperation() override {
-    LogicalResult done =
-        rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target, tile);
-    if (failed(done))
+    if (failed(rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target, tile)) ||
+        failed(rewriteEach(getOperation(), hlo::ConvolutionOp::getOperationName(), target,
+                           arrangeFeatures)))
       signalPassFailure();
   }
 };

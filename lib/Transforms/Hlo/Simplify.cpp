@@ -281,7 +281,7 @@ Array raiseByRoots(Array x, double exponent) {
   }
   if (exponent < 0)
     power = 1 / power;
-  for (; whole > 0; --whole)
+  for (auto left = int(whole); left > 0; --left)
     power = exponent < 0 ? power / base : power * base;
   return power;
 }

@@ -14,7 +14,7 @@ using UnitId = KernelGraph::UnitId;
 
 /// Limits that keep fusion linear in the size of the program.
 constexpr size_t kMaxOps = 1024, kMaxChain = 128, kMaxMoves = 16, kMaxCopies = 16,
-                 kMaxSearch = 1024, kMaxBetween = 4;
+                 kMaxSearch = 1024, kMaxBetween = 4, kMaxRefusals = 64;
 /// Unrelated work shares a launch while the code stays of this size.
 constexpr size_t kMaxParts = 64;
 
@@ -392,8 +392,11 @@ bool KernelGraph::tryDissolve(UnitId id, bool beforeMerging) {
     saved -= estimateMergeSaving(units[id]->group);
   std::vector<Unit> grown;
   for (UnitId consumer : consumers) {
-    std::optional<Unit> unit = build(units[consumer]->roots, consumer);
+    std::optional<Unit> unit;
+    if (units[consumer]->refusals < kMaxRefusals)
+      unit = build(units[consumer]->roots, consumer);
     if (!unit || (saved += units[consumer]->group.microseconds - unit->group.microseconds) <= 0) {
+      ++units[consumer]->refusals;
       item.unit = id;
       return false;
     }

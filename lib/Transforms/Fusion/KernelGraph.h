@@ -34,6 +34,8 @@ public:
     /// A place in an order that keeps producers first.
     unsigned rank = 0;
     Estimate estimate = {};
+    /// How often it has been planned in vain with a producer inside.
+    unsigned refusals = 0;
   };
 
   KernelGraph(mlir::Block &block, StageView &view, const PlanOptions &options, bool fuse);

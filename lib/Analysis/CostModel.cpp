@@ -65,10 +65,14 @@ int64_t hlogpu::getMaxRegisters(int64_t threads, const TargetInfo &target) {
   return std::min(kEncodable, target.registersPerProcessor / threads);
 }
 
+static int64_t countBlocksWith(const Part &part, int64_t registers, const TargetInfo &target) {
+  return std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
+}
+
 int64_t hlogpu::countResidentBlocks(const Part &part, const Demands &demands,
                                     ArrayRef<Buffer> buffers, const TargetInfo &target) {
   int64_t registers = std::max(kManyRegisters, estimateRegisters(part, demands, buffers));
-  return std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
+  return countBlocksWith(part, registers, target);
 }
 
 namespace {
@@ -114,11 +118,10 @@ static double getWaste(const Part &part, const Stream &stream, const Buffer &buf
 static bool isScattered(const Part &part, const Stream &stream) {
   if (!stream.isIndirect || stream.isStore || stream.strides[kInner] != 0)
     return false;
-  return llvm::any_of(part.graph.collect(part.graph[stream.nodes.front()].operands),
-                      [&](NodeId id) {
-                        return part.graph[id].kind == Node::Load &&
-                               getOffsetAt(part, id, 0, 1) != getOffsetAt(part, id, 0, 0);
-                      });
+  return llvm::any_of(
+      part.graph.collect(part.graph[stream.nodes.front()].operands), [&](NodeId id) {
+        return part.graph[id].kind == Node::Load && getStride(part, id, kInner) != 0;
+      });
 }
 
 static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
@@ -214,8 +217,7 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     work *= (isAlone ? kLoneLoss : 1) * (part.getCluster() > 1 ? kClusterLoss : 1);
     // However little a cluster holds, it takes its time to start and to meet.
     if (part.getCluster() > 1) {
-      int64_t resident =
-          std::max<int64_t>(1, target.registersPerProcessor / registers / part.getThreads());
+      int64_t resident = countBlocksWith(part, registers, target);
       double waves = double(part.getBlocks()) / double(resident * target.processors);
       work = std::max(work, waves * kMeetingTrips * demand.depth * target.roundTripMicroseconds);
     }

@@ -19,11 +19,6 @@ static std::set<int64_t> findLengths(const Part &flat, NodeId access) {
   return lengths;
 }
 
-/// How far an access moves from the first row of this length to the second.
-static int64_t getRowStride(const Part &flat, NodeId access, int64_t length) {
-  return getOffsetAt(flat, access, 0, length) - getOffsetAt(flat, access, 0, 0);
-}
-
 /// Whether a read transposes matrices so small that a warp's loads stay within a few cache lines
 /// anyway, while a tile would be mostly empty. Those with a side of up to 4 turn in registers.
 static bool turnsSmallMatrices(const Part &flat, NodeId access, int64_t rowLength,
@@ -34,7 +29,7 @@ static bool turnsSmallMatrices(const Part &flat, NodeId access, int64_t rowLengt
   return llvm::any_of(findLengths(flat, access), [&](int64_t period) {
     return period * buffer.getElementBytes() <= most &&
            std::min(rowLength, period / rowLength) > kRegisterSide &&
-           getRowStride(flat, access, period) == period;
+           getStride(flat, access, kInner, period) == period;
   });
 }
 
@@ -52,7 +47,7 @@ static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> b
     NodeId access = stream.nodes.front();
     std::set<int64_t> lengths = findLengths(flat, access);
     for (int64_t length : lengths)
-      if (std::abs(getRowStride(flat, access, length)) == 1 &&
+      if (std::abs(getStride(flat, access, kInner, length)) == 1 &&
           std::abs(stream.strides[kInner]) > 1 && !stream.isStore && !stream.isIndirect &&
           !(sparesTiles && turnsSmallMatrices(flat, access, length, buffer)))
         return length;
@@ -81,7 +76,7 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
       if (int64_t run = *lengths.begin();
           length >= kLongRow && run > 1 &&
           run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes &&
-          getRowStride(flat, access, length) == run)
+          getStride(flat, access, kInner, length) == run)
         return length;
   }
   return std::nullopt;
@@ -138,7 +133,7 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
       part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
   if (const Piece &first = group.front();
       first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
-      getShape(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
+      getSizes(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
     position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
                             options.target, part.graph.algebra);
   for (const Piece &piece : group)

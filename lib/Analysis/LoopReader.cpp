@@ -52,9 +52,9 @@ static std::optional<Stack> matchStack(OpResult result) {
     return std::nullopt;
   unsigned dim = llvm::find(insert.getStaticOffsets(), ShapedType::kDynamic) -
                  insert.getStaticOffsets().begin();
-  auto shape = llvm::to_vector(getShape(result));
+  auto shape = llvm::to_vector(getSizes(result));
   if (std::exchange(shape[dim], 1) != getTrips(loop) ||
-      getShape(insert.getSource()) != ArrayRef(shape))
+      getSizes(insert.getSource()) != ArrayRef(shape))
     return std::nullopt;
   return Stack{insert, dim};
 }
@@ -99,7 +99,7 @@ std::optional<NodeId> LoopReader::readArgument(StageReader &reader, Value value,
 
 NodeId LoopReader::readState(unsigned number, const Indices &indices) {
   Value tensor = loop->getResult(number);
-  IndexExpr offset = linearize(indices, getShape(tensor));
+  IndexExpr offset = linearize(indices, getSizes(tensor));
   if (auto known = places.find({number, offset}); known != places.end())
     return state[known->second];
   if (llvm::any_of(graph.getFreeVariables(offset), [&](AtomId id) { return id >= counter; }))
@@ -148,9 +148,9 @@ NodeId LoopReader::readActivity(const Slot &slot) {
   // An element that the body leaves alone while its own bit of the mask is clear need not wait
   // for the others.
   if (Value mask = matchAny(extract.getTensor())) {
-    ArrayRef<int64_t> shape = getShape(mask);
+    ArrayRef<int64_t> shape = getSizes(mask);
     Value start = extract.getTensor().getDefiningOp<linalg::LinalgOp>().getDpsInits().front();
-    if (getShape(getResult(slot)).take_front(shape.size()) == shape &&
+    if (getSizes(getResult(slot)).take_front(shape.size()) == shape &&
         graph.getKnownTruth(reader.read(start, {})) == false) {
       NodeId bit = reader.read(mask, Indices(ArrayRef(slot.indices).take_front(shape.size())));
       NodeId next = reader.read(yielded[slot.number], slot.indices);
@@ -180,7 +180,7 @@ std::pair<NodeId, IndexExpr> LoopReader::readStacked(const Slot &slot) {
   if (indices[stack.dim] != trip && indices[stack.dim] != *trips - 1 - trip && *trips > 1)
     reader.fail(getResult(slot), "its trips do not fill a result in order");
   return {reader.read(stack.insert.getSource(), slot.indices),
-          linearize(indices, getShape(getResult(slot)))};
+          linearize(indices, getSizes(getResult(slot)))};
 }
 
 void LoopReader::close() {
@@ -265,11 +265,11 @@ void LoopReader::finish(int64_t unroll, Store store) {
     runConditional();
   for (auto [count, use] : {std::pair(slots.size(), Store()), std::pair(wanted, store)})
     for (auto [slot, value] : llvm::zip(ArrayRef(slots).take_front(count), state))
-      publish(slot, linearize(slot.indices, getShape(getResult(slot))), value, use);
+      publish(slot, linearize(slot.indices, getSizes(getResult(slot))), value, use);
 }
 
 NodeId LoopReader::readResult(StageReader &reader, OpResult result, const Indices &indices) {
-  std::pair key(Value(result).getAsOpaquePointer(), Indices{linearize(indices, getShape(result))});
+  std::pair key(Value(result).getAsOpaquePointer(), Indices{linearize(indices, getSizes(result))});
   auto holdsIt = [&](LoopReader *outer) { return outer->loop == result.getOwner()->getParentOp(); };
   if (!reader.elements.contains(key) && !matchStack(result) &&
       llvm::any_of(reader.openLoops, holdsIt)) {
@@ -308,21 +308,21 @@ static int64_t chooseUnroll(ArrayRef<LoopLayout> layouts, int64_t trips,
   return unroll;
 }
 
-static SmallVector<int64_t> getSizes(Value tensor, ArrayRef<unsigned> dims) {
-  return llvm::map_to_vector(dims, [&](unsigned dim) { return getShape(tensor)[dim]; });
+static SmallVector<int64_t> selectSizes(Value tensor, ArrayRef<unsigned> dims) {
+  return llvm::map_to_vector(dims, [&](unsigned dim) { return getSizes(tensor)[dim]; });
 }
 
 void LoopReader::run(ArrayRef<LoopLayout> layouts, const IndexExpr &position,
                      const PlanOptions &options, Store store) {
   for (const LoopLayout &layout : layouts) {
-    Indices indices(getShape(layout.result).size());
+    Indices indices(getSizes(layout.result).size());
     auto place = [&](ArrayRef<unsigned> dims, const IndexExpr &flat) {
       for (auto [dim, index] :
-           llvm::zip(dims, graph.algebra.delinearize(flat, getSizes(layout.result, dims))))
+           llvm::zip(dims, graph.algebra.delinearize(flat, selectSizes(layout.result, dims))))
         indices[dim] = index;
     };
     place(layout.spread, position);
-    for (int64_t number : llvm::seq(llvm::product_of(getSizes(layout.result, layout.coupled)))) {
+    for (int64_t number : llvm::seq(llvm::product_of(selectSizes(layout.result, layout.coupled)))) {
       place(layout.coupled, number);
       want(layout.result.getResultNumber(), indices);
     }
@@ -330,7 +330,7 @@ void LoopReader::run(ArrayRef<LoopLayout> layouts, const IndexExpr &position,
   finish(trips ? chooseUnroll(layouts, *trips, options) : 1, store);
 }
 
-int64_t LoopLayout::getWidth() const { return llvm::product_of(getSizes(result, spread)); }
+int64_t LoopLayout::getWidth() const { return llvm::product_of(selectSizes(result, spread)); }
 
 /// Reads the loop for one element, with a variable for each dimension, and looks at its slots.
 LoopLayout LoopLayout::get(OpResult result, const FusionScope &scope) {
@@ -341,7 +341,7 @@ LoopLayout LoopLayout::get(OpResult result, const FusionScope &scope) {
   std::optional<Stack> stack = matchStack(result);
   Indices indices;
   SmallVector<unsigned> dims;
-  for (auto [dim, size] : llvm::enumerate(getShape(result))) {
+  for (auto [dim, size] : llvm::enumerate(getSizes(result))) {
     AtomId variable = algebra.addVariable({0, size - 1});
     bool isFixed = size == 1 || (stack && dim == stack->dim);
     indices.push_back(isFixed ? 0 : IndexExpr::ofAtom(variable));
@@ -353,7 +353,7 @@ LoopLayout LoopLayout::get(OpResult result, const FusionScope &scope) {
   loop.close();
 
   LoopLayout layout{result};
-  int64_t size = llvm::product_of(getSizes(result, dims));
+  int64_t size = llvm::product_of(selectSizes(result, dims));
   auto isCoupled = [&](AtomId variable) {
     auto uses = [&](const IndexExpr &index) {
       return llvm::is_contained(algebra.getVariables(index), variable);
@@ -372,12 +372,12 @@ LoopLayout LoopLayout::get(OpResult result, const FusionScope &scope) {
     });
   };
   for (unsigned dim : dims) {
-    int64_t covered = llvm::product_of(getSizes(result, layout.coupled)) * getShape(result)[dim];
+    int64_t covered = llvm::product_of(selectSizes(result, layout.coupled)) * getSizes(result)[dim];
     (covered <= kMaxCoupled && isCoupled(dim) ? layout.coupled : layout.spread).push_back(dim);
   }
 
   // What all elements of a thread share has been counted once already, which makes this generous.
-  int64_t elements = llvm::product_of(getSizes(result, layout.coupled));
+  int64_t elements = llvm::product_of(selectSizes(result, layout.coupled));
   layout.nodes = int64_t(part.graph.size()) * elements;
   for (NodeId id : llvm::seq<NodeId>(part.graph.size()))
     if (part.graph[id].kind == Node::Load && part.graph[id].dependsOn(loop.counter))

@@ -108,7 +108,7 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   NodeId access = stream.nodes.front();
   int64_t run = 1;
   while (run < std::min(kLongestRun, outer.extent) &&
-         std::abs(getOffsetAt(part, access, run, 0) - getOffsetAt(part, access, 0, 0)) == run)
+         std::abs(getStride(part, access, kOuter, run)) == run)
     ++run;
   if (inner.extent <= kRegisterRun)
     return scheduleShortAxis(kInner, inner.extent);

@@ -92,7 +92,7 @@ void PartFinder::addScatter(unsigned root, kernel::ScatterOp scatter) {
       combiner.back().getOperand(0).getDefiningOp() == step &&
       std::ranges::is_permutation(llvm::to_vector(step->getOperands()), combiner.getArguments()))
     output.neutral = getNeutral(step);
-  ArrayRef<int64_t> shape = getShape(scatter.getValid());
+  ArrayRef<int64_t> shape = getSizes(scatter.getValid());
   if (getSize(scatter.getValid()) > 0 && getSize(scatter.getResult(0)) > 0)
     pieces.push_back({root, SmallVector<int64_t>(shape.size()), llvm::to_vector(shape), output});
 }
@@ -103,8 +103,8 @@ void PartFinder::addPieces(unsigned root) {
   Value tensor = scope.roots[root];
   if (auto scatter = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp<kernel::ScatterOp>())
     return addScatter(root, scatter);
-  Piece whole{root, SmallVector<int64_t>(getShape(tensor).size()),
-              llvm::to_vector(getShape(tensor))};
+  Piece whole{root, SmallVector<int64_t>(getSizes(tensor).size()),
+              llvm::to_vector(getSizes(tensor))};
   if (whole.getSize() == 0)
     return;
   while (auto stage = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp<linalg::LinalgOp>()) {
@@ -121,7 +121,7 @@ void PartFinder::addPieces(unsigned root) {
     auto isLong = [&](Value piece) { return slices == 1 || getSize(piece) >= kLongRun * slices; };
     if (llvm::all_equal(concat.getOperandTypes()) || llvm::all_of(concat.getInputs(), isLong)) {
       for (Value operand : concat.getInputs()) {
-        whole.shape[concat.getDim()] = getShape(operand)[concat.getDim()];
+        whole.shape[concat.getDim()] = getSizes(operand)[concat.getDim()];
         if (whole.getSize() > 0)
           pieces.push_back(whole);
         whole.origin[concat.getDim()] += whole.shape[concat.getDim()];
@@ -174,7 +174,7 @@ Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool,
       output.combiner = combiner;
   } else {
     output.values = {reader.read(root, indices)};
-    offset = linearize(indices, getShape(root));
+    offset = linearize(indices, getSizes(root));
   }
   output.offset = part.graph.getIndex(offset, root.getLoc());
   output.spans = spans;

@@ -45,7 +45,7 @@ ProductReader::ProductReader(const FusionScope &scope, SmallVectorImpl<Buffer> &
     NodeId id = graph.add({.kind = Node::Argument,
                            .loc = stage.getLoc(),
                            .type = getElementTypeOrSelf(result),
-                           .index = linearize(indices, getShape(result)),
+                           .index = linearize(indices, getSizes(result)),
                            .number = holes.size(),
                            .variable = binder});
     holes[id] = {stage, indices};

@@ -94,8 +94,8 @@ static Indices follow(const Path &path, Indices indices, IndexAlgebra &algebra) 
   for (OpOperand *use : path.uses) {
     auto stage = dyn_cast<linalg::LinalgOp>(use->getOwner());
     if (!stage) {
-      indices = algebra.delinearize(linearize(indices, getShape(use->get())),
-                                    getShape(use->getOwner()->getResult(0)));
+      indices = algebra.delinearize(linearize(indices, getSizes(use->get())),
+                                    getSizes(use->getOwner()->getResult(0)));
       continue;
     }
     Indices point(stage.getNumLoops());
@@ -168,7 +168,7 @@ bool ProductFinder::readOutputs(ArrayRef<Path> paths, const Indices &indices) {
     plan.part.outputs.push_back(
         {.buffers = {unsigned(number)},
          .values = {reader.read(root, place)},
-         .offset = graph.getIndex(linearize(place, getShape(root)), root.getLoc()),
+         .offset = graph.getIndex(linearize(place, getSizes(root)), root.getLoc()),
          .spans = {true, true}});
   }
   return llvm::all_of(reader.findHoles(plan.part.getRoots()), [&](NodeId hole) {
@@ -217,7 +217,7 @@ void ProductFinder::findLimits() {
 
 StringRef ProductFinder::run(ArrayRef<Path> paths) {
   // A first reading, with a variable for each loop, shows what the factors depend on.
-  auto loops = llvm::map_to_vector(getShape(product), [&](int64_t n) { return reader.addAxis(n); });
+  auto loops = llvm::map_to_vector(getSizes(product), [&](int64_t n) { return reader.addAxis(n); });
   if (!readFactors(llvm::map_to_vector<4>(loops, std::mem_fn(&Axis::getPosition))))
     return "its factors come from a reduction that is no softmax of a product";
   Indices indices = assignAxes(loops);

@@ -38,9 +38,9 @@ static IndexExpr followTransposition(const FusionScope &scope, Value root,
       break;
     Value source = stage.getDpsInputs()[0];
     if (!maps.front().isIdentity()) {
-      Indices indices = algebra.delinearize(position, getShape(source));
+      Indices indices = algebra.delinearize(position, getSizes(source));
       return linearize(applyPermutationMap<IndexExpr>(inversePermutation(maps.front()), indices),
-                       getShape(root));
+                       getSizes(root));
     }
     root = source;
   }

@@ -28,7 +28,7 @@ static int64_t countUpdates(const Part &part, const Output &output) {
 
 /// Whether neighbouring updates go wherever their indices say, rather than to one row.
 static bool updatesSingly(const Part &part, const Output &output) {
-  return getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0);
+  return getStride(part, output.offset, kInner) == 0;
 }
 
 static bool mayCollect(const Part &part, const Output &output, const TargetInfo &target) {
@@ -96,7 +96,7 @@ static bool mayBeSkewed(const Part &part, const Output &output, ArrayRef<Buffer>
   return mayCollect(part, output, target) &&
          countUpdates(part, output) >= kUpdatesPerThread * target.getResidentThreads() &&
          llvm::isInt<32>(buffers[output.buffers.front()].size) && updatesSingly(part, output) &&
-         getOffsetAt(part, output.offset, 1, 0) == getOffsetAt(part, output.offset, 0, 0);
+         getStride(part, output.offset, kOuter) == 0;
 }
 
 void hlogpu::narrowToAtomics(Part &part, const Demands &demands, const TargetInfo &target) {

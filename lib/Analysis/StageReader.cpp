@@ -67,7 +67,7 @@ static SmallVector<int64_t> getLoopSizes(linalg::LinalgOp stage) {
 StageLoops StageLoops::get(Operation *op) {
   if (isOrderedStage(op)) {
     auto scan = dyn_cast<kernel::ScanOp>(op);
-    ArrayRef<int64_t> shape = getShape(op->getResult(0));
+    ArrayRef<int64_t> shape = hlogpu::getSizes(op->getResult(0));
     StageLoops loops{llvm::to_vector(shape),
                      llvm::to_vector(llvm::seq<unsigned>(shape.size())),
                      {unsigned(scan ? scan.getDimension() : shape.size() - 1)},
@@ -126,7 +126,7 @@ NodeId StageReader::read(Value tensor, Indices indices) {
     return fail(tensor, "it is too large for one kernel");
   if (getSize(tensor) == 0)
     return getZero(tensor);
-  for (auto [index, size] : llvm::zip_equal(indices, getShape(tensor)))
+  for (auto [index, size] : llvm::zip_equal(indices, getSizes(tensor)))
     if (size == 1)
       index = 0;
   if (std::optional<NodeId> state = LoopReader::readArgument(*this, tensor, indices))
@@ -153,7 +153,7 @@ NodeId StageReader::readInput(Value tensor, const Indices &indices) {
   return graph.add({.kind = Node::Load,
                     .loc = tensor.getLoc(),
                     .type = element,
-                    .index = linearize(indices, getShape(tensor)),
+                    .index = linearize(indices, getSizes(tensor)),
                     .number = unsigned(buffer - buffers.begin())});
 }
 
@@ -171,8 +171,8 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto reshape) {
         Value source = reshape.getSrc();
-        return read(source, graph.algebra.delinearize(linearize(indices, getShape(result)),
-                                                      getShape(source)));
+        return read(source, graph.algebra.delinearize(linearize(indices, getSizes(result)),
+                                                      getSizes(source)));
       })
       .Case([&](tensor::ExtractSliceOp slice) {
         if (slice->getNumOperands() > 1)
@@ -220,13 +220,13 @@ NodeId StageReader::readConcat(tensor::ConcatOp concat, const Indices &indices) 
   if (auto end = dim + 1 < indices.size() ? matchRotation(concat, scope) : nullptr) {
     Indices rotated = indices;
     rotated[dim] =
-        graph.algebra.mod(indices[dim] + end.getStaticOffsets()[dim], getShape(concat)[dim]);
+        graph.algebra.mod(indices[dim] + end.getStaticOffsets()[dim], getSizes(concat)[dim]);
     return read(end.getSource(), rotated);
   }
   std::optional<NodeId> element;
   Indices local = indices;
   for (Value piece : concat.getInputs()) {
-    int64_t length = getShape(piece)[dim];
+    int64_t length = getSizes(piece)[dim];
     Interval range = graph.algebra.getRange(local[dim]);
     if (length > 0 && range.max >= 0 && range.min < length) {
       NodeId value = read(piece, local);

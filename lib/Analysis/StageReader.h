@@ -2,18 +2,12 @@
 #define HLOGPU_LIB_ANALYSIS_STAGEREADER_H
 
 #include "HloGpu/Analysis/KernelPlan.h"
+#include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 namespace hlogpu {
-
-inline llvm::ArrayRef<int64_t> getShape(mlir::Value tensor) {
-  return llvm::cast<mlir::ShapedType>(tensor.getType()).getShape();
-}
-inline int64_t getSize(mlir::Value tensor) {
-  return llvm::cast<mlir::ShapedType>(tensor.getType()).getNumElements();
-}
 
 /// A reduction up to this long needs no loop inside a thread.
 constexpr int64_t kFullUnroll = 16;

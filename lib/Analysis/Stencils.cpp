@@ -84,6 +84,8 @@ std::optional<int64_t> hlogpu::findStencilRows(const Part &flat, ArrayRef<int64_
           getOverlap(flat, streams, 0, length, trips) > (isAcross ? kLargeOverlap : 0))
         return length;
     }
+    if (!loops)
+      break;
   }
   return std::nullopt;
 }

@@ -14,6 +14,11 @@ int64_t hlogpu::getOffsetAt(const Part &part, NodeId access, int64_t outer, int6
   });
 }
 
+int64_t hlogpu::getStride(const Part &part, NodeId access, AxisId axis, int64_t distance) {
+  return getOffsetAt(part, access, axis == kOuter ? distance : 0, axis == kInner ? distance : 0) -
+         getOffsetAt(part, access, 0, 0);
+}
+
 double hlogpu::getRepeats(const Part &part, NodeId id) {
   double repeats = 1;
   for (AtomId variable : part.graph[id].freeVariables)
@@ -46,11 +51,8 @@ int64_t hlogpu::getShortRun(const Part &part, const Stream &stream, const Buffer
   if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
       !isShortRun(run, buffer) || run >= extent || extent % run != 0)
     return 0;
-  auto at = [&](int64_t position) {
-    return getOffsetAt(part, stream.nodes.front(), axis == kOuter ? position : 0,
-                       axis == kInner ? position : 0);
-  };
-  return at(run - 1) == at(0) + run - 1 && at(run) != at(0) + run ? run : 0;
+  auto at = [&](int64_t position) { return getStride(part, stream.nodes.front(), axis, position); };
+  return at(run - 1) == run - 1 && at(run) != run ? run : 0;
 }
 
 bool hlogpu::isPairwise(const Part &part, ArrayRef<Stream> streams) {
@@ -70,9 +72,8 @@ bool hlogpu::isPairwise(const Part &part, ArrayRef<Stream> streams) {
 }
 
 bool hlogpu::isStoredAcross(const Part &part, const Output &output) {
-  int64_t first = getOffsetAt(part, output.offset, 0, 0);
-  return !output.guard && getOffsetAt(part, output.offset, 1, 0) == first + 1 &&
-         getOffsetAt(part, output.offset, 0, 1) > first + 1;
+  return !output.guard && getStride(part, output.offset, kOuter) == 1 &&
+         getStride(part, output.offset, kInner) > 1;
 }
 
 Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &target) {
@@ -104,8 +105,7 @@ SmallVector<Stream> hlogpu::findStreams(const Part &part) {
       Stream stream{buffer, isStore};
       for (AxisId axis : kAxes) {
         stream.varies[axis] = part.dependsOn(access, axis);
-        stream.strides[axis] = getOffsetAt(part, access, axis == kOuter, axis == kInner) -
-                               getOffsetAt(part, access, 0, 0);
+        stream.strides[axis] = getStride(part, access, axis);
       }
       stream.isIndirect = !graph[access].operands.empty();
       stream.repeats = getRepeats(part, access);

@@ -32,6 +32,9 @@ llvm::SmallVector<Stream> findStreams(const Part &part);
 int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inner,
                     int64_t rest = 0);
 
+/// How far an access moves over the first `distance` positions of an axis.
+int64_t getStride(const Part &part, NodeId access, AxisId axis, int64_t distance = 1);
+
 /// How often the loops inside a thread repeat a node.
 double getRepeats(const Part &part, NodeId id);
 

@@ -268,8 +268,7 @@ void ScatterEmitter::update(Fragment &fragment, Value exists) {
   // Neighbours may meet unless they lie in one window, or mostly have copies of their own.
   constexpr int64_t kManyCopies = 8;
   if (output.order == Output::Atomic && output.neutral && target.isGpu() &&
-      output.copies < kManyCopies &&
-      getOffsetAt(part, output.offset, 0, 1) == getOffsetAt(part, output.offset, 0, 0)) {
+      output.copies < kManyCopies && getStride(part, output.offset, kInner) == 0) {
     Type type = b.getIntegerType(llvm::isInt<32>(size) ? 32 : 64);
     return updateRuns(llvm::map_to_vector(distinct, [&](size_t lane) {
       Value key = arith::IndexCastOp::create(b, type, b.emit(allOffsets[lane]));

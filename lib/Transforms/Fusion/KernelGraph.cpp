@@ -152,8 +152,7 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
   for (Operation &op : block) {
     numbers[&op] = items.size();
     items.push_back({&op, classify(&op)});
-    wholeReductions +=
-        items.back().kind == Kind::Heavy && llvm::product_of(getSizes(op.getResult(0))) == 1;
+    wholeReductions += items.back().kind == Kind::Heavy && getSize(op.getResult(0)) == 1;
   }
   // A root that the scheduler refuses first loses what was inlined into it. If it is itself the
   // cause, it stays outside.

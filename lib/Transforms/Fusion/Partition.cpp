@@ -2,6 +2,8 @@
 
 #include "KernelGraph.h"
 
+#include "HloGpu/Support/Sizes.h"
+
 using namespace mlir;
 using namespace hlogpu;
 using UnitId = KernelGraph::UnitId;
@@ -48,7 +50,6 @@ static void dissolveProducers(KernelGraph &graph) {
 /// Merges each kernel with those that produce or also read its large inputs, if `isWorthTrying`.
 static void mergeNeighbours(KernelGraph &graph, function_ref<bool(UnitId)> isWorthTrying) {
   constexpr size_t kMaxCandidates = 8;
-  auto getSize = [](Value value) { return cast<ShapedType>(value.getType()).getNumElements(); };
   for (UnitId id : graph.getUnits()) {
     std::set<UnitId> tried{id};
     for (bool hasGrown = graph.isKernel(id) && isWorthTrying(id); hasGrown;) {

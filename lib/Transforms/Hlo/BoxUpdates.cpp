@@ -30,7 +30,7 @@ bool appendConstants(Value value, SmallVector<int64_t> &numbers) {
       (broadcast && !constant.isSplat()))
     return false;
   for (const APInt &number : constant)
-    numbers.append(llvm::product_of(getSizes(value)) / constant.size(), number.getSExtValue());
+    numbers.append(getSize(value) / constant.size(), number.getSExtValue());
   return true;
 }
 
@@ -73,7 +73,7 @@ bool isWorthSelecting(const Box &box, Value whole, Value result) {
       return false;
   return whole.getType() == result.getType() &&
          getElementTypeOrSelf(box.update) == getElementTypeOrSelf(whole) && !whole.hasOneUse() &&
-         4 * llvm::product_of(box.sizes) > 3 * llvm::product_of(getSizes(whole));
+         4 * llvm::product_of(box.sizes) > 3 * getSize(whole);
 }
 
 Array buildSelect(const Box &box, Array whole) {

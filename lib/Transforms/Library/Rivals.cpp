@@ -226,7 +226,7 @@ bool library::isTiledFaster(hlo::ConvolutionOp op, const Work &work, const Plann
   bool areFiltersLast = kernel[1] + 1 == std::ssize(kernel);
   for (auto [side, operand] : llvm::enumerate(op->getOperands())) {
     bool isTransposed = side == 1 && areFiltersLast;
-    race.addFactor(side, operand, double(llvm::product_of(getSizes(operand))), isTransposed,
+    race.addFactor(side, operand, double(getSize(operand)), isTransposed,
                    isTransposed ? work.n : channels, call.copies[side]);
   }
   race.addResult(op, call.last);

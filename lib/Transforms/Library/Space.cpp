@@ -142,7 +142,7 @@ Axes Space::getOrder(const Element &element) {
 bool Space::isDense(const Element &element) const {
   Axes order = getOrder(element);
   return getView(element, {}) && getIndex(order) == element.getPosition() &&
-         getSize(order) == llvm::product_of(getSizes(element.value), int64_t{1});
+         getSize(order) == hlogpu::getSize(element.value);
 }
 
 static Axes join(Groups groups) {

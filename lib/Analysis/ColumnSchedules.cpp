@@ -14,6 +14,9 @@ bool Scheduler::holdColumns() {
   takeRuns();
   inner.split.vector =
       std::gcd(limit(outer.split.vector > 1 ? 1 : 2), std::gcd(vector, inner.extent));
+  for (const Stream &stream : demands.streams)
+    if (stream.isStore && stream.varies[kOuter] && stream.strides[kInner] == 1)
+      inner.split.vector = std::gcd(inner.split.vector, getRunLength(part, stream));
   // Half a cache line is the narrowest tile that memory serves at full speed, if its rows start at
   // sectors.
   int64_t line = kLineThreads * target.vectorBytes / widest;
@@ -27,15 +30,15 @@ void Scheduler::chooseColumnVectors() {
   bool scans = demands.scans[kOuter];
   // Every column costs registers for its running values, and work when they are combined.
   constexpr int64_t kFewColumns = 4, kScannedLanes = 32;
-  if (!isLight() && target.isGpu())
-    vector = std::min(vector, kFewColumns);
+  if ((!isLight() || demands.work > kLightReduction) && target.isGpu())
+    vector = std::min({vector, kFewColumns, std::max(4 / widest, std::gcd(vector, inner.extent))});
   for (const Stream &stream : demands.streams) {
     // A scan stores every element, and a vector that is not aligned is stored in pieces.
     if (target.isGpu() && scans && stream.isStore)
       vector = std::gcd(vector, stream.strides[kOuter]);
-    if (target.isGpu() && !scans && stream.varies[kOuter] && stream.repeats == 1 &&
-        !getShortRun(part, stream, buffers[stream.buffer], kInner))
-      vector = getUnbrokenVector(stream);
+    if (target.isGpu() && !scans && stream.varies[kOuter] && stream.repeats == 1)
+      vector = std::gcd(getUnbrokenVector(stream),
+                        getShortRun(part, stream, buffers[stream.buffer], kInner));
   }
   if (!target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
@@ -64,10 +67,13 @@ void Scheduler::chooseColumnVectors() {
 /// In a short kernel, large blocks that each take a cache line of all rows are done before smaller
 /// ones could have combined their results.
 bool Scheduler::scheduleFewColumns() {
-  constexpr int64_t kFewestRows = 128, kSteps = 8, kMostTrips = 4;
+  constexpr int64_t kFewestRows = 128, kSteps = 8, kMostTrips = 6;
   int64_t lanes = std::gcd(inner.split.vector, inner.extent);
   int64_t across =
       std::clamp(kLineThreads * target.vectorBytes / widest / lanes, kLineThreads, target.warpSize);
+  // Half a line, where whole ones would leave most processors idle.
+  if (target.isGpu() && 2 * divideCeilSigned(inner.extent, across * lanes) < target.processors)
+    across /= 2;
   int64_t blocks = divideCeilSigned(inner.extent, across * lanes);
   int64_t sharing =
       std::max(threads, target.maxThreads / (blocks > target.processors || lanes > 1 ? 2 : 1)) /
@@ -83,7 +89,36 @@ bool Scheduler::scheduleFewColumns() {
   return true;
 }
 
+/// A block takes one cache line of every row, and a thread a run of rows.
+void Scheduler::holdScannedColumns() {
+  constexpr int64_t kScannedLanes = 32;
+  inner.split.vector = getVectorAlong(inner);
+  for (const Stream &stream : demands.streams)
+    if (stream.varies[kOuter])
+      inner.split.vector = std::gcd(inner.split.vector, stream.strides[kOuter]);
+  outer.split.vector =
+      std::gcd(floorPow2(limit(kScannedLanes / 2 / inner.split.vector)), outer.extent);
+  outer.split.threads = std::min(floorPow2(countVectors(outer)), threads / kLineThreads);
+  setSteps(outer, kScannedLanes);
+  spread(kInner);
+}
+
+/// All else waits for a follower, so it should load its partial results in one round trip.
+void Scheduler::scheduleFollowingColumns() {
+  constexpr int64_t kSteps = 8, kSectorThreads = 4;
+  int64_t most = threads / std::min(kSectorThreads, ceilPow2(inner.extent));
+  outer.split.threads = std::clamp(ceilPow2(divideCeilSigned(outer.extent, kSteps)),
+                                   std::max<int64_t>(1, threads / ceilPow2(inner.extent)), most);
+  setSteps(outer, 2 * kSteps);
+  spread(kInner);
+}
+
 void Scheduler::scheduleColumns() {
+  if (part.follows && target.isGpu() && !demands.revisits[kOuter] &&
+      part.countPoints() <= target.getResidentThreads() * 2)
+    return scheduleFollowingColumns();
+  if (demands.scansBack[kOuter] && target.isGpu())
+    return holdScannedColumns();
   if (demands.revisits[kOuter] && !demands.scans[kOuter] && holdColumns())
     return spread(kInner);
   chooseColumnVectors();
@@ -104,11 +139,11 @@ void Scheduler::scheduleColumns() {
   int64_t sharing =
       std::min(ceilPow2(divideCeilSigned(target.getResidentThreads() / 2, countVectors(inner))),
                floorPow2(countVectors(outer) / steps));
-  int64_t narrowest =
-      std::min({ceilPow2(countVectors(inner)),
-                std::max(isWide ? target.warpSize : kLineThreads,
-                         kLineThreads * target.vectorBytes / widest / inner.split.vector),
-                threads});
+  int64_t narrowest = std::min(
+      {ceilPow2(countVectors(inner)),
+       std::max(isWide ? target.warpSize : kLineThreads,
+                bytesRead ? kLineThreads * target.vectorBytes / widest / inner.split.vector : 1),
+       threads});
   inner.split.threads =
       std::clamp(threads / sharing, narrowest,
                  std::max(narrowest, std::min(threads, ceilPow2(countVectors(inner)))));

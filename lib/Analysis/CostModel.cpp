@@ -52,8 +52,9 @@ int64_t hlogpu::estimateRegisters(const Part &part, const Demands &demands,
           llvm::divideCeilSigned(buffers[stream.buffer].getElementBytes() * inner.split.vector, 4);
   if (outer.getTrips() == 1 || !demands.cooperates[kOuter])
     return kOverhead + std::max(loaded, points * demands.liveWords) +
-           points * llvm::count_if(demands.streams, [](const Stream &stream) {
-             return stream.isStore && stream.isIndirect;
+           points * llvm::count_if(demands.streams, [&](const Stream &stream) {
+             return stream.isStore &&
+                    (stream.isIndirect || getRunLength(part, stream) % inner.split.vector != 0);
            });
   // A trip that waits for other threads loads for the next one meanwhile.
   return kOverhead + columns * demands.columnWords + loaded +
@@ -80,6 +81,8 @@ namespace {
 /// Costs of one part, for all its threads together.
 struct Load {
   double bytes = 0, instructions = 0;
+  /// The bytes of all passes over an axis, wherever they come from.
+  double reread = 0;
   /// Memory round trips that one thread makes one after the other.
   double roundTrips = 1;
 };
@@ -112,16 +115,6 @@ static double getWaste(const Part &part, const Stream &stream, const Buffer &buf
       end = offset + perSector;
     }
   return double(sectors) / double(llvm::divideCeil(offsets.size(), perSector));
-}
-
-/// Whether each position reads wherever an index of its own says.
-static bool isScattered(const Part &part, const Stream &stream) {
-  if (!stream.isIndirect || stream.isStore || stream.strides[kInner] != 0)
-    return false;
-  return llvm::any_of(
-      part.graph.collect(part.graph[stream.nodes.front()].operands), [&](NodeId id) {
-        return part.graph[id].kind == Node::Load && getStride(part, id, kInner) != 0;
-      });
 }
 
 static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
@@ -171,6 +164,7 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
     left -= fresh;
     bool isNear = buffer.getBytes() <= kNearBytes || accesses > 1 || !stream.strides[kInner];
     load.bytes += (fresh + (bytes - fresh) * (isNear ? kNearCost : kCachedCost)) * waste;
+    load.reread += passes > 1 ? fresh * (stream.isStore ? 1 : passes) : 0;
     // Such a read takes a whole sector from the shared cache.
     constexpr double kSectorCost = 21;
     if (buffer.getBytes() > kNearBytes && isScattered(part, stream))
@@ -207,6 +201,7 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
         kAxes, [&](AxisId id) { return demand.revisits[id] && part.axes[id].getTrips() == 1; });
     int64_t registers = estimateRegisters(part, demand, plan.buffers);
     bool isAlone = holds && target.isGpu() && part.axes[kOuter].getTrips() == 1 &&
+                   part.lookBacks.empty() &&
                    2 * part.getThreads() * registers > target.registersPerProcessor;
     if (holds && target.isGpu() && !demand.scans[kInner] && !demand.scans[kOuter])
       moving *= std::max(1.0, kSpillLoss * double(registers) /
@@ -225,6 +220,11 @@ double hlogpu::estimateMicroseconds(const KernelPlan &plan, ArrayRef<Demands> de
     double share = double(target.processors) / double(part.getBlocks());
     double waiting = load.roundTrips * target.roundTripMicroseconds;
     slowest = std::max(slowest, waiting + share * std::max(moving / kLoneBandwidth, computing));
+    // The blocks that read rows again are few and long, so the busiest processor decides.
+    constexpr double kRereadBandwidth = 1.3;
+    if (target.isGpu())
+      slowest = std::max(slowest, waiting + std::ceil(1 / share) * share * load.reread /
+                                                (kRereadBandwidth * target.bytesPerMicrosecond));
     // The instructions of a loop's trips wait for each other.
     constexpr double kLatencyMicroseconds = 0.002;
     if (part.runsLoop)

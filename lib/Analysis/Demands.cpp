@@ -4,6 +4,8 @@
 
 #include "HloGpu/Analysis/Limits.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -37,6 +39,12 @@ static void countLiveWords(const Part &part, ArrayRef<NodeId> order,
   demands.liveWords = *llvm::max_element(words);
 }
 
+static bool isBorder(const Part &part, NodeId id, AxisId axis) {
+  const Node &node = part.graph[id];
+  return node.kind == Node::Test && node.operands.empty() && part.dependsOn(id, axis) &&
+         !part.dependsOn(id, other(axis));
+}
+
 Demands Demands::get(const Part &part) {
   const ScalarGraph &graph = part.graph;
   Demands demands{findStreams(part)};
@@ -47,6 +55,7 @@ Demands Demands::get(const Part &part) {
   };
   std::vector<History> histories(graph.size());
   std::vector<NodeId> order = graph.collect(part.getRoots());
+  Nodes choices;
   for (NodeId id : order) {
     const Node &node = graph[id];
     History &history = histories[id];
@@ -60,15 +69,28 @@ Demands Demands::get(const Part &part) {
       demands.cooperates[axis] = true;
       for (NodeId value : node.getCombined())
         demands.stateBytes += llvm::divideCeilSigned(graph[value].type.getIntOrFloatBitWidth(), 8);
-      demands.revisits[axis] |= history.reduced[axis] || node.kind == Node::Sort;
+      demands.revisits[axis] |=
+          history.reduced[axis] || node.kind == Node::Sort || node.isBackwardScan();
       history.reduced[axis] |= node.kind == Node::Reduce;
       demands.scans[axis] |= node.isOrdered();
+      demands.scansBack[axis] |= node.isBackwardScan();
       if (node.kind == Node::Sort)
         demands.sorts.push_back(id);
       demands.depth = std::max(demands.depth, history.depth += node.kind == Node::Reduce);
     }
-    demands.work += getInstructions(node) * getRepeats(part, id);
+    for (AxisId axis : kAxes)
+      demands.borders[axis] += isBorder(part, id, axis) ? getRepeats(part, id) : 0;
+    if (node.applies<arith::SelectOp>() && isBorder(part, node.operands[0], kInner))
+      llvm::append_range(choices, llvm::drop_begin(node.operands));
+    // What follows from a total alone is computed once for all the points along its axis.
+    if (node.isCooperative() || llvm::none_of(kAxes, [&](AxisId axis) {
+          return history.reduced[axis] && !part.dependsOn(id, axis);
+        }))
+      demands.work += getInstructions(node) * getRepeats(part, id);
   }
+  for (NodeId id : choices.empty() ? std::vector<NodeId>() : graph.collect(choices))
+    if (graph[id].kind == Node::Apply && !graph[id].applies<arith::SelectOp>())
+      demands.discarded += getInstructions(graph[id]);
   countLiveWords(part, order, [&](NodeId id) { return histories[id].depth; }, demands);
   demands.isSerial = llvm::any_of(
       part.outputs, [](const Output &output) { return output.order == Output::Serial; });

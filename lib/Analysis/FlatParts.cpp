@@ -2,6 +2,8 @@
 
 #include "PartFinder.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 #include <numeric>
 #include <set>
 
@@ -126,6 +128,12 @@ static bool canStoreAlong(Part &part, NodeId access) {
          linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
 }
 
+void PartFinder::placeAll(ArrayRef<Piece> group, const IndexExpr &position, Part &part) {
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  for (const Piece &piece : group)
+    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+}
+
 Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
   Part part = makePart(group.front().getSize() / rowLength, rowLength);
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
@@ -192,9 +200,94 @@ std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
   }
   // Longer rows put the stores of neighbouring threads far apart, which only much work repays.
   constexpr double kMuchWork = 24;
-  int64_t bytes = std::lcm(length * plan.buffers[first.root].getElementBytes(), int64_t(4));
+  int64_t bytes = length * plan.buffers[first.root].getElementBytes();
+  bytes *= getRowsPerWord(bytes);
   return balance > (bytes > kStoredRun ? kMuchWork : 0) ? std::optional(std::move(part))
                                                         : std::nullopt;
+}
+
+/// In small images, most windows reach past an edge. A thread that takes all positions of such
+/// dimensions knows which do, and neither tests nor loads the padding.
+std::optional<Part> PartFinder::buildBorderedPart(ArrayRef<Piece> group, const Part &flat) {
+  const Piece &first = group.front();
+  if (!refines || !options.target.isGpu() || first.scatter || first.shape.empty() ||
+      first.getSize() < options.target.getResidentThreads() ||
+      Demands::get(flat).borders[kInner] == 0)
+    return std::nullopt;
+  std::optional<Part> best;
+  double most = 0;
+  for (size_t start : llvm::seq<size_t>(1, first.shape.size())) {
+    int64_t length = 1;
+    for (size_t dim : llvm::seq(start, first.shape.size())) {
+      int64_t plane = llvm::product_of(ArrayRef(first.shape).drop_front(dim + 1));
+      length *= first.shape[dim];
+      // A vector along the planes shares its tests anyway, so there the padding must be a large
+      // part.
+      if (plane > 1 ? length > kShortAxis || first.shape[dim] > kShortAxis / 2
+                    : length * plan.buffers[first.root].getElementBytes() > kLongestStagedRun)
+        break;
+      Part part = plane == 1 ? buildFlatPart(group, length) : buildPlanes(group, length, plane);
+      AxisId axis = plane == 1 ? kInner : kOuter;
+      if (Demands demands = Demands::get(part);
+          demands.isBordered(part, axis) && demands.borders[axis] > most) {
+        most = demands.borders[axis];
+        best = std::move(part);
+      }
+    }
+  }
+  return best;
+}
+
+/// The outer axis runs over `count` neighbouring planes, and the inner one over all else.
+Part PartFinder::buildPlanes(ArrayRef<Piece> group, int64_t count, int64_t plane) {
+  Part part = makePart(count, group.front().getSize() / count);
+  const auto &[outer, inner] = part.axes;
+  Indices rest = part.graph.algebra.delinearize(inner.getPosition(), {inner.extent / plane, plane});
+  placeAll(group, (rest[0] * count + outer.getPosition()) * plane + rest[1], part);
+  return part;
+}
+
+/// Where a transposed read is contiguous over only a few rows, it may go on along another dimension
+/// of the result. The rows are then taken in the order in which they are read.
+std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const Part &flat) {
+  constexpr int64_t kLongRun = 32;
+  ArrayRef<int64_t> shape = group.front().shape;
+  SmallVector<Stream> streams = findStreams(flat);
+  const Stream *read = llvm::find_if(streams, [&](const Stream &stream) {
+    return !stream.isStore && !stream.isIndirect && stream.repeats == 1 &&
+           stream.strides[kInner] > 1 &&
+           plan.buffers[stream.buffer].size >= group.front().getSize();
+  });
+  if (!refines || !options.target.isGpu() || group.front().scatter || read == streams.end())
+    return std::nullopt;
+  SmallVector<int64_t> written = computeStrides(shape), strides;
+  for (auto [size, distance] : llvm::zip_equal(shape, written))
+    strides.push_back(size > 1 ? getStride(flat, read->nodes.front(), kInner, distance)
+                               : INT64_MAX);
+  // The dimensions along which the read is contiguous, minor first.
+  SmallVector<size_t> order;
+  for (int64_t run = 1; run < kLongRun; run *= shape[order.back()]) {
+    size_t dim = llvm::find(strides, run) - strides.begin();
+    if (dim == shape.size() || written[dim] < kLongRun)
+      break;
+    order.push_back(dim);
+  }
+  if (order.size() < 2 ||
+      (llvm::is_sorted(order, std::greater()) && order.front() - order.back() + 1 == order.size()))
+    return std::nullopt;
+  size_t last = *llvm::max_element(order);
+  for (size_t dim : llvm::reverse(llvm::seq(last)))
+    if (!llvm::is_contained(order, dim))
+      order.push_back(dim);
+
+  Part part = makePart(group.front().getSize() / written[last], written[last]);
+  IndexExpr position = part.axes[kInner].getPosition(), rest = part.axes[kOuter].getPosition();
+  for (size_t dim : order) {
+    position = position + part.graph.algebra.mod(rest, shape[dim]) * written[dim];
+    rest = part.graph.algebra.floorDiv(rest, shape[dim]);
+  }
+  placeAll(group, position, part);
+  return part;
 }
 
 /// Rows that each update a share of the target, of which a block can then keep a copy.
@@ -237,10 +330,19 @@ void PartFinder::addFlatPart() {
     rowLength = findRowLength(part, plan.buffers, refines && options.target.isGpu());
   if (!rowLength && refines && options.target.isGpu())
     rowLength = findRowsOfRuns(part, plan.buffers, options.target);
-  if (!rowLength && refines)
-    rowLength = findPeriod(part, plan.buffers, options.target);
+  // Several odd rows together may be aligned.
+  if (refines &&
+      (!rowLength || (*rowLength % 4 && llvm::all_of(findStreams(part), [](const Stream &stream) {
+        return stream.strides[kInner] <= 1 && stream.nodes.size() == 1;
+      }))))
+    if (std::optional<int64_t> period = findPeriod(part, plan.buffers, options.target))
+      rowLength = period;
   if (std::optional<Part> batch = buildBatchedScatter(group, part))
     part = std::move(*batch);
+  else if (std::optional<Part> bordered = buildBorderedPart(group, part))
+    part = std::move(*bordered);
+  else if (std::optional<Part> reordered = buildReorderedPart(group, part))
+    part = std::move(*reordered);
   else if (rowLength && !group.front().isSerial())
     part = buildFlatPart(group, *rowLength);
   else if (std::optional<Part> rows = buildShortRowPart(group))

@@ -46,6 +46,9 @@ Part hlogpu::splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   leader.axes[id].blockVariable = block;
   std::array extents{follower.axes[kOuter].extent, follower.axes[kInner].extent};
   extents[id] = blocks;
+  // Rows of whole vectors are stored with wide accesses.
+  if (id == kOuter)
+    extents[kInner] = int64_t(llvm::alignTo(extents[kInner], leader.axes[kInner].split.vector));
   for (NodeId reduction : reductions) {
     Node partial = leader.graph[reduction], total = partial;
     Output output{.buffers = {}, .values = {}, .offset = 0, .spans = {}};

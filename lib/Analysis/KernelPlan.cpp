@@ -1,6 +1,10 @@
 #include "Planning.h"
 
 #include "HloGpu/Analysis/ProductPlan.h"
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Support/Sizes.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -40,15 +44,19 @@ bool Part::isCooperative() const {
                                   [&](NodeId id) { return graph[id].isCooperative(); });
 }
 
-SmallVector<ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
-  auto toAttr = [&](const Split &s) {
+static ScheduleAttr toAttr(MLIRContext *context, const Axes &axes, bool exchange) {
+  auto toSplit = [&](const Split &s) {
     return kernel::SplitAttr::get(context, s.blocks, s.cluster, s.steps, s.threads, s.vector);
   };
+  return ScheduleAttr::get(context, toSplit(axes[kOuter].split), toSplit(axes[kInner].split),
+                           exchange);
+}
+
+SmallVector<ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
   SmallVector<ScheduleAttr> schedules;
   for (const Part &part : parts)
     if (!part.follows)
-      schedules.push_back(ScheduleAttr::get(context, toAttr(part.axes[kOuter].split),
-                                            toAttr(part.axes[kInner].split), part.exchange));
+      schedules.push_back(toAttr(context, part.axes, part.exchange));
   return schedules;
 }
 
@@ -78,7 +86,10 @@ static bool roundsTwice(const KernelPlan &plan) {
 }
 
 static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> demands,
-                                  const TargetInfo &target) {
+                                  const PlanOptions &options) {
+  const TargetInfo &target = options.target;
+  if (options.threads)
+    return options.threads;
   constexpr int64_t kUsualThreads = 256;
   int64_t threads = std::min(kUsualThreads, target.maxThreads);
   // The few threads of a long loop should each have as much of a processor as they can get.
@@ -95,6 +106,9 @@ static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> dema
         !demand.scans[kInner] && !demand.scans[kOuter] &&
         part.countPoints() >= kElementsEach * target.getResidentThreads())
       return kUsualThreads / 2;
+  // So do the threads of a stencil, which take many registers.
+  if (plan.parts.size() == 1 && prefersSmallBlocks(plan.parts[0], demands[0], target))
+    return kUsualThreads / 2;
   return threads;
 }
 
@@ -133,7 +147,7 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
   SmallVector<Demands> demands = llvm::map_to_vector(plan.parts, Demands::get);
 
   // All parts have blocks of one size: the usual one, or the largest that any asks for.
-  int64_t threads = schedules.empty() ? chooseUsualThreads(plan, demands, options.target) : 1;
+  int64_t threads = schedules.empty() ? chooseUsualThreads(plan, demands, options) : 1;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
     for (AxisId id : kAxes)
       part.axes[id].isRagged = mayBeRagged(part, demands[number], id);
@@ -144,7 +158,7 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
     for (AxisId id : kAxes)
       if (options.target.isGpu() && avoidRevisits(part, demands[number], id) && schedules.empty())
         chooseSchedule(part, demands[number], plan.buffers, options,
-                       chooseUsualThreads(plan, demands, options.target));
+                       chooseUsualThreads(plan, demands, options));
     threads = std::max(threads, part.getThreads());
   }
 
@@ -170,6 +184,12 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
         !part.follows)
       plan.residentBlocks =
           countResidentBlocks(part, demands[number], plan.buffers, options.target);
+    // Left alone, ptxas saves registers for threads that never come, and holds up the loads.
+    else if (options.target.isGpu() && number == 0 && plan.parts.size() == 1 &&
+             part.axes[kOuter].getTrips() > 1 && demands[number].cooperates[kOuter] &&
+             4 * part.getBlocks() * threads <= options.target.getResidentThreads())
+      plan.residentBlocks =
+          countResidentBlocks(part, demands[number], plan.buffers, options.target);
     const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
       auto isReduced = [&](NodeId node) {
         return part.graph[node].kind == Node::Reduce && part.getAxisOf(node) == id;
@@ -186,6 +206,11 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
   if (llvm::Error error =
           assignPrivateCopies(plan, options.target.maxSharedBytes - sharedBytes, options.target))
     return std::move(error);
+  // Private copies may take all the shared memory that is left.
+  if (llvm::none_of(plan.buffers, [](const Buffer &buffer) { return bool(buffer.init); }))
+    for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+      sharedBytes += stageStores(part, demand, plan.buffers, options.target,
+                                 options.target.maxSharedBytes - sharedBytes);
   plan.microseconds = estimateMicroseconds(plan, demands, options.target);
   return plan;
 }
@@ -227,6 +252,36 @@ int64_t KernelPlan::getCluster() const {
   return cluster;
 }
 
+/// Moves from the rules' schedule to a neighbour for as long as the cost model finds one clearly
+/// faster. Smaller differences are within the model's error.
+static void descend(KernelPlan &plan, const FusionScope &scope, const PlanOptions &options) {
+  constexpr double kGain = 0.9;
+  MLIRContext *context = scope.roots.front().getContext();
+  for (bool hasMoved = plan.getSchedules(context).size() == 1; std::exchange(hasMoved, false);) {
+    double least = kGain * plan.microseconds;
+    for (const Axes &axes : listNeighbours(plan.parts.front())) {
+      std::optional<KernelPlan> other =
+          llvm::expectedToOptional(planParts(scope, options, toAttr(context, axes, false), {}));
+      if (other && other->microseconds < least) {
+        least = other->microseconds;
+        plan = std::move(*other);
+        hasMoved = true;
+      }
+    }
+  }
+}
+
+/// A loop with a condition is likely to become one kernel. If that fills the machine, its blocks
+/// meet the sooner the fewer they are.
+static bool isInLargeLoop(kernel::FusionOp fusion, const TargetInfo &target) {
+  auto loop = fusion->getParentOfType<scf::WhileOp>();
+  auto isLarge = [&](Value tensor) { return getSize(tensor) >= target.getResidentThreads(); };
+  return loop && !loop->hasAttr(hlo::kTripCountAttr) && target.isGpu() &&
+         llvm::any_of(
+             loop.getAfterBody()->getOps<kernel::FusionOp>(),
+             [&](kernel::FusionOp sibling) { return llvm::any_of(sibling.getInputs(), isLarge); });
+}
+
 llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const PlanOptions &options) {
   SmallVector<Value> roots(fusion.getBody().front().getTerminator()->getOperands());
   auto isInput = llvm::IsaPred<BlockArgument>;
@@ -237,7 +292,19 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const Pla
                                                : planProduct({roots, isInput}, options, tiling);
     schedules.push_back(cast<ScheduleAttr>(given));
   }
-  return planKernel({roots, isInput}, options, schedules);
+  if (schedules.empty() && isInLargeLoop(fusion, options.target)) {
+    PlanOptions inLoop = options;
+    inLoop.threads = options.target.maxThreads / 2;
+    if (std::optional<KernelPlan> plan =
+            llvm::expectedToOptional(planKernel({roots, isInput}, inLoop)))
+      return std::move(*plan);
+  }
+  llvm::Expected<KernelPlan> plan = planKernel({roots, isInput}, options, schedules);
+  // The kernels of a loop keep their size of block, so that they can still become one.
+  if (plan && schedules.empty() && !roots.empty() && options.target.isGpu() && !options.maxUnroll &&
+      !fusion->getParentOfType<scf::WhileOp>())
+    descend(*plan, {roots, isInput}, options);
+  return plan;
 }
 
 FailureOr<KernelPlan> hlogpu::planKernelOrReport(kernel::FusionOp fusion,

@@ -160,10 +160,10 @@ std::array<SmallVector<Limit, 1>, 2> hlogpu::findLimits(const Part &part) {
       if (!graph[id].isCooperative() || part.getAxisOf(id) != axis)
         continue;
       // A scan may stop where its results no longer matter, but not leave out a stretch.
-      if (graph[id].kind == Node::Scan)
-        scans = true;
-      else if (graph[id].kind == Node::Sort)
+      if (graph[id].kind == Node::Sort || graph[id].isBackwardScan())
         restrictTo({});
+      else if (graph[id].kind == Node::Scan)
+        scans = true;
       else
         for (size_t number : llvm::seq(graph[id].getCombined().size()))
           restrictTo(findMasks(graph, graph[id], number));

@@ -8,28 +8,22 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::scheduling;
 
-/// How many rows of this size make whole 4-byte words.
-static int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
-
 /// Narrows the vector where a wide one would cost more than it saves.
 void Scheduler::narrowMapVector() {
   // The values of repeating arrays stay in registers for all steps.
   constexpr int64_t kRepeatedBytes = 64, kNarrowVector = 4;
   if (bytesRepeated * vector > kRepeatedBytes)
     vector = std::min(vector, kNarrowVector);
+  int64_t wide = vector, broken = 0;
   for (const Stream &stream : demands.streams) {
-    const Buffer &buffer = buffers[stream.buffer];
+    if (!stream.isStore && getUnbrokenVector(stream) < wide)
+      broken += countDistinctLoads(stream);
     // A single load in pieces is cheap enough, but not the many of a window.
-    if (stream.isStore || (stream.repeats > 1 && buffer.size >= part.countPoints()))
+    if (stream.isStore || (stream.repeats > 1 && buffers[stream.buffer].size >= part.countPoints()))
       vector = getUnbrokenVector(stream);
-    // The longer a thread's run, the more cache lines each of a warp's loads touches.
-    constexpr int64_t kLongRun = 64;
-    int64_t bytes = stream.strides[kInner] * buffer.getElementBytes();
-    int64_t most = stream.isStore ? kStoredRun : kLongRun;
-    if (stream.nodes.size() > 1 && buffer.size > part.countPoints() &&
-        stream.strides[kInner] == std::ssize(stream.nodes))
-      vector = std::min(vector, floorPow2(std::max(most / bytes, getRowsPerWord(bytes))));
   }
+  if (broken > 1)
+    vector = std::min(vector, std::max<int64_t>(2, 4 / widest));
 }
 
 void Scheduler::scheduleMap() {
@@ -43,8 +37,8 @@ void Scheduler::scheduleMap() {
   int64_t steps = 1, bytes = std::max<int64_t>(bytesRead, 1);
   if (isLarge && demands.work < kLightWork)
     steps = std::clamp<int64_t>(kBytesInFlight / (bytes * vector), 1, kMostSteps);
-  if (isLarge)
-    steps = std::max(steps, std::min(kMostSteps, wide / vector / 2));
+  if (isLarge && vector < wide)
+    steps = std::max(steps, std::clamp<int64_t>(wide / vector / 2, 2, kMostSteps));
   // Steps share what they read from a repeating array, whose loads would else crowd out the rest.
   if (isLarge && demands.work < 2 * kLightWork)
     steps = std::max(steps, std::min(kMostSteps, bytesRepeated / bytes));
@@ -81,21 +75,33 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   bool isRows = id == kInner && demands.cooperates[id];
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
 
-  // Planes of odd length would have their vectors stored in pieces.
-  if (id == kOuter && target.isGpu() && storesAll())
-    lanes = std::gcd(lanes, rest.extent);
-
-  if (int64_t bytes = length * widestStored;
-      id == kInner && target.isGpu() && storesAll() && !demands.scans[id]) {
-    lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
-    if (bytes > kStoredRun && bytes != 2 * target.vectorBytes && whole.split.vector == length) {
-      int64_t sharing = ceilPow2(llvm::divideCeilSigned(bytes, kStoredRun));
-      whole.split = {.threads = sharing, .vector = length % sharing == 0 ? length / sharing : 1};
-      setSteps(whole, length);
-      lanes = 1;
+  // Each position of a window takes registers for all that it covers.
+  bool isBordered = demands.isBordered(part, id);
+  lanes =
+      std::min({lanes, floorPow2((isBordered && id == kOuter ? kShortAxis : kMaxLanes) / length),
+                floorPow2(rest.extent)});
+  const Stream *store = llvm::find_if(demands.streams, [&](const Stream &stream) {
+    return stream.isStore && stream.varies[kOuter] && stream.varies[kInner];
+  });
+  if (target.isGpu() && store != demands.streams.end()) {
+    int64_t bytes = length * widestStored;
+    if (int64_t plane = std::gcd(rest.extent, store->strides[id]);
+        std::abs(store->strides[id]) > 1) {
+      // Planes of odd length would have their vectors stored in pieces. Small ones are taken whole.
+      lanes =
+          plane > 1 && !isBordered && plane * bytes <= kLongestStagedRun && limit(plane) == plane
+              ? plane
+              : std::gcd(lanes, plane);
+    } else {
+      lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
+      // A row of a few whole vectors is better shared than staged.
+      if (int64_t sharing = bytes / target.vectorBytes; id == kInner && sharing > 2 &&
+                                                        std::has_single_bit(uint64_t(bytes)) &&
+                                                        whole.split.vector == length && !isBordered)
+        whole.split = {.threads = sharing, .vector = length / sharing};
     }
   }
-  rest.split.vector = std::min({lanes, floorPow2(kMaxLanes / length), floorPow2(rest.extent)});
+  rest.split.vector = lanes;
   constexpr int64_t kBytesInFlight = 16;
   int64_t loaded =
       std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
@@ -162,7 +168,7 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
       std::min(ceilPow2(run), floorPow2(int64_t(std::sqrt(bytes == 1 ? 2 * tile : tile))));
   // Misaligned rows waste a sector at each end of a tile, so their tiles are wide and flat.
   if (inner.split.vector < vector)
-    height = std::min(height, target.warpSize);
+    height = std::min(height, target.warpSize * (bytes == 1 ? 2 : 1));
   int64_t width = std::min(tile / height, ceilPow2(inner.extent));
   // Rows of one and a half tiles are better cut in three.
   if (2 * inner.extent == 3 * width && width * widest >= kLineThreads * target.vectorBytes)
@@ -181,16 +187,15 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
 /// that fills whole sectors on both sides.
 void Scheduler::scheduleRuns(int64_t run) {
   constexpr int64_t kBytesInFlight = 32;
-  int64_t side =
-      std::gcd(vector / std::gcd(vector, run), std::gcd(outer.extent, inner.extent / run));
+  int64_t side = std::gcd(vector / std::gcd(vector, run), inner.extent / run);
   while (side > 1 && (side * run * widest > kStoredRun || side * side * run > kMaxLanes ||
                       limit(side * run) < side * run))
     side /= 2;
-  outer.split.vector = side;
+  outer.split.vector = std::gcd(side, outer.extent);
   inner.split.vector = side * run;
   outer.split.threads = std::min(threads / kLineThreads, ceilPow2(countVectors(outer)));
   inner.split.threads = std::min(threads / outer.split.threads, ceilPow2(countVectors(inner)));
-  setSteps(inner, fillsMachine() ? kBytesInFlight / (side * side * run * widest) : 1);
+  setSteps(inner, fillsMachine() ? kBytesInFlight / (outer.split.vector * side * run * widest) : 1);
   inner.split.blocks = inner.getTiles();
   spread(kOuter);
 }
@@ -200,8 +205,21 @@ void Scheduler::scheduleRuns(int64_t run) {
 void Scheduler::schedulePairs() {
   constexpr int64_t kWidth = 4, kHeight = 8;
   bool isRows = demands.cooperates[kInner];
-  inner.split.vector = floorPow2(std::min(limit(kWidth), inner.extent));
-  outer.split.vector = floorPow2(std::min(limit(isRows ? kWidth : kHeight), outer.extent));
+  // The loads of long columns lie apart from those of the next thread, so each should serve more
+  // rows.
+  constexpr int64_t kLongColumn = 64;
+  int64_t stretch = demands.cooperates[kOuter] &&
+                            llvm::any_of(demands.streams,
+                                         [&](const Stream &stream) {
+                                           return stream.strides[kInner] *
+                                                      buffers[stream.buffer].getElementBytes() >=
+                                                  kLongColumn;
+                                         })
+                        ? 2
+                        : 1;
+  inner.split.vector = floorPow2(std::min(limit(kWidth / stretch), inner.extent));
+  outer.split.vector =
+      floorPow2(std::min(limit(isRows ? kWidth : kHeight * stretch), outer.extent));
   // Many short rows for each thread would scatter its stores.
   if (inner.extent <= kShortAxis && storesAll())
     outer.split.vector = std::min<int64_t>(outer.split.vector, 2);

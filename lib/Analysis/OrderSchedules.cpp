@@ -15,10 +15,6 @@ using llvm::divideCeilSigned;
 constexpr int64_t kHeldWords = 32;
 constexpr int64_t kSortThreads = 256;
 
-static int64_t floorPow2(int64_t n) {
-  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
-}
-
 /// How many sets of `elements` a thread holds.
 static int64_t countHeld(TypeRange elements) {
   int64_t words = 0;
@@ -103,12 +99,15 @@ static int64_t boundLookBackBytes(const LookBack &plan, const Axis &axis, const 
 /// Gives each tile of a scanned axis a block of its own.
 static void spreadScan(Part &part, AxisId id, const Demands &demands, const TargetInfo &target,
                        int64_t threads) {
-  constexpr int64_t kFewestThreads = 32, kBusyThreads = 512, kFewest = 4, kMostSteps = 16,
-                    kLightWork = 32;
+  constexpr int64_t kFewestThreads = 32, kFewest = 4, kMostSteps = 16, kLightWork = 48;
   Axis axis = part.axes[id], across = part.axes[other(id)];
   SmallVector<Type> elements = getOperandTypes(part, findScans(part, id));
-  // Blocks spend most of their time waiting, so the bytes that they hold decide the bandwidth.
-  int64_t share = floorPow2(axis.extent * across.extent / (target.processors * kBusyThreads));
+  // Columns take their share of the threads, and the rows should not be left with fewer.
+  if (id == kOuter)
+    threads = std::max(threads, target.maxThreads / 2);
+  // Blocks spend most of their time waiting, so they should be few and hold many bytes.
+  int64_t share =
+      ceilPow2(divideCeilSigned(axis.extent * across.extent, target.processors * threads));
   int64_t held =
       std::min((demands.work > kLightWork ? 1 : 2) * countHeld(elements), std::max(share, kFewest));
   int64_t along = floorPow2(held / (across.split.steps * across.split.vector));
@@ -131,6 +130,18 @@ static void spreadScan(Part &part, AxisId id, const Demands &demands, const Targ
   }
 }
 
+/// Whether a thread's share of an axis takes more instructions than fit in the waits for other
+/// blocks.
+static bool isLongerThanLookBack(const Part &part, AxisId id, const Demands &demands) {
+  constexpr double kWait = 1200, kShuffles = 12, kUpdate = 32;
+  const Axis &axis = part.axes[id];
+  auto scans = double(findScans(part, id).size());
+  auto scatters = double(
+      llvm::count_if(part.outputs, [](const Output &output) { return output.guard.has_value(); }));
+  double step = double(axis.split.vector) * (demands.work + scatters * kUpdate) + scans * kShuffles;
+  return double(axis.getTrips() * axis.split.steps) * step > scans * kWait;
+}
+
 /// Gives a scan of many or wide values a smaller tile, until its threads can exchange their sums.
 static void fitScan(Part &part, AxisId id, const Demands &demands, const TargetInfo &target) {
   Axis &axis = part.axes[id], &across = part.axes[other(id)];
@@ -151,12 +162,9 @@ static void fitScan(Part &part, AxisId id, const Demands &demands, const TargetI
 }
 
 bool hlogpu::mayBeRagged(const Part &part, const Demands &demands, AxisId id) {
-  return demands.scans[id] &&
-         llvm::none_of(part.outputs,
-                       [](const Output &output) { return output.guard.has_value(); }) &&
-         llvm::all_of(part.graph.collect(part.getRoots()), [&](NodeId node) {
+  return demands.scans[id] && llvm::all_of(part.graph.collect(part.getRoots()), [&](NodeId node) {
            return !part.graph[node].isCooperative() ||
-                  (part.graph[node].kind == Node::Scan && part.getAxisOf(node) == id);
+                  (part.graph[node].kind != Node::Sort && part.getAxisOf(node) == id);
          });
 }
 
@@ -168,7 +176,7 @@ static void widenScan(Part &part, AxisId id, const Demands &demands, ArrayRef<Bu
   int64_t vector = kHeldWords / across.split.vector;
   if (id == kInner)
     for (const Stream &stream : demands.streams)
-      if (stream.varies[kInner])
+      if (stream.varies[kInner] && !stream.isIndirect)
         vector = std::min(vector, across.extent == 1 && stream.strides[kInner] == 1
                                       ? options.target.vectorBytes /
                                             buffers[stream.buffer].getElementBytes()
@@ -189,10 +197,11 @@ void hlogpu::scheduleOrder(Part &part, const Demands &demands, ArrayRef<Buffer> 
     if (!demands.scans[id] || demands.cooperates[other(id)] || demands.isSerial || !target.isGpu())
       continue;
     widenScan(part, id, demands, buffers, options);
-    // A loop is faster where it keeps half of the processors busy, or has so few trips.
+    // A block for each row is faster where those keep half of the processors busy, or where it has
+    // so little to do that a wait for other blocks would take longer.
     constexpr int64_t kFewTrips = 3;
-    if (demands.onlyCarries[id] && part.axes[id].getTrips() > kFewTrips &&
-        2 * part.getBlocks() < target.processors)
+    if (demands.onlyCarries[id] && 2 * part.getBlocks() < target.processors &&
+        (part.axes[id].getTrips() > kFewTrips || isLongerThanLookBack(part, id, demands)))
       spreadScan(part, id, demands, target, threads);
     fitScan(part, id, demands, target);
   }

@@ -5,7 +5,18 @@
 
 #include "llvm/Support/FormatVariadic.h"
 
+#include <bit>
+#include <numeric>
+
 namespace hlogpu {
+
+inline int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n))); }
+inline int64_t floorPow2(int64_t n) {
+  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
+}
+
+/// The most elements in one step of a thread.
+constexpr int64_t kMaxLanes = 64;
 
 template <typename... Ts>
 llvm::Error refuse(const char *format, Ts &&...values) {
@@ -36,6 +47,10 @@ constexpr int64_t kLineThreads = 8;
 /// Stores reach memory at full speed only while those of neighbouring threads start at most this
 /// many bytes apart.
 constexpr int64_t kStoredRun = 24;
+/// How many rows of this size make whole 4-byte words.
+inline int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
+/// The most bytes that a thread should take side by side, if they go through shared memory.
+constexpr int64_t kLongestStagedRun = 160;
 /// The registers that a thread with much state is expected to take.
 constexpr int64_t kManyRegisters = 128;
 
@@ -51,7 +66,13 @@ struct Demands {
   std::array<bool, 2> onlyCarries = {};
   /// Whether the order of the positions matters, to a scan or a sort.
   std::array<bool, 2> scans = {};
+  /// Whether a scan runs against that order, so that a block must hold the axis exactly.
+  std::array<bool, 2> scansBack = {};
   Nodes sorts = {};
+  /// The tests for the edge of a pad, a window or a concatenation that depend on one axis alone.
+  std::array<double, 2> borders = {};
+  /// The instructions for the values among which such tests of the inner axis choose.
+  double discarded = 0;
   /// Whether one thread must do all the work, in order.
   bool isSerial = false;
   /// The longest chain of reductions that wait for each other.
@@ -66,7 +87,16 @@ struct Demands {
   /// The registers for one position of the inner axis that outlast a trip along the outer one.
   int64_t columnWords = 0;
 
+  static constexpr double kManyBorders = 4, kMuchWork = 48;
+
   static Demands get(const Part &part);
+  /// Whether a thread should take all of an axis, since it then knows those tests beforehand. That
+  /// saves the tests themselves if they are many, and else the work that they would discard.
+  bool isBordered(const Part &part, AxisId id) const {
+    return (part.axes[id].extent <= kShortAxis && borders[id] >= kManyBorders) ||
+           (id == kInner && part.axes[id].extent <= kLongestStagedRun / 4 &&
+            discarded >= kMuchWork);
+  }
   bool isCrossed() const { return cooperates[kOuter] && cooperates[kInner]; }
 };
 
@@ -93,6 +123,10 @@ bool mergeDependentReductions(Part &part, AxisId axis);
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);
 
+using Axes = std::array<Axis, 2>;
+/// The schedules that differ from the part's by a factor of two in one figure.
+llvm::SmallVector<Axes> listNeighbours(const Part &part);
+
 /// Blocks that share a reduced axis of part `number` leave their partial results in scratch
 /// buffers. Returns the part that combines those and computes all that depends on them.
 Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id);
@@ -101,7 +135,12 @@ Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id);
 int64_t boundSharedBytes(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                          const TargetInfo &target);
 
-/// Whether only scans run along the axis, so that what follows its end does no harm.
+/// Sends the results through shared memory of which each thread has a long run, as far as
+/// `freeBytes` allow. Returns the bytes that this takes.
+int64_t stageStores(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
+                    const TargetInfo &target, int64_t freeBytes);
+
+/// Whether the axis is scanned, and its last vector may reach past its end.
 bool mayBeRagged(const Part &part, const Demands &demands, AxisId id);
 /// Replaces the schedule of a part that sorts, or that scans too few rows to fill the machine.
 void scheduleOrder(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
@@ -115,6 +154,9 @@ llvm::Expected<int64_t> planOrder(Part &part, const Demands &demands, KernelPlan
 /// same elements, if so much lies in between that the nearest cache would not serve both.
 std::optional<int64_t> findStencilRows(const Part &flat, llvm::ArrayRef<int64_t> shape,
                                        const TargetInfo &target);
+/// Whether the part is a large stencil that needs no wide blocks to find its neighbours in the
+/// cache.
+bool prefersSmallBlocks(const Part &part, const Demands &demands, const TargetInfo &target);
 /// Replaces the schedule of an element-wise part whose points share loads.
 void scheduleStencil(Part &part, const Demands &demands, const PlanOptions &options);
 

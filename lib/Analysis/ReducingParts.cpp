@@ -14,7 +14,12 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
     if (!stream.varies[kOuter] || !stream.varies[kInner])
       continue;
     auto hasRuns = [&](AxisId along) {
-      return refines && getShortRun(part, stream, buffers[stream.buffer], along);
+      const Buffer &buffer = buffers[stream.buffer];
+      int64_t run = refines ? getShortRun(part, stream, buffer, along) : 0;
+      // Threads along a short row would spend more on shuffling each channel than on reading it.
+      constexpr int64_t kPerChannel = 8;
+      return run && (along == axis || run * buffer.getElementBytes() < kStoredRun ||
+                     (!stream.isStore && part.axes[axis].extent >= kPerChannel * run));
     };
     auto isDense = [&](AxisId along) {
       // The strides leave out what data adds, such as the start of a gathered row.
@@ -74,25 +79,45 @@ void PartFinder::addReducingPart(Operation *anchor) {
     return !llvm::is_contained(cone.reductions, anchor) ||
            (piece.getSize() == kept && (llvm::all_of(cone.arrays, isSmall) || slides(cone)));
   };
+  // Long ones need threads enough to fill the machine.
+  constexpr int64_t kFewThreads = 32;
   if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
-      kept >= options.target.getResidentThreads() && llvm::all_of(pieces, sharesReads))
+      kept * (combined <= 2 * kFullUnroll ? kFewThreads : 1) >=
+          options.target.getResidentThreads() &&
+      llvm::all_of(pieces, sharesReads))
     return;
-  // Of a sort, a result may keep only the beginning of each row, or of each few rows together.
-  auto isPrefix = [&](const Piece &piece) {
-    if (!isa<kernel::ShortSortOp>(anchor) || piece.scatter || piece.shape.size() != 2 ||
-        llvm::is_contained({kept, kept * combined}, piece.getSize()))
-      return false;
-    return llvm::is_contained(cones[piece.root].reductions, anchor) &&
-           piece.shape[0] * llvm::divideCeilSigned(piece.shape[1], combined) == kept;
+  // Of a sort or a scan, a result may keep only the beginning of each row, or of each few rows
+  // together. This finds the dimension that is cut short.
+  auto findCut = [&](const Piece &piece) -> std::optional<size_t> {
+    if (!isOrderedStage(anchor) || piece.scatter ||
+        llvm::is_contained({kept, kept * combined}, piece.getSize()) ||
+        !llvm::is_contained(cones[piece.root].reductions, anchor))
+      return std::nullopt;
+    size_t dim = loops.combined.front() + piece.shape.size() - loops.sizes.size();
+    if (dim >= piece.shape.size() ||
+        piece.getSize() / piece.shape[dim] * llvm::divideCeilSigned(piece.shape[dim], combined) !=
+            kept)
+      return std::nullopt;
+    return dim;
   };
+  // Sums of long rows and of their columns that need nothing of each other are quicker apart, while
+  // the cache serves the second read: the partial sums of the columns would be as large as the
+  // data.
+  constexpr int64_t kLongRow = 1024, kManyRows = 128, kCachedElements = 5;
+  bool staysApart =
+      refines && options.target.isGpu() && combined >= kLongRow && kept >= kManyRows &&
+      kept != combined && kCachedElements * kept * combined <= options.target.cacheBytes &&
+      llvm::none_of(pieces, [&](const Piece &piece) {
+        return piece.getSize() != kept && llvm::is_contained(cones[piece.root].reductions, anchor);
+      });
   SmallVector<Piece, 1> group = takeGroup(
       [&](const Piece &piece) {
-        return isPrefix(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
-                                   (piece.getSize() == kept || piece.getSize() == kept * combined));
+        return findCut(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
+                                  (piece.getSize() == kept || piece.getSize() == kept * combined));
       },
       [&](const Piece &piece) {
-        return isPrefix(piece) ||
-               (!piece.isSerial() &&
+        return findCut(piece) ||
+               (!piece.isSerial() && !(staysApart && piece.getSize() == combined) &&
                 llvm::is_contained({kept, combined, kept * combined}, piece.getSize()));
       });
   if (group.empty())
@@ -117,11 +142,12 @@ void PartFinder::addReducingPart(Operation *anchor) {
   };
   for (const Piece &piece : group) {
     Output output;
-    if (isPrefix(piece)) {
-      Indices indices = part.graph.algebra.delinearize(
-          linearize(point, loops.sizes), {piece.shape[0], kept / piece.shape[0] * combined});
+    if (std::optional<size_t> dim = findCut(piece)) {
+      SmallVector<int64_t> whole = piece.shape;
+      whole[*dim] = int64_t(llvm::alignTo(whole[*dim], combined));
+      Indices indices = part.graph.algebra.delinearize(linearize(point, loops.sizes), whole);
       output = placeAt(piece, indices, {true, true}, part, reader);
-      output.guard = part.graph.getTest(piece.shape[1] - 1 - indices[1], anchor->getLoc());
+      output.guard = part.graph.getTest(piece.shape[*dim] - 1 - indices[*dim], anchor->getLoc());
     } else if (piece.getSize() == kept * combined) {
       IndexExpr position = linearize(point, loops.sizes);
       if (isa<kernel::ShortSortOp>(anchor) && !piece.scatter &&

@@ -22,16 +22,15 @@ int64_t Scheduler::getStepsToHideLatency(int64_t fewest) const {
 }
 
 int64_t Scheduler::getBlocksToFill() const {
-  constexpr double kLightWork = 6;
   int64_t blocks = target.getResidentThreads() / threads;
   if (!target.isGpu() || 4 * part.getBlocks() > blocks)
     return blocks;
   // In a short kernel, each block's signal to the follower counts.
   if (!isLong())
-    return blocks / 2;
+    return blocks * 3 / 8;
   // Only the lightest loops are sure to be all resident at once. Otherwise the blocks that start
   // last have the machine to themselves for as long as a block takes, so that must be shorter.
-  return demands.work > kLightWork ? 2 * blocks : blocks;
+  return demands.work > kLightReduction ? 2 * blocks : blocks;
 }
 
 void Scheduler::splitReduction(AxisId id, int64_t wanted) {
@@ -70,7 +69,9 @@ bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
       int64_t steps = std::max<int64_t>(1, budget / words);
       int64_t workers =
           std::max(fewestThreads, ceilPow2(divideCeilSigned(countVectors(axis), steps)));
-      bool maySpread = budget > kBudgets.front() || !fillsMachine();
+      bool maySpread = budget > kBudgets.front() ||
+                       (!fillsMachine() && 2 * workers * countVectors(part.axes[other(id)]) <=
+                                               target.getResidentThreads());
       if (workers > inBlock * (maySpread ? cluster : 1) ||
           budget >= getMaxRegisters(block, target) ||
           (budget == kBudgets.back() && demands.scans[id]))
@@ -89,13 +90,18 @@ bool Scheduler::holdOnChip(AxisId id, int64_t fewestThreads) {
 }
 
 bool Scheduler::takeRuns() {
+  // The nearest cache must keep the runs of all threads until they have read them.
+  constexpr int64_t kLongestRun = 64;
   for (const Stream &stream : demands.streams) {
     int64_t run = getShortRun(part, stream, buffers[stream.buffer], kOuter);
-    if (run == 0 || limit(run) != run || llvm::is_contained(demands.scans, true))
+    if (run == 0 || limit(run) != run || !demands.sorts.empty() || demands.scans[kOuter] ||
+        demands.scansBack[kInner])
       continue;
     outer.split.vector = run;
-    inner.split.vector = std::gcd(
-        std::min(vector / std::gcd(vector, run), floorPow2(kMaxLanes / run)), inner.extent);
+    inner.split.vector = std::gcd(std::min(std::max<int64_t>(vector / std::gcd(vector, run),
+                                                             limit(demands.scans[kInner] ? 2 : 1)),
+                                           floorPow2(kLongestRun / widest / run)),
+                                  inner.extent);
     return true;
   }
   return false;

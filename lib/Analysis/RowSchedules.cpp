@@ -15,6 +15,13 @@ int64_t Scheduler::chooseRowVector() {
   if (target.isGpu() && !demands.scans[kInner])
     for (const Stream &stream : demands.streams)
       vector = stream.repeats > 1 ? vector : getUnbrokenVector(stream);
+  // A scan cannot shift its vectors to where a row's stores are aligned.
+  bool storesInPieces = target.isGpu() && demands.scansBack[kInner] &&
+                        llvm::any_of(demands.streams, [&](const Stream &stream) {
+                          return stream.isStore && getAlignedWidth(part, stream, vector) < vector;
+                        });
+  if (storesInPieces)
+    vector = 2;
   if (demands.isCrossed() || !target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
   // The threads of a row should store whole cache lines, also with narrow vectors.
@@ -23,7 +30,13 @@ int64_t Scheduler::chooseRowVector() {
     line = std::clamp(floorPow2(countVectors(inner) / 2), line,
                       std::max(line, std::min(target.warpSize, line * widestVector /
                                                                    floorPow2(inner.split.vector))));
+  if (storesInPieces)
+    line = std::clamp(countVectors(inner) / 2, line, target.warpSize);
   constexpr int64_t kShortRow = 64, kFewThreads = 4, kReuse = 4;
+  // Several reductions of a short row spend more on shuffles than on their elements.
+  if (target.isGpu() && !storesAll() && demands.depth > 1 && !demands.isCrossed() &&
+      countVectors(inner) <= kShortRow)
+    line = kFewThreads;
   if (!target.isGpu() || demands.isCrossed() || demands.scans[kInner] || outer.split.vector > 1 ||
       inner.extent >= kShortRow)
     return line;
@@ -41,17 +54,34 @@ int64_t Scheduler::chooseRowVector() {
 void Scheduler::loopOverRow(int64_t fewestThreads) {
   int64_t steps = getStepsToHideLatency(1), most = threads, vectors = countVectors(inner);
   if (demands.scans[kInner]) {
-    most = target.maxThreads;
+    // Smaller blocks hide each other's barriers, where there are enough of them.
+    most = std::clamp(floorPow2(target.getResidentThreads() / outer.extent), threads,
+                      target.maxThreads);
   } else if (demands.revisits[kInner]) {
     // Rows that are read again should be few at a time, so that the cache still has them.
     int64_t inFlight = 2 * target.processors * inner.extent * bytesRead;
     most = std::max(threads, target.maxThreads / (inFlight <= getUsableCache(target) ? 2 : 1));
     steps = target.isGpu() ? std::max(steps, 2 * target.maxThreads / most) : steps;
-    // Each of a few rows gets a cluster, where that leaves hardly a processor idle.
-    if (int64_t cluster = floorPow2(target.processors / outer.extent);
-        !part.follows && cluster <= std::min(target.maxCluster, vectors / most / steps) &&
-        10 * cluster * outer.extent >= 9 * target.processors)
+    // Each of a few rows gets a cluster, where that leaves hardly a processor idle in the last
+    // wave.
+    auto isEven = [&](int64_t blocks) {
+      return 6 * blocks >= 5 * int64_t(llvm::alignTo(blocks, target.processors));
+    };
+    constexpr int64_t kLongSteps = 8;
+    int64_t largest = part.follows ? 1 : std::min(target.maxCluster, vectors / most / steps);
+    for (int64_t cluster = 1; cluster <= largest && outer.extent <= 2 * target.processors;
+         cluster *= 2) {
+      // Large clusters of large blocks wait long for room.
+      bool hasWaves = cluster * outer.extent > target.processors;
+      if (!isEven(cluster * outer.extent) || (hasWaves && cluster > target.maxCluster / 2))
+        continue;
       inner.split.cluster = cluster;
+      if (hasWaves && cluster > 1) {
+        most = std::max(threads, target.maxThreads / 2);
+        steps = std::max(steps, kLongSteps);
+      }
+      break;
+    }
   } else if (outer.extent >= target.processors &&
              2 * threads * outer.extent <= target.getResidentThreads()) {
     // Larger blocks fill the machine here without the cost of splitting the rows.
@@ -92,8 +122,8 @@ bool Scheduler::holdRowAndColumns(int64_t workers, int64_t cluster) {
   inner.split.steps = divideCeilSigned(countVectors(inner), inner.getWorkers());
   outer.split = {.threads = std::max<int64_t>(1, threads / workers)};
   int64_t elements = inner.split.steps * inner.split.vector;
-  // Of very short rows, a thread takes several at a time.
-  if (fillsMachine() && inner.extent <= kShortAxis)
+  // Of short rows, a thread takes several at a time.
+  if (fillsMachine() && workers <= target.warpSize)
     setSteps(outer, std::min(kMostSteps, kFewestElements / elements));
   int64_t most =
       inner.getWorkers() <= threads && inner.split.vector > 1 ? kMostSteps * vector : kMostElements;
@@ -104,16 +134,56 @@ bool Scheduler::holdRowAndColumns(int64_t workers, int64_t cluster) {
          estimateRegisters(part, demands, buffers) <= getMaxRegisters(part.getThreads(), target);
 }
 
+/// Where rows are few and long, each block takes a band of columns through all of them, and the
+/// rows' sums are those that a follower completes.
+void Scheduler::scheduleWideRowsAndColumns() {
+  constexpr int64_t kSteps = 4, kHeldRows = 8;
+  int64_t warps = threads / target.warpSize;
+  bool holdsRows = outer.extent <= kHeldRows * warps;
+  outer.split = {.threads =
+                     holdsRows ? ceilPow2(divideCeilSigned(outer.extent, kHeldRows)) : warps};
+  setSteps(outer, holdsRows ? kHeldRows : kSteps);
+  inner.split = {.threads = threads / outer.split.threads, .vector = inner.split.vector};
+  if (!holdsRows) {
+    inner.split.blocks = inner.getTiles();
+    return;
+  }
+  setSteps(inner, kSteps / outer.split.steps);
+  splitReduction(kInner, target.processors * countResidentBlocks(part, demands, buffers, target));
+}
+
+/// A thread takes whole short rows, so that only the sums of the columns cross between threads.
+bool Scheduler::holdShortRows() {
+  constexpr int64_t kElements = 16;
+  if (!target.isGpu() || outer.extent < threads * target.processors || inner.extent > kShortAxis ||
+      limit(inner.extent) != inner.extent || inner.extent * widest % (2 * target.vectorBytes) == 0)
+    return false;
+  int64_t rows =
+      std::max(getRowsPerWord(inner.extent * widestStored), floorPow2(kElements / inner.extent));
+  inner.split = {.vector = inner.extent};
+  outer.split = {.threads = threads, .vector = std::min({rows, vector, floorPow2(outer.extent)})};
+  return estimateRegisters(part, demands, buffers) <= getMaxRegisters(threads, target);
+}
+
 /// Each block walks over many rows, and keeps the sums of its columns in registers. A thread takes
 /// as much of a row as those allow, which makes the row's reductions cheap.
 void Scheduler::scheduleRowsAndColumns(int64_t fewestThreads) {
+  constexpr int64_t kWideShare = 16;
+  if (target.isGpu() && !demands.revisits[kInner] && !part.follows &&
+      inner.extent >= kWideShare * outer.extent && countVectors(inner) > 2 * threads)
+    return scheduleWideRowsAndColumns();
   // A thread's columns are fixed, so its vectors cannot follow the alignment of each row.
   if (target.isGpu() && demands.revisits[kInner])
     inner.split.vector = std::gcd(vector, inner.extent);
-  // Where a quarter of the lanes would idle, half the vector may fill them all.
-  if (target.isGpu() && inner.split.vector >= 8 && 2 * countVectors(inner) == 3 * fewestThreads)
+  // Where a quarter of the lanes would idle, half the vector may fill them all. Odd rows would
+  // be shifted into place at a price.
+  if (target.isGpu() && inner.split.vector >= 8 &&
+      (2 * countVectors(inner) == 3 * fewestThreads || inner.extent % 2))
     inner.split.vector /= 2;
-  bool isHeld = false;
+  Split plain = inner.split;
+  bool isHeld = holdShortRows();
+  if (!isHeld)
+    inner.split = plain;
   for (int64_t workers = fewestThreads; target.isGpu() && workers <= target.maxThreads && !isHeld;
        workers *= 2)
     isHeld = holdRowAndColumns(workers, /*cluster=*/1);

@@ -17,7 +17,7 @@ using namespace mlir;
 using namespace hlogpu;
 
 /// What a block may take, so that several still share a processor.
-constexpr int64_t kPrivateBytes = 32 << 10, kBlocksPerProcessor = 4;
+constexpr int64_t kPrivateBytes = 32 << 10;
 
 static int64_t countUpdates(const Part &part, const Output &output) {
   int64_t updates = 1;
@@ -39,7 +39,7 @@ static bool mayCollect(const Part &part, const Output &output, const TargetInfo 
 /// Single atomics are so slow that very many repay a copy which fills a processor.
 static int64_t getLargestCopy(const Part &part, const Output &output, const Buffer &buffer,
                               const TargetInfo &target) {
-  constexpr int64_t kManyUpdates = 1 << 20, kManyPerElement = 32;
+  constexpr int64_t kManyUpdates = 1 << 20, kManyPerElement = 16;
   bool isBusy = updatesSingly(part, output) &&
                 countUpdates(part, output) >= std::max(kManyUpdates, kManyPerElement * buffer.size);
   return isBusy ? target.maxTileBytes : kPrivateBytes;
@@ -49,7 +49,8 @@ static int64_t getLargestCopy(const Part &part, const Output &output, const Buff
 /// them: all of the target, or in a batch of scatters those of the block's row. Else 0.
 static int64_t getContendedWindow(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
                                   const TargetInfo &target) {
-  constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16, kInBatch = 4;
+  constexpr int64_t kFewestUpdates = 2048, kUpdatesPerElement = 16, kRowsPerElement = 128,
+                    kInBatch = 4;
   if (!mayCollect(part, output, target))
     return 0;
   const Buffer &buffer = buffers[output.buffers.front()];
@@ -62,7 +63,9 @@ static int64_t getContendedWindow(const Part &part, const Output &output, ArrayR
       part.graph.algebra.getRange(inRow).isWithin(0, window - 1) &&
       updates / rows.extent >= std::max(kFewestUpdates / 2, kInBatch * window))
     return window;
-  bool isContended = updates >= std::max(kFewestUpdates, kUpdatesPerElement * buffer.size);
+  // The updates of one row reach a cache line together.
+  int64_t perElement = updatesSingly(part, output) ? kUpdatesPerElement : kRowsPerElement;
+  bool isContended = updates >= std::max(kFewestUpdates, perElement * buffer.size);
   return isContended && buffer.size <= most ? buffer.size : 0;
 }
 
@@ -92,9 +95,13 @@ constexpr int64_t kSlots = 2048;
 static bool mayBeSkewed(const Part &part, const Output &output, ArrayRef<Buffer> buffers,
                         const TargetInfo &target) {
   // The tables cost a few microseconds, which evenly spread updates never repay.
+  // Sums are the likeliest to be skewed.
   constexpr int64_t kUpdatesPerThread = 15;
-  return mayCollect(part, output, target) &&
-         countUpdates(part, output) >= kUpdatesPerThread * target.getResidentThreads() &&
+  if (!mayCollect(part, output, target))
+    return false;
+  bool isSum = part.graph[output.combiner.results.front()].applies<arith::AddFOp, arith::AddIOp>();
+  return countUpdates(part, output) >=
+             (isSum ? 1 : kUpdatesPerThread) * target.getResidentThreads() &&
          llvm::isInt<32>(buffers[output.buffers.front()].size) && updatesSingly(part, output) &&
          getStride(part, output.offset, kOuter) == 0;
 }
@@ -149,23 +156,35 @@ void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
     inner.split.threads = part.getThreads();
     outer.split = {.blocks = outer.extent};
   }
-  if (isLarge)
-    inner.split.threads = target.maxThreads / outer.split.threads;
-  if (isBatch || isLarge)
+  // The fewer blocks there are, the fewer copies must be cleared and handed on.
+  int64_t threads = isLarge                     ? target.maxThreads
+                    : bytes > kPrivateBytes / 4 ? target.maxThreads / 2
+                                                : 0;
+  inner.split.threads = std::max(inner.split.threads, threads / outer.split.threads);
+  // A vector of a row would put its neighbours in the same banks.
+  if (bytes && !updatesSingly(part, part.outputs.front()) && inner.split.vector > 2 &&
+      std::has_single_bit(uint64_t(inner.split.vector))) {
+    inner.split.steps *= inner.split.vector / 2;
+    inner.split.vector = 2;
+  }
+  if (isBatch || threads)
     inner.split.blocks = inner.getTiles();
   for (const Output &output : part.outputs) {
     int64_t window = getContendedWindow(part, output, buffers, target);
     if (!window && !mayBeSkewed(part, output, buffers, target))
       continue;
-    // Clearing a copy and handing it on should not cost more than filling it.
-    int64_t blocks = std::min(2 * countUpdates(part, output) / (window ? window : kSlots),
-                              (isLarge ? 1 : kBlocksPerProcessor) * target.processors);
+    // That should not cost more than filling them.
+    int64_t resident = window ? target.maxThreads : target.threadsPerProcessor;
+    int64_t blocks = std::min(
+        (threads && !isLarge ? 1 : 2) * countUpdates(part, output) / (window ? window : kSlots),
+        std::max<int64_t>(1, resident / part.getThreads()) * target.processors);
     AxisId id = part.axes[kOuter].extent > 1 && !isBatch ? kOuter : kInner;
     Axis &axis = part.axes[id];
     blocks = std::max<int64_t>(1, blocks / part.axes[other(id)].split.blocks);
-    constexpr int64_t kStepsInFlight = 4;
-    if (axis.getTiles() >= kStepsInFlight * blocks && axis.split.steps * axis.split.vector <= 8)
-      axis.split.steps = std::max(axis.split.steps, kStepsInFlight);
+    // A block that fills a processor leaves few registers.
+    int64_t inFlight = isLarge ? 2 : 4;
+    if (axis.getTiles() >= inFlight * blocks && axis.split.steps * axis.split.vector <= 8)
+      axis.split.steps = std::max(axis.split.steps, inFlight);
     axis.split.blocks =
         llvm::divideCeilSigned(axis.getTiles(), llvm::divideCeilSigned(axis.getTiles(), blocks));
   }

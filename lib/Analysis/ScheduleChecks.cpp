@@ -32,6 +32,8 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
     if (demands.scans[id] &&
         (part.getCluster() > 1 || (axis.extent % axis.split.vector != 0 && !axis.isRagged)))
       return refuse("the {0} axis is scanned, so it needs whole vectors and no cluster", name);
+    if (demands.scansBack[id] && axis.getTile() != axis.extent)
+      return refuse("the {0} axis is scanned both ways, so it must just fill one tile", name);
     if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }

@@ -11,8 +11,7 @@ using namespace hlogpu;
 using namespace hlogpu::scheduling;
 using llvm::divideCeilSigned;
 
-/// The close neighbours in a stencil come with the same access.
-static int64_t countDistinctLoads(const Part &part, const Stream &stream) {
+int64_t Scheduler::countDistinctLoads(const Stream &stream) const {
   constexpr int64_t kClose = 4;
   if (stream.strides[kInner] != 1)
     return std::ssize(stream.nodes);
@@ -44,7 +43,7 @@ void Scheduler::measureStreams() {
     if (stream.isStore) {
       widestStored = std::max(widestStored, buffer.getElementBytes());
     } else {
-      bytesRead += buffer.getElementBytes() * countDistinctLoads(part, stream);
+      bytesRead += buffer.getElementBytes() * countDistinctLoads(stream);
       ++arraysRead;
     }
   }
@@ -60,11 +59,37 @@ void Scheduler::measureStreams() {
   int64_t needed = demands.cooperates[kInner] && !demands.revisits[kInner]
                        ? ceilPow2(divideCeilSigned(inner.extent, threads * kSteps))
                        : 1;
+  // And each step of a scan costs its shuffles.
+  if (demands.scans[kInner])
+    needed = std::min(vector, ceilPow2(divideCeilSigned(inner.extent, threads)));
   if (target.isGpu())
     vector = std::min(vector,
                       std::max(needed <= 2 * vector ? needed : 1,
                                floorPow2(part.countPoints() / (target.processors * kBusyThreads))));
+  if (target.isGpu())
+    narrowToRuns();
   vector = floorPow2(limit(vector));
+}
+
+/// The more a thread reads for each position, the more cache lines each of a warp's loads touches.
+void Scheduler::narrowToRuns() {
+  constexpr int64_t kLongRun = 64, kManyGathers = 3;
+  int64_t gathers = 0;
+  for (const Stream &stream : demands.streams) {
+    const Buffer &buffer = buffers[stream.buffer];
+    int64_t stride = stream.strides[kInner], bytes = stride * buffer.getElementBytes();
+    // A vector would often span two gathered rows that are short and odd.
+    int64_t row =
+        stream.isIndirect && !stream.isStore && widest >= 4 ? getRunLength(part, stream) : 0;
+    if (isScattered(part, stream) || (row % 2 && row < kLongRun))
+      gathers += int64_t(stream.repeats) * std::ssize(stream.nodes);
+    if (stream.nodes.size() > 1 && stride > 1 && buffer.size > inner.extent && !stream.isIndirect &&
+        2 * stream.repeats * double(stream.nodes.size()) >= double(stride))
+      vector = std::min(vector, floorPow2(std::max((stream.isStore ? kStoredRun : kLongRun) / bytes,
+                                                   getRowsPerWord(bytes))));
+  }
+  if (gathers >= kManyGathers)
+    vector = 1;
 }
 
 /// Elements that fill no vector cost a step of their own, which only a long axis repays.
@@ -87,8 +112,9 @@ int64_t Scheduler::getUnbrokenVector(const Stream &stream) const {
   if (stream.isIndirect || stream.strides[kInner] != 1)
     return vector;
   if (!stream.varies[kOuter] && outer.extent > 1)
-    return demands.revisits[kInner] ? std::min(vector, std::max(4 / widest, fitTo(inner.extent)))
-                                    : vector;
+    return demands.revisits[kInner]
+               ? std::min(vector, std::max({int64_t(2), 4 / widest, fitTo(inner.extent)}))
+               : vector;
   return fitTo(getRunLength(part, stream));
 }
 
@@ -128,6 +154,9 @@ void Scheduler::run() {
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
         part.axes[id].extent <= kShortAxis)
       return scheduleShortAxis(id, part.axes[id].extent);
+  for (AxisId id : kAxes)
+    if (target.isGpu() && demands.isBordered(part, id) && !part.isCooperative())
+      return scheduleShortAxis(id, part.axes[id].extent);
   // Without a loop inside, the steps of a column share their loads anyway.
   bool loops =
       llvm::any_of(demands.streams, [](const Stream &stream) { return stream.repeats > 1; });
@@ -143,7 +172,7 @@ void Scheduler::run() {
     return scheduleTransposition(*transposed);
   for (const Stream &stream : demands.streams)
     if (int64_t run = getShortRun(part, stream, buffers[stream.buffer], kInner);
-        run && limit(run) == run && target.isGpu() &&
+        run && !stream.isStore && limit(run) == run && target.isGpu() &&
         run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes)
       return scheduleRuns(run);
   if (outer.extent > 1 && inner.extent <= kShortAxis)

@@ -3,17 +3,10 @@
 
 #include "Planning.h"
 
-#include <bit>
-
 namespace hlogpu::scheduling {
 
-inline int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n))); }
-inline int64_t floorPow2(int64_t n) {
-  return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
-}
-
-/// The most elements in one step of a thread.
-constexpr int64_t kMaxLanes = 64;
+/// The instructions for each element of the plainest reductions.
+constexpr double kLightReduction = 6;
 
 /// Chooses the schedule of one part. Each kind of part has a rule, whose figures come from timing
 /// the alternatives.
@@ -27,7 +20,10 @@ public:
   void run();
 
 private:
+  /// The close neighbours in a stencil come with the same access.
+  int64_t countDistinctLoads(const Stream &stream) const;
   void measureStreams();
+  void narrowToRuns();
   int64_t limit(int64_t lanes) const {
     return options.maxUnroll ? std::min<int64_t>(lanes, options.maxUnroll) : lanes;
   }
@@ -79,10 +75,14 @@ private:
   int64_t chooseRowVector();
   void loopOverRow(int64_t fewestThreads);
   void scheduleRowsAndColumns(int64_t fewestThreads);
+  void scheduleWideRowsAndColumns();
+  bool holdShortRows();
   bool holdRowAndColumns(int64_t workers, int64_t cluster);
 
   void scheduleColumns();
+  void scheduleFollowingColumns();
   bool holdColumns();
+  void holdScannedColumns();
   void chooseColumnVectors();
   bool scheduleFewColumns();
 

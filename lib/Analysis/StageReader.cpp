@@ -257,9 +257,14 @@ Nodes StageReader::readOrdered(Operation *stage, const Indices &indices) {
   Indices fixed = indices;
   IndexExpr along = std::exchange(fixed[loops.combined.front()], 0);
   auto sort = dyn_cast<kernel::ShortSortOp>(stage);
+  if (loops.isReversed)
+    along = length - 1 - along;
+  auto isBackward = [&](const Axis &axis) {
+    return !sort && axis.extent == length && axis.getPosition() == length - 1 - along;
+  };
   const auto *axis = llvm::find_if(part.axes, [&](const Axis &axis) {
-    return axis.getPosition() == (loops.isReversed ? length - 1 - along : along) &&
-           canCooperate(axis, fixed) && (!sort || axis.extent == length);
+    return (axis.getPosition() == along || isBackward(axis)) && canCooperate(axis, fixed) &&
+           (!sort || axis.extent == length);
   });
   if (axis == part.axes.end())
     return Nodes(values.size(), fail(stage->getResult(0), "it reads a scan or sort out of order"));
@@ -268,7 +273,9 @@ Nodes StageReader::readOrdered(Operation *stage, const Indices &indices) {
                             .loc = stage->getLoc(),
                             .operands = values,
                             .attribute = sort ? sort.getBitonicAttr() : nullptr,
-                            .number = unsigned(sort ? sort.getNeeded() : 0),
+                            .number = sort                ? unsigned(sort.getNeeded())
+                                      : isBackward(*axis) ? Node::kBackward
+                                                          : 0,
                             .variable = axis->variable,
                             .lambda = readLambda(stage->getRegion(0).front(), stage->getLoc())});
   for (auto [result, value] : llvm::zip_equal(stage->getResults(), values))
@@ -387,7 +394,11 @@ Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops,
   // Unrolled steps have constant offsets, from which wide loads follow.
   constexpr int64_t kPartialUnroll = 8;
   int64_t extent = loops.getExtent(loops.combined);
-  int64_t unroll = extent <= kFullUnroll ? extent : kPartialUnroll;
+  // A loop of up to four trips would save little code, and hide what is the same in each run of it.
+  int64_t unroll =
+      extent <= (loops.combined.size() == 1 && openLoops.empty() ? 4 * kPartialUnroll : kFullUnroll)
+          ? extent
+          : kPartialUnroll;
   auto advance = [&](const IndexExpr &start, int64_t count, Nodes state) {
     for (int64_t step : llvm::seq(count)) {
       loops.place(point, loops.combined, start + step, graph.algebra);
@@ -395,6 +406,19 @@ Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops,
     }
     return state;
   };
+  // Each row of a small window is combined by itself, so that the windows above and below share it.
+  constexpr int64_t kShortRow = 3, kSmallWindow = 5 * 5;
+  Operation *combiner = values.size() == 1 ? matchCombiner(stage, 0) : nullptr;
+  if (int64_t row = loops.combined.empty() ? 0 : loops.sizes[loops.combined.back()];
+      combiner && row > kShortRow && row < extent && extent <= kSmallWindow) {
+    NodeId neutral = graph.getConstant(getNeutral(combiner), stage.getLoc());
+    for (int64_t start = 0; start < extent; start += row) {
+      Scalars pair = {{combiner->getOperand(0), values[0]},
+                      {combiner->getOperand(1), advance(start, row, {neutral})[0]}};
+      values = readScalarOp(combiner, pair, point);
+    }
+    return values;
+  }
   if (extent == unroll)
     return advance(0, extent, values);
 

@@ -64,7 +64,28 @@ int64_t hlogpu::getAlignedWidth(const Part &part, const Stream &stream, int64_t 
 /// A smaller part is over soonest when it has many threads with little to do.
 static bool isLarge(const Part &part, const TargetInfo &target) {
   return target.isGpu() &&
-         part.axes[kOuter].extent * part.axes[kInner].extent >= 8 * target.getResidentThreads();
+         part.axes[kOuter].extent * part.axes[kInner].extent >= 4 * target.getResidentThreads();
+}
+
+bool hlogpu::prefersSmallBlocks(const Part &part, const Demands &demands,
+                                const TargetInfo &target) {
+  constexpr double kManyReads = 6;
+  double reads = 0;
+  for (const Stream &stream : demands.streams) {
+    if (stream.isStore || stream.isIndirect || !stream.varies[kInner] || !stream.varies[kOuter])
+      continue;
+    reads += stream.repeats * double(stream.nodes.size());
+    if (stream.nodes.size() == 1 || stream.repeats > 1 || demands.isBordered(part, kOuter))
+      continue;
+    // With many channels, the next pixel is another warp's.
+    int64_t apart = std::abs(getOffsetAt(part, stream.nodes[1], 0, 0) -
+                             getOffsetAt(part, stream.nodes[0], 0, 0));
+    if (apart >= target.warpSize && apart < part.axes[kInner].extent)
+      return false;
+  }
+  return isLarge(part, target) && (reads >= kManyReads || demands.isBordered(part, kInner)) &&
+         !part.isCooperative() && !part.runsLoop &&
+         llvm::none_of(demands.streams, std::mem_fn(&Stream::isTransposed));
 }
 
 std::optional<int64_t> hlogpu::findStencilRows(const Part &flat, ArrayRef<int64_t> shape,
@@ -90,44 +111,67 @@ std::optional<int64_t> hlogpu::findStencilRows(const Part &flat, ArrayRef<int64_
   return std::nullopt;
 }
 
+constexpr int64_t kRows = 4;
+
+/// The widest block, from `most` threads down, that wastes no more than a fifth of them at the end
+/// of a row.
+static void fitThreads(Axis &row, int64_t most, int64_t fewest) {
+  row.split.threads = std::max(most, fewest);
+  while (row.split.threads > fewest && 4 * row.getTiles() * row.getTile() > 5 * row.extent)
+    row.split.threads /= 2;
+}
+
+/// Gives a thread several rows, if they share enough loads. `isOdd` rows differ in their alignment,
+/// so neighbouring threads take single elements.
+static bool shareRows(Part &part, const Demands &demands, bool isOdd, int64_t warpSize) {
+  constexpr int64_t kMuchWork = 256, kMostLanes = 4;
+  auto &[outer, inner] = part.axes;
+  int64_t threads = part.getThreads(), vector = inner.split.vector;
+  bool isAcross = llvm::any_of(demands.streams, [&](const Stream &stream) {
+    return stream.repeats > 1 && getOverlap(part, stream, 1, 0, /*trips=*/1) > kLargeOverlap;
+  });
+  if (isAcross && !demands.isBordered(part, kInner)) {
+    inner.split = {.vector = isOdd ? 1 : std::min(vector, kMostLanes)};
+    outer.split = {.vector = chooseRows(part, 2 * kRows)};
+    fitThreads(inner, std::max(warpSize, threads / 4),
+               inner.split.vector > 1 ? kLineThreads : warpSize);
+    return true;
+  }
+  bool isWide = vector > kMostLanes;
+  if (getOverlap(part, demands.streams, 1, 0) <= (isWide ? kLargeOverlap : 0) ||
+      demands.work >= kMuchWork)
+    return false;
+  if (demands.isBordered(part, kInner)) {
+    outer.split.vector = std::min(kRows, floorPow2(kMaxLanes / inner.extent));
+    outer.split.steps = 1;
+    return true;
+  }
+  inner.split = {.vector = isOdd ? 1 : vector};
+  outer.split = {.vector = chooseRows(part, inner.split.vector == 1 ? 2 * kRows : kRows)};
+  fitThreads(inner, threads, warpSize);
+  return true;
+}
+
 void hlogpu::scheduleStencil(Part &part, const Demands &demands, const PlanOptions &options) {
   const TargetInfo &target = options.target;
   auto &[outer, inner] = part.axes;
   if (!isLarge(part, target) || outer.extent == 1 || options.maxUnroll || part.isCooperative() ||
-      part.runsLoop || !part.twins.empty() ||
+      part.runsLoop || !part.twins.empty() || demands.isBordered(part, kOuter) ||
       llvm::any_of(demands.streams, std::mem_fn(&Stream::isTransposed)) ||
       llvm::any_of(part.outputs, [](const Output &output) { return output.guard.has_value(); }))
     return;
-  // Rows of odd length differ in their alignment, so neighbouring threads take single elements.
   bool isOdd = llvm::any_of(demands.streams, [&](const Stream &stream) {
     return stream.strides[kInner] == 1 && getAlignedWidth(part, stream, inner.split.vector) <
                                               std::min<int64_t>(inner.split.vector, 2);
   });
   int64_t threads = part.getThreads();
-  constexpr int64_t kMuchWork = 256, kRows = 4, kMostLanes = 4;
-  bool isAcross = llvm::any_of(demands.streams, [&](const Stream &stream) {
-    return stream.repeats > 1 && getOverlap(part, stream, 1, 0, /*trips=*/1) > kLargeOverlap;
-  });
-  bool isWide = inner.split.vector > kMostLanes && !isAcross;
-  if (isAcross || (getOverlap(part, demands.streams, 1, 0) > (isWide ? kLargeOverlap : 0) &&
-                   demands.work < kMuchWork)) {
-    inner.split = {.vector = isOdd    ? 1
-                             : isWide ? inner.split.vector
-                                      : std::min(inner.split.vector, kMostLanes)};
-    outer.split = {.vector =
-                       chooseRows(part, inner.split.vector == 1 || isAcross ? 2 * kRows : kRows)};
-    // The widest block that wastes no more than a fifth of its threads at the end of a row.
-    inner.split.threads = std::max(target.warpSize, threads / (isAcross ? 4 : isWide ? 2 : 1));
-    while (inner.split.threads >
-               (isAcross && inner.split.vector > 1 ? kLineThreads : target.warpSize) &&
-           4 * inner.getTiles() * inner.getTile() > 5 * inner.extent)
-      inner.split.threads /= 2;
-  } else if (isOdd && getOverlap(part, demands.streams, 0, target.warpSize) > 0) {
+  if (!shareRows(part, demands, isOdd, target.warpSize)) {
+    if (!isOdd || inner.extent <= target.warpSize ||
+        getOverlap(part, demands.streams, 0, target.warpSize) == 0)
+      return;
     // A dilated window finds its elements in the thread's other steps.
     inner.split = {.steps = 2 * kRows, .threads = target.warpSize};
     outer.split = {};
-  } else {
-    return;
   }
   outer.split.threads = threads / inner.split.threads;
   for (Axis &axis : part.axes)

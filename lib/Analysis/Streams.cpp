@@ -48,11 +48,20 @@ static bool isShortRun(int64_t length, const Buffer &buffer) {
 int64_t hlogpu::getShortRun(const Part &part, const Stream &stream, const Buffer &buffer,
                             AxisId axis) {
   int64_t run = stream.strides[other(axis)], extent = part.axes[axis].extent;
-  if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
+  if (stream.isIndirect || stream.repeats > 1 || stream.strides[axis] != 1 ||
       !isShortRun(run, buffer) || run >= extent || extent % run != 0)
     return 0;
   auto at = [&](int64_t position) { return getStride(part, stream.nodes.front(), axis, position); };
   return at(run - 1) == run - 1 && at(run) != run ? run : 0;
+}
+
+bool hlogpu::isScattered(const Part &part, const Stream &stream) {
+  if (!stream.isIndirect || stream.isStore || stream.strides[kInner] != 0)
+    return false;
+  return llvm::any_of(
+      part.graph.collect(part.graph[stream.nodes.front()].operands), [&](NodeId id) {
+        return part.graph[id].kind == Node::Load && getStride(part, id, kInner) != 0;
+      });
 }
 
 bool hlogpu::isPairwise(const Part &part, ArrayRef<Stream> streams) {

@@ -70,7 +70,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
                                 createHloCallMatmul({options.target}), createHloSimplify()})
     add(Fused, call, std::move(pass));
   add(Fused, vendor == Vendor::Cpu ? Optional : Off, createHloTileDots({options.target}));
-  add(Fused, Optional, createHloSplitWindows());
+  add(Fused, Optional, createHloSplitWindows({options.target}));
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createHloCse());
   add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloRelaxAccuracy());

@@ -93,14 +93,51 @@ def reduce_window(b: Builder) -> Value:
     return over_windows(b, opcode, x, *window(b, x.dims, dilate=True)[1:])
 
 
+def along(x: Value, axis: int, size: int, low: int, high: int) -> str:
+    """The attribute of a window that slides along one axis."""
+    sizes, pads = ["1"] * x.rank, ["0_0"] * x.rank
+    sizes[axis], pads[axis] = str(size), f"{low}_{high}"
+    return f"window={{size={'x'.join(sizes)} pad={'x'.join(pads)}}}"
+
+
+def running(b: Builder, opcode: str, x: Value, axis: int, backwards: bool) -> Value:
+    n = x.dims[axis]
+    require(0 < x.size * n < 2**24)  # the reference may be quadratic
+    pads = (0, n - 1) if backwards else (n - 1, 0)
+    return over_windows(b, opcode, x, list(x.dims), along(x, axis, n, *pads))
+
+
 def cumulative(b: Builder) -> Value:
     opcode, x = combinable(b, b.pick())
-    axis = b.axis(x)
-    n, sizes, pads = x.dims[axis], ["1"] * x.rank, ["0_0"] * x.rank
-    require(0 < x.size * n < 2**24)  # the reference may be quadratic
-    sizes[axis], pads[axis] = str(n), b.rng.choice([f"{n - 1}_0", f"0_{n - 1}"])
-    attributes = f"window={{size={'x'.join(sizes)} pad={'x'.join(pads)}}}"
-    return over_windows(b, opcode, x, list(x.dims), attributes)
+    axis, backwards = b.axis(x), b.chance(0.5)
+    one_way = running(b, opcode, x, axis, backwards)
+    if b.chance(0.7):
+        return one_way
+    return b.map(opcode, one_way, running(b, opcode, x, axis, not backwards))
+
+
+def long_window(b: Builder) -> Value:
+    opcode, x = combinable(b, b.pick())
+    axis, size = b.axis(x), max(2, b.size(300))
+    low, high = (b.rng.choice([0, 0, -1, b.rng.randrange(size + 2)]) for _ in range(2))
+    dims = list(x.dims)
+    dims[axis] += low + high - size + 1
+    require(x.size and dims[axis] > 0 and x.dims[axis] + min(low, 0) + min(high, 0) > 0)
+    return over_windows(b, opcode, x, dims, along(x, axis, size, low, high))
+
+
+def spread_window(b: Builder) -> Value:
+    """The gradient of a strided sum: a window over an operand that is padded with holes."""
+    opcode, x = combinable(b, b.pick())
+    require(x.rank and x.size)
+    dims, paddings = list(x.dims), ["0_0"] * x.rank
+    for axis in b.axes(x):
+        low, high, holes = (b.rng.randrange(3) for _ in range(3))
+        dims[axis] += low + high + holes * (dims[axis] - 1)
+        paddings[axis] = f"{low}_{high}_{holes}"
+    fill = identity(opcode, x.dtype)
+    spread = b.op("pad", x.dtype, dims, x, fill, attributes="padding=" + "x".join(paddings))
+    return over_windows(b, opcode, spread, *window(b, spread.dims, dilate=False)[1:])
 
 
 def comparator(b: Builder, direction: str, *dtypes: str) -> Computation:
@@ -130,6 +167,22 @@ def sort(b: Builder) -> Value:
     keys, order = b.unpack("sort", operands, *operands, attributes=attributes, calls=calls)
     b.values += [keys] * b.chance(0.5)
     return order
+
+
+def lexsort(b: Builder) -> Value:
+    major = b.summable(b.pick_number())
+    if not b.nested and b.chance(0.1):
+        major = b.summable(b.fresh(major.dtype, (b.rng.randint(8193, 12000),)))
+    minor = b.summable(b.like(b.rng.choice(["s8", "u16", "s32", "f32", "s64"]), major.dims))
+    axis = b.axis(major)
+    operands = [major, minor, b.iota(major.dims, axis)]
+    pairs = tuple(Value("parameter", x.dtype) for x in operands for _ in range(2))
+    inner = b.inner()
+    first, second = (inner.compare(b.rng.choice(["LT", "GT"]), *pairs[i : i + 2]) for i in (0, 2))
+    tie = inner.map("and", inner.compare("EQ", *pairs[:2]), second)
+    calls = (("to_apply", Computation(inner.map("or", first, tie), pairs)),)
+    attributes = f"dimensions={{{axis}}}, is_stable=true"
+    return b.unpack("sort", operands, *operands, attributes=attributes, calls=calls)[2]
 
 
 def top_k(b: Builder) -> Value:
@@ -262,8 +315,8 @@ FAMILIES: dict[str, list[Step]] = {
     "call": [call],
     "index": [dynamic_slice, dynamic_update_slice, gather, gather],
     "scatter": [scatter],
-    "window": [reduce_window, stencil, cumulative, select_and_scatter],
-    "order": [sort, top_k],
+    "window": [reduce_window, stencil, cumulative, long_window, spread_window, select_and_scatter],
+    "order": [sort, lexsort, top_k],
     "dot": [dot, dot, convolution],
     "control": [loop, leapfrog, conditional],
 }

@@ -88,6 +88,9 @@ struct Output {
   /// Or else, how many of its elements a block collects there: the first to claim each slot.
   int64_t slots = 0;
 
+  /// Whether the runs of a block's threads pass through shared memory, so that threads store side
+  /// by side.
+  bool isStaged = false;
   /// The `Loop` in each of whose trips it is written.
   std::optional<NodeId> loop = {};
 };
@@ -176,11 +179,13 @@ struct PlanOptions {
   /// The most elements that a thread takes along an axis in one step; 0 sets no limit.
   unsigned maxUnroll = 0;
   bool deterministic = false;
+  /// The size of block that schedules start from; 0 leaves that to the planner.
+  int64_t threads = 0;
 };
 
 struct ProductPlan;
 
-/// How one kernel runs. Fusion weighs plans and `hlogpu-tile` emits them, so the two agree.
+/// How one kernel runs. Fusion weighs plans and `hlogpu-tile` emits them.
 struct KernelPlan {
   /// Starts with the results, in the order of the roots.
   llvm::SmallVector<Buffer> buffers;

@@ -41,6 +41,8 @@ struct Node {
   /// The `number` of a `Reduce` of a maximum, and of sums that are kept relative to it. Each sum
   /// in its lambda has two terms: each side's sum, rescaled to the first result.
   static constexpr unsigned kRescales = 1;
+  /// The `number` of a `Scan` that starts at the end of its axis.
+  static constexpr unsigned kBackward = 1;
 
   Kind kind;
   mlir::Location loc;
@@ -65,6 +67,7 @@ struct Node {
   bool isCooperative() const { return kind == Reduce || isOrdered(); }
   /// Whether it has a value at each position of that axis, which depends on their order.
   bool isOrdered() const { return kind == Scan || kind == Sort; }
+  bool isBackwardScan() const { return kind == Scan && number == kBackward; }
   llvm::ArrayRef<NodeId> getInits() const {
     return llvm::ArrayRef(operands).drop_back(lambda.results.size());
   }

@@ -45,6 +45,9 @@ int64_t getRunLength(const Part &part, const Stream &stream);
 /// each ends; else 0. The groups of channels in an image are such runs.
 int64_t getShortRun(const Part &part, const Stream &stream, const Buffer &buffer, AxisId axis);
 
+/// Whether each position reads wherever an index of its own says.
+bool isScattered(const Part &part, const Stream &stream);
+
 /// Whether the part reads several values for each point, but only such as belong to a whole row
 /// or a whole column, as the distances between two sets of points do.
 bool isPairwise(const Part &part, llvm::ArrayRef<Stream> streams);

@@ -52,6 +52,9 @@ public:
   Array at(int64_t dim, int64_t index) const;
   /// Reduces by the binary op named `combiner`, from the rank-0 `init`.
   Array reduce(llvm::StringRef combiner, Array init, Ints dims) const;
+  /// A scatter that stores `updates` at `indices`, of which no two in range are equal.
+  Array overwrite(mlir::Value indices, mlir::Value updates,
+                  hlo::ScatterDimensionNumbersAttr numbers) const;
 
 private:
   Builder *b = nullptr;
@@ -87,6 +90,9 @@ Array apply(const Operand &x, const Operand &y, Attributes... attributes) {
   Array lhs = x.beside(y), rhs = y.beside(x);
   return lhs.make<Op>(mlir::Value(lhs), mlir::Value(rhs), attributes...);
 }
+
+/// The binary op with this name.
+Array apply(llvm::StringRef name, Array x, Array y);
 
 Array operator-(Array x);
 Array operator~(Array x);

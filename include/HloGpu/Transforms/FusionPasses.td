@@ -6,11 +6,14 @@ include "HloGpu/Target/TargetOption.td"
 def HloSplitWindows : Pass<"hlo-split-windows", "::mlir::func::FuncOp"> {
   let summary = "Let overlapping windows share their partial results";
   let description = [{
-    Needs static tensors. Rewrites a `reduce_window` that reads each element 28 times or more as
-    a chain of short windows: a sum of 128 becomes one of 8 over sums of 16, and a 7x7 maximum a
-    row and a column. Leaves alone combiners other than a sum from 0, `maximum`, `minimum`, `and`
-    and `or`, dilated operands, and windows that span a dimension.
+    Needs static tensors. Rewrites a `reduce_window` that reads each element 28 times or more, one
+    dimension at a time: a 7x7 maximum becomes a row and a column. On a GPU, a long window without
+    stride or dilation becomes two scans over segments, which fuse into one kernel. Any other
+    becomes a chain of short ones: a sum of 128 is one of 8 over sums of 16. The part of any window
+    that only ever covers padding is dropped, and a pad with holes becomes its dilation. Leaves alone combiners other than a sum from 0,
+    `maximum`, `minimum`, `and` and `or`, dilated operands, and windows that span a dimension.
   }];
+  let options = [TargetOption];
 }
 
 def HloMergeMoments : Pass<"hlo-merge-moments", "::mlir::func::FuncOp"> {

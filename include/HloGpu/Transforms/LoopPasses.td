@@ -36,6 +36,9 @@ def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
     with other readers. A long chain of single elements, written to constant positions and computed
     alike, becomes one computation on vectors and a gather.
 
+    The positions at which a mask holds, which JAX's `nonzero` gets from a histogram and two running
+    sums, are stored by one scatter without atomics.
+
     Many atomic updates of 8 or 16 bits are made in 32, where that gives the same result.
 
     With `deterministic`, a long scatter whose result depends on the order of its updates sorts

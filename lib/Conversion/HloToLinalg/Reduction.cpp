@@ -116,8 +116,24 @@ Values lowerReduceWindow(TensorBuilder &b, ReduceWindowOp op, ReduceWindowOp::Ad
     return *scanned;
   Window window = op.getWindow();
   Terms terms = Terms::over(b, op.getResult(0));
-  Indices positions = locate(window, terms.kept, addWindowLoops(b, terms, getWindowSizes(window)));
-  auto read = [&](ValueRange fills) { return b.extractPadded(inputs, positions, window, fills); };
+  // The holes of a dilated operand are stepped over, from the first element that a window covers.
+  auto getPitch = [&](const WindowDim &dim) {
+    return dim.windowDilation == 1 && ignoresPadding(op) ? dim.baseDilation : 1;
+  };
+  Indices offsets = addWindowLoops(b, terms, llvm::map_to_vector(window, [&](const WindowDim &dim) {
+                                     return llvm::divideCeilSigned(dim.size, getPitch(dim));
+                                   }));
+  for (auto [dim, place, offset] : llvm::zip_equal(window, terms.kept, offsets))
+    offset = offset * getPitch(dim) + (dim.padLow - place * dim.stride) % getPitch(dim);
+  auto read = [&](ValueRange fills) {
+    Value covers;
+    for (auto [dim, offset] : llvm::zip_equal(window, offsets))
+      if (dim.size % getPitch(dim) != 0)
+        covers = b.both(covers, b.cmp(Int::slt, b.index(offset), dim.size));
+    return b.guard(covers, fills, [&] {
+      return b.extractPadded(inputs, locate(window, terms.kept, offsets), window, fills);
+    });
+  };
   terms.reads = b.readInPlace(inits);
   terms.compute = read;
   return reduce(b, terms, op.getResult(0), inits, op.getBody());

@@ -185,18 +185,23 @@ static Scalars expand(BlockBuilder &b, kernel::PrefixOp op) {
   Region &combiner = op.getCombiner();
   Groups groups(b, op);
   auto [stride, unit, units] = std::tuple(groups.stride, groups.unit, groups.units);
-  Value inUnit = b.rem(b.thread, unit);
+  auto getRank = [&](Value number, int64_t count) {
+    return op.getReverse() ? b.join(number, -1, b.index(count - 1)) : number;
+  };
+  Value inUnit = getRank(b.rem(b.thread, unit), unit);
+  groups.unitNumber = getRank(groups.unitNumber, units);
+  auto fromEarlier = op.getReverse() ? gpu::ShuffleMode::DOWN : gpu::ShuffleMode::UP;
   SmallVector<Scalars> lanes = b.getLanes(op.getInputs()), prefixes = lanes, totals = lanes;
   for (auto [lane, prefix, total] : llvm::zip_equal(lanes, prefixes, totals)) {
     for (int64_t distance = stride; distance < unit; distance *= 2)
-      lane = b.select(
-          b.isBelow(inUnit, distance), lane,
-          b.combine(combiner, b.shuffle(lane, gpu::ShuffleMode::UP, b.index(distance)), lane));
+      lane = b.select(b.isBelow(inUnit, distance), lane,
+                      b.combine(combiner, b.shuffle(lane, fromEarlier, b.index(distance)), lane));
     if (unit > stride)
-      prefix = b.shuffle(lane, gpu::ShuffleMode::UP, b.index(stride));
+      prefix = b.shuffle(lane, fromEarlier, b.index(stride));
     if (unit > stride && units == 1) {
       Value first = b.join(b.div(b.rem(b.thread, b.warpSize), unit), unit, b.rem(b.thread, stride));
-      total = b.shuffle(lane, gpu::ShuffleMode::IDX, b.add(first, unit - stride));
+      total =
+          b.shuffle(lane, gpu::ShuffleMode::IDX, b.add(first, op.getReverse() ? 0 : unit - stride));
     }
   }
 
@@ -231,6 +236,10 @@ static Scalars expand(BlockBuilder &b, kernel::PrefixOp op) {
 static Scalars expand(BlockBuilder &b, kernel::ExchangeOp op) {
   Type element = op.getType().getElementType();
   Scalars tile = b.allocate(element, int64_t(op.getSize()));
+  auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
+  kernel.setWorkgroupAttributionAttr(kernel.getNumWorkgroupAttributions() - 1,
+                                     LLVM::LLVMDialect::getAlignAttrName(),
+                                     b.getI64IntegerAttr(16));
   for (auto [lane, offset] : llvm::zip_equal(b.getLanes(op.getInput()), op.getWriteOffsets()))
     b.store(lane, tile, b.add(op.getWriteBase(), offset));
   gpu::BarrierOp::create(b);

@@ -1,7 +1,10 @@
 #include "ExchangeEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace hlogpu;
@@ -110,5 +113,65 @@ void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part
     size_t next = 0;
     for (Fragment &fragment : inTile)
       fragment.values[tile.load] = output.select(fragment.size(), [&](size_t) { return next++; });
+  }
+}
+
+void hlogpu::emitStagedStore(ThreadBuilder &b, MemoryEmitter &memory, const Part &part,
+                             Value buffer, const IndexExpr &thread, const Fragment &fragment,
+                             ArrayRef<IndexExpr> offsets, ArrayRef<Element> elements) {
+  int64_t run = std::ssize(offsets), threads = part.getThreads();
+  std::map<int64_t, size_t> order;
+  for (auto [number, offset] : llvm::enumerate(offsets))
+    order[b.algebra.evaluate(offset, [](AtomId) { return 0; })] = number;
+  IndexExpr first = offsets[order.begin()->second];
+  Value input = b.getDense(b.pack(llvm::map_to_vector(
+      llvm::make_second_range(order), [&](size_t number) { return elements[number]; })));
+
+  // Where each run follows the last, a vector may span two of them, but not the end of them all.
+  AtomId self = thread.getTerms().front().first;
+  IndexExpr start = first - thread * run;
+  int64_t width = std::gcd(memory.getAlignment(buffer, first), run);
+  if (!llvm::is_contained(b.algebra.getVariables(start), self)) {
+    const Axis &axis = part.axes[part.axes[kOuter].split.threads > 1 ? kOuter : kInner];
+    int64_t together =
+        threads == axis.split.threads ? std::gcd(threads, axis.extent / axis.split.vector) : 1;
+    width = std::gcd(memory.getAlignment(buffer, start), run * together);
+  }
+  int64_t steps = llvm::divideCeilSigned(run, width);
+  // Narrow elements cross in words.
+  Type element = getElementTypeOrSelf(input);
+  int64_t bits = element.getIntOrFloatBitWidth();
+  int64_t packed = std::gcd(std::max<int64_t>(1, 32 / bits), std::gcd(run, width));
+  auto getWords = [&](int64_t count) {
+    return VectorType::get(count / packed, b.getIntegerType(packed * bits));
+  };
+  int64_t own = run / packed, taken = width / packed;
+  auto read = llvm::map_to_vector(
+      llvm::seq(steps * taken), [&](int64_t i) { return i / taken * threads * taken + i % taken; });
+  input = b.createOrFold<vector::BitCastOp>(getWords(run), input);
+  Value writeBase = b.emit(thread * own), readBase = b.emit(thread * taken);
+  Value output = kernel::ExchangeOp::create(b, getWords(steps * width), input, writeBase,
+                                            llvm::to_vector(llvm::seq(own)), readBase, read,
+                                            steps * taken * threads);
+  // The next trip must not write before all have read.
+  if (part.axes[kOuter].getTrips() * part.axes[kInner].getTrips() > 1)
+    gpu::BarrierOp::create(b);
+  output = b.createOrFold<vector::BitCastOp>(VectorType::get(steps * width, element), output);
+  for (int64_t step : llvm::seq(steps)) {
+    IndexExpr slot = (thread + step * threads) * width, owner = b.algebra.floorDiv(slot, run);
+    auto forOwner = [&](const IndexExpr &expr) {
+      return b.algebra.substitute(b.algebra, expr, [&](AtomId variable) {
+        return variable == self ? owner : IndexExpr::ofAtom(variable);
+      });
+    };
+    Indices places;
+    SmallVector<Element> chunk;
+    for (int64_t lane : llvm::seq(width)) {
+      places.push_back(forOwner(start) + slot + lane);
+      chunk.push_back({output, step * width + lane});
+    }
+    b.guard(b.emitTest({threads - 1 - owner, forOwner(fragment.steps[kOuter].validity),
+                        forOwner(fragment.steps[kInner].validity)}),
+            [&] { memory.store(buffer, places, chunk); });
   }
 }

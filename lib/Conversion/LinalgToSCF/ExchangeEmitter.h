@@ -17,6 +17,11 @@ void emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part,
                   llvm::MutableArrayRef<Fragment> fragments,
                   llvm::function_ref<void(Fragment &)> visit);
 
+/// Stores the run that each thread has of a staged output, with threads side by side.
+void emitStagedStore(ThreadBuilder &b, MemoryEmitter &memory, const Part &part, mlir::Value buffer,
+                     const IndexExpr &thread, const Fragment &fragment,
+                     llvm::ArrayRef<IndexExpr> offsets, llvm::ArrayRef<Element> elements);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_LIB_CONVERSION_LINALGTOSCF_EXCHANGEEMITTER_H

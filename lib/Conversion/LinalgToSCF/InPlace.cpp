@@ -70,7 +70,7 @@ static bool readsBeforeStoring(const Part &part, ArrayRef<Buffer> buffers) {
   // Outputs that differ in their spans or roles are computed and stored one after the other.
   std::set<std::pair<std::array<bool, 2>, Buffer::Role>> groups;
   for (const Output &output : part.outputs) {
-    if (output.guard || output.loop)
+    if (output.guard || output.loop || (output.isStaged && part.outputs.size() > 1))
       return false;
     if (coversSpace(part, output))
       groups.emplace(output.spans, buffers[output.buffers.front()].role);

@@ -24,6 +24,9 @@ public:
   void store(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
              llvm::ArrayRef<Element> elements);
 
+  /// The elements of the widest access that may start at `base`.
+  int64_t getAlignment(mlir::Value buffer, const IndexExpr &base) const;
+
   /// Between values and the form in which they lie in memory.
   Lanes toStorage(const Lanes &values);
   Lanes fromStorage(const Lanes &stored, mlir::Type element);
@@ -33,7 +36,6 @@ private:
   using Run = std::map<int64_t, Element>;
 
   int64_t getMaxWidth(mlir::Value buffer) const;
-  int64_t getAlignment(mlir::Value buffer, const IndexExpr &base) const;
   /// The widest access that starts at `constant` and has only elements of `run`.
   int64_t getExactWidth(mlir::Value buffer, const IndexExpr &base, const Run &run,
                         int64_t constant) const;

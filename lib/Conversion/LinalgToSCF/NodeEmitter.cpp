@@ -178,9 +178,16 @@ Lanes NodeEmitter::emitIndex(NodeId id, Fragment &fragment) {
   return Lanes::of(b.createOrFold<arith::AddIOp>(base, steps));
 }
 
-Lanes NodeEmitter::emitTest(NodeId id, Fragment &fragment) {
+Lanes NodeEmitter::testInside(const Fragment &fragment, AxisId axis) {
+  return emitTests(llvm::map_to_vector(llvm::seq(fragment.size()), [&](size_t lane) {
+    return part.axes[axis].extent - 1 -
+           fragment.steps[axis].positions[fragment.getPlace(lane, axis)];
+  }));
+}
+
+Lanes NodeEmitter::emitTests(ArrayRef<IndexExpr> indices) {
   std::map<IndexExpr, Value> tests{{0, arith::ConstantOp::create(b, b.getBoolAttr(true))}};
-  return b.pack(llvm::map_to_vector(getIndices(id, fragment), [&](const IndexExpr &index) {
+  return b.pack(llvm::map_to_vector(indices, [&](const IndexExpr &index) {
     Value &test = tests[b.algebra.simplifySign(index)];
     return Element{test ? test : test = b.emitTest(index)};
   }));
@@ -266,7 +273,7 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
     value = emitIndex(id, fragment);
     break;
   case Node::Test:
-    value = emitTest(id, fragment);
+    value = emitTests(getIndices(id, fragment));
     break;
   case Node::Apply:
     if (isLiveValue(node)) {

@@ -70,6 +70,8 @@ public:
   LanesList get(llvm::ArrayRef<NodeId> ids, Fragment &fragment);
   /// The node's `index` in each lane.
   Indices getIndices(NodeId id, Fragment &fragment);
+  /// Whether each lane lies before the end of an axis.
+  Lanes testInside(const Fragment &fragment, AxisId axis);
 
   /// Applies a lambda to two sets of values.
   LanesList combine(const Lambda &lambda, llvm::ArrayRef<Lanes> lhs, llvm::ArrayRef<Lanes> rhs);
@@ -93,7 +95,8 @@ private:
   void remember(NodeId id, Fragment &fragment, Lanes value);
   void emit(NodeId id, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
-  Lanes emitTest(NodeId id, Fragment &fragment);
+  /// Whether each of them is at least 0.
+  Lanes emitTests(llvm::ArrayRef<IndexExpr> indices);
   void emitStream(const Stream &stream, Fragment &fragment);
   std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
 

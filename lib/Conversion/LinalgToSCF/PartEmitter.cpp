@@ -23,6 +23,8 @@ namespace {
 
 using Steps = SmallVector<Step, 1>;
 using Outputs = SmallVector<const Output *>;
+/// For each buffer, offsets and what goes there.
+using Stores = llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>>;
 
 class PartEmitter {
 public:
@@ -69,6 +71,8 @@ private:
   Outputs exchange(MutableArrayRef<Fragment> fragments, const Outputs &outputs);
   void sweep(std::vector<Fragment> fragments, Outputs outputs, const Nodes &carried = {},
              ReductionEmitter *carrier = nullptr);
+  Stores collectStores(Fragment &fragment, const Outputs &outputs,
+                       function_ref<bool(size_t)> isStored);
   void store(Fragment &fragment, const Outputs &outputs);
 
   ThreadBuilder &b;
@@ -145,6 +149,7 @@ void PartEmitter::alignRows(const Steps &rows) {
            (graph[id].kind == Node::Reduce && part.getAxisOf(id) == kOuter);
   });
   int64_t unit = part.exchange ? Staging::getMargin(part) : vector;
+  mayShift &= llvm::none_of(part.outputs, std::mem_fn(&Output::isStaged));
   if (!mayShift || part.runsLoop || unit == 0 || !target.isGpu() || inner.extent < 4 * unit)
     return;
   for (const Stream &stream : nodes.getStreams()) {
@@ -225,6 +230,22 @@ Steps PartEmitter::getAllSteps(AxisId id) {
   return steps;
 }
 
+Stores PartEmitter::collectStores(Fragment &fragment, const Outputs &outputs,
+                                  function_ref<bool(size_t)> isStored) {
+  Stores stores;
+  for (const Output *output : outputs) {
+    Indices offsets = nodes.getIndices(output->offset, fragment);
+    for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
+      Lanes values = memory.toStorage(nodes.get(value, fragment));
+      for (size_t lane : llvm::make_filter_range(llvm::seq(fragment.size()), isStored)) {
+        stores[buffer].first.push_back(offsets[lane]);
+        stores[buffer].second.push_back(values[lane]);
+      }
+    }
+  }
+  return stores;
+}
+
 /// Stores outputs that span the same axes. Along any other axis, one thread stores for all.
 void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
   Indices conditions;
@@ -238,24 +259,17 @@ void PartEmitter::store(Fragment &fragment, const Outputs &outputs) {
       conditions.append({places[id].worker * -1, places[id].block * -1});
   }
   Value exists = b.emitTest(conditions);
+  bool isEdge = fragment.steps[kOuter].isEdge || fragment.steps[kInner].isEdge;
+  Outputs staged, direct;
   for (const Output *output : outputs)
     if (output->guard)
       scatters.at(output).update(fragment, exists);
+    else
+      (output->isStaged && !isEdge ? staged : direct).push_back(output);
+  for (const auto &[buffer, store] : collectStores(fragment, staged, [](size_t) { return true; }))
+    emitStagedStore(b, memory, part, memrefs[buffer], thread, fragment, store.first, store.second);
   auto storeLanes = [&](function_ref<bool(size_t)> isStored) {
-    llvm::MapVector<unsigned, std::pair<Indices, SmallVector<Element>>> stores;
-    for (const Output *output : outputs) {
-      if (output->guard)
-        continue;
-      Indices offsets = nodes.getIndices(output->offset, fragment);
-      for (auto [buffer, value] : llvm::zip_equal(output->buffers, output->values)) {
-        Lanes values = memory.toStorage(nodes.get(value, fragment));
-        for (size_t lane : llvm::make_filter_range(llvm::seq(fragment.size()), isStored)) {
-          stores[buffer].first.push_back(offsets[lane]);
-          stores[buffer].second.push_back(values[lane]);
-        }
-      }
-    }
-    for (const auto &[buffer, store] : stores)
+    for (const auto &[buffer, store] : collectStores(fragment, direct, isStored))
       memory.store(memrefs[buffer], store.first, store.second);
   };
   for (AxisId id : kAxes) {

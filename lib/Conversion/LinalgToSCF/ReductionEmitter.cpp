@@ -39,6 +39,12 @@ void ReductionEmitter::accumulate(Fragment &fragment) {
   for (NodeId reduction : reductions) {
     Partial step{
         reduction, {fragment.steps}, nodes.get(part.graph[reduction].getCombined(), fragment)};
+    if (const Step &along = fragment.steps[axis]; along.isRagged) {
+      Lanes isInside = nodes.testInside(fragment, axis);
+      for (auto [value, neutral] : llvm::zip_equal(step.values, getNeutral(reduction, fragment)))
+        value = b.map({isInside, value, neutral},
+                      [&](ValueRange x) { return arith::SelectOp::create(b, x[0], x[1], x[2]); });
+    }
     if (foldsSteps)
       foldLanes(step);
     if (isValid)

@@ -49,12 +49,14 @@ ScanEmitter::combineThreads(NodeId scan, ArrayRef<Sum> sums, const IndexExpr &wo
   auto lists = llvm::map_to_vector(sums, std::mem_fn(&Sum::values));
   SmallVector<Value> inputs = nodes.concatenate(lists);
   TypeRange types = ValueRange(inputs).getTypes();
-  auto op = kernel::PrefixOp::create(b, types, types, inputs, part.axes[axis].split.threads,
-                                     part.getStride(axis));
+  int64_t threads = part.axes[axis].split.threads;
+  bool isBackward = part.graph[scan].isBackwardScan();
+  auto op =
+      kernel::PrefixOp::create(b, types, types, inputs, threads, part.getStride(axis), isBackward);
   nodes.buildCombiner(op.getCombiner(), scan);
 
   std::array<SmallVector<Sum>, 2> results;
-  Value isLater = b.emitTest(worker - 1);
+  Value isLater = b.emitTest(isBackward ? threads - 2 - worker : worker - 1);
   for (const LanesList &prefix : NodeEmitter::split(op.getPrefixes(), lists))
     results[0].push_back({prefix, isLater});
   for (const LanesList &total : NodeEmitter::split(op.getTotals(), lists))
@@ -180,9 +182,17 @@ ScanEmitter::Sum ScanEmitter::lookBack(const LookBack &plan, const Sum &own, con
   return before;
 }
 
-void ScanEmitter::run(NodeId scan, MutableArrayRef<Fragment> fragments, const Indices &blocks,
+void ScanEmitter::run(NodeId scan, MutableArrayRef<Fragment> steps, const Indices &blocks,
                       const Indices &workers) {
   AxisId axis = part.getAxisOf(scan), across = other(axis);
+  bool isBackward = part.graph[scan].isBackwardScan();
+  auto ordered = llvm::to_vector(llvm::make_pointer_range(steps));
+  if (isBackward)
+    std::ranges::reverse(ordered);
+  auto fragments = llvm::make_pointee_range(ordered);
+  auto getRank = [&](const Fragment &fragment, size_t place) {
+    return isBackward ? fragment.steps[axis].size() - 1 - place : place;
+  };
   // For each fragment, the sums up to each of its places along the axis.
   SmallVector<SmallVector<Sum>> running;
   SmallVector<Sum> ends;
@@ -193,7 +203,7 @@ void ScanEmitter::run(NodeId scan, MutableArrayRef<Fragment> fragments, const In
     for (size_t place : llvm::seq(fragment.steps[axis].size())) {
       sum = append(scan, sum, {llvm::map_to_vector<2>(values, [&](const Lanes &value) {
                      return value.select(fragment.steps[across].size(), [&](size_t i) {
-                       return fragment.getLane(axis, place, i);
+                       return fragment.getLane(axis, getRank(fragment, place), i);
                      });
                    })});
       running.back().push_back(sum);
@@ -228,7 +238,8 @@ void ScanEmitter::run(NodeId scan, MutableArrayRef<Fragment> fragments, const In
     LanesList results;
     for (size_t number : llvm::seq(total.values.size()))
       results.push_back(b.pack(llvm::map_to_vector(llvm::seq(fragment.size()), [&](size_t lane) {
-        return sums[fragment.getPlace(lane, axis)].values[number][fragment.getPlace(lane, across)];
+        return sums[getRank(fragment, fragment.getPlace(lane, axis))]
+            .values[number][fragment.getPlace(lane, across)];
       })));
     nodes.setResults(scan, fragment, results);
   }

@@ -2,8 +2,10 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/StringSwitch.h"
 
 #include <bit>
@@ -215,14 +217,50 @@ ScatterEmitter::Run ScatterEmitter::getRunBefore(ArrayRef<Run> updates) {
           prefix.getPrefixes()[1]};
 }
 
-/// Makes one atomic update for each run of equal offsets in a warp. The thread that finds its end
-/// makes it.
+Value ScatterEmitter::isKept(const Run &run) {
+  Value zero = arith::ConstantIntOp::create(b, run.key.getType(), 0);
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::sge, run.key, zero);
+}
+
+/// Whether more than a few lanes of the warp go on with the offset at which the one before ends.
+Value ScatterEmitter::hasRuns(ArrayRef<Run> updates) {
+  constexpr int64_t kFewLanes = 4;
+  auto word = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
+  auto getLowWord = [&](Value x) {
+    return x.getType().isInteger(32) ? x : arith::TruncIOp::create(b, b.getI32Type(), x);
+  };
+  Value before = gpu::ShuffleOp::create(b, getLowWord(updates.back().key), 1,
+                                        int32_t(target.warpSize), gpu::ShuffleMode::UP)
+                     .getShuffleResult();
+  Value goesOn =
+      arith::CmpIOp::create(b, arith::CmpIPredicate::eq, before, getLowWord(updates.front().key));
+  goesOn = arith::AndIOp::create(b, goesOn, isKept(updates.front()));
+  Value alike =
+      kernel::MatchOp::create(b, b.getIntegerType(target.warpSize),
+                              arith::ExtUIOp::create(b, b.getI32Type(), goesOn), /*bits=*/1);
+  alike = getLowWord(math::CtPopOp::create(b, alike));
+  Value count = arith::SelectOp::create(b, goesOn, alike,
+                                        arith::SubIOp::create(b, word(target.warpSize), alike));
+  return arith::CmpIOp::create(b, arith::CmpIPredicate::sgt, count, word(kFewLanes));
+}
+
+/// Makes one atomic update for each run of equal offsets in a thread, or in a warp where that has
+/// many. The thread that finds its end makes it.
 void ScatterEmitter::updateRuns(ArrayRef<Run> updates) {
-  Run open = getRunBefore(updates);
+  Value isShared = hasRuns(updates);
+  SmallVector<Value> alone{arith::ConstantIntOp::create(b, updates[0].key.getType(), -1),
+                           updates[0].value};
+  auto branch =
+      scf::IfOp::create(b, ValueRange(alone).getTypes(), isShared, /*withElseRegion=*/true);
+  b.setInsertionPointToStart(branch.thenBlock());
+  Run before = getRunBefore(updates);
+  scf::YieldOp::create(b, ValueRange{before.key, before.value});
+  b.setInsertionPointToStart(branch.elseBlock());
+  scf::YieldOp::create(b, alone);
+  b.setInsertionPointAfter(branch);
+  Run open{branch.getResult(0), branch.getResult(1)};
   auto closeIf = [&](Value hasEnded) {
-    Value zero = arith::ConstantIntOp::create(b, open.key.getType(), 0);
-    Value isKept = arith::CmpIOp::create(b, arith::CmpIPredicate::sge, open.key, zero);
-    b.guard(arith::AndIOp::create(b, hasEnded, isKept), [&] {
+    b.guard(arith::AndIOp::create(b, hasEnded, isKept(open)), [&] {
       updateAtomically({b.bind(Element{open.key}, {0, size - 1})}, Lanes::of(open.value));
     });
   };
@@ -232,7 +270,9 @@ void ScatterEmitter::updateRuns(ArrayRef<Run> updates) {
     open = {update.key,
             arith::SelectOp::create(b, differs, update.value, combine(open.value, update.value))};
   }
-  closeIf(b.emitTest(b.algebra.mod(thread, target.warpSize) - (target.warpSize - 1)));
+  Value isLast = b.emitTest(b.algebra.mod(thread, target.warpSize) - (target.warpSize - 1));
+  closeIf(arith::SelectOp::create(b, isShared, isLast,
+                                  arith::ConstantOp::create(b, b.getBoolAttr(true))));
 }
 
 void ScatterEmitter::updateInOrder(const Indices &offsets, LanesList values) {
@@ -252,10 +292,14 @@ void ScatterEmitter::update(Fragment &fragment, Value exists) {
   Indices allOffsets = nodes.getIndices(output.offset, fragment);
   LanesList allValues = nodes.get(output.values, fragment);
   Lanes guards = nodes.get(*output.guard, fragment);
+  for (AxisId id : kAxes)
+    if (fragment.steps[id].isRagged && output.spans[id])
+      guards = b.map({guards, nodes.testInside(fragment, id)},
+                     [&](ValueRange x) { return arith::AndIOp::create(b, x[0], x[1]); });
   auto getCondition = [&](size_t lane) -> Value {
-    if (part.graph.getKnownTruth(*output.guard) == true)
-      return exists;
     Value isValid = b.getScalar(guards[lane]);
+    if (matchPattern(isValid, m_One()))
+      return exists;
     return exists ? arith::AndIOp::create(b, exists, isValid) : isValid;
   };
   // Along an axis that the output does not span, all lanes are the same update.

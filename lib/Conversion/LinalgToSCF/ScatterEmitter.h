@@ -36,6 +36,8 @@ private:
   void updateElement(mlir::Value buffer, const IndexExpr &offset, mlir::Value value);
   /// The most neighbouring elements of `buffer` that one atomic instruction updates.
   int64_t getAtomicWidth(mlir::Value buffer) const;
+  mlir::Value isKept(const Run &run);
+  mlir::Value hasRuns(llvm::ArrayRef<Run> updates);
   Run getRunBefore(llvm::ArrayRef<Run> updates);
   void updateRuns(llvm::ArrayRef<Run> updates);
 

@@ -5,6 +5,8 @@
 
 #include "mlir/IR/Builders.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::hlo;
@@ -17,6 +19,14 @@ Operation *hlo::getSoleCombiner(Region &body) {
                 llvm::equal(op.getOperands(), block.getArguments()) &&
                 llvm::equal(block.back().getOperands(), op.getResults());
   return isSole ? &op : nullptr;
+}
+
+bool hlo::ignoresPadding(ReduceWindowOp op) {
+  Operation *combiner = getSoleCombiner(op.getBody());
+  Value init = op.getInitValues()[0];
+  return isa_and_nonnull<MaxOp, MinOp, AndOp, OrOp>(combiner) ||
+         (isa_and_nonnull<AddOp>(combiner) &&
+          (matchPattern(init, m_AnyZeroFloat()) || matchPattern(init, m_Zero())));
 }
 
 void hlo::buildCombiner(Region &body, Location loc, StringRef combiner, Type element) {

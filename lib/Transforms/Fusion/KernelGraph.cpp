@@ -377,6 +377,19 @@ double KernelGraph::estimateMergeSaving(const Group &group) const {
          stored / target.bytesPerMicrosecond;
 }
 
+/// Whether a kernel makes a few values of the results of a reduction, for a far larger consumer.
+/// The kernel of the reduction could do that too, and only once.
+bool KernelGraph::finishesReduction(UnitId id, ArrayRef<UnitId> consumers) const {
+  constexpr double kFarLarger = 1024;
+  double stored = countBytes(units[id]->group.results);
+  return units[id]->estimate.isPlain &&
+         llvm::any_of(getProducers(id),
+                      [&](UnitId producer) { return isKernel(producer) && reduces(producer); }) &&
+         llvm::any_of(consumers, [&](UnitId consumer) {
+           return countBytes(units[consumer]->group.results) >= kFarLarger * stored;
+         });
+}
+
 bool KernelGraph::tryDissolve(UnitId id, bool beforeMerging) {
   if (!isKernel(id) || units[id]->roots.size() != 1)
     return false;
@@ -386,9 +399,15 @@ bool KernelGraph::tryDissolve(UnitId id, bool beforeMerging) {
     return false;
 
   item.unit.reset();
-  double saved = units[id]->group.microseconds;
+  // Near a tie, the value that is not stored wins: it needs no memory.
+  constexpr double kTie = 0.1;
+  double saved =
+      units[id]->group.microseconds +
+      std::min(kTie, countBytes(units[id]->group.results) / options.target.bytesPerMicrosecond);
   if (beforeMerging && consumers.size() > 1)
     saved -= estimateMergeSaving(units[id]->group);
+  else if (beforeMerging && finishesReduction(id, consumers))
+    saved -= options.target.launchMicroseconds;
   std::vector<Unit> grown;
   for (UnitId consumer : consumers) {
     std::optional<Unit> unit;

@@ -89,6 +89,7 @@ private:
                             bool areUnrelated = false);
   size_t getNodeBudget(llvm::ArrayRef<UnitId> replaced) const;
   std::optional<Estimate> estimate(const Group &group, size_t maxNodes);
+  bool finishesReduction(UnitId id, llvm::ArrayRef<UnitId> consumers) const;
   double estimateMergeSaving(const Group &group) const;
   void set(UnitId id, std::optional<Unit> unit);
   /// Reorders units so that `ids` are adjacent, and adds to them the kernels that must run between

@@ -55,23 +55,16 @@ double estimateKernels(Region &region, const PlanOptions &options) {
 }
 
 /// The same update as a scatter, which unlike a slice can be dropped.
-ScatterOp toScatter(array::Builder &b, DynamicUpdateSliceOp op) {
+Value toScatter(array::Builder &b, DynamicUpdateSliceOp op) {
   SmallVector<Array> starts;
   for (auto [start, whole, size] : llvm::zip_equal(op.getStartIndices(), op.getType().getShape(),
                                                    op.getUpdate().getType().getShape()))
     starts.push_back(min(max(Array(b, start).convert(b.getI64Type()), 0), double(whole - size)));
   auto dims = llvm::to_vector(llvm::seq(op.getType().getRank()));
   Value indices = array::stack(starts);
-  auto scatter =
-      ScatterOp::create(b, op.getType(), op.getOperand(), indices, op.getUpdate(),
-                        ScatterDimensionNumbersAttr::get(b.getContext(), dims, {}, {}, {}, dims, 0),
-                        /*indices_are_sorted=*/true, /*unique_indices=*/true);
-  OpBuilder::InsertionGuard restore(b);
-  Type scalar = getScalarType(op.getType().getElementType());
-  Block *body = b.createBlock(&scatter.getUpdateComputation(), {}, {scalar, scalar},
-                              {b.getLoc(), b.getLoc()});
-  ReturnOp::create(b, body->getArgument(1));
-  return scatter;
+  return Array(b, op.getOperand())
+      .overwrite(indices, op.getUpdate(),
+                 ScatterDimensionNumbersAttr::get(b.getContext(), dims, {}, {}, {}, dims, 0));
 }
 
 /// Whether an op updates its first operand in place, at indices that can be made negative.
@@ -107,7 +100,7 @@ Values advanceIf(Array goesOn, Region &body, ValueRange state) {
       continue;
     OpBuilder::InsertionGuard restore(b);
     if (auto slice = dyn_cast<DynamicUpdateSliceOp>(copy)) {
-      copy = toScatter(b, slice);
+      copy = toScatter(b, slice).getDefiningOp();
       mapping.map(op.getResult(0), copy->getResult(0));
       slice.erase();
     }

@@ -17,6 +17,17 @@ static Array fullOfBits(Builder &b, Ints sizes, Type element, uint64_t bits) {
   return repeatScalar(b, sizes, scalar.bitcast(element));
 }
 
+Array Array::overwrite(Value indices, Value updates, ScatterDimensionNumbersAttr numbers) const {
+  auto scatter = ScatterOp::create(*b, getType(), value, indices, updates, numbers,
+                                   /*indices_are_sorted=*/false, /*unique_indices=*/true);
+  OpBuilder::InsertionGuard restore(*b);
+  Type scalar = getScalarType(getElement());
+  Block *body = b->createBlock(&scatter.getUpdateComputation(), {}, {scalar, scalar},
+                               {b->getLoc(), b->getLoc()});
+  ReturnOp::create(*b, body->getArgument(1));
+  return {*b, scatter.getResult(0)};
+}
+
 Array full(Builder &b, Ints sizes, Type element, double number) {
   if (element.isInteger())
     return fullOfBits(b, sizes, element, static_cast<int64_t>(number));
@@ -115,6 +126,12 @@ Array stack(ArrayRef<Array> pieces) {
   sizes.push_back(1);
   return concatenate(llvm::map_to_vector(pieces, [&](Array x) { return x.reshape(sizes); }),
                      pieces[0].getRank());
+}
+
+Array apply(StringRef name, Array x, Array y) {
+  Builder &b = x.getBuilder();
+  OperationState state(b.getLoc(), name, {x, y}, x.getType());
+  return {b, b.OpBuilder::create(state)->getResult(0)};
 }
 
 Array operator-(Array x) { return apply<NegOp>(x); }

@@ -1,6 +1,6 @@
 // Updates of a fixed box, such as `u.at[1:-1, 1:-1].set(f(u))`, as element-wise work.
 
-#include "FixedUpdates.h"
+#include "ScatterForms.h"
 
 #include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
@@ -85,10 +85,8 @@ Array buildSelect(const Box &box, Array whole) {
     if (box.combiner)
       old = old.slice(int64_t(dim), start, start + size);
   }
-  if (box.combiner) {
-    OperationState state(b.getLoc(), box.combiner->getName(), {old, update}, update.getType());
-    update = {b, b.OpBuilder::create(state)->getResult(0)};
-  }
+  if (box.combiner)
+    update = apply(box.combiner->getName().getStringRef(), old, update);
   auto widen = [&](Array inside) {
     Value zero = array::full(b, {}, inside.getElement(), 0);
     return inside.make<PadOp>(inside.getType().clone(whole.getSizes()), Value(inside), zero,

@@ -23,6 +23,7 @@ hlogpu_library(HloGpuHloTransforms
   Order.cpp
   Padded.cpp
   PointUpdates.cpp
+  Positions.cpp
   Random.cpp
   RelaxAccuracy.cpp
   Retyper.cpp

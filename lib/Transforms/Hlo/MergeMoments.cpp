@@ -114,8 +114,8 @@ static void rewrite(ReduceOp op, Monomial term) {
   Array total = linear + (first - perResult(matchFixed(term.deviation.getRhs(), dims))) * count;
   if (term.degree == 2) {
     Array spread = sum(shifted * shifted);
-    spread = spread - linear * linear / count;
-    total = spread + total * total / count;
+    spread = spread - linear * linear * (1 / count);
+    total = spread + total * total * (1 / count);
   }
   for (BroadcastInDimOp factor : term.factors)
     total = total * perResult(factor);

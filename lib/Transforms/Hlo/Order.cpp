@@ -287,8 +287,8 @@ private:
 };
 
 struct HloRecognizeScans : hlogpu::impl::HloRecognizeScansBase<HloRecognizeScans> {
-  /// Shorter trees fuse as they are, and may be too shallow to show all of f.
-  static constexpr int64_t kMinLength = 16;
+  /// Shorter trees fuse as they are, and are too shallow to show all of f.
+  static constexpr int64_t kMinLength = 4;
 
   void recognize(Operation *op) {
     auto pad = isa<AddOp, OrOp>(op) ? op->getOperand(0).getDefiningOp<PadOp>() : nullptr;

@@ -4,7 +4,7 @@
 //
 //   x[2] = sin(q[0]); x[0] = sin(q[5])   ->   v = sin(q[[0, 5]]); x = [v[1], x[1], v[0]]
 
-#include "FixedUpdates.h"
+#include "ScatterForms.h"
 
 #include "HloGpu/Transforms/ArrayBuilder.h"
 

@@ -1,7 +1,7 @@
 // hlo-rewrite-scatters: the scatters that other ops do better.
 
-#include "FixedUpdates.h"
 #include "Retyper.h"
+#include "ScatterForms.h"
 
 #include "HloGpu/Transforms/Passes.h"
 
@@ -117,12 +117,7 @@ Array RowScatter::getComponent(int64_t number) const {
 }
 
 Array RowScatter::combine(Array earlier, Array later) const {
-  if (replaces())
-    return later;
-  array::Builder &b = later.getBuilder();
-  OperationState state(b.getLoc(), combiner->getName(), Values{earlier, later}, later.getType(),
-                       combiner->getAttrs());
-  return {b, b.OpBuilder::create(state)->getResult(0)};
+  return replaces() ? later : apply(combiner->getName().getStringRef(), earlier, later);
 }
 
 Array RowScatter::buildSelect() const {
@@ -261,6 +256,8 @@ bool isSelectCheap(ScatterOp op) {
 /// Atomics on narrow elements are loops of compare-and-swap, in which neighbours upset each other.
 /// Maxima, minima and integer sums come out the same in 32 bits.
 void widenAtomics(ScatterOp op) {
+  // With fewer updates than one in so many, converting the operand would cost more.
+  constexpr int64_t kSparse = 8;
   Operation *combiner = getSoleCombiner(op.getUpdateComputation());
   if (!combiner || op.getUniqueIndices() || op->getParentOfType<FusionOp>())
     return;
@@ -271,7 +268,7 @@ void widenAtomics(ScatterOp op) {
   if (!isExact || !llvm::is_contained({8U, 16U}, getBitWidth(element)) ||
       !llvm::all_equal({element, updates.getElement(), getElementTypeOrSelf(op.getType(0)),
                         getElementTypeOrSelf(combiner->getResult(0))}) ||
-      updates.getType().getNumElements() < operand.getType().getNumElements())
+      kSparse * updates.getType().getNumElements() < operand.getType().getNumElements())
     return;
   Type wide = element.isInteger() ? Type(b.getI32Type()) : b.getF32Type();
   operand = operand.convert(wide);
@@ -292,6 +289,7 @@ struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatt
     constexpr int64_t kFewUpdates = 32;
     batchPointUpdates(getOperation());
     selectBoxUpdates(getOperation());
+    scatterPositions(getOperation());
     getOperation().walk([&](ScatterOp op) {
       array::Builder b(op.getLoc(), op);
       std::optional<RowScatter> scatter = RowScatter::match(b, op);

@@ -2,6 +2,7 @@
 
 #include "mlir/IR/IRMapping.h"
 
+#include <bit>
 #include <map>
 
 using namespace mlir;
@@ -35,10 +36,8 @@ static Value canonicalize(SortBuilder &b, Value x) {
 
 static int64_t getSignBit(Value x) { return int64_t(uint64_t(1) << (getWidth(x) - 1)); }
 
-namespace {
-
 /// Gives one number to the values that are the same function of either set of a comparator.
-class Shapes {
+class SortKey::Shapes {
 public:
   struct Shape {
     size_t number;
@@ -81,10 +80,8 @@ private:
   DenseMap<Value, Shape> shapes;
 };
 
-} // namespace
-
-std::optional<SortKey> SortKey::find(Block &comparator) {
-  Operation *verdict = comparator.back().getOperand(0).getDefiningOp();
+std::optional<SortKey> SortKey::findSimple(Value result, Shapes &shapes) {
+  Operation *verdict = result.getDefiningOp();
   SortKey key;
   if (auto integers = dyn_cast_or_null<arith::CmpIOp>(verdict)) {
     if (!llvm::is_contained({Int::slt, Int::sgt, Int::ult, Int::ugt}, integers.getPredicate()))
@@ -100,7 +97,6 @@ std::optional<SortKey> SortKey::find(Block &comparator) {
     key.isDescending = floats.getPredicate() == Float::OGT;
   }
 
-  Shapes shapes(comparator);
   Value first = verdict->getOperand(0), second = verdict->getOperand(1);
   if (shapes[first].sides == 2) {
     std::swap(first, second);
@@ -110,24 +106,58 @@ std::optional<SortKey> SortKey::find(Block &comparator) {
       getWidth(first) > 64 || shapes[first].number != shapes[second].number)
     return std::nullopt;
   key.value = first;
+  return key;
+}
 
+/// `x < y or (x == y and ...)`.
+std::optional<SortKey> SortKey::findComposite(Value verdict, Shapes &shapes) {
+  auto either = verdict.getDefiningOp<arith::OrIOp>();
+  if (!either)
+    return findSimple(verdict, shapes);
+  auto both = either.getRhs().getDefiningOp<arith::AndIOp>();
+  std::optional<SortKey> key = findSimple(either.getLhs(), shapes);
+  if (!both || !key)
+    return std::nullopt;
+  Operation *tie = both.getLhs().getDefiningOp();
+  auto integers = dyn_cast_or_null<arith::CmpIOp>(tie);
+  auto floats = dyn_cast_or_null<arith::CmpFOp>(tie);
+  if (!(integers && integers.getPredicate() == Int::eq) &&
+      !(floats && floats.getPredicate() == Float::OEQ))
+    return std::nullopt;
+  Shapes::Shape x = shapes[tie->getOperand(0)], y = shapes[tie->getOperand(1)];
+  std::optional<SortKey> next = findComposite(both.getRhs(), shapes);
+  if (!next || x.number != y.number || x.number != shapes[key->value].number ||
+      x.sides * y.sides != 2 || key->getBits() + next->getBits() > 64)
+    return std::nullopt;
+  key->next = std::make_shared<SortKey>(std::move(*next));
+  return key;
+}
+
+void SortKey::findSource(Block &comparator, Shapes &shapes) {
   for (BlockArgument x : comparator.getArguments().take_front(comparator.getNumArguments() / 2)) {
-    bool isFloat = isa<FloatType>(x.getType()), isTotal = false, isCanonical = false;
+    bool isTotal = false, mergesEquals = false;
     Block models;
-    if (isFloat && key.isSigned) {
+    if (isa<FloatType>(x.getType()) && isSigned) {
       SortBuilder b(x.getLoc(), x.getContext());
       b.setInsertionPointToEnd(&models);
       Value total = getTotalOrderKey(b, x), canonical = getTotalOrderKey(b, canonicalize(b, x));
       shapes.add(models);
-      isTotal = shapes[total].number == shapes[first].number;
-      isCanonical = x == first || shapes[canonical].number == shapes[first].number;
+      isTotal = shapes[total].number == shapes[value].number;
+      mergesEquals = x == value || shapes[canonical].number == shapes[value].number;
     }
-    if (x == first || isTotal || isCanonical) {
-      key.source = x.getArgNumber();
-      key.element = x.getType();
-      key.isCanonical = isCanonical;
+    if (x == value || isTotal || mergesEquals) {
+      source = x.getArgNumber();
+      element = x.getType();
+      isCanonical = mergesEquals;
     }
   }
+}
+
+std::optional<SortKey> SortKey::find(Block &comparator) {
+  Shapes shapes(comparator);
+  std::optional<SortKey> key = findComposite(comparator.back().getOperand(0), shapes);
+  if (key && !key->next)
+    key->findSource(comparator, shapes);
   return key;
 }
 
@@ -135,7 +165,12 @@ Value SortKey::compute(SortBuilder &b, ValueRange elements) const {
   Value key = evaluate(b, value, elements, elements);
   if (isa<FloatType>(key.getType()))
     key = getTotalOrderKey(b, canonicalize(b, key));
-  return b.flip(key, (isSigned ? getSignBit(key) : 0) ^ -int64_t(isDescending));
+  key = b.flip(key, (isSigned ? getSignBit(key) : 0) ^ -int64_t(isDescending));
+  if (!next)
+    return key;
+  unsigned width = std::bit_ceil(std::max(getBits(), 8U));
+  Value high = b.resize(key, width), low = b.resize(next->compute(b, elements), width);
+  return b.make<arith::OrIOp>(b.make<arith::ShLIOp>(high, b.like(high, next->getBits())), low);
 }
 
 Value SortKey::recover(SortBuilder &b, Value key) const {

@@ -17,10 +17,11 @@ llvm::SmallVector<unsigned> findCompared(kernel::SortOp sort);
 /// An unsigned integer, computed from one set of elements, whose order is a comparator's.
 class SortKey {
 public:
-  /// Finds it where the comparator is one comparison of the same function of each set.
+  /// Finds it where the comparator is one comparison of the same function of each set, or several
+  /// of which each decides the ties of the one before.
   static std::optional<SortKey> find(mlir::Block &comparator);
 
-  unsigned getBits() const { return getWidth(value); }
+  unsigned getBits() const { return getWidth(value) + (next ? next->getBits() : 0); }
   mlir::Value compute(SortBuilder &b, mlir::ValueRange elements) const;
 
   /// Whether the key tells the element of `operand`, which `recover` then returns.
@@ -35,6 +36,12 @@ public:
   mlir::Value decode(SortBuilder &b, mlir::Value code, mlir::Value rows) const;
 
 private:
+  class Shapes;
+  static std::optional<SortKey> findSimple(mlir::Value verdict, Shapes &shapes);
+  static std::optional<SortKey> findComposite(mlir::Value verdict, Shapes &shapes);
+  /// Notes the operand that it is, if it is one.
+  void findSource(mlir::Block &comparator, Shapes &shapes);
+
   /// The NaNs of one sign.
   int64_t getSpare() const;
 
@@ -45,6 +52,8 @@ private:
   std::optional<unsigned> source;
   mlir::Type element;
   bool isCanonical = false;
+  /// The key that decides ties, and makes the lower bits.
+  std::shared_ptr<const SortKey> next;
 };
 
 /// A key and a position below `length` as one word, or else as two.

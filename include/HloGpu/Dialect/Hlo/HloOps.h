@@ -67,6 +67,10 @@ bool isElementwise(mlir::Operation *op);
 /// The op of a body that only applies one binary op to its two arguments, in order; else null.
 mlir::Operation *getSoleCombiner(mlir::Region &body);
 
+/// Whether it has one result, which its initial value may enter any number of times, as padding
+/// does.
+bool ignoresPadding(ReduceWindowOp op);
+
 /// Fills an empty region with the binary op named `combiner`, applied to scalars of `element`.
 void buildCombiner(mlir::Region &body, mlir::Location loc, llvm::StringRef combiner,
                    mlir::Type element);

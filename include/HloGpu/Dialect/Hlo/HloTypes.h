@@ -75,6 +75,8 @@ struct WindowDim {
   int64_t baseDilation = 1;
   int64_t windowDilation = 1;
   bool reversed = false;
+
+  friend bool operator==(const WindowDim &, const WindowDim &) = default;
 };
 using Window = llvm::SmallVector<WindowDim, 4>;
 

@@ -38,7 +38,8 @@ def Kernel_PrefixOp : Kernel_Op<"prefix", [SameOperandsShape, SameVariadicResult
   let summary = "Gives each thread the combination of the threads before it, and that of all";
   let description = [{
     Groups and the combiner are those of `kernel.reduce`, but the combiner always takes the
-    earlier threads first. The prefix of a group's first thread is unspecified.
+    earlier threads first; with `reverse`, those with higher numbers are the earlier. The prefix of
+    a group's earliest thread is unspecified.
 
     ```mlir
     %before, %all = kernel.prefix %x threads 256 stride 1 : f32 {
@@ -48,11 +49,13 @@ def Kernel_PrefixOp : Kernel_Op<"prefix", [SameOperandsShape, SameVariadicResult
     }
     ```
   }];
-  let arguments = (ins Variadic<AnyType>:$inputs, I64Attr:$threads, I64Attr:$stride);
+  let arguments = (ins Variadic<AnyType>:$inputs, I64Attr:$threads, I64Attr:$stride,
+                       UnitAttr:$reverse);
   let results = (outs Variadic<AnyType>:$prefixes, Variadic<AnyType>:$totals);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
-    $inputs `threads` $threads `stride` $stride attr-dict `:` type($inputs) $combiner
+    (`reverse` $reverse^)? $inputs `threads` $threads `stride` $stride attr-dict `:` type($inputs)
+    $combiner
   }];
   let hasRegionVerifier = 1;
 }
@@ -91,7 +94,7 @@ def Kernel_ExchangeOp : Kernel_Op<"exchange", [AllElementTypesMatch<["input", "o
   let description = [{
     The threads fill a tile of `size` slots: each puts element `i` of `input` into slot
     `write_base + write_offsets[i]`. Then each takes its result from the slots
-    `read_base + read_offsets[i]`. It may not stand in a loop.
+    `read_base + read_offsets[i]`. In a loop, a barrier must follow it.
 
     ```mlir
     %column = kernel.exchange %row write %a [0, 1] read %b [0, 33] size 1056

@@ -1,5 +1,5 @@
-#ifndef HLOGPU_LIB_TRANSFORMS_HLO_FIXEDUPDATES_H
-#define HLOGPU_LIB_TRANSFORMS_HLO_FIXEDUPDATES_H
+#ifndef HLOGPU_LIB_TRANSFORMS_HLO_SCATTERFORMS_H
+#define HLOGPU_LIB_TRANSFORMS_HLO_SCATTERFORMS_H
 
 #include "mlir/IR/Operation.h"
 
@@ -13,6 +13,9 @@ void batchPointUpdates(mlir::Operation *root);
 /// the interior of a grid, by a select.
 void selectBoxUpdates(mlir::Operation *root);
 
+/// Replaces each running sum of a histogram of a mask's running count by a scatter of positions.
+void scatterPositions(mlir::Operation *root);
+
 } // namespace hlogpu
 
-#endif // HLOGPU_LIB_TRANSFORMS_HLO_FIXEDUPDATES_H
+#endif // HLOGPU_LIB_TRANSFORMS_HLO_SCATTERFORMS_H

@@ -1,0 +1,72 @@
+//===- Neighbours.cpp - The schedules that the cost model weighs against a rule's ===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/Limits.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using llvm::divideCeilSigned;
+
+/// The model knows nothing of what the rules of the other forms are tuned for: bank conflicts,
+/// collisions of updates, the rounds of a network, the registers of rows beside their columns, or
+/// the sizes that a run will have.
+static bool isModelled(const Part &part) {
+  auto isOrdered = [&](NodeId id) { return part.graph[id].isOrdered(); };
+  return !part.exchange && !part.runsLoop && part.twins.empty() &&
+         !Demands::get(part).isCrossed() &&
+         llvm::none_of(part.outputs,
+                       [](const Output &output) { return output.guard.has_value(); }) &&
+         llvm::none_of(part.graph.collect(part.getRoots()), isOrdered) &&
+         llvm::all_of(findLimits(part), [](const auto &limits) { return limits.empty(); });
+}
+
+/// Makes changed axes cover the space as the `old` ones do: in one tile, with a block for each
+/// tile, or with about as many blocks that loop.
+static void refit(Axes &axes, const Axes &old) {
+  for (auto [axis, before] : llvm::zip_equal(axes, old)) {
+    if (before.getTiles() == 1)
+      axis.split.steps = divideCeilSigned(axis.extent / axis.split.vector, axis.getWorkers());
+    if (before.getTrips() == 1)
+      axis.split.blocks = axis.getTiles();
+  }
+  for (AxisId id : kAxes) {
+    if (old[id].getTrips() == 1 || old[id].split.blocks == 1)
+      continue;
+    int64_t wanted = std::max<int64_t>(1, old[id].split.blocks * old[other(id)].split.blocks /
+                                              axes[other(id)].split.blocks);
+    int64_t tiles = axes[id].getTiles();
+    axes[id].split.blocks = divideCeilSigned(tiles, divideCeilSigned(tiles, wanted));
+  }
+}
+
+SmallVector<Axes> hlogpu::listNeighbours(const Part &part) {
+  SmallVector<Axes> neighbours;
+  if (!isModelled(part))
+    return neighbours;
+  int64_t held = 1;
+  for (const Axis &axis : part.axes)
+    held *= axis.split.steps * axis.split.vector;
+  for (AxisId id : kAxes) {
+    const Axis &axis = part.axes[id];
+    auto add = [&](bool isPossible, function_ref<void(Split &, Split &)> change) {
+      if (!isPossible)
+        return;
+      Axes &axes = neighbours.emplace_back(part.axes);
+      change(axes[id].split, axes[other(id)].split);
+      refit(axes, part.axes);
+    };
+    bool hasRoom = axis.getTiles() > 1;
+    bool mayShare = hasRoom || axis.split.steps > 1;
+    add(hasRoom && 2 * held <= kMaxLanes / 2, [](Split &own, Split &) { own.steps *= 2; });
+    add(axis.split.vector % 2 == 0, [](Split &own, Split &) { own.vector /= 2; });
+    add(mayShare, [](Split &own, Split &) { own.threads *= 2; });
+    // Too few threads side by side would waste parts of cache lines.
+    add(mayShare && part.axes[other(id)].split.threads > (id == kOuter ? kLineThreads : 1),
+        [](Split &own, Split &across) {
+          own.threads *= 2;
+          across.threads /= 2;
+        });
+  }
+  return neighbours;
+}

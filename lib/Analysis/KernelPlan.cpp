@@ -129,6 +129,17 @@ static bool avoidRevisits(Part &part, Demands &demands, AxisId id) {
   return true;
 }
 
+/// Whether ptxas should be told how few blocks of a looping part share a processor. Left alone, it
+/// saves registers for threads that never come, and holds up the loads.
+static bool wantsRegisters(const KernelPlan &plan, const Part &part, const Demands &demands,
+                           const TargetInfo &target) {
+  if (part.axes[kOuter].getTrips() == 1 || !demands.cooperates[kOuter] || part.follows)
+    return false;
+  return demands.isCrossed() ||
+         (plan.parts.size() == 1 &&
+          4 * part.getBlocks() * part.getThreads() <= target.getResidentThreads());
+}
+
 static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const PlanOptions &options,
                                             ArrayRef<ScheduleAttr> schedules, Spaces spaces,
                                             bool rereads = false) {
@@ -180,14 +191,7 @@ static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const Plan
     if (sharedBytes > options.target.maxSharedBytes)
       return refuse("it needs {0} bytes of shared memory, but {1} has {2}", sharedBytes,
                     options.target.name, options.target.maxSharedBytes);
-    if (options.target.isGpu() && demands[number].isCrossed() && part.axes[kOuter].getTrips() > 1 &&
-        !part.follows)
-      plan.residentBlocks =
-          countResidentBlocks(part, demands[number], plan.buffers, options.target);
-    // Left alone, ptxas saves registers for threads that never come, and holds up the loads.
-    else if (options.target.isGpu() && number == 0 && plan.parts.size() == 1 &&
-             part.axes[kOuter].getTrips() > 1 && demands[number].cooperates[kOuter] &&
-             4 * part.getBlocks() * threads <= options.target.getResidentThreads())
+    if (options.target.isGpu() && wantsRegisters(plan, part, demands[number], options.target))
       plan.residentBlocks =
           countResidentBlocks(part, demands[number], plan.buffers, options.target);
     const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
@@ -252,25 +256,6 @@ int64_t KernelPlan::getCluster() const {
   return cluster;
 }
 
-/// Moves from the rules' schedule to a neighbour for as long as the cost model finds one clearly
-/// faster. Smaller differences are within the model's error.
-static void descend(KernelPlan &plan, const FusionScope &scope, const PlanOptions &options) {
-  constexpr double kGain = 0.9;
-  MLIRContext *context = scope.roots.front().getContext();
-  for (bool hasMoved = plan.getSchedules(context).size() == 1; std::exchange(hasMoved, false);) {
-    double least = kGain * plan.microseconds;
-    for (const Axes &axes : listNeighbours(plan.parts.front())) {
-      std::optional<KernelPlan> other =
-          llvm::expectedToOptional(planParts(scope, options, toAttr(context, axes, false), {}));
-      if (other && other->microseconds < least) {
-        least = other->microseconds;
-        plan = std::move(*other);
-        hasMoved = true;
-      }
-    }
-  }
-}
-
 /// A loop with a condition is likely to become one kernel. If that fills the machine, its blocks
 /// meet the sooner the fewer they are.
 static bool isInLargeLoop(kernel::FusionOp fusion, const TargetInfo &target) {
@@ -302,8 +287,12 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const Pla
   llvm::Expected<KernelPlan> plan = planKernel({roots, isInput}, options, schedules);
   // The kernels of a loop keep their size of block, so that they can still become one.
   if (plan && schedules.empty() && !roots.empty() && options.target.isGpu() && !options.maxUnroll &&
-      !fusion->getParentOfType<scf::WhileOp>())
-    descend(*plan, {roots, isInput}, options);
+      !fusion->getParentOfType<scf::WhileOp>() &&
+      plan->getSchedules(fusion.getContext()).size() == 1)
+    descend(*plan, [&](const Axes &axes) {
+      return llvm::expectedToOptional(
+          planParts({roots, isInput}, options, toAttr(fusion.getContext(), axes, false), {}));
+    });
   return plan;
 }
 

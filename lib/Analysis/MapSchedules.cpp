@@ -85,19 +85,16 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   });
   if (target.isGpu() && store != demands.streams.end()) {
     int64_t bytes = length * widestStored;
-    if (int64_t plane = std::gcd(rest.extent, store->strides[id]);
-        std::abs(store->strides[id]) > 1) {
+    if (std::abs(store->strides[id]) > 1) {
       // Planes of odd length would have their vectors stored in pieces. Small ones are taken whole.
-      lanes =
-          plane > 1 && !isBordered && plane * bytes <= kLongestStagedRun && limit(plane) == plane
-              ? plane
-              : std::gcd(lanes, plane);
+      int64_t plane = std::gcd(rest.extent, store->strides[id]);
+      bool isSmall = plane > 1 && plane * bytes <= kLongestStagedRun && limit(plane) == plane;
+      lanes = isSmall && !isBordered ? plane : std::gcd(lanes, plane);
     } else {
       lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
       // A row of a few whole vectors is better shared than staged.
-      if (int64_t sharing = bytes / target.vectorBytes; id == kInner && sharing > 2 &&
-                                                        std::has_single_bit(uint64_t(bytes)) &&
-                                                        whole.split.vector == length && !isBordered)
+      int64_t sharing = std::has_single_bit(uint64_t(bytes)) ? bytes / target.vectorBytes : 1;
+      if (id == kInner && sharing > 2 && whole.split.vector == length && !isBordered)
         whole.split = {.threads = sharing, .vector = length / sharing};
     }
   }
@@ -208,15 +205,11 @@ void Scheduler::schedulePairs() {
   // The loads of long columns lie apart from those of the next thread, so each should serve more
   // rows.
   constexpr int64_t kLongColumn = 64;
-  int64_t stretch = demands.cooperates[kOuter] &&
-                            llvm::any_of(demands.streams,
-                                         [&](const Stream &stream) {
-                                           return stream.strides[kInner] *
-                                                      buffers[stream.buffer].getElementBytes() >=
-                                                  kLongColumn;
-                                         })
-                        ? 2
-                        : 1;
+  auto readsLongColumns = [&](const Stream &stream) {
+    return stream.strides[kInner] * buffers[stream.buffer].getElementBytes() >= kLongColumn;
+  };
+  int64_t stretch =
+      demands.cooperates[kOuter] && llvm::any_of(demands.streams, readsLongColumns) ? 2 : 1;
   inner.split.vector = floorPow2(std::min(limit(kWidth / stretch), inner.extent));
   outer.split.vector =
       floorPow2(std::min(limit(isRows ? kWidth : kHeight * stretch), outer.extent));

@@ -40,7 +40,8 @@ static void refit(Axes &axes, const Axes &old) {
   }
 }
 
-SmallVector<Axes> hlogpu::listNeighbours(const Part &part) {
+/// The schedules that differ from the part's by a factor of two in one figure.
+static SmallVector<Axes> listNeighbours(const Part &part) {
   SmallVector<Axes> neighbours;
   if (!isModelled(part))
     return neighbours;
@@ -69,4 +70,19 @@ SmallVector<Axes> hlogpu::listNeighbours(const Part &part) {
         });
   }
   return neighbours;
+}
+
+void hlogpu::descend(KernelPlan &plan,
+                     function_ref<std::optional<KernelPlan>(const Axes &)> replan) {
+  // Smaller differences are within the model's error.
+  constexpr double kGain = 0.9;
+  for (bool hasMoved = true; std::exchange(hasMoved, false);) {
+    double least = kGain * plan.microseconds;
+    for (const Axes &axes : listNeighbours(plan.parts.front()))
+      if (std::optional<KernelPlan> other = replan(axes); other && other->microseconds < least) {
+        least = other->microseconds;
+        plan = std::move(*other);
+        hasMoved = true;
+      }
+  }
 }

@@ -4,6 +4,8 @@
 #include "Planning.h"
 #include "StageReader.h"
 
+#include <set>
+
 namespace hlogpu::parts {
 
 /// A box of one root's elements, or all the updates of a scatter.
@@ -49,6 +51,8 @@ private:
   Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
                  StageReader &reader);
   void addLoopParts();
+  /// Whether a reduction needs no space of its own.
+  bool fitsOneThread(mlir::Operation *anchor, int64_t kept, int64_t combined) const;
   void addReducingPart(mlir::Operation *anchor);
   void addFlatPart();
   Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
@@ -73,6 +77,13 @@ private:
 Part makePart(int64_t outer, int64_t inner);
 /// The loads and loops that `roots` need.
 size_t countReads(const Part &part, llvm::ArrayRef<NodeId> roots);
+
+/// The lengths of the rows that an access distinguishes in the flat order.
+std::set<int64_t> findLengths(const Part &flat, NodeId access);
+/// The length of the rows into which the flat part of a result of this shape is best folded.
+std::optional<int64_t> chooseRowLength(const Part &flat, llvm::ArrayRef<int64_t> shape,
+                                       llvm::ArrayRef<Buffer> buffers, const TargetInfo &target,
+                                       bool refines);
 
 } // namespace hlogpu::parts
 

@@ -124,8 +124,9 @@ void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> b
                     const PlanOptions &options, int64_t threads);
 
 using Axes = std::array<Axis, 2>;
-/// The schedules that differ from the part's by a factor of two in one figure.
-llvm::SmallVector<Axes> listNeighbours(const Part &part);
+/// Moves the first part from the rules' schedule to a neighbour, for as long as the cost model
+/// finds one clearly faster.
+void descend(KernelPlan &plan, llvm::function_ref<std::optional<KernelPlan>(const Axes &)> replan);
 
 /// Blocks that share a reduced axis of part `number` leave their partial results in scratch
 /// buffers. Returns the part that combines those and computes all that depends on them.

@@ -52,16 +52,13 @@ static IndexExpr followTransposition(const FusionScope &scope, Value root,
   return position;
 }
 
-void PartFinder::addReducingPart(Operation *anchor) {
-  StageLoops loops = StageLoops::get(anchor);
-  int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
+bool PartFinder::fitsOneThread(Operation *anchor, int64_t kept, int64_t combined) const {
   // A short reduction whose result is used once is best unrolled wherever that use is.
-  if (!isOrderedStage(anchor) && combined <= kFullUnroll &&
-      llvm::none_of(pieces, [&](const Piece &piece) {
+  if (combined <= kFullUnroll && llvm::none_of(pieces, [&](const Piece &piece) {
         return piece.getSize() == kept * combined &&
                llvm::is_contained(cones[piece.root].reductions, anchor);
       }))
-    return;
+    return true;
   // So is one over the features of all pairs of a few points: pairs abound, and share their reads.
   constexpr int64_t kReuse = 16;
   auto isSmall = [&](Value array) {
@@ -79,12 +76,18 @@ void PartFinder::addReducingPart(Operation *anchor) {
     return !llvm::is_contained(cone.reductions, anchor) ||
            (piece.getSize() == kept && (llvm::all_of(cone.arrays, isSmall) || slides(cone)));
   };
-  // Long ones need threads enough to fill the machine.
-  constexpr int64_t kFewThreads = 32;
-  if (refines && options.target.isGpu() && !isOrderedStage(anchor) &&
-      kept * (combined <= 2 * kFullUnroll ? kFewThreads : 1) >=
-          options.target.getResidentThreads() &&
-      llvm::all_of(pieces, sharesReads))
+  // One thread for each result must fill the machine, or a good part of it if they are soon done.
+  constexpr int64_t kQuickShare = 32;
+  return refines && options.target.isGpu() &&
+         kept * (combined <= 2 * kFullUnroll ? kQuickShare : 1) >=
+             options.target.getResidentThreads() &&
+         llvm::all_of(pieces, sharesReads);
+}
+
+void PartFinder::addReducingPart(Operation *anchor) {
+  StageLoops loops = StageLoops::get(anchor);
+  int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
+  if (!isOrderedStage(anchor) && fitsOneThread(anchor, kept, combined))
     return;
   // Of a sort or a scan, a result may keep only the beginning of each row, or of each few rows
   // together. This finds the dimension that is cut short.
@@ -103,10 +106,10 @@ void PartFinder::addReducingPart(Operation *anchor) {
   // Sums of long rows and of their columns that need nothing of each other are quicker apart, while
   // the cache serves the second read: the partial sums of the columns would be as large as the
   // data.
-  constexpr int64_t kLongRow = 1024, kManyRows = 128, kCachedElements = 5;
+  constexpr int64_t kLongRow = 1024, kManyRows = 128, kCacheBytesEach = 5;
   bool staysApart =
       refines && options.target.isGpu() && combined >= kLongRow && kept >= kManyRows &&
-      kept != combined && kCachedElements * kept * combined <= options.target.cacheBytes &&
+      kept != combined && kCacheBytesEach * kept * combined <= options.target.cacheBytes &&
       llvm::none_of(pieces, [&](const Piece &piece) {
         return piece.getSize() != kept && llvm::is_contained(cones[piece.root].reductions, anchor);
       });

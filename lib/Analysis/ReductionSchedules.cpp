@@ -98,10 +98,9 @@ bool Scheduler::takeRuns() {
         demands.scansBack[kInner])
       continue;
     outer.split.vector = run;
-    inner.split.vector = std::gcd(std::min(std::max<int64_t>(vector / std::gcd(vector, run),
-                                                             limit(demands.scans[kInner] ? 2 : 1)),
-                                           floorPow2(kLongestRun / widest / run)),
-                                  inner.extent);
+    int64_t runs = std::max(vector / std::gcd(vector, run), limit(demands.scans[kInner] ? 2 : 1));
+    runs = std::min(runs, floorPow2(kLongestRun / widest / run));
+    inner.split.vector = std::gcd(runs, inner.extent);
     return true;
   }
   return false;

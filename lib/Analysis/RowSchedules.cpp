@@ -9,6 +9,20 @@ using namespace hlogpu;
 using namespace hlogpu::scheduling;
 using llvm::divideCeilSigned;
 
+/// Each of a few rows gets a cluster, where that leaves hardly a processor idle in the last wave.
+static int64_t chooseCluster(int64_t rows, int64_t tiles, const TargetInfo &target) {
+  if (rows > 2 * target.processors)
+    return 1;
+  for (int64_t cluster = 1; cluster <= std::min(target.maxCluster, tiles); cluster *= 2) {
+    int64_t blocks = cluster * rows;
+    // Large clusters of large blocks wait long for room.
+    bool waits = blocks > target.processors && cluster > target.maxCluster / 2;
+    if (!waits && 6 * blocks >= 5 * int64_t(llvm::alignTo(blocks, target.processors)))
+      return cluster;
+  }
+  return 1;
+}
+
 /// Sets the vector of a row, and returns the fewest threads that should share one.
 int64_t Scheduler::chooseRowVector() {
   int64_t widestVector = vector;
@@ -21,7 +35,7 @@ int64_t Scheduler::chooseRowVector() {
                           return stream.isStore && getAlignedWidth(part, stream, vector) < vector;
                         });
   if (storesInPieces)
-    vector = 2;
+    vector = limit(2);
   if (demands.isCrossed() || !target.isGpu() || !takeRuns())
     inner.split.vector = getVectorAlong(inner);
   // The threads of a row should store whole cache lines, also with narrow vectors.
@@ -62,25 +76,12 @@ void Scheduler::loopOverRow(int64_t fewestThreads) {
     int64_t inFlight = 2 * target.processors * inner.extent * bytesRead;
     most = std::max(threads, target.maxThreads / (inFlight <= getUsableCache(target) ? 2 : 1));
     steps = target.isGpu() ? std::max(steps, 2 * target.maxThreads / most) : steps;
-    // Each of a few rows gets a cluster, where that leaves hardly a processor idle in the last
-    // wave.
-    auto isEven = [&](int64_t blocks) {
-      return 6 * blocks >= 5 * int64_t(llvm::alignTo(blocks, target.processors));
-    };
-    constexpr int64_t kLongSteps = 8;
-    int64_t largest = part.follows ? 1 : std::min(target.maxCluster, vectors / most / steps);
-    for (int64_t cluster = 1; cluster <= largest && outer.extent <= 2 * target.processors;
-         cluster *= 2) {
-      // Large clusters of large blocks wait long for room.
-      bool hasWaves = cluster * outer.extent > target.processors;
-      if (!isEven(cluster * outer.extent) || (hasWaves && cluster > target.maxCluster / 2))
-        continue;
-      inner.split.cluster = cluster;
-      if (hasWaves && cluster > 1) {
-        most = std::max(threads, target.maxThreads / 2);
-        steps = std::max(steps, kLongSteps);
-      }
-      break;
+    inner.split.cluster =
+        part.follows ? 1 : chooseCluster(outer.extent, vectors / most / steps, target);
+    if (inner.split.cluster > 1 && inner.split.cluster * outer.extent > target.processors) {
+      constexpr int64_t kLongSteps = 8;
+      most = std::max(threads, target.maxThreads / 2);
+      steps = std::max(steps, kLongSteps);
     }
   } else if (outer.extent >= target.processors &&
              2 * threads * outer.extent <= target.getResidentThreads()) {

@@ -157,9 +157,7 @@ void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
     outer.split = {.blocks = outer.extent};
   }
   // The fewer blocks there are, the fewer copies must be cleared and handed on.
-  int64_t threads = isLarge                     ? target.maxThreads
-                    : bytes > kPrivateBytes / 4 ? target.maxThreads / 2
-                                                : 0;
+  int64_t threads = bytes > kPrivateBytes / 4 ? target.maxThreads / (isLarge ? 1 : 2) : 0;
   inner.split.threads = std::max(inner.split.threads, threads / outer.split.threads);
   // A vector of a row would put its neighbours in the same banks.
   if (bytes && !updatesSingly(part, part.outputs.front()) && inner.split.vector > 2 &&

@@ -92,7 +92,7 @@ struct Load {
 /// The memory sectors that a few neighbouring threads touch, over the fewest that could hold
 /// their data: 1 for a contiguous stream.
 static double getWaste(const Part &part, const Stream &stream, const Buffer &buffer) {
-  constexpr int64_t kSectorBytes = 32, kSamples = 16;
+  constexpr int64_t kSamples = 16;
   // Threads that each loop over cache lines of their own lose them in between.
   if (stream.repeats > 1 && stream.strides[kInner] * buffer.getElementBytes() >= 4 * kSectorBytes)
     return 2;

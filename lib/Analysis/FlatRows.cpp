@@ -57,10 +57,8 @@ static std::optional<int64_t> findRowLength(const Part &flat, ArrayRef<Buffer> b
 }
 
 /// In a transposition that keeps a short minor dimension, each row reads the runs that follow those
-/// of the row before. Runs longer than a vector would put the stores of neighbouring threads too
-/// far apart.
-static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers,
-                                             const TargetInfo &target) {
+/// of the row before. Runs that fill a sector gain nothing from that.
+static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> buffers) {
   // With shorter rows, the neighbours of a run are read soon enough in the flat order.
   constexpr int64_t kLongRow = 128;
   int64_t size = flat.axes[kInner].extent;
@@ -73,7 +71,7 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
     for (int64_t length : lengths)
       if (int64_t run = *lengths.begin();
           length >= kLongRow && run > 1 &&
-          run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes &&
+          run * buffers[stream.buffer].getElementBytes() < kSectorBytes &&
           getStride(flat, access, kInner, length) == run)
         return length;
   }
@@ -119,7 +117,7 @@ std::optional<int64_t> parts::chooseRowLength(const Part &flat, ArrayRef<int64_t
   if (!length)
     length = findRowLength(flat, buffers, target.isGpu());
   if (!length && target.isGpu())
-    length = findRowsOfRuns(flat, buffers, target);
+    length = findRowsOfRuns(flat, buffers);
   // Several odd rows together may be aligned.
   auto isPlain = [](const Stream &stream) {
     return stream.strides[kInner] <= 1 && stream.nodes.size() == 1;

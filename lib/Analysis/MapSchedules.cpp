@@ -102,8 +102,9 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   constexpr int64_t kBytesInFlight = 16;
   int64_t loaded =
       std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
-  spread(other(id),
-         target.isGpu() && fillsMachine() && !demands.scans[id] ? kBytesInFlight / loaded : 1);
+  // Narrow vectors make many waves of threads out of a space that wide ones would not.
+  bool hasWaves = fillsMachine() || countVectors(rest) >= 4 * target.getResidentThreads();
+  spread(other(id), target.isGpu() && hasWaves && !demands.scans[id] ? kBytesInFlight / loaded : 1);
 }
 
 void Scheduler::scheduleTransposition(const Stream &stream) {
@@ -180,21 +181,17 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   spread(kOuter, height / outer.split.vector * inner.split.threads / threads);
 }
 
-/// A thread transposes a small square of runs in its registers, and a warp a rectangle of those
-/// that fills whole sectors on both sides.
+/// A warp stores a row word by word, since a thread's run would reach memory in pieces. The next
+/// few rows read what follows each run, and find it in the nearest cache.
 void Scheduler::scheduleRuns(int64_t run) {
-  constexpr int64_t kBytesInFlight = 32;
-  int64_t side = std::gcd(vector / std::gcd(vector, run), inner.extent / run);
-  while (side > 1 && (side * run * widest > kStoredRun || side * side * run > kMaxLanes ||
-                      limit(side * run) < side * run))
-    side /= 2;
-  outer.split.vector = std::gcd(side, outer.extent);
-  inner.split.vector = side * run;
-  outer.split.threads = std::min(threads / kLineThreads, ceilPow2(countVectors(outer)));
-  inner.split.threads = std::min(threads / outer.split.threads, ceilPow2(countVectors(inner)));
-  setSteps(inner, fillsMachine() ? kBytesInFlight / (outer.split.vector * side * run * widest) : 1);
+  constexpr int64_t kWordBytes = 4, kRows = 4;
+  inner.split.vector = std::gcd(run, limit(std::max<int64_t>(1, kWordBytes / widest)));
+  int64_t bytes = inner.split.vector * widest, rows = bytes == 1 ? 2 * kRows : kRows;
+  inner.split.threads = std::min(
+      {target.warpSize * (widest >= kWordBytes ? 2 : 1), ceilPow2(countVectors(inner)), threads});
   inner.split.blocks = inner.getTiles();
-  spread(kOuter);
+  outer.split.vector = bytes < kWordBytes ? std::gcd(limit(rows), outer.extent) : 1;
+  spread(kOuter, rows / outer.split.vector);
 }
 
 /// Where each point combines something of its row with something of its column, a thread takes a

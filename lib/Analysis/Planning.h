@@ -42,6 +42,8 @@ constexpr int64_t kTwinTile = 8192;
 
 /// An axis this short stays inside one thread.
 constexpr int64_t kShortAxis = 16;
+/// The fewest bytes that memory moves at a time.
+constexpr int64_t kSectorBytes = 32;
 /// The threads whose widest accesses make up one cache line.
 constexpr int64_t kLineThreads = 8;
 /// Stores reach memory at full speed only while those of neighbouring threads start at most this

@@ -172,8 +172,8 @@ void Scheduler::run() {
     return scheduleTransposition(*transposed);
   for (const Stream &stream : demands.streams)
     if (int64_t run = getShortRun(part, stream, buffers[stream.buffer], kInner);
-        run && !stream.isStore && limit(run) == run && target.isGpu() &&
-        run * buffers[stream.buffer].getElementBytes() <= target.vectorBytes)
+        run && !stream.isStore && target.isGpu() &&
+        run * buffers[stream.buffer].getElementBytes() < kSectorBytes)
       return scheduleRuns(run);
   if (outer.extent > 1 && inner.extent <= kShortAxis)
     return scheduleShortAxis(kInner, inner.extent);

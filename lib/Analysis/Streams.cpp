@@ -1,6 +1,6 @@
 #include "HloGpu/Analysis/Streams.h"
 
-#include <numeric>
+#include "Planning.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -40,7 +40,7 @@ int64_t hlogpu::getRunLength(const Part &part, const Stream &stream) {
 
 /// Whether a run of this many elements wastes much of its memory sectors, and fits a thread.
 static bool isShortRun(int64_t length, const Buffer &buffer) {
-  constexpr int64_t kSectorBytes = 32, kLongest = 24;
+  constexpr int64_t kLongest = 24;
   int64_t bytes = length * buffer.getElementBytes();
   return length > 1 && length <= kLongest && bytes < 2 * kSectorBytes && bytes != kSectorBytes;
 }

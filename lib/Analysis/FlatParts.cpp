@@ -22,12 +22,6 @@ static bool canStoreAlong(Part &part, NodeId access) {
          linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
 }
 
-void PartFinder::placeAll(ArrayRef<Piece> group, const IndexExpr &position, Part &part) {
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  for (const Piece &piece : group)
-    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
-}
-
 Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
   Part part = makePart(group.front().getSize() / rowLength, rowLength);
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
@@ -137,22 +131,27 @@ Part PartFinder::buildPlanes(ArrayRef<Piece> group, int64_t count, int64_t plane
   Part part = makePart(count, group.front().getSize() / count);
   const auto &[outer, inner] = part.axes;
   Indices rest = part.graph.algebra.delinearize(inner.getPosition(), {inner.extent / plane, plane});
-  placeAll(group, (rest[0] * count + outer.getPosition()) * plane + rest[1], part);
+  IndexExpr position = (rest[0] * count + outer.getPosition()) * plane + rest[1];
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  for (const Piece &piece : group)
+    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
   return part;
 }
 
-/// Where a transposed read is contiguous over only a few rows, it may go on along another dimension
-/// of the result. The rows are then taken in the order in which they are read.
+/// Where a transposed read is contiguous over only a few elements, it goes on along other
+/// dimensions of the result. Those that the first stores of a row do not cover become the rows, in
+/// the order in which they are read.
 std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const Part &flat) {
   constexpr int64_t kLongRun = 32;
-  ArrayRef<int64_t> shape = group.front().shape;
+  const Piece &first = group.front();
+  ArrayRef<int64_t> shape = first.shape;
   SmallVector<Stream> streams = findStreams(flat);
   const Stream *read = llvm::find_if(streams, [&](const Stream &stream) {
     return !stream.isStore && !stream.isIndirect && stream.repeats == 1 &&
-           stream.strides[kInner] > 1 &&
-           plan.buffers[stream.buffer].size >= group.front().getSize();
+           stream.strides[kInner] > 0 && plan.buffers[stream.buffer].size >= first.getSize() &&
+           !findLengths(flat, stream.nodes.front()).empty();
   });
-  if (!refines || !options.target.isGpu() || group.front().scatter || read == streams.end())
+  if (!refines || !options.target.isGpu() || first.scatter || read == streams.end())
     return std::nullopt;
   SmallVector<int64_t> written = computeStrides(shape), strides;
   for (auto [size, distance] : llvm::zip_equal(shape, written))
@@ -160,27 +159,37 @@ std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const 
                                : INT64_MAX);
   // The dimensions along which the read is contiguous, minor first.
   SmallVector<size_t> order;
-  for (int64_t run = 1; run < kLongRun; run *= shape[order.back()]) {
-    size_t dim = llvm::find(strides, run) - strides.begin();
-    if (dim == shape.size() || written[dim] < kLongRun)
-      break;
-    order.push_back(dim);
-  }
-  if (order.size() < 2 ||
-      (llvm::is_sorted(order, std::greater()) && order.front() - order.back() + 1 == order.size()))
+  for (int64_t run = 1; run < kLongRun && llvm::is_contained(strides, run);
+       run *= shape[order.back()])
+    order.push_back(llvm::find(strides, run) - strides.begin());
+  bool isInOrder = llvm::all_of(
+      order, [&](size_t dim) { return written[dim] == written[order.front()] * strides[dim]; });
+  llvm::erase_if(order, [&](size_t dim) { return written[dim] < kLongRun; });
+  // Plain rows serve runs that go on along one dimension, and long runs need no others.
+  if (isInOrder || order.size() < (read->strides[kInner] == 1 ? 2 : 1) ||
+      strides[order.front()] >= Stream::kFewSkipped)
     return std::nullopt;
   size_t last = *llvm::max_element(order);
   for (size_t dim : llvm::reverse(llvm::seq(last)))
     if (!llvm::is_contained(order, dim))
       order.push_back(dim);
 
-  Part part = makePart(group.front().getSize() / written[last], written[last]);
-  IndexExpr position = part.axes[kInner].getPosition(), rest = part.axes[kOuter].getPosition();
+  Part part = makePart(first.getSize() / written[last], written[last]);
+  IndexAlgebra &algebra = part.graph.algebra;
+  Indices indices(last + 1);
+  IndexExpr rest = part.axes[kOuter].getPosition();
   for (size_t dim : order) {
-    position = position + part.graph.algebra.mod(rest, shape[dim]) * written[dim];
-    rest = part.graph.algebra.floorDiv(rest, shape[dim]);
+    indices[dim] = algebra.mod(rest, shape[dim]);
+    rest = algebra.floorDiv(rest, shape[dim]);
   }
-  placeAll(group, position, part);
+  indices.append(algebra.delinearize(part.axes[kInner].getPosition(), shape.drop_front(last + 1)));
+  // The algebra could not take a position apart into these indices again.
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  for (const Piece &piece : group)
+    part.outputs.push_back(
+        piece.shape == first.shape
+            ? placeAt(piece, indices, {true, true}, part, reader)
+            : place(piece, linearize(indices, shape), {true, true}, part, reader));
   return part;
 }
 

@@ -27,7 +27,9 @@ static bool turnsSmallMatrices(const Part &flat, NodeId access, int64_t rowLengt
   return llvm::any_of(findLengths(flat, access), [&](int64_t period) {
     return period * buffer.getElementBytes() <= most &&
            std::min(rowLength, period / rowLength) > kRegisterSide &&
-           getStride(flat, access, kInner, period) == period;
+           (getStride(flat, access, kInner, period) == period ||
+            (period * buffer.getElementBytes() >= 2 * kSectorBytes &&
+             getStride(flat, access, kInner, period - 1) == period - 1));
   });
 }
 

@@ -70,7 +70,6 @@ void Scheduler::scheduleLoop() {
 void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   Axis &whole = part.axes[id], &rest = part.axes[other(id)];
   (limit(length) == length ? whole.split.vector : whole.split.steps) = length;
-  whole.split.blocks = whole.getTiles();
   // Short rows that lie back to back make aligned vectors when several are taken together.
   bool isRows = id == kInner && demands.cooperates[id];
   int64_t lanes = isRows ? vector / std::gcd(vector, length) : getVectorAlong(rest);
@@ -99,9 +98,13 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
     }
   }
   rest.split.vector = lanes;
+  // The threads that the other axis has no use for take the next positions of this one.
+  if (target.isGpu() && whole.extent > length && !demands.cooperates[id])
+    whole.split.threads *=
+        std::max<int64_t>(1, threads / whole.split.threads / ceilPow2(countVectors(rest)));
+  whole.split.blocks = whole.getTiles();
   constexpr int64_t kBytesInFlight = 16;
-  int64_t loaded =
-      std::max<int64_t>(bytesRead, 1) * rest.split.vector * length / whole.split.threads;
+  int64_t loaded = std::max<int64_t>(bytesRead, 1) * lanes * whole.split.vector * whole.split.steps;
   // Narrow vectors make many waves of threads out of a space that wide ones would not.
   bool hasWaves = fillsMachine() || countVectors(rest) >= 4 * target.getResidentThreads();
   spread(other(id), target.isGpu() && hasWaves && !demands.scans[id] ? kBytesInFlight / loaded : 1);
@@ -110,9 +113,11 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
 void Scheduler::scheduleTransposition(const Stream &stream) {
   constexpr int64_t kTileBytes = 8 << 10, kLongestRun = 128, kRegisterRun = 4;
   NodeId access = stream.nodes.front();
+  // The rows that are read close together, with gaps that the inner axis fills.
   int64_t run = 1;
   while (run < std::min(kLongestRun, outer.extent) &&
-         std::abs(getStride(part, access, kOuter, run)) == run)
+         std::abs(getStride(part, access, kOuter, run)) <
+             std::min(Stream::kFewSkipped, inner.extent) * run)
     ++run;
   if (inner.extent <= kRegisterRun)
     return scheduleShortAxis(kInner, inner.extent);
@@ -149,11 +154,16 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
   part.exchange = true;
   // Long rows of odd length shift their vectors to the next sector, each by its own amount.
   constexpr int64_t kLongRow = 1024, kShiftedSide = 64;
+  // The rows must then be equally far apart.
+  auto mayShift = [&](const Output &output) {
+    auto isQuotient = [&](AtomId id) { return part.graph.algebra.getAtom(id).divisor != 0; };
+    return !isStoredAcross(part, output) &&
+           llvm::none_of(llvm::make_first_range(part.graph[output.offset].index.getTerms()),
+                         isQuotient);
+  };
   if (inner.split.vector < vector && inner.extent >= kLongRow && run >= kShiftedSide &&
-      fillsMachine() &&
-      llvm::none_of(
-          part.outputs, [&](const Output &output) { return isStoredAcross(part, output); }) &&
-      threads >= 2 * vector * kLineThreads) {
+      std::abs(stream.strides[kOuter]) == 1 && fillsMachine() &&
+      llvm::all_of(part.outputs, mayShift) && threads >= 2 * vector * kLineThreads) {
     int64_t more = bytes == 1 ? 2 : 1;
     // With a straight read beside it, the tile is square.
     int64_t rows = more > 1 || arraysRead > 1 ? threads * vector / kShiftedSide : 0;
@@ -182,16 +192,23 @@ void Scheduler::scheduleTransposition(const Stream &stream) {
 }
 
 /// A warp stores a row word by word, since a thread's run would reach memory in pieces. The next
-/// few rows read what follows each run, and find it in the nearest cache.
-void Scheduler::scheduleRuns(int64_t run) {
+/// few rows read what lies between its elements, and find it in the nearest cache.
+void Scheduler::scheduleInterleavedRows(const Stream &stream) {
   constexpr int64_t kWordBytes = 4, kRows = 4;
-  inner.split.vector = std::gcd(run, limit(std::max<int64_t>(1, kWordBytes / widest)));
-  int64_t bytes = inner.split.vector * widest, rows = bytes == 1 ? 2 * kRows : kRows;
-  inner.split.threads = std::min(
-      {target.warpSize * (widest >= kWordBytes ? 2 : 1), ceilPow2(countVectors(inner)), threads});
-  inner.split.blocks = inner.getTiles();
+  const Buffer &buffer = buffers[stream.buffer];
+  if (int64_t run = getShortRun(part, stream, buffer, kInner);
+      run && buffer.getElementBytes() < kWordBytes)
+    inner.split.vector = std::gcd(run, vector);
+  int64_t bytes = inner.split.vector * buffer.getElementBytes();
+  int64_t rows = bytes == 1 ? 2 * kRows : std::min(kRows, 2 * target.vectorBytes / bytes);
   outer.split.vector = bytes < kWordBytes ? std::gcd(limit(rows), outer.extent) : 1;
-  spread(kOuter, rows / outer.split.vector);
+  int64_t across =
+      std::min(target.warpSize * (widest >= kWordBytes ? 2 : 1), ceilPow2(countVectors(inner)));
+  outer.split.threads = std::clamp<int64_t>(threads / across, 1,
+                                            ceilPow2(llvm::divideCeilSigned(outer.extent, rows)));
+  setSteps(outer, rows / outer.split.vector);
+  outer.split.blocks = outer.getTiles();
+  spread(kInner, llvm::divideCeilSigned(rows, outer.split.steps * outer.split.vector));
 }
 
 /// Where each point combines something of its row with something of its column, a thread takes a

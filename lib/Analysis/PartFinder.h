@@ -56,7 +56,6 @@ private:
   void addReducingPart(mlir::Operation *anchor);
   void addFlatPart();
   Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
-  void placeAll(llvm::ArrayRef<Piece> group, const IndexExpr &position, Part &part);
   std::optional<Part> buildReorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);
   Part buildPlanes(llvm::ArrayRef<Piece> group, int64_t count, int64_t plane);
   std::optional<Part> buildBorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);

@@ -63,7 +63,7 @@ int64_t hlogpu::boundSharedBytes(const Part &part, const Demands &demands, Array
   int64_t bytes = 0;
   for (const Stream &stream : demands.streams)
     if (part.exchange && stream.isTransposed())
-      bytes += Staging::get(part, buffers[stream.buffer], target).size *
+      bytes += Staging::get(part, stream, buffers[stream.buffer], target).size *
                buffers[stream.buffer].getElementBytes() * int64_t(stream.nodes.size());
   for (NodeId id : part.graph.collect(part.getRoots())) {
     if (!part.graph[id].isCooperative() || part.graph[id].kind == Node::Sort)

@@ -170,11 +170,15 @@ void Scheduler::run() {
   const Stream *transposed = llvm::find_if(demands.streams, std::mem_fn(&Stream::isTransposed));
   if (transposed != demands.streams.end())
     return scheduleTransposition(*transposed);
-  for (const Stream &stream : demands.streams)
-    if (int64_t run = getShortRun(part, stream, buffers[stream.buffer], kInner);
-        run && !stream.isStore && target.isGpu() &&
-        run * buffers[stream.buffer].getElementBytes() < kSectorBytes)
-      return scheduleRuns(run);
+  const Stream *interleaved = llvm::find_if(demands.streams, [&](const Stream &stream) {
+    const Buffer &buffer = buffers[stream.buffer];
+    int64_t stride = stream.strides[kOuter];
+    return !stream.isStore && !stream.isIndirect && stream.repeats == 1 && stride > 1 &&
+           stride * buffer.getElementBytes() < kSectorBytes && inner.extent > kShortAxis &&
+           buffer.size >= part.countPoints();
+  });
+  if (target.isGpu() && interleaved != demands.streams.end())
+    return scheduleInterleavedRows(*interleaved);
   if (outer.extent > 1 && inner.extent <= kShortAxis)
     return scheduleShortAxis(kInner, inner.extent);
   scheduleMap();

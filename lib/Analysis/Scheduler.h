@@ -68,7 +68,7 @@ private:
   void scheduleShortAxis(AxisId id, int64_t length);
   void scheduleTransposition(const Stream &stream);
   void schedulePairs();
-  void scheduleRuns(int64_t run);
+  void scheduleInterleavedRows(const Stream &stream);
   void scheduleReducedTwins();
 
   void scheduleRows();

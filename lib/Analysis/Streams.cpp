@@ -85,11 +85,17 @@ bool hlogpu::isStoredAcross(const Part &part, const Output &output) {
          getStride(part, output.offset, kInner) > 1;
 }
 
-Staging Staging::get(const Part &part, const Buffer &buffer, const TargetInfo &target) {
+Staging Staging::get(const Part &part, const Stream &stream, const Buffer &buffer,
+                     const TargetInfo &target) {
   int64_t height = part.axes[kOuter].getTile(), width = part.axes[kInner].getTile();
   int64_t threads = part.getThreads(), bytes = buffer.getElementBytes();
   Split outer, inner;
   outer.vector = std::gcd(std::gcd(height, target.vectorBytes / bytes), height * width / threads);
+  // Across gaps, a vector would only put the loads of neighbouring threads further apart.
+  int64_t last = std::min(Stream::kFewSkipped, part.axes[kOuter].extent) - 1;
+  if (std::abs(getStride(part, stream.nodes.front(), kOuter, last)) != last &&
+      std::abs(stream.strides[kInner]) > Stream::kFewSkipped)
+    outer.vector = 1;
   // A vector that is stored must lie wholly inside the space, or outside.
   if (llvm::any_of(part.outputs,
                    [&](const Output &output) { return isStoredAcross(part, output); }))

@@ -19,10 +19,13 @@ struct Stream {
   /// How often the loops inside a thread repeat it.
   double repeats = 1;
 
-  /// Whether neighbouring threads would miss each other, although the outer axis is contiguous.
+  static constexpr int64_t kFewSkipped = 8;
+  /// Whether neighbouring threads would miss each other, although the outer axis is contiguous, or
+  /// skips only the few elements that later positions of the inner one read.
   bool isTransposed() const {
-    return !isStore && !isIndirect && repeats == 1 && std::abs(strides[kOuter]) == 1 &&
-           std::abs(strides[kInner]) > 1;
+    int64_t near = std::abs(strides[kOuter]), far = std::abs(strides[kInner]);
+    return !isStore && !isIndirect && repeats == 1 && near > 0 && near < kFewSkipped &&
+           far > (near == 1 ? 1 : kFewSkipped * near);
   }
 };
 
@@ -70,7 +73,8 @@ struct Staging {
     const Axis &row = part.axes[kInner];
     return row.extent % row.split.vector == 0 ? 0 : 2 * row.split.vector;
   }
-  static Staging get(const Part &part, const Buffer &buffer, const TargetInfo &target);
+  static Staging get(const Part &part, const Stream &stream, const Buffer &buffer,
+                     const TargetInfo &target);
 };
 
 } // namespace hlogpu

@@ -63,7 +63,7 @@ void hlogpu::emitExchange(ThreadBuilder &b, NodeEmitter &nodes, const Part &part
   std::vector<Fragment> staged;
   for (const Stream &stream :
        llvm::make_filter_range(nodes.getStreams(), std::mem_fn(&Stream::isTransposed))) {
-    Staging staging = Staging::get(part, buffers[stream.buffer], target);
+    Staging staging = Staging::get(part, stream, buffers[stream.buffer], target);
     auto [outer, inner] = staging.splits;
     Indices worker = b.algebra.delinearize(thread, {inner.threads, outer.threads});
     for (NodeId load : stream.nodes)

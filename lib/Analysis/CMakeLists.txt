@@ -4,5 +4,6 @@ hlogpu_library(HloGpuAnalysis
   Limits.cpp LoopReader.cpp MapSchedules.cpp Neighbours.cpp OrderSchedules.cpp Parts.cpp
   ProductCost.cpp ProductReader.cpp Products.cpp ReducingParts.cpp ReductionSchedules.cpp
   RowSchedules.cpp ScalarGraph.cpp ScalarReader.cpp Scatters.cpp ScheduleChecks.cpp Scheduler.cpp
-  StagedStores.cpp StageReader.cpp Stencils.cpp Streams.cpp Tilings.cpp Twins.cpp Versions.cpp
+  StagedStores.cpp StageReader.cpp Stencils.cpp Streams.cpp Tilings.cpp TranspositionSchedules.cpp
+  Twins.cpp Versions.cpp
   LINKS HloGpuKernelDialect HloGpuTargetInfo)

@@ -66,10 +66,14 @@ private:
   void scheduleMap();
   void scheduleLoop();
   void scheduleShortAxis(AxisId id, int64_t length);
-  void scheduleTransposition(const Stream &stream);
   void schedulePairs();
-  void scheduleInterleavedRows(const Stream &stream);
   void scheduleReducedTwins();
+
+  void scheduleTransposition(const Stream &stream);
+  /// `run` rows are read close together, and each point reads `bytes` through tiles.
+  bool shiftRows(const Stream &stream, int64_t run, int64_t bytes);
+  bool takeWholeRows(int64_t run);
+  void scheduleInterleavedRows(const Stream &stream);
 
   void scheduleRows();
   int64_t chooseRowVector();

@@ -8,8 +8,8 @@ from pathlib import Path
 SIZES = [2, 2, 3, 3, 4, 5, 6, 7, 9, 12, 16, 17, 33, 40, 70, 129, 300, 1030]
 
 
-def draw(rng):
-    dims = []
+def draw(rng: random.Random) -> str:
+    dims: list[int] = []
     while not 3000 < math.prod(dims) < 60000:
         dims = rng.choices(SIZES, k=rng.randint(3, 5))
     order = rng.sample(range(len(dims)), len(dims))

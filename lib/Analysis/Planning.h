@@ -27,7 +27,8 @@ llvm::Error refuse(const char *format, Ts &&...values) {
 struct Spaces {
   /// Otherwise they follow from reductions and strides alone, whatever the sizes.
   bool refines = true;
-  /// If given: a flat part that this refuses is folded into the first rows that it accepts.
+  /// If given: a flat part that this refuses is folded into the first rows that it accepts, and
+  /// a reducing one has its axes swapped.
   llvm::function_ref<bool(Part &, size_t number)> accepts = {};
 };
 /// Divides a fusion's roots into parts, and gives each a space and a graph.

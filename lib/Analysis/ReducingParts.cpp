@@ -52,6 +52,12 @@ static IndexExpr followTransposition(const FusionScope &scope, Value root,
   return position;
 }
 
+static void swapAxes(Part &part) {
+  std::swap(part.axes[kOuter], part.axes[kInner]);
+  for (Output &output : part.outputs)
+    std::swap(output.spans[kOuter], output.spans[kInner]);
+}
+
 bool PartFinder::fitsOneThread(Operation *anchor, int64_t kept, int64_t combined) const {
   // A short reduction whose result is used once is best unrolled wherever that use is.
   if (combined <= kFullUnroll && llvm::none_of(pieces, [&](const Piece &piece) {
@@ -167,10 +173,12 @@ void PartFinder::addReducingPart(Operation *anchor) {
     part.outputs.push_back(output);
   }
 
-  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines)) {
-    std::swap(part.axes[kOuter], part.axes[kInner]);
-    for (Output &output : part.outputs)
-      std::swap(output.spans[kOuter], output.spans[kInner]);
+  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines))
+    swapAxes(part);
+  if (accepts && !accepts(part, plan.parts.size())) {
+    swapAxes(part);
+    if (!accepts(part, plan.parts.size()))
+      swapAxes(part);
   }
   plan.parts.push_back(std::move(part));
 }

@@ -144,14 +144,16 @@ Part PartFinder::buildPlanes(ArrayRef<Piece> group, int64_t count, int64_t plane
 std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const Part &flat) {
   constexpr int64_t kLongRun = 32;
   const Piece &first = group.front();
+  if (!refines || !options.target.isGpu() || first.scatter)
+    return std::nullopt;
   ArrayRef<int64_t> shape = first.shape;
   SmallVector<Stream> streams = findStreams(flat);
   const Stream *read = llvm::find_if(streams, [&](const Stream &stream) {
-    return !stream.isStore && !stream.isIndirect && stream.repeats == 1 &&
-           stream.strides[kInner] > 0 && plan.buffers[stream.buffer].size >= first.getSize() &&
+    return stream.isPlainRead() && stream.strides[kInner] > 0 &&
+           plan.buffers[stream.buffer].size >= first.getSize() &&
            !findLengths(flat, stream.nodes.front()).empty();
   });
-  if (!refines || !options.target.isGpu() || first.scatter || read == streams.end())
+  if (read == streams.end())
     return std::nullopt;
   SmallVector<int64_t> written = computeStrides(shape), strides;
   for (auto [size, distance] : llvm::zip_equal(shape, written))
@@ -227,15 +229,15 @@ void PartFinder::addFlatPart() {
   auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
   SmallVector<Piece, 1> group = takeGroup(fits, fits);
   Part part = buildFlatPart(group, size);
-  std::optional<int64_t> rowLength =
-      chooseRowLength(part, group.front().shape, plan.buffers, options.target, refines);
   if (std::optional<Part> batch = buildBatchedScatter(group, part))
     part = std::move(*batch);
   else if (std::optional<Part> bordered = buildBorderedPart(group, part))
     part = std::move(*bordered);
   else if (std::optional<Part> reordered = buildReorderedPart(group, part))
     part = std::move(*reordered);
-  else if (rowLength && !group.front().isSerial())
+  else if (std::optional<int64_t> rowLength =
+               chooseRowLength(part, group.front().shape, plan.buffers, options.target, refines);
+           rowLength && !group.front().isSerial())
     part = buildFlatPart(group, *rowLength);
   else if (std::optional<Part> rows = buildShortRowPart(group))
     part = std::move(*rows);

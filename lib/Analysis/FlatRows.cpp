@@ -65,7 +65,7 @@ static std::optional<int64_t> findRowsOfRuns(const Part &flat, ArrayRef<Buffer> 
   constexpr int64_t kLongRow = 128;
   int64_t size = flat.axes[kInner].extent;
   for (const Stream &stream : findStreams(flat)) {
-    if (stream.isStore || stream.isIndirect || stream.repeats > 1 || stream.strides[kInner] != 1 ||
+    if (!stream.isPlainRead() || stream.strides[kInner] != 1 ||
         buffers[stream.buffer].size < size || flat.outputs.front().guard)
       continue;
     NodeId access = stream.nodes.front();
@@ -87,7 +87,7 @@ static std::optional<int64_t> findPeriod(const Part &flat, ArrayRef<Buffer> buff
   constexpr int64_t kWidestVector = 8, kLongRow = 2048, kShortRow = 128, kFewArrays = 2;
   int64_t size = flat.axes[kInner].extent;
   if (!target.isGpu() || size < kWidestVector * target.getResidentThreads() ||
-      llvm::any_of(flat.outputs, [](const Output &output) { return output.guard.has_value(); }))
+      flat.countGuarded() > 0)
     return std::nullopt;
   std::map<int64_t, int64_t> arrays;
   IndexAlgebra algebra = flat.graph.algebra;

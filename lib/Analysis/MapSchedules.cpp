@@ -90,7 +90,7 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
       bool isSmall = plane > 1 && plane * bytes <= kLongestStagedRun && limit(plane) == plane;
       lanes = isSmall && !isBordered ? plane : std::gcd(lanes, plane);
     } else {
-      lanes = std::min(lanes, floorPow2(std::max(kStoredRun / bytes, getRowsPerWord(bytes))));
+      lanes = std::min(lanes, getRowsWithin(kStoredRun, bytes));
       // A row of a few whole vectors is better shared than staged.
       int64_t sharing = std::has_single_bit(uint64_t(bytes)) ? bytes / target.vectorBytes : 1;
       if (id == kInner && sharing > 2 && whole.split.vector == length && !isBordered)

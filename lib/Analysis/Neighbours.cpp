@@ -14,11 +14,8 @@ using llvm::divideCeilSigned;
 static bool isModelled(const Part &part) {
   auto isOrdered = [&](NodeId id) { return part.graph[id].isOrdered(); };
   return !part.exchange && !part.runsLoop && part.twins.empty() &&
-         !Demands::get(part).isCrossed() &&
-         llvm::none_of(part.outputs,
-                       [](const Output &output) { return output.guard.has_value(); }) &&
-         llvm::none_of(part.graph.collect(part.getRoots()), isOrdered) &&
-         llvm::all_of(findLimits(part), [](const auto &limits) { return limits.empty(); });
+         !Demands::get(part).isCrossed() && part.countGuarded() == 0 &&
+         llvm::none_of(part.graph.collect(part.getRoots()), isOrdered) && !hasLimits(part);
 }
 
 /// Makes changed axes cover the space as the `old` ones do: in one tile, with a block for each
@@ -33,10 +30,9 @@ static void refit(Axes &axes, const Axes &old) {
   for (AxisId id : kAxes) {
     if (old[id].getTrips() == 1 || old[id].split.blocks == 1)
       continue;
-    int64_t wanted = std::max<int64_t>(1, old[id].split.blocks * old[other(id)].split.blocks /
-                                              axes[other(id)].split.blocks);
-    int64_t tiles = axes[id].getTiles();
-    axes[id].split.blocks = divideCeilSigned(tiles, divideCeilSigned(tiles, wanted));
+    int64_t wanted =
+        old[id].split.blocks * old[other(id)].split.blocks / axes[other(id)].split.blocks;
+    axes[id].split.blocks = getEvenShare(axes[id].getTiles(), wanted);
   }
 }
 

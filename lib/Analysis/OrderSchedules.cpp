@@ -136,8 +136,7 @@ static bool isLongerThanLookBack(const Part &part, AxisId id, const Demands &dem
   constexpr double kWait = 1200, kShuffles = 12, kUpdate = 32;
   const Axis &axis = part.axes[id];
   auto scans = double(findScans(part, id).size());
-  auto scatters = double(
-      llvm::count_if(part.outputs, [](const Output &output) { return output.guard.has_value(); }));
+  auto scatters = double(part.countGuarded());
   double step = double(axis.split.vector) * (demands.work + scatters * kUpdate) + scans * kShuffles;
   return double(axis.getTrips() * axis.split.steps) * step > scans * kWait;
 }

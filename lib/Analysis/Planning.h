@@ -14,6 +14,11 @@ inline int64_t ceilPow2(int64_t n) { return int64_t(std::bit_ceil(uint64_t(n)));
 inline int64_t floorPow2(int64_t n) {
   return int64_t(std::bit_floor(uint64_t(std::max<int64_t>(n, 1))));
 }
+/// The smallest share, up to `most`, that covers `count` in as few rounds as `most` does. It leaves
+/// the least idle.
+inline int64_t getEvenShare(int64_t count, int64_t most) {
+  return llvm::divideCeilSigned(count, llvm::divideCeilSigned(count, std::max<int64_t>(most, 1)));
+}
 
 /// The most elements in one step of a thread.
 constexpr int64_t kMaxLanes = 64;
@@ -52,6 +57,10 @@ constexpr int64_t kLineThreads = 8;
 constexpr int64_t kStoredRun = 24;
 /// How many rows of this size make whole 4-byte words.
 inline int64_t getRowsPerWord(int64_t bytes) { return 4 / std::gcd(bytes, int64_t(4)); }
+/// How many such rows a thread takes to stay within `most` bytes, but at least whole words.
+inline int64_t getRowsWithin(int64_t most, int64_t bytes) {
+  return floorPow2(std::max(most / bytes, getRowsPerWord(bytes)));
+}
 /// The most bytes that a thread should take side by side, if they go through shared memory.
 constexpr int64_t kLongestStagedRun = 160;
 /// The registers that a thread with much state is expected to take.

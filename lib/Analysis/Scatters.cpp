@@ -171,7 +171,7 @@ void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
     int64_t window = getContendedWindow(part, output, buffers, target);
     if (!window && !mayBeSkewed(part, output, buffers, target))
       continue;
-    // That should not cost more than filling them.
+    // Clearing a copy and handing it on should not cost more than filling it.
     int64_t resident = window ? target.maxThreads : target.threadsPerProcessor;
     int64_t blocks = std::min(
         (threads && !isLarge ? 1 : 2) * countUpdates(part, output) / (window ? window : kSlots),
@@ -183,8 +183,7 @@ void hlogpu::gatherContendedUpdates(Part &part, ArrayRef<Buffer> buffers,
     int64_t inFlight = isLarge ? 2 : 4;
     if (axis.getTiles() >= inFlight * blocks && axis.split.steps * axis.split.vector <= 8)
       axis.split.steps = std::max(axis.split.steps, inFlight);
-    axis.split.blocks =
-        llvm::divideCeilSigned(axis.getTiles(), llvm::divideCeilSigned(axis.getTiles(), blocks));
+    axis.split.blocks = getEvenShare(axis.getTiles(), blocks);
   }
 }
 

@@ -85,8 +85,7 @@ void Scheduler::narrowToRuns() {
       gathers += int64_t(stream.repeats) * std::ssize(stream.nodes);
     if (stream.nodes.size() > 1 && stride > 1 && buffer.size > inner.extent && !stream.isIndirect &&
         2 * stream.repeats * double(stream.nodes.size()) >= double(stride))
-      vector = std::min(vector, floorPow2(std::max((stream.isStore ? kStoredRun : kLongRun) / bytes,
-                                                   getRowsPerWord(bytes))));
+      vector = std::min(vector, getRowsWithin(stream.isStore ? kStoredRun : kLongRun, bytes));
   }
   if (gathers >= kManyGathers)
     vector = 1;
@@ -119,9 +118,7 @@ int64_t Scheduler::getUnbrokenVector(const Stream &stream) const {
 }
 
 void Scheduler::setSteps(Axis &axis, int64_t most) const {
-  int64_t needed = divideCeilSigned(countVectors(axis), axis.getWorkers());
-  // Of the sizes that take equally many tiles, the smallest leaves the least idle.
-  axis.split.steps = divideCeilSigned(needed, divideCeilSigned(needed, std::max<int64_t>(most, 1)));
+  axis.split.steps = getEvenShare(divideCeilSigned(countVectors(axis), axis.getWorkers()), most);
 }
 
 void Scheduler::spread(AxisId id, int64_t steps) {
@@ -173,9 +170,8 @@ void Scheduler::run() {
   const Stream *interleaved = llvm::find_if(demands.streams, [&](const Stream &stream) {
     const Buffer &buffer = buffers[stream.buffer];
     int64_t stride = stream.strides[kOuter];
-    return !stream.isStore && !stream.isIndirect && stream.repeats == 1 && stride > 1 &&
-           stride * buffer.getElementBytes() < kSectorBytes && inner.extent > kShortAxis &&
-           buffer.size >= part.countPoints();
+    return stream.isPlainRead() && stride > 1 && stride * buffer.getElementBytes() < kSectorBytes &&
+           inner.extent > kShortAxis && buffer.size >= part.countPoints();
   });
   if (target.isGpu() && interleaved != demands.streams.end())
     return scheduleInterleavedRows(*interleaved);

@@ -56,8 +56,7 @@ int64_t hlogpu::stageStores(Part &part, const Demands &demands, ArrayRef<Buffer>
              llvm::is_contained(stream.nodes, output.offset);
     };
     if (buffer.role != Buffer::Result || run <= target.vectorBytes || taken + bytes > freeBytes ||
-        !llvm::all_of(own, isPlain) || !fillsRun(part, stream) ||
-        llvm::any_of(findLimits(part), [](const auto &limits) { return !limits.empty(); }))
+        !llvm::all_of(own, isPlain) || !fillsRun(part, stream) || hasLimits(part))
       continue;
     for (Output &output : own)
       output.isStaged = true;

@@ -157,8 +157,7 @@ void hlogpu::scheduleStencil(Part &part, const Demands &demands, const PlanOptio
   auto &[outer, inner] = part.axes;
   if (!isLarge(part, target) || outer.extent == 1 || options.maxUnroll || part.isCooperative() ||
       part.runsLoop || !part.twins.empty() || demands.isBordered(part, kOuter) ||
-      llvm::any_of(demands.streams, std::mem_fn(&Stream::isTransposed)) ||
-      llvm::any_of(part.outputs, [](const Output &output) { return output.guard.has_value(); }))
+      llvm::any_of(demands.streams, std::mem_fn(&Stream::isTransposed)) || part.countGuarded() > 0)
     return;
   bool isOdd = llvm::any_of(demands.streams, [&](const Stream &stream) {
     return stream.strides[kInner] == 1 && getAlignedWidth(part, stream, inner.split.vector) <

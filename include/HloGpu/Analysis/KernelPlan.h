@@ -158,6 +158,10 @@ struct Part {
   }
   /// Whether any of its threads need each other.
   bool isCooperative() const;
+  /// The outputs that are stored only where a condition holds, as those of scatters are.
+  int64_t countGuarded() const {
+    return llvm::count_if(outputs, [](const Output &output) { return output.guard.has_value(); });
+  }
   /// Every node that the part's results come from.
   Nodes getRoots() const;
   static Nodes getRoots(const Output &output);

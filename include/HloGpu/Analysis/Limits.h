@@ -26,6 +26,10 @@ struct Limit {
 /// Whoever skips work must still visit the axis's first tile, where its totals are stored.
 std::array<llvm::SmallVector<Limit, 1>, 2> findLimits(const Part &part);
 
+inline bool hasLimits(const Part &part) {
+  return llvm::any_of(findLimits(part), [](const auto &limits) { return !limits.empty(); });
+}
+
 /// As many blocks as may find only padding before their launches cost more than a few microseconds.
 inline int64_t getMostIdleBlocks(const TargetInfo &target) {
   constexpr int64_t kPerProcessor = 64;

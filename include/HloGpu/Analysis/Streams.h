@@ -19,12 +19,15 @@ struct Stream {
   /// How often the loops inside a thread repeat it.
   double repeats = 1;
 
+  /// Whether it is loaded once for each point, at an offset that no data decides.
+  bool isPlainRead() const { return !isStore && !isIndirect && repeats == 1; }
+
   static constexpr int64_t kFewSkipped = 8;
   /// Whether neighbouring threads would miss each other, although the outer axis is contiguous, or
   /// skips only the few elements that later positions of the inner one read.
   bool isTransposed() const {
     int64_t near = std::abs(strides[kOuter]), far = std::abs(strides[kInner]);
-    return !isStore && !isIndirect && repeats == 1 && near > 0 && near < kFewSkipped &&
+    return isPlainRead() && near > 0 && near < kFewSkipped &&
            far > (near == 1 ? 1 : kFewSkipped * near);
   }
 };

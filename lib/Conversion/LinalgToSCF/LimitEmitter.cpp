@@ -76,7 +76,7 @@ void LimitEmitter::guard(AxisId axis, const IndexExpr &tile, const IndexExpr &wo
   int64_t length = along.getTile() + head;
   // Threads also share the elements that fill no vector, and the updates of a scatter.
   if (!part.isCooperative() && head == 0 && along.extent % along.split.vector == 0 &&
-      llvm::none_of(part.outputs, [](const Output &output) { return output.guard.has_value(); })) {
+      part.countGuarded() == 0) {
     start = start + worker * along.split.vector;
     length -= (along.getWorkers() - 1) * along.split.vector;
   }

@@ -34,7 +34,7 @@ class Program:
     body: str
 
     def write(self, size: int | None) -> str:
-        """The bounded program, or its twin of a static `size`."""
+        """The bounded program, or the same with a static `size`."""
         dims = [str(n) for n in self.dims]
         dims[self.axis] = f"<={dims[self.axis]}" if size is None else str(size)
         parts = {"all": dims, "rows": dims[:-1], "rest": dims[: self.axis] + dims[self.axis + 1 :]}
@@ -84,7 +84,7 @@ def answer(process: subprocess.Popen[str], go: bool) -> str:
 
 
 def time(program: Program) -> list[float]:
-    """The bounded program and then its twin, at each size."""
+    """The bounded program and then the static one, at each size."""
     with tempfile.TemporaryDirectory() as scratch:
         processes = [
             start(program.write(static), Path(scratch, f"{n}-{static}"), None if static else n)
@@ -105,6 +105,6 @@ if __name__ == "__main__":
     for name, program in PROGRAMS.items():
         times = time(program)
         cells = [
-            f"{ours:.1f} / {twin:.1f}" for ours, twin in zip(times[::2], times[1::2], strict=True)
+            f"{ours:.1f} / {static:.1f}" for ours, static in zip(times[::2], times[1::2], strict=True)
         ]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)

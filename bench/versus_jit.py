@@ -181,14 +181,14 @@ def compare_calls(options: argparse.Namespace) -> bool:
         values = [np.full(64, i, np.float32) for i in range(count)]
         theirs, ours = (jit(function) for jit in JITS)
         executable = hlogpu.compile(theirs.lower(*values).as_text())
-        rivals = [
+        peers = [
             (theirs, *libraries["JAX"]),
             (ours, *libraries["JAX"]),
             (theirs, np.array, jax.block_until_ready),
         ]
         cells = []
-        for rival, put, wait in rivals + [(executable, *library) for library in libraries.values()]:
-            call = functools.partial(rival, *map(put, values))
+        for peer, put, wait in peers + [(executable, *library) for library in libraries.values()]:
+            call = functools.partial(peer, *map(put, values))
             agree &= jax.tree.map(lambda x: x.tolist(), call()) == jax.tree.map(
                 lambda x: x.tolist(), function(*values)
             )

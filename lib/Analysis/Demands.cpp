@@ -1,13 +1,36 @@
 //===- Demands.cpp - What a part's graph asks of a schedule ---------------===//
 
-#include "Planning.h"
+#include "HloGpu/Analysis/Demands.h"
 
 #include "HloGpu/Analysis/Limits.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;
 using namespace hlogpu;
+
+double hlogpu::getInstructions(const Node &node) {
+  if (node.kind == Node::Sort) {
+    double rounds = std::log2(node.number) + 1;
+    return 4 * double(node.operands.size()) * (node.attribute ? rounds : rounds * rounds / 2);
+  }
+  if (node.kind == Node::Index || node.kind == Node::Test || node.isCooperative())
+    return 1;
+  if (node.kind != Node::Apply || isLiveValue(node))
+    return 0;
+  if (node.hasFlag(arith::FastMathFlags::afn))
+    return 3;
+  bool isMath = node.name->getDialectNamespace() == "math";
+  double count = llvm::StringSwitch<double>(node.name->stripDialect())
+                     .Cases({"bitcast", "trunci", "negf"}, 0)
+                     .Cases({"absf", "absi", "floor", "ceil", "roundeven", "fma", "copysign"}, 1)
+                     .Cases({"exp", "rsqrt", "sqrt", "divf"}, 8)
+                     .Cases({"divsi", "divui", "remsi", "remui"}, 12)
+                     .Cases({"tanh", "log", "erf"}, 16)
+                     .Default(isMath ? 32 : 1);
+  return node.type.getIntOrFloatBitWidth() == 64 ? 2 * count : count;
+}
 
 /// A value is computed in the round after the reductions that it needs, and lives until the round
 /// of its last user. A reduction takes its values in the round before its result.

@@ -9,7 +9,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "FloatRanges.h"
-#include "ProductReader.h"
+#include "HloGpu/Analysis/ProductReader.h"
 
 #include "HloGpu/Analysis/Limits.h"
 

@@ -1,4 +1,4 @@
-#include "LoopReader.h"
+#include "HloGpu/Analysis/LoopReader.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "mlir/IR/TypeUtilities.h"

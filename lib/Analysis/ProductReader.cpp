@@ -1,7 +1,7 @@
 //===- ProductReader.cpp - Reductions as holes, and the softmax among them ===//
 
-#include "ProductReader.h"
-#include "Planning.h"
+#include "HloGpu/Analysis/ProductReader.h"
+#include "HloGpu/Analysis/Demands.h"
 
 #include "HloGpu/Analysis/Limits.h"
 

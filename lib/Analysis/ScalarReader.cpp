@@ -1,6 +1,6 @@
 //===- ScalarReader.cpp - The bodies of stages, as nodes of a graph -------===//
 
-#include "LoopReader.h"
+#include "HloGpu/Analysis/LoopReader.h"
 
 #include "HloGpu/Analysis/Limits.h"
 #include "HloGpu/Dialect/Kernel/Contraction.h"

@@ -1,5 +1,5 @@
-#include "StageReader.h"
-#include "LoopReader.h"
+#include "HloGpu/Analysis/StageReader.h"
+#include "HloGpu/Analysis/LoopReader.h"
 
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"

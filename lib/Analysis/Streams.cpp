@@ -1,6 +1,6 @@
 #include "HloGpu/Analysis/Streams.h"
 
-#include "Planning.h"
+#include "HloGpu/Analysis/Demands.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -96,7 +96,7 @@ Staging Staging::get(const Part &part, const Stream &stream, const Buffer &buffe
   if (std::abs(getStride(part, stream.nodes.front(), kOuter, last)) != last &&
       std::abs(stream.strides[kInner]) > Stream::kFewSkipped)
     outer.vector = 1;
-  // A vector that is stored must lie wholly inside the space, or outside.
+  // A vector that is stored must lie wholly inside the domain, or outside.
   if (llvm::any_of(part.outputs,
                    [&](const Output &output) { return isStoredAcross(part, output); }))
     outer.vector = std::gcd(outer.vector, part.axes[kOuter].extent);

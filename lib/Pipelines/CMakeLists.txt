@@ -15,7 +15,8 @@ hlogpu_library(HloGpuPipelines
   HloGpuKernelDialect
   HloGpuKernelToGPU
   HloGpuLibraryTransforms
-  HloGpuLinalgToSCF
+  HloGpuTileDialect
+  HloGpuTileToSCF
   HloGpuKernelToLLVM
   HloGpuLoopTransforms
   HloGpuMathTransforms

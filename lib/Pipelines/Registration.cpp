@@ -4,6 +4,7 @@
 #include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
+#include "HloGpu/Dialect/Tile/TileOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
 #include "HloGpu/Transforms/Import/Passes.h"
 #include "HloGpu/Transforms/Library/Passes.h"
@@ -18,7 +19,8 @@ using namespace mlir;
 void hlogpu::registerDialects(DialectRegistry &registry) {
   registerAllDialects(registry);
   registerAllExtensions(registry);
-  registry.insert<hlo::HloDialect, kernel::KernelDialect, library::LibraryDialect>();
+  registry
+      .insert<hlo::HloDialect, kernel::KernelDialect, library::LibraryDialect, tile::TileDialect>();
   registerUpstreamInterfaces(registry);
   registerStableHloStandIns(registry);
   registerAllToLLVMIRTranslations(registry);

@@ -64,17 +64,16 @@ struct Matrix {
 };
 
 /// For TF32, the heuristic underrates tiles of 128 rows by 256 columns. They are an eighth faster
-/// where they keep nearly all processors busy, twice or more.
+/// where they keep nearly all SMs busy, twice or more.
 bool suitsWideTiles(const ViewT &result) {
   CUdevice device = 0;
-  int processors = 0;
+  int sms = 0;
   CUDA_CALL(cuCtxGetDevice, &device);
-  CUDA_CALL(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  CUDA_CALL(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   auto [batch, rows, columns] = std::tie(result.sizes[0], result.sizes[1], result.sizes[2]);
   int64_t tiles = batch * ((rows + 127) / 128) * ((columns + 255) / 256);
-  int64_t waves = (tiles + processors - 1) / processors;
-  return waves > 1 &&
-         double(batch * rows * columns) >= 0.9 * double(waves * processors * 128 * 256);
+  int64_t waves = (tiles + sms - 1) / sms;
+  return waves > 1 && double(batch * rows * columns) >= 0.9 * double(waves * sms * 128 * 256);
 }
 
 bool hasWideTiles(const cublasLtMatmulHeuristicResult_t &choice) {

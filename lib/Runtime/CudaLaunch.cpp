@@ -22,12 +22,12 @@ unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction funct
   if (!launch.cooperative)
     return launch.grid_x;
   CUdevice device = 0;
-  int processors = 0, blocksEach = 0;
+  int sms = 0, blocksEach = 0;
   CUDA_CALL(cuCtxGetDevice, &device);
-  CUDA_CALL(cuDeviceGetAttribute, &processors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  CUDA_CALL(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   CUDA_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocksEach, function,
             int(plan.kernels[launch.kernel]->threads), 0);
-  return std::min(launch.grid_x, unsigned(processors * blocksEach));
+  return std::min(launch.grid_x, unsigned(sms * blocksEach));
 }
 
 bool startsEarly(const PlanT &plan, const LaunchT &launch) {

@@ -2,14 +2,14 @@
 //
 // Time passes only at barriers. Two accesses to one cell of shared memory race if they happen at
 // the same time, whichever came first here, so one order of the threads reveals every race.
-// Only a gate can order two accesses within one time.
+// Only an mbarrier can order two accesses within one time.
 //
 // Blocks start in the order that is worst for those that wait: the last first. One runs until it
 // has ended or all its threads wait, and only then does the next start, while there is room.
 
 #include "Grid.h"
 
-#include "Gates.h"
+#include "Mbarriers.h"
 
 #include <boost/context/fiber.hpp>
 #include <boost/context/protected_fixedsize_stack.hpp>
@@ -81,7 +81,7 @@ struct Touch {
   uint64_t time = 0;
   const Thread *thread = nullptr;
   int32_t site = 0;
-  /// Those of the thread at gates, until then.
+  /// Those of the thread at mbarriers, until then.
   uint32_t arrivals = 0;
 };
 
@@ -98,7 +98,7 @@ struct Block {
   std::vector<Cell> cells;
   std::span<Thread> threads;
   Touch remoteRead;
-  Gates gates;
+  Mbarriers mbarriers;
 };
 
 /// The room for one cluster.
@@ -156,9 +156,9 @@ int64_t hook(int64_t site, int64_t first, int64_t second, int64_t third) {
 }
 
 const char *getName(Request access) {
-  return access == Request::Write || access == Request::Gate ? "write"
-         : access == Request::Atomic                         ? "atomic update"
-                                                             : "read";
+  return access == Request::Write || access == Request::Mbarrier ? "write"
+         : access == Request::Atomic                             ? "atomic update"
+                                                                 : "read";
 }
 
 Machine::Machine(const Grid &grid, int64_t width)
@@ -221,7 +221,7 @@ void Machine::start(int64_t firstBlock) {
   clusterTime = clock + 1;
   for (Block &block : blocks) {
     block.number = firstBlock++;
-    block.gates = Gates(block.threads.size());
+    block.mbarriers = Mbarriers(block.threads.size());
     release(block);
   }
   isRunning = true;
@@ -252,7 +252,7 @@ bool Machine::advance() {
 void Machine::reportDeadlock(bool isFull) const {
   const Thread &thread = *std::ranges::find(threads, State::AtAwait, &Thread::state);
   if (grid.info.sites[thread.site].request == Request::Pass)
-    fault(thread, thread.site, "deadlock: the round of a gate never ends");
+    fault(thread, thread.site, "deadlock: the round of an mbarrier never ends");
   fault(thread, thread.site, "deadlock: the counter is ", thread.offered, ", expected ",
         thread.offset, ", and all blocks that have started wait",
         isFull ? ", which leaves no room for the others" : "");
@@ -383,7 +383,7 @@ void Machine::checkBounds(int64_t site, int64_t index, int64_t size) const {
 void Machine::checkRace(int64_t site, int64_t index, const Touch &other, uint64_t since) const {
   if (other.time < since || other.thread == current ||
       (other.thread->block == current->block &&
-       current->block->gates.countArrivals(current->id, other.thread->id) > other.arrivals))
+       current->block->mbarriers.countArrivals(current->id, other.thread->id) > other.arrivals))
     return;
   const Site &at = grid.info.sites[site], &earlier = grid.info.sites[other.site];
   fault(*current, site, "race on element ", index, " of ", at.buffer, ": no ",
@@ -399,7 +399,7 @@ void Machine::checkAccess(int64_t site, int64_t first, int64_t size) {
     return;
   Block &block = *current->block;
   Touch now{block.time, current, int32_t(site),
-            block.gates.countArrivals(current->id, current->id)};
+            block.mbarriers.countArrivals(current->id, current->id)};
   auto record = [&](Touch &one, Touch &other) {
     (one.time == now.time && one.thread != current ? other : one) = now;
   };
@@ -411,7 +411,7 @@ void Machine::checkAccess(int64_t site, int64_t first, int64_t size) {
       checkRace(site, index, cell.otherAtomic, now.time);
     }
     if (at.request != Request::Write && at.request != Request::Atomic &&
-        at.request != Request::Gate) {
+        at.request != Request::Mbarrier) {
       record(cell.read, cell.otherRead);
       continue;
     }
@@ -447,17 +447,17 @@ int64_t Machine::loadFromCluster(int64_t site, int64_t index, int64_t rank) {
 void Machine::useGate(int64_t site, int64_t index, int64_t argument) {
   const Site &at = grid.info.sites[site];
   Thread &thread = *current;
-  Gates &gates = thread.block->gates;
+  Mbarriers &mbarriers = thread.block->mbarriers;
   int64_t cell = at.firstCell + index;
-  // Setting a gate up counts as a write, and any other use as a read.
+  // Setting an mbarrier up counts as a write, and any other use as a read.
   checkAccess(site, index);
-  if (at.request == Request::Gate)
-    return gates.setUp(cell, argument * grid.warpSize);
-  if (!gates.has(cell))
-    fault(thread, site, "use of gate ", index, ", which is not set up");
+  if (at.request == Request::Mbarrier)
+    return mbarriers.setUp(cell, argument * grid.warpSize);
+  if (!mbarriers.has(cell))
+    fault(thread, site, "use of mbarrier ", index, ", which is not set up");
   if (at.request == Request::Arrive)
-    return gates.arrive(cell, thread.id, argument ? grid.warpSize : 1);
-  while (!gates.tryToPass(cell, thread.id, argument))
+    return mbarriers.arrive(cell, thread.id, argument ? grid.warpSize : 1);
+  while (!mbarriers.tryToPass(cell, thread.id, argument))
     waitAt(State::AtAwait, site);
   hasMoved = true;
 }
@@ -496,7 +496,7 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
     thread.offset = second;
     waitAt(State::AtShuffle, site);
     return thread.received;
-  case Request::Gate:
+  case Request::Mbarrier:
   case Request::Arrive:
   case Request::Pass:
     useGate(site, first, second);

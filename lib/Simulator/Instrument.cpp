@@ -158,12 +158,12 @@ LogicalResult Instrumenter::visit(Operation *op) {
     info.isCooperative = true;
     return call(request, operands);
   };
-  auto visitGate = [&](auto use, Request request, Value argument) -> LogicalResult {
+  auto visitMbarrier = [&](auto use, Request request, Value argument) -> LogicalResult {
     FailureOr<Site> site = describeBuffer(op, use.getGates());
     if (failed(site))
       return failure();
     if (site->firstCell < 0)
-      return op->emitOpError() << "has a gate that is not in shared memory";
+      return op->emitOpError() << "has an mbarrier that is not in shared memory";
     info.isCooperative = true;
     call(request, {use.getIndex(), argument}, *site);
     return replaceBy({});
@@ -203,13 +203,14 @@ LogicalResult Instrumenter::visit(Operation *op) {
         scf::YieldOp::create(b);
         return replaceBy({});
       })
-      .Case([&](kernel::GateOp gate) {
-        return visitGate(gate, Request::Gate, constant(gate.getArrivals()));
+      .Case([&](kernel::GateOp mbarrier) {
+        return visitMbarrier(mbarrier, Request::Mbarrier, constant(mbarrier.getArrivals()));
       })
       .Case([&](kernel::ArriveOp arrive) {
-        return visitGate(arrive, Request::Arrive, constant(arrive.getAlone()));
+        return visitMbarrier(arrive, Request::Arrive, constant(arrive.getAlone()));
       })
-      .Case([&](kernel::PassOp pass) { return visitGate(pass, Request::Pass, pass.getParity()); })
+      .Case(
+          [&](kernel::PassOp pass) { return visitMbarrier(pass, Request::Pass, pass.getParity()); })
       .Case([&](kernel::MatchOp match) {
         Value bits = constant(int64_t(match.getBits()));
         Value width = constant(match.getType().getIntOrFloatBitWidth());

@@ -14,9 +14,9 @@ struct Chip {
   llvm::StringLiteral name;
   Vendor vendor;
   llvm::StringLiteral matrixUnit;
-  /// Of one processor.
+  /// Of one SM.
   int64_t productsPerCycle, sharedKilobytes;
-  int64_t warpSize, maxCluster, processors, threadsPerProcessor, cacheMegabytes;
+  int64_t warpSize, maxCluster, sms, threadsPerSm, cacheMegabytes;
   double terabytesPerSecond;
   bool hasFastF64 = false;
 };
@@ -73,15 +73,15 @@ TargetInfo describe(const Chip &chip) {
           // It came with the same generation as the matrix instructions that we use.
           .hasAsyncCopy = !isAmd && chip.matrixUnit != "fma",
           .hasDependentLaunch = chip.maxCluster > 1,
-          .processors = chip.processors,
-          .threadsPerProcessor = chip.threadsPerProcessor,
-          .registersPerProcessor = 65536,
-          .sharedBytesPerProcessor = chip.sharedKilobytes << 10,
+          .sms = chip.sms,
+          .threadsPerSm = chip.threadsPerSm,
+          .registersPerSm = 65536,
+          .sharedBytesPerSm = chip.sharedKilobytes << 10,
           .cacheBytes = chip.cacheMegabytes << 20,
           .hasFastF64 = chip.hasFastF64,
           .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
-          .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.processors),
-          .productsPerMicrosecond = kMegahertz * double(chip.productsPerCycle * chip.processors),
+          .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.sms),
+          .productsPerMicrosecond = kMegahertz * double(chip.productsPerCycle * chip.sms),
           .launchMicroseconds = 2,
           .roundTripMicroseconds = 0.6};
 }
@@ -91,8 +91,8 @@ TargetInfo describeCpu(StringRef name) {
   // wherever it was compiled.
   return {.name = name.str(),
           .vectorBytes = 64,
-          .processors = 16,
-          .registersPerProcessor = 256,
+          .sms = 16,
+          .registersPerSm = 256,
           .cacheBytes = 32 << 20,
           .bytesPerMicrosecond = 5e4,
           .instructionsPerMicrosecond = 4e5,

@@ -43,9 +43,9 @@ func.func @pitch(%x: memref<4096xbf16>, %maps: memref<32xi64>, %tiles: !tiles, %
 
 // -----
 
-!gates = memref<2xi64, #gpu.address_space<workgroup>>
-func.func @map(%map: i64, %gates: !gates, %a: index) {
+!mbarriers = memref<2xi64, #gpu.address_space<workgroup>>
+func.func @map(%map: i64, %mbarriers: !mbarriers, %a: index) {
   // expected-error @below {{needs the result of a 'kernel.tensor_map'}}
-  kernel.bulk_copy %map[%a, %a, %a] to %a then %gates[%a] : !gates
+  kernel.bulk_copy %map[%a, %a, %a] to %a then %mbarriers[%a] : !mbarriers
   return
 }

@@ -12,7 +12,7 @@
 
 namespace hlogpu {
 
-/// The two axes of a part's space. Neighbouring threads differ along the inner one.
+/// The two axes of a part's domain. Neighbouring threads differ along the inner one.
 enum AxisId : uint8_t { kOuter, kInner };
 constexpr std::array<AxisId, 2> kAxes = {kOuter, kInner};
 inline AxisId other(AxisId axis) { return axis == kOuter ? kInner : kOuter; }
@@ -27,7 +27,7 @@ struct Axis {
   int64_t extent = 1;
   Split split = {};
   /// Stands for the number of the block, where each leaves a partial result of a reduction. Where
-  /// those of twins are combined, it stands for the number of the twin's first.
+  /// those of a batch are combined, it stands for the number of the member's first.
   std::optional<AtomId> blockVariable = {};
   /// More than this many positions lie below the run-time size, if it is not 0.
   int64_t surelyLive = 0;
@@ -114,13 +114,13 @@ struct LookBack {
 };
 
 /// One of several tensors that get the same work, from one copy of the code.
-struct Twin {
+struct Member {
   int64_t extent;
-  /// In the same order for all twins.
+  /// In the same order for all members.
   llvm::SmallVector<unsigned> buffers;
 };
 
-/// Work that shares one space and one schedule. The parts of a kernel run in different blocks.
+/// Work that shares one domain and one schedule. The parts of a kernel run in different blocks.
 struct Part {
   ScalarGraph graph;
   std::array<Axis, 2> axes;
@@ -134,20 +134,20 @@ struct Part {
   std::optional<unsigned> follows;
   llvm::SmallVector<LookBack, 0> lookBacks;
   /// Empty, or the tensors that this part serves. The graph is that of the first, the largest.
-  std::vector<Twin> twins;
-  bool twinsReduce = false;
+  std::vector<Member> members;
+  bool batchReduces = false;
   /// Each node that a reduction which rounds was read as.
   llvm::SmallVector<std::pair<mlir::Operation *, NodeId>, 0> sums;
 
   int64_t getThreads() const { return axes[kOuter].split.threads * axes[kInner].split.threads; }
   int64_t getCluster() const { return axes[kOuter].split.cluster * axes[kInner].split.cluster; }
   int64_t getBlocks() const;
-  /// Whether each twin has one block, which loops over it. Otherwise it has a block for each whole
-  /// tile, and then blocks with one element for each thread.
-  bool takesTwinsWhole() const { return twinsReduce && axes[kInner].split.blocks == 1; }
-  /// The first block of each twin, and then the number of blocks.
-  llvm::SmallVector<int64_t> getTwinStarts() const;
-  /// The size of the space, or of those of all twins.
+  /// Whether each member has one block, which loops over it. Otherwise it has a block for each
+  /// whole tile, and then blocks with one element for each thread.
+  bool takesMembersWhole() const { return batchReduces && axes[kInner].split.blocks == 1; }
+  /// The first block of each member, and then the number of blocks.
+  llvm::SmallVector<int64_t> getMemberStarts() const;
+  /// The size of the domain, or of those of all members.
   int64_t countPoints() const;
   /// The distance between the numbers of neighbouring threads along an axis.
   int64_t getStride(AxisId axis) const { return axis == kOuter ? axes[kInner].split.threads : 1; }
@@ -205,33 +205,12 @@ struct KernelPlan {
   int64_t sharedBytes = 0;
   /// Whether it adds one sum up in two orders, so that the sum may differ from itself.
   bool roundsTwice = false;
-  /// The blocks that the schedule expects each processor to hold at once; 0 if it does not care.
+  /// The blocks that the schedule expects each SM to hold at once; 0 if it does not care.
   int64_t residentBlocks = 0;
 
   int64_t getCluster() const;
   llvm::SmallVector<kernel::ScheduleAttr> getSchedules(mlir::MLIRContext *context) const;
 };
-
-/// Plans a fusion with the given schedules, or else with the best that the cost model finds.
-/// The error says why the fusion cannot be one kernel, or why a schedule was refused.
-llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOptions &options,
-                                      llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
-llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
-mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
-
-/// A part, and then its schedules for ever shorter run-time sizes of a reduced axis.
-struct ShorterVersions {
-  AxisId axis = kInner;
-  std::vector<Part> parts = {};
-  /// The blocks that fit a processor under the hungriest of them.
-  int64_t residentBlocks = 0;
-};
-/// Empty unless threads that are laid out for the bound would waste much time on short rows.
-ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,
-                                    const PlanOptions &options);
-
-/// Whether a part may pass over an axis more than once, in this version or in a shorter one.
-bool mayReadAgain(const Part &part);
 
 /// Whether the op may be part of a fusion.
 bool isStage(mlir::Operation *op);

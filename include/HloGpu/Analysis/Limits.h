@@ -32,8 +32,8 @@ inline bool hasLimits(const Part &part) {
 
 /// As many blocks as may find only padding before their launches cost more than a few microseconds.
 inline int64_t getMostIdleBlocks(const TargetInfo &target) {
-  constexpr int64_t kPerProcessor = 64;
-  return kPerProcessor * target.processors;
+  constexpr int64_t kPerSm = 64;
+  return kPerSm * target.sms;
 }
 
 } // namespace hlogpu

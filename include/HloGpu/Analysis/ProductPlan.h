@@ -94,7 +94,7 @@ struct ProductPlan {
   kernel::Tiling tiling;
   /// If there are fewer than tiles of the results, they take several in turn.
   int64_t blocks = 0;
-  /// With bulk copies: the blocks on one processor, and the registers of a thread with sums. That
+  /// With bulk copies: the blocks on one SM, and the registers of a thread with sums. That
   /// is 0 if an equal share is enough.
   int64_t residentBlocks = 0, sumRegisters = 0;
   /// The buffer for the partial sums of blocks that share the depth, or for the maps of bulk
@@ -150,19 +150,6 @@ struct ProductPlan {
 private:
   int64_t getFactorsSize() const;
 };
-
-/// Plans a fusion whose results all follow element-wise from one product, with the given tiling or
-/// else the best that the cost model finds.
-llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptions &options,
-                                       kernel::TilingAttr tiling = {});
-
-/// Sets the tiling of a plan, which needs no graph for that. Returns its time for `bytes` of
-/// arguments.
-llvm::Expected<double> chooseTiling(ProductPlan &plan, double bytes, const TargetInfo &target,
-                                    kernel::TilingAttr given = {});
-
-/// The time to move a kernel's arguments, which the cache may hold.
-double getMemoryMicroseconds(double bytes, const TargetInfo &target);
 
 /// Whether the stage sums products of two values.
 bool isContraction(mlir::Operation *stage);

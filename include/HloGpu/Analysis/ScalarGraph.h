@@ -18,7 +18,7 @@ struct Lambda {
   Nodes arguments, results;
 };
 
-/// One scalar value at each point of a space. Indices have the type `i64`.
+/// One scalar value at each point of a domain. Indices have the type `i64`.
 struct Node {
   enum Kind : uint8_t {
     Constant, ///< `attribute`.
@@ -83,7 +83,7 @@ struct Node {
   }
 };
 
-/// What a fusion computes at one point of its space, with all its stages inlined.
+/// What a fusion computes at one point of its domain, with all its stages inlined.
 ///
 /// Slices, transpositions, reshapes and broadcasts have dissolved into the indices of loads, and
 /// pads and concatenations into selects. Equal nodes are shared, so a value that two stages need

@@ -5,6 +5,9 @@
 
 namespace hlogpu {
 
+/// The fewest bytes that memory moves at a time.
+constexpr int64_t kSectorBytes = 32;
+
 /// The accesses of a part to one buffer whose offsets differ only by constants.
 struct Stream {
   unsigned buffer;
@@ -34,7 +37,7 @@ struct Stream {
 
 llvm::SmallVector<Stream> findStreams(const Part &part);
 
-/// An offset at one point of the space, with data and loop counters at `rest`.
+/// An offset at one point of the domain, with data and loop counters at `rest`.
 int64_t getOffsetAt(const Part &part, NodeId access, int64_t outer, int64_t inner,
                     int64_t rest = 0);
 

@@ -33,8 +33,8 @@ enum class Request : uint8_t {
   Match,
   /// The counter's value and the one awaited. Answered with 1 if the thread must look again.
   Await,
-  /// The index of a gate, and its arrivals in each round.
-  Gate,
+  /// The index of an mbarrier, and its arrivals in each round.
+  Mbarrier,
   /// The index, and whether the thread stands for its whole warp.
   Arrive,
   /// The index, and the parity of the round.

@@ -40,10 +40,10 @@ struct TargetInfo {
   bool hasDependentLaunch = false;
 
   // Figures of a typical part, which only steer the cost model.
-  int64_t processors = 1;
-  int64_t threadsPerProcessor = 1;
-  int64_t registersPerProcessor = 0;
-  int64_t sharedBytesPerProcessor = 0;
+  int64_t sms = 1;
+  int64_t threadsPerSm = 1;
+  int64_t registersPerSm = 0;
+  int64_t sharedBytesPerSm = 0;
   int64_t cacheBytes = 0;
   /// Whether f64 arithmetic runs at half the rate of f32, rather than at a 32nd or less.
   bool hasFastF64 = true;
@@ -54,7 +54,7 @@ struct TargetInfo {
   double launchMicroseconds = 0;
   double roundTripMicroseconds = 0;
 
-  int64_t getResidentThreads() const { return processors * threadsPerProcessor; }
+  int64_t getResidentThreads() const { return sms * threadsPerSm; }
   bool isGpu() const { return vendor != Vendor::Cpu; }
 
   /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on. An unknown name is reported

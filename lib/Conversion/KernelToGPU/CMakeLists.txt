@@ -1,4 +1,4 @@
-hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp Crew.cpp KernelToGPU.cpp Network.cpp
+hlogpu_library(HloGpuKernelToGPU BlockBuilder.cpp ResidentGrid.cpp KernelToGPU.cpp Network.cpp
   PersistLoops.cpp Phases.cpp Steps.cpp
   AmdMatrixSteps.cpp MatrixSteps.cpp NvidiaMatrixSteps.cpp
   LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuTargetInfo)

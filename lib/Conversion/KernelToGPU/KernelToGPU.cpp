@@ -45,7 +45,7 @@ static void inlineLoop(IRRewriter &rewriter, scf::ForallOp loop, Operation *befo
 }
 
 gpu::GPUFuncOp hlogpu::createKernel(Location loc, TypeRange arguments, size_t inputs,
-                                    int64_t threads, bool hasNarrowIndices, bool blocksMeet) {
+                                    int64_t threads, bool hasNarrowIndices, bool hasGridBarrier) {
   OpBuilder b(loc.getContext());
   auto kernel = gpu::GPUFuncOp::create(b, loc, "", b.getFunctionType(arguments, {}));
   b.setInsertionPointToEnd(&kernel.front());
@@ -62,7 +62,7 @@ gpu::GPUFuncOp hlogpu::createKernel(Location loc, TypeRange arguments, size_t in
       kernel.setArgAttr(number, LLVM::LLVMDialect::getReadonlyAttrName(), b.getUnitAttr());
     // LLVM moves accesses to unaliased memory across barriers, which blocks that hand data to
     // each other rely on.
-    if (isInput || !blocksMeet)
+    if (isInput || !hasGridBarrier)
       kernel.setArgAttr(number, LLVM::LLVMDialect::getNoAliasAttrName(), b.getUnitAttr());
   }
   return kernel;
@@ -158,12 +158,12 @@ private:
     kernel.getBody().walk([&](Operation *op) {
       hash = llvm::hash_combine(hash, op->getName(), op->hashProperties());
     });
-    for (auto [key, twin] : llvm::make_range(library.byHash.equal_range(hash))) {
-      kernel.setName(twin.getName());
-      if (OperationEquivalence::isEquivalentTo(kernel, twin,
+    for (auto [key, other] : llvm::make_range(library.byHash.equal_range(hash))) {
+      kernel.setName(other.getName());
+      if (OperationEquivalence::isEquivalentTo(kernel, other,
                                                OperationEquivalence::IgnoreLocations)) {
         kernel.erase();
-        return twin;
+        return other;
       }
     }
     kernel.setName(name.empty() ? "kernel" : name);

@@ -6,7 +6,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Crew.h"
+#include "ResidentGrid.h"
 #include "Steps.h"
 
 #include "HloGpu/Conversion/Passes.h"
@@ -33,10 +33,10 @@ namespace {
 class Emitter {
 public:
   /// `memrefs` has one entry for each buffer, and then the counters.
-  Emitter(gpu::GPUFuncOp kernel, const PhasedLoop &loop, Crew crew, ArrayRef<Value> memrefs,
+  Emitter(gpu::GPUFuncOp kernel, const PhasedLoop &loop, ResidentGrid grid, ArrayRef<Value> memrefs,
           const TargetInfo &target)
-      : b(&kernel.front().back(), crew.threads, target.warpSize), kernel(kernel), loop(loop),
-        crew(crew), memrefs(memrefs) {}
+      : b(&kernel.front().back(), grid.threads, target.warpSize), kernel(kernel), loop(loop),
+        grid(grid), memrefs(memrefs) {}
 
   /// `results` are the buffers of the state that is needed afterwards.
   void run(ArrayRef<unsigned> results);
@@ -55,7 +55,7 @@ private:
   BlockBuilder b;
   gpu::GPUFuncOp kernel;
   const PhasedLoop &loop;
-  const Crew crew;
+  const ResidentGrid grid;
   ArrayRef<Value> memrefs;
   /// The size of the grid as an `i32`, and what the first counter reaches at the latest barrier.
   Value blocks, arrivals;
@@ -68,20 +68,20 @@ private:
 } // namespace
 
 Value Emitter::getMemref(unsigned buffer) {
-  std::optional<unsigned> twin = loop.buffers[buffer].twin;
-  return twin ? arith::SelectOp::create(b, isOdd, memrefs[*twin], memrefs[buffer])
-              : memrefs[buffer];
+  std::optional<unsigned> alternate = loop.buffers[buffer].alternate;
+  return alternate ? arith::SelectOp::create(b, isOdd, memrefs[*alternate], memrefs[buffer])
+                   : memrefs[buffer];
 }
 
 void Emitter::meet() {
   read.clear();
   written.clear();
-  if (crew.kind == Crew::Cluster) {
+  if (grid.kind == ResidentGrid::Cluster) {
     kernel::ClusterBarrierOp::create(b, /*all_memory=*/true);
     return;
   }
   gpu::BarrierOp::create(b);
-  if (crew.kind == Crew::Block)
+  if (grid.kind == ResidentGrid::Block)
     return;
   arrivals = arith::AddIOp::create(b, arrivals, blocks);
   b.when(b.isBelow(b.thread, 1), [&] {
@@ -102,9 +102,9 @@ void Emitter::order(ArrayRef<unsigned> reads, ArrayRef<unsigned> writes) {
 }
 
 void Emitter::forEachThread(int64_t count, function_ref<void(Value)> body) {
-  Value first = b.join(gpu::BlockIdOp::create(b, gpu::Dimension::x), crew.threads, b.thread);
+  Value first = b.join(gpu::BlockIdOp::create(b, gpu::Dimension::x), grid.threads, b.thread);
   Value stride =
-      b.join(arith::IndexCastOp::create(b, b.getIndexType(), blocks), crew.threads, b.index(0));
+      b.join(arith::IndexCastOp::create(b, b.getIndexType(), blocks), grid.threads, b.index(0));
   OpBuilder::InsertionGuard restore(b);
   auto rounds = scf::ForOp::create(b, first, b.index(count), stride);
   b.setInsertionPointToStart(rounds.getBody());
@@ -168,10 +168,10 @@ void Emitter::clearCounters() {
 }
 
 void Emitter::run(ArrayRef<unsigned> results) {
-  blocks = crew.kind == Crew::Grid
+  blocks = grid.kind == ResidentGrid::Grid
                ? arith::IndexCastOp::create(b, b.getI32Type(),
                                             gpu::GridDimOp::create(b, gpu::Dimension::x))
-               : word(crew.blocks);
+               : word(grid.blocks);
   auto enter = [&](ValueRange carried) {
     isOdd = arith::TruncIOp::create(b, b.getI1Type(), carried[0]);
     arrivals = carried[1];
@@ -207,16 +207,16 @@ void Emitter::run(ArrayRef<unsigned> results) {
   enter(trips.getResults());
   std::tie(read, written) = atExit;
   for (unsigned buffer : results)
-    if (std::optional<unsigned> twin = loop.buffers[buffer].twin) {
-      order(buffer, *twin);
-      b.when(isOdd, [&] { copy(memrefs[*twin], memrefs[buffer]); });
+    if (std::optional<unsigned> alternate = loop.buffers[buffer].alternate) {
+      order(buffer, *alternate);
+      b.when(isOdd, [&] { copy(memrefs[*alternate], memrefs[buffer]); });
     }
-  if (crew.kind == Crew::Grid)
+  if (grid.kind == ResidentGrid::Grid)
     clearCounters();
 }
 
-static void replace(scf::WhileOp op, const PhasedLoop &loop, Crew crew, const TargetInfo &target,
-                    SymbolTableCollection &symbols) {
+static void replace(scf::WhileOp op, const PhasedLoop &loop, ResidentGrid grid,
+                    const TargetInfo &target, SymbolTableCollection &symbols) {
   // The arguments: what is only read, what starts with contents, the rest, and the counters.
   auto order = llvm::to_vector(llvm::seq<unsigned>(loop.buffers.size()));
   auto getRank = [&](unsigned number) {
@@ -247,8 +247,8 @@ static void replace(scf::WhileOp op, const PhasedLoop &loop, Crew crew, const Ta
   ImplicitLocOpBuilder b(op.getLoc(), op);
   types.push_back(MemRefType::get(counters, b.getI32Type()));
 
-  gpu::GPUFuncOp kernel =
-      createKernel(op.getLoc(), types, inputs.size(), crew.threads, isNarrow, /*blocksMeet=*/true);
+  gpu::GPUFuncOp kernel = createKernel(op.getLoc(), types, inputs.size(), grid.threads, isNarrow,
+                                       /*hasGridBarrier=*/true);
   auto name = op.getLoc()->findInstanceOf<NameLoc>();
   kernel.setName(name ? name.getName().strref() : "loop");
   symbols.getSymbolTable(sibling->getParentOp()).insert(kernel);
@@ -260,13 +260,14 @@ static void replace(scf::WhileOp op, const PhasedLoop &loop, Crew crew, const Ta
   for (auto [number, buffer] : loop.state)
     if (!op.getResult(number).use_empty())
       needed.push_back(buffer);
-  Emitter(kernel, loop, crew, memrefs, target).run(needed);
+  Emitter(kernel, loop, grid, memrefs, target).run(needed);
 
   auto symbol = SymbolRefAttr::get(SymbolTable::getSymbolName(kernel->getParentOp()),
                                    SymbolRefAttr::get(kernel));
-  auto launch = kernel::LaunchOp::create(
-      b, results, symbol, inputs, inits, ArrayRef<int64_t>{crew.blocks, 1}, crew.threads,
-      crew.kind == Crew::Cluster ? crew.blocks : 1, counters, crew.kind == Crew::Grid);
+  auto launch =
+      kernel::LaunchOp::create(b, results, symbol, inputs, inits, ArrayRef<int64_t>{grid.blocks, 1},
+                               grid.threads, grid.kind == ResidentGrid::Cluster ? grid.blocks : 1,
+                               counters, grid.kind == ResidentGrid::Grid);
   SmallVector<Value> finals = op.getInits();
   for (auto [number, buffer] : loop.state)
     finals[number] =
@@ -285,10 +286,11 @@ struct PersistLoops : TargetPass<hlogpu::impl::PersistLoopsBase<PersistLoops>> {
       return loop.takeError();
     if (llvm::none_of(loop->body, [](const Phase &phase) { return phase.launch; }))
       return llvm::createStringError("its body launches nothing");
-    llvm::Expected<Crew> crew = chooseCrew(*loop, !isa<func::FuncOp>(op->getParentOp()), info);
-    if (!crew)
-      return crew.takeError();
-    replace(op, *loop, *crew, info, symbols);
+    llvm::Expected<ResidentGrid> grid =
+        chooseResidentGrid(*loop, !isa<func::FuncOp>(op->getParentOp()), info);
+    if (!grid)
+      return grid.takeError();
+    replace(op, *loop, *grid, info, symbols);
     return llvm::Error::success();
   }
 

@@ -2,7 +2,7 @@
 //
 // A value and the updates that are made to it in place form a *chain*, which has one buffer. The
 // chain that ends in the next state takes the state's own buffer if that is no longer needed by
-// then, and otherwise its twin.
+// then, and otherwise its alternate.
 //
 //===----------------------------------------------------------------------===//
 
@@ -159,12 +159,12 @@ SmallVector<std::pair<Value, unsigned>> Reader::placeState() {
       buffers[chain] = own;
       continue;
     }
-    unsigned twin = add({.tensor = state.getType(), .twin = own});
-    phased.buffers[own].twin = twin;
+    unsigned alternate = add({.tensor = state.getType(), .alternate = own});
+    phased.buffers[own].alternate = alternate;
     if (isFree)
-      buffers[chain] = twin;
+      buffers[chain] = alternate;
     else
-      copies.emplace_back(next, twin);
+      copies.emplace_back(next, alternate);
   }
   return copies;
 }
@@ -188,8 +188,8 @@ void Reader::run() {
                              [&](Value value) { return getBuffer(value); }),
          launch.getInputs().size(), launch.getGrid()[0] * int64_t(launch.getThreads())});
   }
-  for (auto [next, twin] : copies)
-    phased.body.push_back(copy(next, twin));
+  for (auto [next, alternate] : copies)
+    phased.body.push_back(copy(next, alternate));
 }
 
 llvm::Expected<PhasedLoop> PhasedLoop::read(scf::WhileOp loop, SymbolTableCollection &symbols) {

@@ -19,7 +19,7 @@ struct PhasedLoop {
     mlir::Value initial = {};
     bool isReadOnly = false;
     /// The buffer that takes its role in odd trips: a kernel cannot write over what it reads.
-    std::optional<unsigned> twin = {};
+    std::optional<unsigned> alternate = {};
   };
 
   /// A launch, or else a copy from the first buffer to the second.

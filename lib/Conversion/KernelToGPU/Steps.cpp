@@ -141,13 +141,13 @@ static void protectArrays(BlockBuilder &b, kernel::ReduceOp op) {
       kernel::ClusterBarrierOp::create(b);
     return;
   }
-  auto isTwin = [&](kernel::ReduceOp other) {
+  auto isAlike = [&](kernel::ReduceOp other) {
     return other != op && other.getThreads() == op.getThreads() &&
            other.getStride() == op.getStride();
   };
   if (op->getParentOfType<LoopLikeOpInterface>() &&
       llvm::range_size(block->getOps<gpu::BarrierOp>()) == 1 &&
-      llvm::none_of(block->getOps<kernel::ReduceOp>(), isTwin))
+      llvm::none_of(block->getOps<kernel::ReduceOp>(), isAlike))
     gpu::BarrierOp::create(b);
 }
 

@@ -11,9 +11,9 @@
 namespace hlogpu {
 
 /// A kernel without a name that does nothing yet, and only reads its first `inputs` arguments.
-/// With `blocksMeet`, its blocks may hand data to each other through the others.
+/// With `hasGridBarrier`, its blocks may hand data to each other through the others.
 mlir::gpu::GPUFuncOp createKernel(mlir::Location loc, mlir::TypeRange arguments, size_t inputs,
-                                  int64_t threads, bool hasNarrowIndices, bool blocksMeet);
+                                  int64_t threads, bool hasNarrowIndices, bool hasGridBarrier);
 
 int64_t getSharedBytes(mlir::gpu::GPUFuncOp kernel);
 

@@ -5,7 +5,7 @@
 
 namespace hlogpu {
 
-/// Lowers the asynchronous copies into shared memory, and the gates of the bulk ones.
+/// Lowers the asynchronous copies into shared memory, and the mbarriers of the bulk ones.
 void populateNvidiaCopyPatterns(const mlir::LLVMTypeConverter &converter,
                                 mlir::RewritePatternSet &patterns);
 

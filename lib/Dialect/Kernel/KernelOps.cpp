@@ -44,6 +44,22 @@ MemRefType kernel::getBufferType(Type tensor) {
   return MemRefType::get(shaped.getNumElements(), getStorageType(shaped.getElementType()));
 }
 
+LogicalResult DomainAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 DenseI64ArrayAttr results, DenseI64ArrayAttr shape,
+                                 DenseI64ArrayAttr outer, bool combines, bool) {
+  int64_t points = 1;
+  for (int64_t size : shape.asArrayRef())
+    if (size < 1 || llvm::MulOverflow(points, size, points))
+      return emitError() << "a domain's sizes must be positive, with a product that fits 64 bits";
+  llvm::SmallDenseSet<int64_t> seen;
+  for (int64_t dim : outer.asArrayRef())
+    if (dim < 0 || dim >= shape.size() || !seen.insert(dim).second)
+      return emitError() << "the outer axis must list different dimensions of the shape";
+  if (combines && (shape.size() != 2 || outer.size() != 1))
+    return emitError() << "a domain that combines has two dimensions, one for each axis";
+  return success();
+}
+
 LogicalResult SplitAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t blocks,
                                 int64_t cluster, int64_t steps, int64_t threads, int64_t vector) {
   constexpr int64_t kLargestFactor = 1024;
@@ -57,9 +73,9 @@ LogicalResult SplitAttr::verify(function_ref<InFlightDiagnostic()> emitError, in
   return success();
 }
 
-/// Checks that the op's region takes `arguments` and yields `results`.
-static LogicalResult verifySignature(Operation *op, TypeRange arguments, TypeRange results) {
-  Block &body = op->getRegion(0).front();
+LogicalResult kernel::verifySignature(Operation *op, TypeRange arguments, TypeRange results,
+                                      unsigned region) {
+  Block &body = op->getRegion(region).front();
   if (!llvm::equal(body.getArgumentTypes(), arguments))
     return op->emitOpError() << "has a region that takes (" << body.getArgumentTypes()
                              << "), expected (" << arguments << ")";

@@ -33,7 +33,7 @@ static void eraseLastKernels(const runtime::PlanT &plan, const runtime::Steps &s
 }
 
 static bool gainsByStartingEarly(const runtime::PlanT &plan, const runtime::LaunchT &launch) {
-  // Blocks that start early pile up on the processors that were free first. That costs more than
+  // Blocks that start early pile up on the SMs that were free first. That costs more than
   // it saves where they are few and long.
   constexpr uint64_t kLongThreadBytes = 768, kFewThreads = 1 << 18, kLargeBytes = 16 << 20;
   uint64_t bytes = countBytes(plan, launch.arguments);

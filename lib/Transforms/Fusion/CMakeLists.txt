@@ -1,4 +1,4 @@
 hlogpu_library(HloGpuFusion
   FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Remarks.cpp Schedule.cpp
   FuseLoops.cpp Streaks.cpp UnrollLoops.cpp Updates.cpp
-  LINKS HloGpuHloTransforms HloGpuAnalysis HloGpuHloToLinalg)
+  LINKS HloGpuHloTransforms HloGpuSchedule HloGpuSemantics)

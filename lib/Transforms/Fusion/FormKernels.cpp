@@ -1,5 +1,6 @@
 #include "Outline.h"
 
+#include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
@@ -23,7 +24,7 @@ namespace {
 class Identity : public StageView {
 public:
   std::optional<SmallVector<Operation *>> getStages(Operation *op) override { return {{op}}; }
-  Value getTwin(Value value) override { return value; }
+  Value getLowered(Value value) override { return value; }
 };
 
 } // namespace

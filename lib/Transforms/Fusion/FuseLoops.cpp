@@ -1,8 +1,9 @@
 //===- FuseLoops.cpp - Which loops run inside a kernel, and which around kernels ===//
 
-#include "LinalgTwin.h"
+#include "LinalgView.h"
 #include "UnrollLoops.h"
 
+#include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/ArrayBuilder.h"
@@ -171,18 +172,18 @@ std::pair<ScanOp, Values> buildScan(array::Builder &b, WhileOp loop, const Count
 llvm::Expected<double> estimateInKernel(Operation *loop, ArrayRef<Value> results,
                                         const PlanOptions &options) {
   loop->setAttr(kernel::kInKernelAttr, UnitAttr::get(loop->getContext()));
-  LinalgTwin twin;
+  LinalgView view;
   DenseSet<Value> inputs;
   for (Value input : llvm::SetVector<Value>(llvm::from_range, getLoweringInputs(loop))) {
     Operation *op = input.getDefiningOp();
     bool isInlined =
         isa_and_nonnull<IotaOp>(op) || (isa_and_nonnull<ConstantOp>(op) && getSizes(input).empty());
-    if (!isInlined || !twin.getStages(op))
-      inputs.insert(twin.getTwin(input));
+    if (!isInlined || !view.getStages(op))
+      inputs.insert(view.getLowered(input));
   }
-  if (!twin.getStages(loop))
+  if (!view.getStages(loop))
     return llvm::createStringError("its body has an op that no kernel can hold");
-  Values roots = llvm::map_to_vector(results, [&](Value value) { return twin.getTwin(value); });
+  Values roots = llvm::map_to_vector(results, [&](Value value) { return view.getLowered(value); });
   llvm::Expected<KernelPlan> plan =
       planKernel({roots, [&](Value value) { return inputs.contains(value); }}, options);
   if (!plan)

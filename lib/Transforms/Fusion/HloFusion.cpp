@@ -1,8 +1,8 @@
-#include "LinalgTwin.h"
+#include "LinalgView.h"
 #include "Outline.h"
 
-#include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
@@ -34,10 +34,10 @@ struct HloFusion : TargetPass<hlogpu::impl::HloFusionBase<HloFusion>> {
       return hlo::FusionOp::create(b, loc, types, inputs, name, /*kind=*/nullptr).getOperation();
     };
     for (Block *block : prepareHostBlocks(function)) {
-      LinalgTwin twin;
+      LinalgView view;
       PlanOptions options{info, maxUnroll, deterministic};
-      std::vector<Group> groups = partition(*block, twin, options, /*fuse=*/true);
-      explainPartition(groups, twin, options);
+      std::vector<Group> groups = partition(*block, view, options, /*fuse=*/true);
+      explainPartition(groups, view, options);
       outline(*block, groups, createFusion, hlo::ReturnOp::getOperationName());
     }
   }

@@ -3,6 +3,7 @@
 #include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Dialect/Kernel/Contraction.h"
+#include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Support/Sizes.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -136,7 +137,7 @@ void KernelGraph::chooseRoots(bool fuse) {
       source.isPinned |= isOutside;
       if (isInlined)
         moves[*producer] = std::max(moves[*producer], moves[id] + (item.kind == Kind::Free));
-      if (isOverwritten(view.getTwin(input))) {
+      if (isOverwritten(view.getLowered(input))) {
         source.isPinned = true;
         source.kind = source.kind == Kind::View ? Kind::Outside : source.kind;
       }
@@ -240,9 +241,9 @@ static double chargeForCode(const KernelPlan &plan) {
 }
 
 std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group, size_t maxNodes) {
-  auto getTwin = [&](Value value) { return view.getTwin(value); };
-  DenseSet<Value> inputs(llvm::from_range, llvm::map_range(group.inputs, getTwin));
-  auto roots = llvm::map_to_vector(group.results, getTwin);
+  auto getLowered = [&](Value value) { return view.getLowered(value); };
+  DenseSet<Value> inputs(llvm::from_range, llvm::map_range(group.inputs, getLowered));
+  auto roots = llvm::map_to_vector(group.results, getLowered);
   auto isInput = [&](Value value) { return inputs.contains(value); };
   bool needsTiles = llvm::any_of(group.ops, [&](Operation *op) { return tiled.contains(op); });
   auto isCopy = [&](Operation *op) { return copies.contains(op); };
@@ -425,7 +426,7 @@ std::optional<SmallVector<Operation *>> KernelGraph::findNewCopies(const Group &
   };
   // One kernel might take in that product and leave it unrounded, while another loads it.
   for (Value input : group.inputs)
-    if (Operation *stage = view.getTwin(input).getDefiningOp();
+    if (Operation *stage = view.getLowered(input).getDefiningOp();
         isa_and_nonnull<linalg::LinalgOp>(stage) && stage->walk(isSummed).wasInterrupted())
       return std::nullopt;
   SmallVector<Operation *> added;

@@ -1,7 +1,7 @@
 #include "Outline.h"
 
-#include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Support/Locations.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"

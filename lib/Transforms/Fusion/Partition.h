@@ -12,7 +12,7 @@ public:
   /// The stages that compute an op's results, in order. Called once for each op, in order.
   virtual std::optional<llvm::SmallVector<mlir::Operation *>> getStages(mlir::Operation *op) = 0;
   /// The value among the stages that stands for a value of the block.
-  virtual mlir::Value getTwin(mlir::Value value) = 0;
+  virtual mlir::Value getLowered(mlir::Value value) = 0;
 };
 
 /// One kernel, or one op that stays outside all kernels.

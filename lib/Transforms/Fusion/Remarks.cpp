@@ -2,6 +2,7 @@
 
 #include "Partition.h"
 
+#include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Support/Locations.h"
 
 #include "mlir/IR/Remarks.h"
@@ -105,11 +106,11 @@ private:
     DenseSet<Value> inputs;
     for (Value input : llvm::concat<const Value>(producer.inputs, consumer.inputs))
       if (!llvm::is_contained(producer.results, input))
-        inputs.insert(view.getTwin(input));
+        inputs.insert(view.getLowered(input));
     SmallVector<Value> results;
     for (Value result : llvm::concat<const Value>(producer.results, consumer.results))
       if (readers.lookup(result) > size_t(llvm::is_contained(consumer.inputs, result)))
-        results.push_back(view.getTwin(result));
+        results.push_back(view.getLowered(result));
     llvm::Expected<KernelPlan> plan =
         planKernel({results, [&](Value value) { return inputs.contains(value); }}, options);
     if (!plan)

@@ -1,4 +1,5 @@
 #include "HloGpu/Analysis/ProductPlan.h"
+#include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 

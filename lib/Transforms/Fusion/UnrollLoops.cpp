@@ -1,7 +1,7 @@
 //===- UnrollLoops.cpp - Several trips at a time, for loops that launch kernels ===//
 
 #include "UnrollLoops.h"
-#include "LinalgTwin.h"
+#include "LinalgView.h"
 
 #include "HloGpu/Transforms/ArrayBuilder.h"
 
@@ -47,9 +47,9 @@ bool isSimple(Region &region) {
 int64_t countOps(Region &region) { return std::ssize(region.front().getOperations()); }
 
 double estimateKernels(Region &region, const PlanOptions &options) {
-  LinalgTwin twin;
+  LinalgView view;
   double microseconds = 0;
-  for (const Group &group : partition(region.front(), twin, options, /*fuse=*/true))
+  for (const Group &group : partition(region.front(), view, options, /*fuse=*/true))
     microseconds += group.microseconds;
   return microseconds;
 }

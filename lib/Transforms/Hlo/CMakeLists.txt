@@ -1,41 +1,15 @@
 hlogpu_library(HloGpuHloTransforms
-  ArrayBuilder.cpp
-  Associativity.cpp
-  BoundsIndexing.cpp
-  BoundsOrder.cpp
-  BoundsRules.cpp
-  BoxUpdates.cpp
-  Cases.cpp
-  Combiners.cpp
-  Complex.cpp
-  ConstantFolding.cpp
-  CountTrips.cpp
-  DynamicBounds.cpp
-  Expand.cpp
-  ExpandLibrary.cpp
-  ExpandPrecision.cpp
-  Factorizations.cpp
-  FirstNaN.cpp
-  FlattenBranches.cpp
-  FormFma.cpp
-  Inline.cpp
-  Lapack.cpp
-  Layouts.cpp
-  LinearAlgebra.cpp
-  MergeBranches.cpp
-  MergeMoments.cpp
-  NarrowTypes.cpp
-  Order.cpp
-  Padded.cpp
-  PointUpdates.cpp
-  Positions.cpp
-  Random.cpp
-  RelaxAccuracy.cpp
-  Retyper.cpp
-  RewriteScatters.cpp
-  Simplify.cpp
-  SimplifyLoops.cpp
-  SpecialFunctions.cpp
-  SplitComplex.cpp
-  SplitWindows.cpp
-  LINKS HloGpuHloDialect HloGpuHloToLinalg HloGpuLibraryDialect HloGpuTargetInfo)
+  Bounds/BoundsIndexing.cpp Bounds/BoundsOrder.cpp Bounds/BoundsRules.cpp Bounds/DynamicBounds.cpp
+  Bounds/Padded.cpp
+  Control/CountTrips.cpp Control/FlattenBranches.cpp Control/MergeBranches.cpp
+  Control/SimplifyLoops.cpp
+  Expand/Combiners.cpp Expand/Expand.cpp Expand/ExpandLibrary.cpp Expand/ExpandPrecision.cpp
+  Expand/Factorizations.cpp Expand/FirstNaN.cpp Expand/Inline.cpp Expand/Lapack.cpp
+  Expand/LinearAlgebra.cpp Expand/Random.cpp Expand/SpecialFunctions.cpp
+  Idioms/BoxUpdates.cpp Idioms/MergeMoments.cpp Idioms/Order.cpp Idioms/PointUpdates.cpp
+  Idioms/Positions.cpp Idioms/RewriteScatters.cpp Idioms/SplitWindows.cpp
+  Simplify/ConstantFolding.cpp Simplify/FormFma.cpp Simplify/RelaxAccuracy.cpp Simplify/Simplify.cpp
+  Support/ArrayBuilder.cpp Support/Associativity.cpp Support/Cases.cpp Support/Retyper.cpp
+  Types/Complex.cpp Types/Layouts.cpp Types/NarrowTypes.cpp Types/SplitComplex.cpp
+  LINKS HloGpuHloDialect HloGpuSemantics HloGpuLibraryDialect HloGpuTargetInfo)
+target_include_directories(HloGpuHloTransforms PRIVATE .)

@@ -2,5 +2,5 @@ hlogpu_tablegen(Transforms/Library/Passes.td Passes.h.inc "-gen-pass-decls -name
 
 hlogpu_library(HloGpuLibraryTransforms
   Attention.cpp Calls.cpp Convolution.cpp Custom.cpp Gelu.cpp LinearAlgebra.cpp Matmul.cpp
-  Rivals.cpp Scores.cpp Space.cpp TileDots.cpp
-  LINKS HloGpuAnalysis HloGpuHloTransforms HloGpuLibraryDialect)
+  GeneratedCost.cpp Scores.cpp Space.cpp TileDots.cpp
+  LINKS HloGpuSchedule HloGpuHloTransforms HloGpuLibraryDialect)

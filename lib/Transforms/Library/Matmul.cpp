@@ -205,15 +205,15 @@ private:
     free = all;
   }
 
-  int64_t countProcessorsPerTile(const TargetInfo &target) const {
+  int64_t countSmsPerTile(const TargetInfo &target) const {
     constexpr int64_t kTile = 64;
     Work work = getWork();
-    return target.processors / (work.batch * llvm::divideCeilSigned(work.m, kTile) *
-                                llvm::divideCeilSigned(work.n, kTile));
+    return target.sms / (work.batch * llvm::divideCeilSigned(work.m, kTile) *
+                         llvm::divideCeilSigned(work.n, kTile));
   }
 
   /// Room for partial sums in f32, where the library splits a long sum among blocks itself. In a
-  /// small product it has no reason to, once every processor has a tile.
+  /// small product it has no reason to, once every SM has a tile.
   int64_t chooseWorkspace(const TargetInfo &target) const {
     constexpr int64_t kLeast = 64 << 10, kMost = 32 << 20, kShortestPart = 256;
     constexpr double kLargeProducts = 1 << 30;
@@ -221,12 +221,12 @@ private:
     bool isLarge = work.getProducts() >= kLargeProducts;
     int64_t splits = parts > 1 ? 1 : work.k / kShortestPart;
     if (!isLarge)
-      splits = std::min(splits, 2 * countProcessorsPerTile(target));
+      splits = std::min(splits, 2 * countSmsPerTile(target));
     return std::min(kMost, (isLarge ? 16 : 1) * kLeast +
                                (splits > 1) * 4 * splits * work.batch * work.m * work.n);
   }
 
-  /// Into how many parts to cut a long sum whose few tiles would leave most processors idle. They
+  /// Into how many parts to cut a long sum whose few tiles would leave most SMs idle. They
   /// form a batch, and the next kernel adds them up.
   int64_t countParts(const TargetInfo &target) const {
     bool isNarrow = isa<BFloat16Type, Float16Type>(input);
@@ -238,7 +238,7 @@ private:
     constexpr int64_t kFewBytes = 1 << 20;
     int64_t bytes = (work.m + work.n) * work.k * input.getIntOrFloatBitWidth() / 8;
     int64_t affordable = std::max(kFewBytes, bytes / 8) / (4 * work.m * work.n);
-    int64_t count = std::min({countProcessorsPerTile(target), work.k / shortestPart, affordable});
+    int64_t count = std::min({countSmsPerTile(target), work.k / shortestPart, affordable});
     while (count > 1 && work.k % (count * getGranule(input)))
       --count;
     return count > 2 ? count : 1;

@@ -1,2 +1,2 @@
 hlogpu_library(HloGpuSortTransforms ExpandSorts.cpp RadixLayout.cpp RadixSort.cpp RowSorter.cpp SortKey.cpp
-  LINKS HloGpuAnalysis HloGpuHloToLinalg)
+  LINKS HloGpuSchedule HloGpuSemantics)

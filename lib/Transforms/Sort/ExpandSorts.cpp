@@ -9,8 +9,8 @@
 #include "RadixLayout.h"
 #include "RowSorter.h"
 
-#include "HloGpu/Conversion/HloToLinalg.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 

@@ -3,7 +3,7 @@
 #include "RadixLayout.h"
 #include "RowSorter.h"
 
-#include "HloGpu/Analysis/SortLimits.h"
+#include "HloGpu/Schedule/SortLimits.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -29,7 +29,7 @@ RadixLayout::RadixLayout(kernel::SortOp op, const TargetInfo &target)
   int64_t most = std::min(kMostHeld, room / std::max<int64_t>(bytes, 1));
   if (most < 1 || rows * length < 1)
     return;
-  int64_t threads = residentBlocks * target.processors * kDigits;
+  int64_t threads = residentBlocks * target.sms * kDigits;
   int64_t waves = divideCeilSigned(rows * length, most * threads);
   held = std::clamp(divideCeilSigned(rows * length, waves * threads), std::min(kFewestHeld, most),
                     most);

@@ -21,7 +21,7 @@ struct RadixLayout {
   llvm::SmallVector<unsigned> compared, moved;
   /// The bytes moved for one position, the positions of a thread, and the tiles of a row.
   int64_t bytes = 0, held = 0, tiles = 0;
-  /// The blocks that move tiles on one processor.
+  /// The blocks that move tiles on one SM.
   int64_t residentBlocks = 2;
 };
 

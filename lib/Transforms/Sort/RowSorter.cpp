@@ -1,7 +1,7 @@
 #include "RowSorter.h"
 
-#include "HloGpu/Analysis/SortLimits.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Schedule/SortLimits.h"
 
 #include <bit>
 

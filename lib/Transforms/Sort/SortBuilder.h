@@ -1,7 +1,7 @@
 #ifndef HLOGPU_LIB_TRANSFORMS_SORT_SORTBUILDER_H
 #define HLOGPU_LIB_TRANSFORMS_SORT_SORTBUILDER_H
 
-#include "../../Conversion/HloToLinalg/TensorBuilder.h"
+#include "HloGpu/Semantics/TensorBuilder.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"

@@ -5,7 +5,7 @@
 
 namespace hlogpu::kernel {
 
-/// On a `kernel.dispatch` or a `gpu.func`: how many of its blocks should fit one processor. The
+/// On a `kernel.dispatch` or a `gpu.func`: how many of its blocks should fit one SM. The
 /// assembler takes the registers that this leaves, and no more.
 constexpr llvm::StringLiteral kResidentBlocksAttr = "kernel.resident_blocks";
 

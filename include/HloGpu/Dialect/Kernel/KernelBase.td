@@ -30,7 +30,7 @@ class Kernel_Attr<string name, string attrMnemonic> : AttrDef<Kernel_Dialect, na
 }
 
 def Kernel_SplitAttr : Kernel_Attr<"Split", "split"> {
-  let summary = "How one axis of a kernel's space is spread over the machine";
+  let summary = "How one axis of a kernel's domain is spread over the machine";
   let description = [{
     From the innermost level outwards: a thread takes `vector` neighbouring positions, `threads`
     threads sit side by side, each does so `steps` times with everything in registers, and
@@ -47,19 +47,44 @@ def Kernel_SplitAttr : Kernel_Attr<"Split", "split"> {
   let genVerifyDecl = 1;
 }
 
+def Kernel_DomainAttr : Kernel_Attr<"Domain", "domain"> {
+  let summary = "The points at which one part of a fusion computes some of its results";
+  let description = [{
+    The part computes the fusion's `results` with these numbers. It sees their elements, in
+    row-major order, as an array of `shape`. The `outer` axis runs over the listed dimensions of
+    that array, the last one fastest, and the `inner` axis over the remaining ones.
+
+    If the domain `combines`, it is that of a reduction, scan or sort. The shape is then the number
+    of its rows and the number of elements that each row combines. A `batched` domain stands for
+    several tensors that get the same work, and has the shape of the largest.
+
+    ```mlir
+    #kernel.domain<results = [0], shape = [16384, 4096], outer = [0], combines = true>
+    ```
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$results, "::mlir::DenseI64ArrayAttr":$shape,
+                        "::mlir::DenseI64ArrayAttr":$outer,
+                        DefaultValuedParameter<"bool", "false">:$combines,
+                        DefaultValuedParameter<"bool", "false">:$batched);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
+}
+
 def Kernel_ScheduleAttr : Kernel_Attr<"Schedule", "schedule"> {
   let summary = "How one part of a fusion runs";
   let description = [{
-    A part's space has two axes. Neighbouring threads differ along the `inner` one. With
+    A part's `domain` has two axes. Neighbouring threads differ along the `inner` one. With
     `exchange`, reads that are contiguous along the `outer` axis are made by neighbouring threads
-    too, and handed over through shared memory.
+    too, and handed over through shared memory. Where the domain is left out, `hlogpu-schedule`
+    adds one that the splits fit.
 
     ```mlir
     #kernel.schedule<outer = <blocks = 16384>, inner = <steps = 2, threads = 256, vector = 8>>
     ```
   }];
   let parameters = (ins "SplitAttr":$outer, "SplitAttr":$inner,
-                        DefaultValuedParameter<"bool", "false">:$exchange);
+                        DefaultValuedParameter<"bool", "false">:$exchange,
+                        OptionalParameter<"DomainAttr">:$domain);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -3,17 +3,17 @@
 
 include "HloGpu/Dialect/Kernel/KernelMatrixOps.td"
 
-// Each gate is one word of shared memory.
+// Each mbarrier is one word of shared memory.
 def Kernel_Gates : MemRefRankOf<[I64], [1]>;
 
 def Kernel_GateOp : Kernel_Op<"gate"> {
-  let summary = "Sets up a gate, through which some warps of a block hand data to others";
+  let summary = "Sets up an mbarrier, through which some warps of a block hand data to others";
   let description = [{
-    A gate counts arrivals in rounds, from round 0 on. Each ends with the given number of them. One
+    An mbarrier counts arrivals in rounds, from round 0 on. Each ends with the given number of them. One
     thread sets it up, and a `gpu.barrier` comes before any other use.
 
     ```mlir
-    kernel.gate %gates[%i] for 8 : memref<4xi64, #gpu.address_space<workgroup>>
+    kernel.gate %mbarriers[%i] for 8 : memref<4xi64, #gpu.address_space<workgroup>>
     ```
   }];
   let arguments = (ins Kernel_Gates:$gates, Index:$index,
@@ -22,13 +22,13 @@ def Kernel_GateOp : Kernel_Op<"gate"> {
 }
 
 def Kernel_ArriveOp : Kernel_Op<"arrive"> {
-  let summary = "One arrival at a gate, of all lanes of a warp or of one thread `alone`";
+  let summary = "One arrival at an mbarrier, of all lanes of a warp or of one thread `alone`";
   let arguments = (ins Kernel_Gates:$gates, Index:$index, UnitAttr:$alone);
   let assemblyFormat = "$gates `[` $index `]` attr-dict `:` type($gates)";
 }
 
 def Kernel_PassOp : Kernel_Op<"pass"> {
-  let summary = "Waits until a round of a gate has ended";
+  let summary = "Waits until a round of an mbarrier has ended";
   let description = [{
     Afterwards, all that the arrivals of that round did before is done. Only the round's `parity`
     is given, so it must be the current one or the one before. Round -1 has always ended.
@@ -69,10 +69,10 @@ def Kernel_BulkCopyOp : Kernel_Op<"bulk_copy"> {
   let description = [{
     The tile starts at the three coordinates, and has zeros past the end of its matrix. It lands
     swizzled at `slot` in the tiles of the `kernel.tensor_map`, and then counts as one arrival at
-    the gate.
+    the mbarrier.
 
     ```mlir
-    kernel.bulk_copy %map[%matrix, %line, %position] to %slot then %gates[%i]
+    kernel.bulk_copy %map[%matrix, %line, %position] to %slot then %mbarriers[%i]
         : memref<4xi64, #gpu.address_space<workgroup>>
     ```
   }];

@@ -43,6 +43,10 @@ mlir::Type getStorageType(mlir::Type element);
 /// The flat buffer through which a kernel sees a tensor.
 mlir::MemRefType getBufferType(mlir::Type tensor);
 
+/// Checks what a region of the op takes, and what its `kernel.yield` gives back.
+mlir::LogicalResult verifySignature(mlir::Operation *op, mlir::TypeRange arguments,
+                                    mlir::TypeRange results, unsigned region = 0);
+
 /// Replaces a fusion by the ops in it.
 void inlineFusion(FusionOp fusion);
 

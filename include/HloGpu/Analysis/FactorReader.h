@@ -1,0 +1,37 @@
+#ifndef HLOGPU_ANALYSIS_FACTORREADER_H
+#define HLOGPU_ANALYSIS_FACTORREADER_H
+
+#include "HloGpu/Analysis/ProductReader.h"
+
+namespace hlogpu {
+
+/// Looks at the values and the accesses of a product whose axes are known.
+class FactorReader {
+public:
+  FactorReader(ProductReader &reader, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target)
+      : reader(reader), plan(reader.plan), graph(reader.graph), buffers(buffers), target(target) {}
+
+  /// The factors, and an attention's weights `left`, take the narrow type that they were all
+  /// widened from. A byte fits any float.
+  void chooseElement(NodeId left);
+  /// Decides how a factor gets into shared memory.
+  void describe(Factor &factor);
+  /// Whether most of the data that some loads or offsets reach lies closer together along `first`.
+  bool prefersFirst(llvm::ArrayRef<NodeId> accesses, Dim first, Dim second) const;
+  /// Those that each point of two axes takes.
+  double countInstructions(llvm::ArrayRef<NodeId> roots, Dim first, Dim second) const;
+
+private:
+  std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
+  std::optional<Factor::Matrices> findMatrices(const Factor &factor) const;
+
+  ProductReader &reader;
+  ProductPlan &plan;
+  ScalarGraph &graph;
+  llvm::ArrayRef<Buffer> buffers;
+  const TargetInfo &target;
+};
+
+} // namespace hlogpu
+
+#endif // HLOGPU_ANALYSIS_FACTORREADER_H

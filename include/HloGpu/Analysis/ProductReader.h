@@ -1,0 +1,84 @@
+#ifndef HLOGPU_ANALYSIS_PRODUCTREADER_H
+#define HLOGPU_ANALYSIS_PRODUCTREADER_H
+
+#include "HloGpu/Analysis/StageReader.h"
+
+#include "HloGpu/Analysis/ProductPlan.h"
+
+namespace hlogpu {
+
+/// The value of a float constant.
+std::optional<double> getNumber(const Node &node);
+
+/// Reads a fusion into a graph in which each long reduction is a *hole*: a node that stands for one
+/// of its results. What a hole combines is read on request, along an axis of the caller's choice.
+class ProductReader {
+public:
+  ProductReader(const FusionScope &scope, llvm::SmallVectorImpl<Buffer> &buffers, ProductPlan &plan,
+                int64_t depth);
+
+  struct Hole {
+    mlir::linalg::LinalgOp stage;
+    Indices indices;
+  };
+
+  NodeId read(mlir::Value tensor, const Indices &indices) { return stages.read(tensor, indices); }
+  const std::string &getFailure() const { return stages.getFailure(); }
+  Nodes findHoles(llvm::ArrayRef<NodeId> roots) const;
+  const Hole &getHole(NodeId id) const { return holes.at(id); }
+  Axis addAxis(int64_t extent) { return {graph.algebra.addVariable({0, extent - 1}), extent}; }
+
+  /// The term along `axis`, if the node is a hole that combines such terms with a `Combiner`,
+  /// starting from `initial`.
+  template <typename... Combiners>
+  std::optional<NodeId> readTerm(NodeId id, const Axis &axis, double initial) {
+    std::optional<NodeId> update = readUpdate(id, axis, initial);
+    if (!update || !graph[*update].template applies<Combiners...>())
+      return std::nullopt;
+    return graph[*update].operands[graph[*update].operands[0] == id];
+  }
+  /// The same for the two factors of a contraction.
+  std::optional<std::array<NodeId, 2>> readFactors(NodeId id, const Axis &axis);
+
+  ProductPlan &plan;
+  ScalarGraph &graph;
+
+private:
+  /// The hole, combined with one more term.
+  std::optional<NodeId> readUpdate(NodeId id, const Axis &axis, double initial);
+
+  StageReader stages;
+  llvm::DenseMap<NodeId, Hole> holes;
+};
+
+/// Recognises a softmax of a product along the plan's depth.
+class SoftmaxMatcher {
+public:
+  explicit SoftmaxMatcher(ProductReader &reader) : reader(reader), graph(reader.graph) {}
+
+  /// Gives the plan its features, and the keys as its first factor. Factors are as wide as the sum.
+  std::optional<Softmax> match(NodeId weight);
+  /// Whether a hole is the sum of the weights' numerators.
+  bool isTotal(NodeId hole);
+  /// Completes a softmax with its scores and the ranges of its keys.
+  void complete(Softmax &softmax);
+
+private:
+  /// Steps back through conversions between floats, and through selects by `live` if asked.
+  NodeId skip(NodeId id, bool skipsLive = true) const;
+  /// Whether a term is `value`, and `fill` for the keys that are not live.
+  bool isTermOf(std::optional<NodeId> term, NodeId value, double fill) const;
+
+  ProductReader &reader;
+  ScalarGraph &graph;
+  NodeId numerator = 0;
+  /// Where it is false, a key takes no part at all, like those past a bounded dimension.
+  std::optional<NodeId> live;
+};
+
+/// Sets the ranges of the keys from the masks in the score, which has `live` as one more.
+void findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_ANALYSIS_PRODUCTREADER_H

@@ -1,0 +1,122 @@
+// The ops that combine many points, and with them the whole dialect.
+
+#ifndef HLOGPU_TILE_OPS
+#define HLOGPU_TILE_OPS
+
+include "HloGpu/Dialect/Tile/TileKernelOps.td"
+include "HloGpu/Dialect/Tile/TilePointOps.td"
+
+/// The threads along one axis of a part compute it together.
+class Tile_AxisOp<string mnemonic, list<Trait> traits = []> : Tile_Op<mnemonic, traits # [
+    RecursiveMemoryEffects, HasParent<"PartOp">, AllTypesMatch<["values", "results"]>]> {
+  let results = (outs Variadic<Tile_Scalar>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $values `along` $axis attr-dict `:` type($values) `->` type($results) $body
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ReduceOp : Tile_AxisOp<"reduce", [SameVariadicOperandSize]> {
+  let summary = "Combines values along an axis, in any order";
+  let description = [{
+    The body takes two sets of values and yields their combination. The `inits` stand in for missing
+    elements too, unless the `neutral` element is given. With `rescales`, the first result is a
+    maximum, and the others are sums that are kept relative to it.
+
+    ```mlir
+    %sum = tile.reduce %x along %j from %zero {neutral = 0.0 : f32} : f32 -> f32 {
+    ^bb0(%a: f32, %b: f32):
+      %0 = arith.addf %a, %b : f32
+      kernel.yield %0 : f32
+    }
+    ```
+  }];
+  let arguments = (ins Index:$axis, Variadic<Tile_Scalar>:$inits, Variadic<Tile_Scalar>:$values,
+                       OptionalAttr<TypedAttrInterface>:$neutral, UnitAttr:$rescales);
+  let assemblyFormat = [{
+    $values `along` $axis `from` $inits attr-dict `:` type($values) `->` type($results)
+    `` custom<SameTypes>(ref(type($values)), type($inits)) $body
+  }];
+}
+
+def Tile_ScanOp : Tile_AxisOp<"scan"> {
+  let summary = "The running combination of values along an axis, from its start or `backward`";
+  let arguments = (ins Index:$axis, Variadic<Tile_Scalar>:$values, UnitAttr:$backward);
+}
+
+def Tile_SortOp : Tile_AxisOp<"sort"> {
+  let summary = "Orders values along an axis";
+  let description = [{
+    The body compares two sets of values, as that of `kernel.short_sort` does. Only the first
+    `needed` positions of the results are defined. Rows that are `bitonic` rise and then fall already.
+  }];
+  let arguments = (ins Index:$axis, Variadic<Tile_Scalar>:$values, Tile_Count:$needed,
+                       UnitAttr:$bitonic);
+}
+
+def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, AllTypesMatch<["inits", "results"]>]> {
+  let summary = "A loop that one thread runs at each point";
+  let description = [{
+    The body takes a counter and the state, and yields the next state. A `conditional` loop ignores
+    its counter and ends once the last value of its state is false, so that `trips` is only an
+    estimate. A loop that only adds floats, in any order, counts the `terms` of one trip.
+  }];
+  let arguments = (ins Tile_Count:$trips, Variadic<Tile_Scalar>:$inits, UnitAttr:$conditional,
+                       OptionalAttr<Tile_Count>:$terms);
+  let results = (outs Variadic<Tile_Scalar>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $trips `(` $inits `)` attr-dict `:` functional-type($inits, $results) $body
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def Tile_ProductOp : Tile_Op<"product", [RecursiveMemoryEffects, HasParent<"PartOp">]> {
+  let summary = "One element of a matrix product";
+  let description = [{
+    The body takes a position along the `depth` and yields two factors. The first does not depend
+    on the column, and the second not on the row. With `tf32`, f32 factors may be rounded to TF32.
+  }];
+  let arguments = (ins Tile_Count:$depth, UnitAttr:$tf32);
+  let results = (outs Tile_Scalar:$sum);
+  let regions = (region SizedRegion<1>:$factors);
+  let assemblyFormat = "$depth attr-dict `:` type($sum) $factors";
+  let hasRegionVerifier = 1;
+}
+
+def Tile_AttentionOp : Tile_Op<"attention", [RecursiveMemoryEffects, HasParent<"PartOp">]> {
+  let summary = "One element of a product whose left factor is a softmax of another product";
+  let description = [{
+    The region `factors` takes a key and a feature, and yields the elements of the query and the
+    key there. The region `terms` takes a key and the sum of those products. It yields the score,
+    the element of the values, and optionally whether the key takes part at all. The result is the
+    sum of the values, each weighted by `exp(score - maximum)`. If the op is `normalized`, that is
+    divided by the sum of the weights. No score is ever stored.
+  }];
+  let arguments = (ins Tile_Count:$keys, Tile_Count:$features, UnitAttr:$tf32, UnitAttr:$normalized);
+  let results = (outs F32:$sum);
+  let regions = (region SizedRegion<1>:$factors, SizedRegion<1>:$terms);
+  let assemblyFormat = [{
+    $keys `by` $features attr-dict `factors` $factors `terms` $terms
+  }];
+  let hasRegionVerifier = 1;
+}
+
+class Tile_StatisticOp<string mnemonic> : Tile_Op<mnemonic, [NoMemoryEffect, HasParent<"PartOp">,
+    PredOpTrait<"its operand comes from a tile.attention",
+                CPred<"getAttention().getDefiningOp<AttentionOp>()">>]> {
+  let arguments = (ins F32:$attention);
+  let results = (outs AnyFloat:$result);
+  let assemblyFormat = "`of` $attention attr-dict `:` type($result)";
+}
+
+def Tile_MaximumOp : Tile_StatisticOp<"maximum"> {
+  let summary = "The highest score in a row of an attention";
+}
+
+def Tile_TotalOp : Tile_StatisticOp<"total"> {
+  let summary = "The sum of the weights in a row of an attention";
+}
+
+#endif // HLOGPU_TILE_OPS

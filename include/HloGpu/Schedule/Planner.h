@@ -1,0 +1,41 @@
+#ifndef HLOGPU_SCHEDULE_PLANNER_H
+#define HLOGPU_SCHEDULE_PLANNER_H
+
+#include "HloGpu/Analysis/ProductPlan.h"
+
+namespace hlogpu {
+
+/// Plans a fusion with the given schedules, or else with the best that the cost model finds.
+/// The error says why the fusion cannot be one kernel, or why a schedule was refused.
+llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOptions &options,
+                                      llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
+llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
+mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
+
+/// A part, and then its schedules for ever shorter run-time sizes of a reduced axis.
+struct ShorterVersions {
+  AxisId axis = kInner;
+  std::vector<Part> parts = {};
+  /// The blocks that fit an SM under the hungriest of them.
+  int64_t residentBlocks = 0;
+};
+/// Empty unless threads that are laid out for the bound would waste much time on short rows.
+ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,
+                                    const PlanOptions &options);
+
+/// Plans a fusion whose results all follow element-wise from one product, with the given tiling or
+/// else the best that the cost model finds.
+llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptions &options,
+                                       kernel::TilingAttr tiling = {});
+
+/// Sets the tiling of a plan, which needs no graph for that. Returns its time for `bytes` of
+/// arguments.
+llvm::Expected<double> chooseTiling(ProductPlan &plan, double bytes, const TargetInfo &target,
+                                    kernel::TilingAttr given = {});
+
+/// The time to move a kernel's arguments, which the cache may hold.
+double getMemoryMicroseconds(double bytes, const TargetInfo &target);
+
+} // namespace hlogpu
+
+#endif // HLOGPU_SCHEDULE_PLANNER_H

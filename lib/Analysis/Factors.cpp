@@ -1,0 +1,153 @@
+//===- Factors.cpp - How the factors of a product reach their tiles -------===//
+
+#include "HloGpu/Analysis/FactorReader.h"
+
+#include "HloGpu/Analysis/Demands.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+void FactorReader::chooseElement(NodeId left) {
+  auto isByte = [&](const Node &node) {
+    return node.applies<arith::SIToFPOp, arith::UIToFPOp>() &&
+           graph[node.operands[0]].type.getIntOrFloatBitWidth() <= 8;
+  };
+  Nodes values = llvm::map_to_vector<4>(plan.getFactors(), std::mem_fn(&Factor::value));
+  values.push_back(left);
+  llvm::SmallSetVector<Type, 2> types;
+  for (NodeId id : values)
+    if (!isByte(graph[id]))
+      types.insert(
+          graph[graph[id].applies<arith::ExtFOp, arith::ExtSIOp>() ? graph[id].operands[0] : id]
+              .type);
+  plan.element = graph[plan.sum].type;
+  if (types.size() != 1 || types[0] == plan.element || types[0].isInteger(1) ||
+      kernel::getSumType(types[0]) != plan.element)
+    return;
+  plan.element = types[0];
+  for (Factor *factor : plan.getFactors()) {
+    Node wide = graph[factor->value];
+    factor->value = isByte(wide) ? graph.getApply(wide.name->getStringRef(), plan.element,
+                                                  wide.operands, wide.loc)
+                                 : wide.operands[0];
+  }
+}
+
+bool FactorReader::prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const {
+  constexpr int64_t kSteps = 7;
+  double balance = 0;
+  for (NodeId id : accesses) {
+    auto getDistance = [&](Dim dim) {
+      const Axis &axis = plan.axes[dim];
+      int64_t steps = std::min(kSteps, axis.extent - 1);
+      auto getOffset = [&](int64_t position) {
+        return graph.algebra.evaluate(graph[id].index, [&](AtomId variable) {
+          return variable == axis.variable ? position : 0;
+        });
+      };
+      double distance = std::abs(double(getOffset(steps)) - double(getOffset(0)));
+      return distance == 0 ? INFINITY : distance / double(steps);
+    };
+    bool isLoad = graph[id].kind == Node::Load;
+    balance +=
+        (isLoad ? double(buffers[graph[id].number].getBytes()) : 1) *
+        ((getDistance(first) < getDistance(second)) - (getDistance(second) < getDistance(first)));
+  }
+  return balance > 0;
+}
+
+/// A node's index at the start of an aligned vector, if it moves by `stride` within each.
+std::optional<IndexExpr> FactorReader::getVectorStart(NodeId id, Dim dim, int64_t vector,
+                                                      int64_t stride) {
+  const Axis &axis = plan.axes[dim];
+  Axis major = reader.addAxis(axis.extent / vector), minor = reader.addAxis(vector);
+  IndexExpr start = graph.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) {
+    return variable == axis.variable ? major.getPosition() * vector + minor.getPosition()
+                                     : IndexExpr::ofAtom(variable);
+  }) - minor.getPosition() * stride;
+  if (llvm::is_contained(graph.algebra.getVariables(start), minor.variable))
+    return std::nullopt;
+  return start;
+}
+
+double FactorReader::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const {
+  // Scores are loaded as the matrix unit scatters them, and all else in whole vectors.
+  double perLoad = plan.softmax && first == kRow && second == kDepth ? 7 : 0.5;
+  double count = 0;
+  for (NodeId id : graph.collect(roots))
+    if (plan.dependsOn(id, first) && plan.dependsOn(id, second))
+      count += graph[id].kind == Node::Load ? perLoad : getInstructions(graph[id]);
+  return count;
+}
+
+std::optional<Factor::Matrices> FactorReader::findMatrices(const Factor &factor) const {
+  const Node &load = graph[*factor.copied];
+  const Axis &lines = plan.axes[factor.getLines()], &along = plan.axes[factor.getContiguous()];
+  int64_t pitch = load.index.getCoefficient(lines.variable);
+  IndexExpr start = load.index - lines.getPosition() * pitch - along.getPosition();
+  int64_t stride = start == 0 ? pitch * lines.extent : start.getDivisor();
+  auto varies = [&](AtomId variable) {
+    std::optional<NodeId> source = graph.getSource(variable);
+    return llvm::any_of(std::array{lines.variable, along.variable}, [&](AtomId axis) {
+      return variable == axis || (source && graph[*source].dependsOn(axis));
+    });
+  };
+  if (!factor.conditions.empty() || pitch < 1 || pitch % factor.vector || stride % factor.vector ||
+      factor.vector * plan.getElementBytes() < target.vectorBytes ||
+      llvm::any_of(graph.algebra.getVariables(start), varies) ||
+      !graph.algebra.getRange(load.index).isWithin(0, buffers[load.number].size - 1))
+    return std::nullopt;
+  int64_t count = graph.algebra.getRange(start).max / stride + 1;
+  if (std::max({count, lines.extent, along.extent}) > INT32_MAX / 2)
+    return std::nullopt;
+  return Factor::Matrices{count, stride, pitch};
+}
+
+void FactorReader::describe(Factor &factor) {
+  Nodes loads = llvm::filter_to_vector<4>(graph.collect(factor.value),
+                                          [&](NodeId id) { return graph[id].kind == Node::Load; });
+  factor.isTransposed = prefersFirst(loads, factor.kept, factor.summed);
+  Dim along = factor.getContiguous();
+  int64_t narrowest = plan.getElementBytes();
+  for (NodeId id : loads)
+    if (plan.dependsOn(id, along) && (plan.dependsOn(id, factor.getLines()) || loads.size() == 1)) {
+      int64_t bytes = buffers[graph[id].number].getElementBytes();
+      narrowest = std::min(narrowest, bytes);
+      factor.bytes += double(bytes);
+    }
+  factor.vector = target.vectorBytes / narrowest;
+  factor.instructions = countInstructions(factor.value, factor.kept, factor.summed);
+
+  NodeId source = factor.value;
+  Nodes conditions;
+  for (; graph[source].applies<arith::SelectOp>(); source = graph[source].operands[1]) {
+    if (isLiveValue(graph[source]))
+      continue;
+    const Node &fill = graph[graph[source].operands[2]];
+    if (fill.kind != Node::Constant ||
+        !(matchPattern(fill.attribute, m_PosZeroFloat()) || matchPattern(fill.attribute, m_Zero())))
+      return;
+    conditions.push_back(graph[source].operands[0]);
+  }
+  if (!target.hasAsyncCopy || graph[source].kind != Node::Load)
+    return;
+  std::vector<NodeId> uniform = graph.collect(
+      llvm::to_vector(llvm::concat<const NodeId>(conditions, graph[source].operands)));
+  constexpr int64_t kShortestCopy = 4;
+  for (int64_t vector = factor.vector; vector * plan.getElementBytes() >= kShortestCopy;
+       vector /= 2) {
+    std::optional<IndexExpr> start =
+        plan.axes[along].extent % vector ? std::nullopt : getVectorStart(source, along, vector, 1);
+    if (start && start->getDivisor() % vector == 0 && llvm::all_of(uniform, [&](NodeId id) {
+          return getVectorStart(id, along, vector, 0).has_value();
+        })) {
+      factor.vector = vector;
+      factor.copied = source;
+      factor.conditions = conditions;
+      factor.matrices = findMatrices(factor);
+      return;
+    }
+  }
+}

@@ -1,7 +1,0 @@
-hlogpu_library(HloGpuLinalgToSCF
-  ExchangeEmitter.cpp InPlace.cpp KeyEmitter.cpp LimitEmitter.cpp
-  LinalgToSCF.cpp MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ReductionEmitter.cpp
-  ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp
-  VariantEmitter.cpp
-  AttentionEmitter.cpp BulkEmitter.cpp ProductEmitter.cpp ResultEmitter.cpp TileEmitter.cpp TreeLoop.cpp
-  LINKS HloGpuAnalysis)

@@ -1,0 +1,287 @@
+//===- ProductEmitter.cpp - The blocks of a product, and their tiles ------===//
+
+#include "ProductEmitter.h"
+
+#include "BulkEmitter.h"
+#include "KeyEmitter.h"
+#include "TreeLoop.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+static IndexExpr emitSize(const TileContext &context, Dim dim, const Limit &limit) {
+  ThreadBuilder &b = context.b;
+  int64_t most = std::min<int64_t>(
+      INT32_MAX, limit.period
+                     ? limit.period
+                     : llvm::divideCeilSigned(context.plan.axes[dim].extent, limit.stride));
+  Fragment anywhere{{Step{Indices(1)}, Step{Indices(1)}}};
+  Value size =
+      b.getDense(MatrixEmitter(context, kRow, kColumn, {limit.size})->get(limit.size, anywhere));
+  size = arith::MaxSIOp::create(b, size, arith::ConstantIntOp::create(b, 0, 32));
+  size = arith::MinSIOp::create(b, size, arith::ConstantIntOp::create(b, most, 32));
+  return b.bind(Element{size}, {0, most});
+}
+
+/// Whether the block's tile has more than padding; null if that is certain. With a period, the next
+/// live position after the tile's first may be the start of the next period.
+static Value emitIsLive(const TileContext &context) {
+  ThreadBuilder &b = context.b;
+  Value isLive;
+  for (Dim dim : {kBatch, kRow, kColumn})
+    for (const Limit &limit : context.plan.limits[dim]) {
+      int64_t span = limit.stride * limit.period, tile = context.plan.getTile(dim);
+      if (span && tile > span)
+        continue;
+      IndexExpr first = span ? b.algebra.mod(context.origin[dim], span) : context.origin[dim];
+      Value holds = b.emitTest(emitSize(context, dim, limit) * limit.stride - 1 - first);
+      if (span % tile != 0)
+        holds = arith::OrIOp::create(b, holds, b.emitTest(first + tile - 1 - span));
+      isLive = isLive ? arith::AndIOp::create(b, isLive, holds) : holds;
+    }
+  return isLive;
+}
+
+/// The tiles along the depth that hold any terms.
+static TileRange findTerms(const TileContext &context) {
+  const ProductPlan &plan = context.plan;
+  if (plan.limits[kDepth].empty())
+    return {0, plan.countTiles(kDepth)};
+  const Limit &limit = plan.limits[kDepth].front();
+  IndexExpr size = emitSize(context, kDepth, limit) * limit.stride;
+  return {0, context.b.algebra.floorDiv(size + plan.tiling.depth - 1, plan.tiling.depth)};
+}
+
+static Sums multiply(const TileContext &context, const Feed &feed) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  Location loc = plan.part.graph[plan.sum].loc;
+  b.setLoc(loc);
+  auto type = VectorType::get(context.getSumLayout().size(), kernel::getSumType(plan.element));
+  Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(type));
+  auto step = [&](ValueRange stages, const IndexExpr &, ValueRange sums) {
+    b.setLoc(loc);
+    return SmallVector<Value>{
+        kernel::MmaOp::create(b, type, sums[0], context.tiles, stages[0], stages[1], plan.element,
+                              plan.tiling.getAttr(b.getContext()), plan.factors[0].isTransposed,
+                              plan.factors[1].isTransposed)};
+  };
+  TileRange own = splitTiles(context, findTerms(context));
+  // A matrix unit's sums have no registers to spare, and its factors are short of bits anyway.
+  constexpr int64_t kLongestChain = 1024;
+  int64_t tiles = llvm::divideCeilSigned(kLongestChain, plan.tiling.depth);
+  if (plan.tiling.unit != kernel::MatrixUnit::Fma || plan.element.isInteger() ||
+      plan.getTrips() <= tiles)
+    return {.sums = Lanes::of(feed.run(own, zeros, step)[0]), .tiles = own.count};
+  auto addRun = [&](const IndexExpr &run, ValueRange sums) {
+    Value count = arith::MinSIOp::create(b, b.emit(own.count - run * tiles), b.emit(tiles));
+    TileRange range{own.first + run * tiles, b.bind(count, {1, tiles})};
+    return addGroup(b, sums, [&](ValueRange start) { return feed.run(range, start, step); });
+  };
+  IndexExpr runs = b.algebra.floorDiv(own.count + tiles - 1, tiles);
+  return {.sums = Lanes::of(b.loop(runs, zeros, addRun)[0]), .tiles = own.count};
+}
+
+static Sums emitSums(const TileContext &context, const Feed &feed) {
+  return context.plan.softmax ? emitAttention(context, feed) : multiply(context, feed);
+}
+
+/// As variables of their own, coordinates keep the terms of an offset small.
+static Indices split(ThreadBuilder &b, const IndexExpr &number, ArrayRef<int64_t> shape) {
+  Indices digits = b.algebra.delinearize(number, shape);
+  for (auto [digit, size] : llvm::zip_equal(digits, shape))
+    digit = b.bind(b.emit(digit), {0, size - 1});
+  return digits;
+}
+
+/// Blocks that run together share the larger factor's tile in the cache. An attention starts with
+/// its last rows, which see the most keys under a causal mask.
+static void moveTo(TileContext &context, const IndexExpr &tile) {
+  const ProductPlan &plan = context.plan;
+  std::array order{kBatch, kRow, kColumn};
+  if (!plan.softmax && plan.countTiles(kRow) < plan.countTiles(kColumn))
+    std::swap(order[1], order[2]);
+  auto counts = llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); });
+  for (auto [dim, digit, count] : llvm::zip_equal(order, split(context.b, tile, counts), counts))
+    context.origin[dim] =
+        (plan.softmax && dim == kRow ? count - 1 - digit : digit) * plan.getTile(dim);
+}
+
+/// Gets a block's turn, the number of its tile, and the loop's state.
+using TurnBody = function_ref<SmallVector<Value>(const IndexExpr &, const IndexExpr &, ValueRange)>;
+
+/// The tiles of an attention get shorter and shorter, so every other turn hands them out backwards.
+/// The last one, which may be incomplete, does not.
+static void emitTurns(const TileContext &context, const IndexExpr &block, ValueRange state,
+                      TurnBody body) {
+  ThreadBuilder &b = context.b;
+  int64_t tiles = context.plan.countResultTiles(), blocks = context.plan.getBlocks();
+  b.loop(b.algebra.floorDiv(tiles + blocks - 1 - block, blocks), state,
+         [&](const IndexExpr &turn, ValueRange before) {
+           IndexExpr place = block, left = (tiles - 1) / blocks - turn;
+           if (context.plan.softmax && tiles > blocks) {
+             Value isBackwards = b.emitTest(b.algebra.mod(left, 2) - 1);
+             Value backwards = b.emit(blocks - 1 - block);
+             place = b.bind(arith::SelectOp::create(b, isBackwards, backwards, b.emit(block)),
+                            {0, blocks - 1});
+           }
+           return body(turn, turn * blocks + place, before);
+         });
+}
+
+/// All threads fill the stages, and all multiply.
+static void emitTogether(TileContext &context, const IndexExpr &block) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  auto emitPart = [&](const IndexExpr &number) {
+    Indices place = split(b, number, {plan.countResultTiles(), plan.tiling.splits});
+    moveTo(context, place[0]);
+    context.split = place[1];
+    b.guard(emitIsLive(context), [&] {
+      if (plan.softmax)
+        TileEmitter(context, plan.softmax->queries, 0).fillOnce();
+      auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
+        return emitTrips(context, range, state, body);
+      };
+      auto vote = [&](Value condition) {
+        castVote(context, condition, context.tiles, plan.getQueriesSize());
+        gpu::BarrierOp::create(b);
+        Value any = countVotes(context, context.tiles, plan.getQueriesSize());
+        gpu::BarrierOp::create(b);
+        return any;
+      };
+      handOverAndStore(context, emitSums(context, {run, vote}), place[0]);
+    });
+  };
+  if (plan.getBlocks() >= plan.countResultTiles())
+    return emitPart(block);
+  emitTurns(context, block, {}, [&](const IndexExpr &, const IndexExpr &tile, ValueRange) {
+    emitPart(tile);
+    gpu::BarrierOp::create(b);
+    return SmallVector<Value>();
+  });
+}
+
+namespace {
+
+/// A block whose last warps fill the stages for the others. Since only mbarriers join the two
+/// sides, the next tile's factors arrive while the results of this one are stored.
+class Roles {
+public:
+  Roles(TileContext &context, const IndexExpr &block)
+      : context(context), b(context.b), plan(context.plan), block(block),
+        factors(context, plan.factors, plan.getQueriesSize(), plan.tiling.stages) {
+    if (plan.softmax)
+      queries.emplace(context, plan.softmax->queries, 0, 1);
+    if (plan.softmax && plan.softmax->mayGoBack())
+      ballot.emplace(context);
+    gpu::BarrierOp::create(b);
+  }
+
+  void produce();
+  void consume();
+
+private:
+  /// `body` gets the turn and the fillings before it, and returns the number of its own.
+  void forEachTile(function_ref<IndexExpr(const IndexExpr &, const IndexExpr &)> body);
+
+  TileContext &context;
+  ThreadBuilder &b;
+  const ProductPlan &plan;
+  IndexExpr block;
+  Ring factors;
+  std::optional<Ring> queries;
+  std::optional<Ballot> ballot;
+};
+
+} // namespace
+
+void Roles::forEachTile(function_ref<IndexExpr(const IndexExpr &, const IndexExpr &)> body) {
+  int64_t most = (plan.countResultTiles() - 1) / plan.getBlocks() * plan.getTrips();
+  emitTurns(context, block, b.emit(0),
+            [&](const IndexExpr &turn, const IndexExpr &tile, ValueRange state) {
+              moveTo(context, tile);
+              IndexExpr earlier = b.bind(state[0], {0, most});
+              return SmallVector<Value>{b.emit(earlier + body(turn, earlier))};
+            });
+}
+
+void Roles::produce() {
+  if (plan.sumRegisters)
+    kernel::RegistersOp::create(b, kProducerRegisters);
+  IndexExpr lane = context.thread - context.getThreads();
+  b.guard(b.emitTest(context.target.warpSize - 1 - lane), [&] {
+    factors.describe(block * plan.countFactors());
+    if (queries)
+      queries->describe(block * plan.countFactors() + 2);
+    forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
+      Keys seen = plan.softmax ? findKeys(context) : Keys{findTerms(context), 0, 0};
+      Value isFirstLane = b.emitTest(lane * -1);
+      if (queries)
+        b.guard(isFirstLane, [&] { queries->fill(turn, 0); });
+      auto fill = [&](const TileRange &range, ValueRange) {
+        b.guard(isFirstLane, [&] {
+          b.loop(range.count, {}, [&](const IndexExpr &trip, ValueRange) {
+            factors.fill(earlier + range.earlier + trip, range.first + trip);
+            return SmallVector<Value>();
+          });
+        });
+        return SmallVector<Value>();
+      };
+      SmallVector<Value> none;
+      if (ballot)
+        return visitKeys(context, seen, none, fill,
+                         [&](ValueRange) { return ballot->count(turn); });
+      fill(seen.tiles, none);
+      return seen.tiles.count;
+    });
+  });
+}
+
+void Roles::consume() {
+  if (plan.sumRegisters)
+    kernel::RegistersOp::create(b, plan.sumRegisters, /*more=*/true);
+  context.thread = b.bind(b.emit(context.thread), {0, context.getThreads() - 1});
+  forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
+    if (queries)
+      queries->take(turn);
+    auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
+      return b.loop(range.count, state, [&](const IndexExpr &trip, ValueRange before) {
+        IndexExpr filling = earlier + range.earlier + trip;
+        SmallVector<Value> after = body(factors.take(filling), range.first + trip, before);
+        factors.release(filling);
+        return after;
+      });
+    };
+    auto vote = [&](Value condition) {
+      ballot->cast(condition);
+      return ballot->count(turn);
+    };
+    Sums sums = emitSums(context, {run, vote});
+    if (queries)
+      queries->release(turn);
+    storeFromRegisters(context, sums);
+    return sums.tiles;
+  });
+}
+
+void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Value> memrefs,
+                         const PlanOptions &options, const IndexExpr &block,
+                         const IndexExpr &thread) {
+  const ProductPlan &plan = *kernel.product;
+  MemoryEmitter memory(b, options);
+  TileContext context{b, memory, plan, kernel.buffers, memrefs, options.target, thread};
+  context.tiles =
+      allocateShared(b, plan.getSharedSize(), 8 * plan.getElementBytes(), kernel::kTileAlignment);
+  if (!plan.tiling.isBulk)
+    return emitTogether(context, block);
+  Roles roles(context, block);
+  branch(b, b.emitTest(context.getThreads() - 1 - thread), {}, [&](bool holdsSums) {
+    context.thread = thread;
+    holdsSums ? roles.consume() : roles.produce();
+    return SmallVector<Value>();
+  });
+}

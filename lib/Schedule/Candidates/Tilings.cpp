@@ -1,0 +1,230 @@
+//===- Tilings.cpp - Checks and chooses the tiles of a product ------------===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/ProductReader.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using kernel::kGranule;
+using kernel::MatrixUnit;
+using kernel::Tiling;
+
+/// The mbarriers of bulk copies push the tiles on to their next alignment.
+static int64_t getSharedBytes(const ProductPlan &plan) {
+  return plan.getSharedSize() * plan.getElementBytes() +
+         (plan.tiling.isBulk ? kernel::kTileAlignment : 0);
+}
+
+int64_t hlogpu::countFittingBlocks(const ProductPlan &plan, const TargetInfo &target) {
+  return std::min(target.sharedBytesPerSm / (getSharedBytes(plan) + kernel::kTileAlignment),
+                  target.threadsPerSm / (plan.getWarps() * target.warpSize));
+}
+
+/// The units that may multiply the plan's factors on this target, the best first.
+static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const TargetInfo &target) {
+  SmallVector<MatrixUnit, 3> units;
+  if (!plan.element.isF32() || plan.mayUseTf32) {
+    units.push_back(*kernel::symbolizeMatrixUnit(target.matrixUnit));
+    if (units[0] == MatrixUnit::Wgmma)
+      units.push_back(MatrixUnit::MmaSync);
+  }
+  llvm::erase_if(units, [&](MatrixUnit unit) {
+    return !Tiling{unit, 128, 128, 128, kernel::kWarpGroup}.findFault(plan.element).empty();
+  });
+  units.push_back(MatrixUnit::Fma);
+  return units;
+}
+
+static bool hasPlainFactors(const ProductPlan &plan) {
+  return plan.factors[0].matrices && plan.factors[1].matrices &&
+         (!plan.softmax || plan.softmax->queries.matrices) && !plan.isTransposed &&
+         llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
+}
+
+static StringRef findBulkFault(const ProductPlan &plan) {
+  if (plan.tiling.unit != MatrixUnit::Wgmma || plan.tiling.splits > 1)
+    return "bulk copies need wgmma, and sums that are not split";
+  if (!hasPlainFactors(plan))
+    return "bulk copies need aligned matrices of static sizes, and results with contiguous rows";
+  for (Dim dim : {kRow, kColumn, kDepth, kFeature})
+    if (plan.getTile(dim) > kernel::kMostBulkLines)
+      return "a bulk copy takes at most 256 lines";
+  return {};
+}
+
+/// Shares out the registers among as many blocks as fit an SM. The producer's group gives up
+/// most of its own.
+static bool shareRegisters(ProductPlan &plan, const TargetInfo &target) {
+  constexpr int64_t kMostBlocks = 3, kUnit = 8, kPlenty = 232, kBesides = 32;
+  int64_t threads = plan.getWarps() * target.warpSize;
+  int64_t producers = kernel::kWarpGroup * target.warpSize;
+  // ptxas wants each single instruction to fit an equal share, and some registers besides.
+  int64_t widest =
+      std::max(plan.tiling.columns, plan.softmax ? plan.tiling.depth : 0) / 2 + kBesides;
+  for (plan.residentBlocks =
+           std::min({kMostBlocks, countFittingBlocks(plan, target),
+                     llvm::divideCeilSigned(plan.countResultTiles(), target.sms)});
+       plan.residentBlocks > 0; --plan.residentBlocks) {
+    int64_t equal = target.registersPerSm / (plan.residentBlocks * threads * kUnit) * kUnit;
+    int64_t most = (equal * threads - kProducerRegisters * producers) / (threads - producers);
+    plan.sumRegisters = equal >= kPlenty ? 0 : most / kUnit * kUnit;
+    if (!plan.sumRegisters ||
+        (plan.sumRegisters >= estimateRegisters(plan, target) && equal >= widest))
+      return true;
+  }
+  return false;
+}
+
+static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
+  const Tiling &tiling = plan.tiling;
+  int64_t tiles = plan.countResultTiles();
+  if (tiling.isBulk)
+    return std::min(tiles, plan.residentBlocks * target.sms);
+  // A small tile is done sooner than the next block can start.
+  constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
+  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.softmax &&
+                 tiling.rows * tiling.columns * tiling.depth <= kSmall;
+  int64_t each =
+      std::clamp<int64_t>(tiles / (kFewestBlocks * target.sms), 1, isSmall ? kMostTiles : 1);
+  return llvm::divideCeilSigned(tiles, each) * tiling.splits;
+}
+
+/// Gives the plan a tiling and what follows from it. Returns why that cannot run, or nothing.
+static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const TargetInfo &target) {
+  constexpr int64_t kMostRegisters = 255;
+  plan.tiling = tiling;
+  plan.residentBlocks = 0;
+  StringRef fault = tiling.findFault(plan.element);
+  if (fault.empty() && plan.softmax)
+    fault = plan.getScoreTiling().findFault(plan.element);
+  if (fault.empty() && tiling.isBulk)
+    fault = findBulkFault(plan);
+  if (!fault.empty())
+    return fault;
+  if (tiling.stages == 1 && plan.getTrips() > 1)
+    return "a loop over the depth needs two stages or more";
+  if (getSharedBytes(plan) > target.maxTileBytes)
+    return "the tiles do not fit in shared memory";
+  int64_t threads = plan.getWarps() * target.warpSize, registers = estimateRegisters(plan, target);
+  if (threads > target.maxThreads || registers > kMostRegisters ||
+      (tiling.isBulk ? !shareRegisters(plan, target) : registers * threads > target.registersPerSm))
+    return "the sums do not fit in the registers of a block";
+  plan.blocks = countBlocks(plan, target);
+  return {};
+}
+
+/// Powers of two up to `most` that an axis can fill half of, and the axis itself if it is no
+/// longer.
+static SmallVector<int64_t> listTiles(int64_t extent, int64_t most) {
+  SmallVector<int64_t> tiles;
+  for (int64_t tile = extent > most ? 2 * kGranule : kGranule; tile <= most && tile < 2 * extent;
+       tile *= 2)
+    tiles.push_back(tile);
+  if (int64_t whole = llvm::alignTo(extent, kGranule);
+      whole <= most && !llvm::is_contained(tiles, whole))
+    tiles.push_back(whole);
+  return tiles;
+}
+
+/// Adds warps where their share is longest. An attention's columns of warps repeat the scores, and
+/// those of `wgmma` gain nothing.
+static bool doubleWarps(Tiling &tiling, bool prefersRows) {
+  bool hasRows = tiling.rows % (2 * kGranule * tiling.rowWarps) == 0;
+  bool hasColumns =
+      tiling.columns % (2 * kGranule * tiling.columnWarps) == 0 && tiling.unit != MatrixUnit::Wgmma;
+  bool isTall = tiling.rows / tiling.rowWarps >= tiling.columns / tiling.columnWarps;
+  (hasRows && (!hasColumns || isTall || prefersRows) ? tiling.rowWarps : tiling.columnWarps) *= 2;
+  return hasRows || hasColumns;
+}
+
+/// Calls `visit` with each tiling of the results that is worth a look.
+static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
+                         function_ref<void(Tiling)> visit) {
+  constexpr int64_t kMostRows = 128, kMostColumns = 256, kMostWarps = 8, kFewSums = 1024;
+  int64_t least = plan.getElementBytes() == 1 ? 2 * kGranule : kGranule;
+  for (int64_t rows : listTiles(std::max(least, plan.axes[kRow].extent), kMostRows))
+    for (int64_t columns : listTiles(std::max(least, plan.axes[kColumn].extent), kMostColumns)) {
+      Tiling tiling{unit, rows, columns};
+      for (int64_t warps = 1; warps <= kMostWarps; warps *= 2) {
+        if (warps >= kernel::kWarpGroup ||
+            (unit != MatrixUnit::Wgmma && rows * columns <= kFewSums * warps))
+          visit(tiling);
+        if (!doubleWarps(tiling, plan.softmax.has_value()))
+          break;
+      }
+    }
+}
+
+/// Calls `visit` with each way to take a tiling along the depth that may run.
+static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
+                         function_ref<void()> visit) {
+  constexpr int64_t kMostStages = 4, kMostBulkStages = 6, kEnoughWarps = 16, kLongestLine = 512;
+  SmallVector<int64_t> depths =
+      listTiles(std::max(plan.axes[kDepth].extent, 32 / plan.getElementBytes()),
+                kLongestLine / std::max<int64_t>(2, plan.getElementBytes()));
+  if (plan.softmax || plan.getElementBytes() > 2)
+    depths.push_back(kGranule);
+  // Bulk copies pay only where the matrix unit has enough to do.
+  bool isThin =
+      std::min(plan.axes[kRow].extent, plan.axes[kColumn].extent) < kernel::kWarpGroup * kGranule;
+  auto tryStages = [&](int64_t least, int64_t most) {
+    for (tiling.stages = least; tiling.stages <= most && setTiling(plan, tiling, target).empty();
+         ++tiling.stages)
+      visit();
+  };
+  for (int64_t depth : depths) {
+    int64_t tiles = llvm::divideCeilSigned(plan.axes[kDepth].extent, depth);
+    tiling.depth = depth;
+    tiling.splits = 1;
+    tiling.isBulk = true;
+    tryStages(2, isThin ? 0 : kMostBulkStages);
+    tiling.isBulk = false;
+    for (int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
+      if ((tiling.splits = splits) > tiles)
+        break;
+      // Only computed factors gain from a closer fit to the SMs.
+      if (!llvm::isPowerOf2_64(splits) && plan.factors[1].copied)
+        continue;
+      int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
+      tryStages(1 + (trips > 1), std::min(kMostStages, trips));
+      if (plan.countResultTiles() * splits * std::min(plan.getSumWarps(), kernel::kWarpGroup) >=
+          kEnoughWarps * target.sms)
+        break;
+    }
+  }
+}
+
+llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
+                                            const TargetInfo &target, kernel::TilingAttr given) {
+  SmallVector<MatrixUnit, 3> units = getUnits(plan, target);
+  auto estimate = [&] { return estimateProduct(plan, bytes, target); };
+  if (given) {
+    StringRef fault = llvm::is_contained(units, given.getUnit())
+                          ? setTiling(plan, Tiling::get(given), target)
+                          : "the target has no such unit for these factors and their precision";
+    if (!fault.empty())
+      return llvm::createStringError(fault);
+    return estimate();
+  }
+
+  // TF32 must be worth the bits that it loses.
+  constexpr double kTf32Handicap = 1.25;
+  Tiling best;
+  double least = INFINITY;
+  for (MatrixUnit unit : units) {
+    if (unit == MatrixUnit::Fma && !std::isinf(least) && !plan.element.isF32())
+      break;
+    double handicap = plan.element.isF32() && unit != MatrixUnit::Fma ? kTf32Handicap : 1;
+    forEachShape(plan, unit, [&](Tiling shape) {
+      forEachDepth(plan, shape, target, [&] {
+        if (double time = estimate() * handicap; time < least)
+          std::tie(least, best) = std::tie(time, plan.tiling);
+      });
+    });
+  }
+  if (std::isinf(least))
+    return llvm::createStringError("no tiling fits the target");
+  setTiling(plan, best, target);
+  return estimate();
+}

@@ -1,0 +1,268 @@
+//===- Products.cpp - The time of a tiled product -------------------------===//
+//
+// Three things bound it: the memory, the busiest part of an SM, and the time that one block
+// takes by itself, which only other blocks on the same SM can fill. The constants are fitted
+// to 1,600 tilings of 70 programs on an H200 and an H100, which they typically miss by a fifth.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/ProductReader.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using kernel::MatrixUnit;
+using kernel::Tiling;
+
+namespace {
+
+// What an SM does in a cycle.
+constexpr double kLanes = 128, kSharedBytes = 128, kCacheBytes = 84;
+/// The bytes that move together, to an SM and from the memory.
+constexpr double kCacheLine = 128, kBurst = 64;
+/// The instructions for each one that the graph counts.
+constexpr double kPerInstruction = 1.1;
+
+/// The cycles for which one trip of one block keeps each part of an SM busy.
+struct Trip {
+  Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma);
+
+  double getBusy() const {
+    constexpr double kOverlapLoss = 0.24;
+    double longest = std::max({matrix, issue, shared, cache});
+    return longest + kOverlapLoss * (matrix + issue + shared + cache - longest);
+  }
+
+  double matrix = 0, issue = 0, shared = 0, cache = 0;
+
+private:
+  void addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTransposed);
+  void addFactor(const Factor &factor);
+
+  const ProductPlan &plan;
+  double bytes, productsPerCycle;
+};
+
+} // namespace
+
+Trip::Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma)
+    : plan(plan), bytes(double(plan.getElementBytes())), productsPerCycle(productsPerCycle) {
+  constexpr double kWithoutWgmma = 2.1, kPerScore = 9, kPerSum = 1.6;
+  const Tiling &tiling = plan.tiling;
+  if (hasWgmma && tiling.unit != MatrixUnit::Wgmma)
+    this->productsPerCycle /= kWithoutWgmma;
+  addProduct(tiling, plan.softmax.has_value(), plan.factors[1].isTransposed);
+  for (const Factor &factor : plan.factors)
+    addFactor(factor);
+  if (!plan.softmax)
+    return;
+  addProduct(plan.getScoreTiling(), /*holdsLeft=*/false, plan.factors[0].isTransposed);
+  double each = kPerScore + kPerInstruction * plan.softmax->instructions;
+  issue += double(tiling.rows) / kLanes *
+           (double(tiling.depth * tiling.columnWarps) * each + double(tiling.columns) * kPerSum);
+}
+
+void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTransposed) {
+  constexpr double kGroupRows = kernel::kWarpGroup * kernel::kGranule;
+  constexpr double kPerByte = 0.11, kPerElement = 3.6;
+  double rows = double(tiling.rows) / double(tiling.rowWarps);
+  double columns = double(tiling.columns) / double(tiling.columnWarps);
+  auto depths = double(tiling.depth * plan.getSumWarps());
+  double read = (holdsLeft ? 0 : rows) +
+                (tiling.unit == MatrixUnit::Wgmma ? columns * rows / kGroupRows : columns);
+  shared += read * depths * bytes / kSharedBytes;
+  if (tiling.unit == MatrixUnit::Fma) {
+    issue += (rows * columns * std::max(1.0, bytes / 4) + 2 * rows + 4 * columns) * depths / kLanes;
+    return;
+  }
+  matrix += rows * columns * depths * bytes / 2 / productsPerCycle;
+  // Only 16-bit elements are transposed by the load, and f32 are rounded one by one.
+  double single = (bytes != 2 && isRightTransposed ? columns : 0) + (bytes == 4 ? read : 0);
+  if (tiling.unit != MatrixUnit::Wgmma)
+    issue += (kPerByte * read * bytes + kPerElement * single) * depths / kLanes;
+}
+
+static bool isUnaligned(const ProductPlan &plan, const Factor &factor) {
+  return !factor.copied && plan.axes[factor.getContiguous()].extent % factor.vector;
+}
+
+/// How much more than a tile's own data moves, if its lines are cut into pieces below `unit` bytes.
+static double getWaste(const ProductPlan &plan, const Factor &factor, double unit) {
+  Dim along = factor.getContiguous();
+  double piece = double(plan.getTile(along)) * factor.bytes;
+  bool isCut = plan.getTile(along) < plan.axes[along].extent && piece > 0;
+  return isCut ? std::max(1.0, unit / piece) : 1;
+}
+
+void Trip::addFactor(const Factor &factor) {
+  constexpr double kPerUnaligned = 74;
+  auto tile = double(plan.getTile(factor.kept) * plan.getTile(factor.summed));
+  double live = 1;
+  for (Dim dim : {factor.kept, factor.summed})
+    live *= double(std::min(plan.getTile(dim), plan.axes[dim].extent));
+  double each = (isUnaligned(plan, factor) ? kPerUnaligned : 1) / double(factor.vector) +
+                (factor.copied ? 0 : kPerInstruction * factor.instructions);
+  issue += plan.tiling.isBulk ? 0 : tile * each / kLanes;
+  shared += tile * bytes / kSharedBytes;
+  cache += live * factor.bytes / kCacheBytes * getWaste(plan, factor, kCacheLine);
+}
+
+int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &target) {
+  const Tiling &tiling = plan.tiling;
+  double all = double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
+  if (plan.softmax)
+    all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
+           (1.5 + std::min(plan.softmax->instructions, 16.0) / 16);
+  constexpr double kConverting = 0.2;
+  // Each access has its address, and the data of two trips unless it is a copy.
+  for (const Factor &factor : ArrayRef(plan.factors).take_front(tiling.isBulk ? 0 : 2))
+    all += double(plan.getTile(factor.kept) * plan.getTile(factor.summed)) *
+           (1.5 / double(factor.vector) +
+            (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor)) + kConverting));
+  constexpr int64_t kBesides = 36;
+  int64_t words = tiling.unit == MatrixUnit::Wgmma
+                      ? 0
+                      : (tiling.rows / tiling.rowWarps + tiling.columns / tiling.columnWarps) / 4;
+  return kBesides + words + int64_t(all) / (plan.getSumWarps() * target.warpSize);
+}
+
+double hlogpu::getMemoryMicroseconds(double bytes, const TargetInfo &target) {
+  return bytes / target.bytesPerMicrosecond / (2 * bytes < double(target.cacheBytes) ? 2 : 1);
+}
+
+namespace {
+
+/// All times are in cycles.
+class Estimate {
+public:
+  Estimate(const ProductPlan &plan, double bytes, const TargetInfo &target);
+
+  double getMicroseconds() const;
+
+private:
+  /// The time for the results of a tile, with that many instructions to bring each to its thread.
+  double getFinish(double perResult) const;
+  double getBusy(double finish) const;
+  double getWaiting(double finish) const;
+  double getHandover() const;
+  double getWithBulkCopies() const;
+
+  const ProductPlan &plan;
+  const Tiling &tiling;
+  const TargetInfo &target;
+  double sms, cyclesPerMicrosecond, latency, memory;
+  Trip trip;
+  /// The tiles of one SM, and the trips of one tile.
+  double each, trips;
+};
+
+} // namespace
+
+Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &target)
+    : plan(plan), tiling(plan.tiling), target(target), sms(double(target.sms)),
+      cyclesPerMicrosecond(target.instructionsPerMicrosecond / sms / kLanes),
+      latency(target.roundTripMicroseconds * cyclesPerMicrosecond),
+      trip(plan, target.productsPerMicrosecond / sms / cyclesPerMicrosecond,
+           target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma)),
+      each(std::ceil(double(plan.countResultTiles() * tiling.splits) / sms)),
+      trips(double(plan.getTrips())) {
+  if (plan.softmax && plan.softmax->density < 1) {
+    double edge = double(tiling.rows + tiling.depth) / double(2 * tiling.depth * tiling.splits);
+    trips = std::min(trips, trips * plan.softmax->density + edge);
+    bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.softmax->density;
+  }
+  // Plain loads reach less of the memory's rate in short pieces, and in blocks of few warps.
+  constexpr double kFewWarpsLoss = 1.15;
+  if (!plan.factors[1].copied)
+    bytes *= std::sqrt(getWaste(plan, plan.factors[1], kBurst)) *
+             (plan.getSumWarps() < kernel::kWarpGroup ? kFewWarpsLoss : 1);
+  memory = getMemoryMicroseconds(bytes, target) * cyclesPerMicrosecond;
+}
+
+double Estimate::getFinish(double perResult) const {
+  return double(tiling.rows * tiling.columns) *
+         ((perResult + kPerInstruction * plan.instructions) / kLanes +
+          (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
+}
+
+double Estimate::getBusy(double finish) const {
+  constexpr double kPerTile = 75, kPerBlock = 275;
+  return std::max(each * (trips * trip.getBusy() + finish + kPerTile),
+                  double(plan.getBlocks()) / sms * kPerBlock);
+}
+
+double Estimate::getWaiting(double finish) const {
+  constexpr double kStart = 770, kBarrier = 320, kSchedulers = 4;
+  int64_t threads = plan.getSumWarps() * target.warpSize;
+  auto resident = double(std::clamp<int64_t>(
+      std::min(countFittingBlocks(plan, target),
+               target.registersPerSm / (estimateRegisters(plan, target) * threads)),
+      1, 32));
+  double waves = each > 2 * resident ? each / resident + 0.5 : std::ceil(each / resident);
+  // A block by itself leaves gaps between its instructions, the more so the fewer warps it has.
+  constexpr double kLoneMatrix = 0.1, kLoneIssue = 1.85, kLoneFinish = 3.1, kLeastNarrowness = 0.7;
+  double narrowness = std::max(kLeastNarrowness, kSchedulers / double(plan.getSumWarps()));
+  // A factor that is computed is loaded two trips ahead.
+  auto ahead = double(tiling.stages - 1);
+  if (ahead > 0 && !(plan.factors[0].copied && plan.factors[1].copied))
+    ahead = 2;
+  double alone =
+      kBarrier +
+      (kLoneMatrix * std::max(trip.matrix, trip.shared) + kLoneIssue * trip.issue) * narrowness;
+  // In a model, weights are not in the cache when their turn comes.
+  alone = std::max({alone, trip.cache, ahead > 0 ? latency / ahead : 0});
+  return waves * (kStart + trips * alone + kLoneFinish * finish * narrowness);
+}
+
+/// The last block adds up the parts when all else is over, so nothing hides this time.
+double Estimate::getHandover() const {
+  constexpr double kHandover = 2400, kPerPart = 70;
+  int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
+  int64_t steps = llvm::divideCeilSigned(vectors, plan.getSumWarps() * target.warpSize);
+  return tiling.splits > 1 ? kHandover + kPerPart * double(tiling.splits * steps) : 0;
+}
+
+/// Once the maps are built, nothing waits for a start or a barrier. The warps take turns
+/// at the matrix unit and at the scores, unless there is only one group of them.
+double Estimate::getWithBulkCopies() const {
+  constexpr double kPerTile = 300, kPerTrip = 70, kPerResult = 4, kPerLine = 1.5;
+  constexpr double kStageLoss = 0.3, kSharedOverlap = 0.9;
+  constexpr double kScoreShare = 0.65, kLoneScoreShare = 1.2;
+  double lines = 0;
+  for (const Factor &factor : plan.factors) {
+    kernel::SwizzledTile layout = plan.getLayout(factor);
+    lines += double(layout.lines * layout.length) / double(layout.getPanel());
+  }
+  auto stages = double(tiling.stages * plan.residentBlocks);
+  bool isLone = plan.getSumWarps() * plan.residentBlocks == kernel::kWarpGroup;
+  double unit = std::max(trip.matrix, kSharedOverlap * trip.shared) * (1 + kStageLoss / stages) +
+                kPerTrip / double(plan.residentBlocks);
+  double perTrip = std::max({unit + trip.issue * (isLone ? kLoneScoreShare : kScoreShare),
+                             kPerLine * lines, latency / (stages - 1)});
+  // The results take straight-line code, which crawls once it outgrows the instruction cache.
+  constexpr double kCachedInstructions = 6000, kUncachedLoss = 5;
+  double finish = getFinish(kPerResult);
+  if (finish * kLanes / double(plan.getSumWarps() * target.warpSize) > kCachedInstructions)
+    finish *= kUncachedLoss;
+  return each * (trips * perTrip + finish + kPerTile);
+}
+
+double Estimate::getMicroseconds() const {
+  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5, kMaps = 2600;
+  auto blend = [&](ArrayRef<double> bounds, double norm) {
+    double sum = 0;
+    for (double bound : bounds)
+      sum += std::pow(bound, norm);
+    return target.launchMicroseconds + std::pow(sum, 1 / norm) / cyclesPerMicrosecond;
+  };
+  if (tiling.isBulk)
+    return blend({getWithBulkCopies(), memory}, kBulkNorm) + kMaps / cyclesPerMicrosecond;
+  double finish = getFinish(kPerResult);
+  return blend({getWaiting(finish), getBusy(finish), memory}, kNorm) +
+         getHandover() / cyclesPerMicrosecond;
+}
+
+double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {
+  return Estimate(plan, bytes, target).getMicroseconds();
+}

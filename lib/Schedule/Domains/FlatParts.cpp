@@ -1,0 +1,251 @@
+//===- FlatParts.cpp - The domains of results that no reduction leads -----===//
+
+#include "PartFinder.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
+using namespace mlir;
+using namespace hlogpu;
+using namespace hlogpu::parts;
+
+/// Whether results can be stored where an access reads: it visits each element once, as `[batch,
+/// inner, outer]` for a domain whose outer axis is `[batch, outer]`.
+static bool canStoreAlong(Part &part, NodeId access) {
+  const auto &[outer, inner] = part.axes;
+  int64_t run = getOffsetAt(part, access, 0, 1);
+  // Long rows of odd length would be stored in short, misaligned pieces.
+  constexpr int64_t kShortRow = 32, kAligned = 4;
+  if (run < 1 || outer.extent % run != 0 || (run > kShortRow && run % kAligned != 0))
+    return false;
+  Indices row = part.graph.algebra.delinearize(outer.getPosition(), {outer.extent / run, run});
+  return part.graph[access].index ==
+         linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
+}
+
+Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
+  Part part = makePart(group.front().getSize() / rowLength, rowLength);
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  IndexExpr position =
+      part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
+  if (const Piece &first = group.front();
+      first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
+      getSizes(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
+    position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
+                            options.target, part.graph.algebra);
+  for (const Piece &piece : group)
+    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+
+  // A result in the order of a transposed input is written where that is read, to read it once.
+  SmallVector<Stream> streams = findStreams(part);
+  const Stream *turned = llvm::find_if(streams, [&](const Stream &stream) {
+    return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
+  });
+  if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
+      !canStoreAlong(part, turned->nodes.front()))
+    return part;
+  IndexExpr source = part.graph[turned->nodes.front()].index;
+  for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {
+    size_t reads = countReads(part, part.getRoots());
+    if (piece.scatter || piece.getSize() != getSize(scope.roots[piece.root]))
+      continue;
+    Output straight = std::exchange(output, place(piece, source, {true, true}, part, reader));
+    if (countReads(part, part.getRoots()) >= reads)
+      output = straight;
+  }
+  return part;
+}
+
+std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
+  const Piece &first = group.front();
+  auto isLarge = [&](const Stream &stream) {
+    return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
+  };
+  if (!refines || !options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
+      first.getSize() < options.target.getResidentThreads() ||
+      llvm::any_of(findStreams(flat), isLarge))
+    return std::nullopt;
+  Part part = buildFlatPart(group, first.shape.back());
+  return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
+}
+
+/// The coordinates of a point, or the colours of a pixel, often come from the same reads. A thread
+/// that takes whole rows makes those once, which a vector of the flat order does only for 2 and 4.
+std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
+  constexpr int64_t kCovered = 4;
+  constexpr double kLoadWork = 4;
+  const Piece &first = group.front();
+  int64_t length = first.shape.empty() ? 1 : first.shape.back();
+  if (!refines || !options.target.isGpu() || first.scatter || length > kShortAxis ||
+      kCovered % length == 0 || first.getSize() < options.target.getResidentThreads())
+    return std::nullopt;
+  Part part = buildFlatPart(group, length);
+  double balance = 0;
+  for (NodeId id : part.graph.collect(part.getRoots())) {
+    const Node &node = part.graph[id];
+    double work = node.kind == Node::Load ? kLoadWork : getInstructions(node);
+    if (part.dependsOn(id, kOuter))
+      balance += work * getRepeats(part, id) * (part.dependsOn(id, kInner) ? -1 : 1);
+  }
+  // Longer rows put the stores of neighbouring threads far apart, which only much work repays.
+  constexpr double kMuchWork = 24;
+  int64_t bytes = length * plan.buffers[first.root].getElementBytes();
+  bytes *= getRowsPerWord(bytes);
+  return balance > (bytes > kStoredRun ? kMuchWork : 0) ? std::optional(std::move(part))
+                                                        : std::nullopt;
+}
+
+/// In small images, most windows reach past an edge. A thread that takes all positions of such
+/// dimensions knows which do, and neither tests nor loads the padding.
+std::optional<Part> PartFinder::buildBorderedPart(ArrayRef<Piece> group, const Part &flat) {
+  const Piece &first = group.front();
+  if (!refines || !options.target.isGpu() || first.scatter || first.shape.empty() ||
+      first.getSize() < options.target.getResidentThreads() ||
+      Demands::get(flat).borders[kInner] == 0)
+    return std::nullopt;
+  std::optional<Part> best;
+  double most = 0;
+  for (size_t start : llvm::seq<size_t>(1, first.shape.size())) {
+    int64_t length = 1;
+    for (size_t dim : llvm::seq(start, first.shape.size())) {
+      int64_t plane = llvm::product_of(ArrayRef(first.shape).drop_front(dim + 1));
+      length *= first.shape[dim];
+      // A vector along the planes shares its tests anyway, so there the padding must be a large
+      // part.
+      if (plane > 1 ? length > kShortAxis || first.shape[dim] > kShortAxis / 2
+                    : length * plan.buffers[first.root].getElementBytes() > kLongestStagedRun)
+        break;
+      Part part = plane == 1 ? buildFlatPart(group, length) : buildPlanes(group, length, plane);
+      AxisId axis = plane == 1 ? kInner : kOuter;
+      if (Demands demands = Demands::get(part);
+          demands.isBordered(part, axis) && demands.borders[axis] > most) {
+        most = demands.borders[axis];
+        best = std::move(part);
+      }
+    }
+  }
+  return best;
+}
+
+/// The outer axis runs over `count` neighbouring planes, and the inner one over all else.
+Part PartFinder::buildPlanes(ArrayRef<Piece> group, int64_t count, int64_t plane) {
+  Part part = makePart(count, group.front().getSize() / count);
+  const auto &[outer, inner] = part.axes;
+  Indices rest = part.graph.algebra.delinearize(inner.getPosition(), {inner.extent / plane, plane});
+  IndexExpr position = (rest[0] * count + outer.getPosition()) * plane + rest[1];
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  for (const Piece &piece : group)
+    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+  return part;
+}
+
+/// Where a transposed read is contiguous over only a few elements, it goes on along other
+/// dimensions of the result. Those that the first stores of a row do not cover become the rows, in
+/// the order in which they are read.
+std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const Part &flat) {
+  constexpr int64_t kLongRun = 32;
+  const Piece &first = group.front();
+  if (!refines || !options.target.isGpu() || first.scatter)
+    return std::nullopt;
+  ArrayRef<int64_t> shape = first.shape;
+  SmallVector<Stream> streams = findStreams(flat);
+  const Stream *read = llvm::find_if(streams, [&](const Stream &stream) {
+    return stream.isPlainRead() && stream.strides[kInner] > 0 &&
+           plan.buffers[stream.buffer].size >= first.getSize() &&
+           !findLengths(flat, stream.nodes.front()).empty();
+  });
+  if (read == streams.end())
+    return std::nullopt;
+  SmallVector<int64_t> written = computeStrides(shape), strides;
+  for (auto [size, distance] : llvm::zip_equal(shape, written))
+    strides.push_back(size > 1 ? getStride(flat, read->nodes.front(), kInner, distance)
+                               : INT64_MAX);
+  // The dimensions along which the read is contiguous, minor first.
+  SmallVector<size_t> order;
+  for (int64_t run = 1; run < kLongRun && llvm::is_contained(strides, run);
+       run *= shape[order.back()])
+    order.push_back(llvm::find(strides, run) - strides.begin());
+  bool isInOrder = llvm::all_of(
+      order, [&](size_t dim) { return written[dim] == written[order.front()] * strides[dim]; });
+  llvm::erase_if(order, [&](size_t dim) { return written[dim] < kLongRun; });
+  // Plain rows serve runs that go on along one dimension, and long runs need no others.
+  if (isInOrder || order.size() < (read->strides[kInner] == 1 ? 2 : 1) ||
+      strides[order.front()] >= Stream::kFewSkipped)
+    return std::nullopt;
+  size_t last = *llvm::max_element(order);
+  for (size_t dim : llvm::reverse(llvm::seq(last)))
+    if (!llvm::is_contained(order, dim))
+      order.push_back(dim);
+
+  Part part = makePart(first.getSize() / written[last], written[last]);
+  IndexAlgebra &algebra = part.graph.algebra;
+  Indices indices(last + 1);
+  IndexExpr rest = part.axes[kOuter].getPosition();
+  for (size_t dim : order) {
+    indices[dim] = algebra.mod(rest, shape[dim]);
+    rest = algebra.floorDiv(rest, shape[dim]);
+  }
+  indices.append(algebra.delinearize(part.axes[kInner].getPosition(), shape.drop_front(last + 1)));
+  // The algebra could not take a position apart into these indices again.
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  for (const Piece &piece : group)
+    part.outputs.push_back(
+        piece.shape == first.shape
+            ? placeAt(piece, indices, {true, true}, part, reader)
+            : place(piece, linearize(indices, shape), {true, true}, part, reader));
+  return part;
+}
+
+/// Rows that each update a share of the target, of which a block can then keep a copy.
+std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const Part &flat) {
+  if (!refines || !group.front().scatter)
+    return std::nullopt;
+  for (int64_t length : findLengths(flat, flat.outputs.front().offset))
+    if (Part part = buildFlatPart(group, length);
+        hasContendedRows(part, plan.buffers, options.target))
+      return part;
+  int64_t shares = countTargetShares(flat, plan.buffers, options.target);
+  if (shares == 1)
+    return std::nullopt;
+
+  // Each row has all the updates, and drops those that fall outside its share of the target.
+  const Piece &piece = group.front();
+  Part part = makePart(shares, piece.getSize());
+  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
+  Output output = place(piece, part.axes[kInner].getPosition(), {true, true}, part, reader);
+  ScalarGraph &graph = part.graph;
+  Location loc = graph[output.offset].loc;
+  int64_t share = llvm::divideCeilSigned(plan.buffers[piece.root].size, shares);
+  IndexExpr offset = graph[output.offset].index, start = part.axes[kOuter].getPosition() * share;
+  NodeId no = graph.getConstant(BoolAttr::get(loc.getContext(), false), loc);
+  for (const IndexExpr &margin : {offset - start, start + (share - 1) - offset})
+    output.guard = graph.getSelect(graph.getTest(margin, loc), *output.guard, no, loc);
+  output.offset = graph.getIndex(start + graph.algebra.mod(offset, share), loc);
+  part.outputs.push_back(output);
+  return part;
+}
+
+void PartFinder::addFlatPart() {
+  int64_t size = pieces.front().getSize();
+  auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
+  SmallVector<Piece, 1> group = takeGroup(fits, fits);
+  Part part = buildFlatPart(group, size);
+  if (std::optional<Part> batch = buildBatchedScatter(group, part))
+    part = std::move(*batch);
+  else if (std::optional<Part> bordered = buildBorderedPart(group, part))
+    part = std::move(*bordered);
+  else if (std::optional<Part> reordered = buildReorderedPart(group, part))
+    part = std::move(*reordered);
+  else if (std::optional<int64_t> rowLength =
+               chooseRowLength(part, group.front().shape, plan.buffers, options.target, refines);
+           rowLength && !group.front().isSerial())
+    part = buildFlatPart(group, *rowLength);
+  else if (std::optional<Part> rows = buildShortRowPart(group))
+    part = std::move(*rows);
+  else if (std::optional<Part> pairs = buildPairwisePart(group, part))
+    part = std::move(*pairs);
+  int64_t length = size;
+  for (int64_t rows : group.front().shape)
+    if (accepts && !accepts(part, plan.parts.size()))
+      part = buildFlatPart(group, std::exchange(length, length / rows));
+  plan.parts.push_back(std::move(part));
+}

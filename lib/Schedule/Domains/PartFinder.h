@@ -1,0 +1,89 @@
+#ifndef HLOGPU_LIB_SCHEDULE_DOMAINS_PARTFINDER_H
+#define HLOGPU_LIB_SCHEDULE_DOMAINS_PARTFINDER_H
+
+#include "HloGpu/Analysis/StageReader.h"
+#include "Planning.h"
+
+#include <set>
+
+namespace hlogpu::parts {
+
+/// A box of one root's elements, or all the updates of a scatter.
+struct Piece {
+  unsigned root;
+  llvm::SmallVector<int64_t> origin, shape;
+  std::optional<Output> scatter = {};
+
+  int64_t getSize() const { return llvm::product_of(shape); }
+  bool isSerial() const { return scatter && scatter->order == Output::Serial; }
+};
+
+/// What a root is computed from.
+struct Cone {
+  /// The arrays in it; two roots that share one gain from sharing a part.
+  llvm::DenseSet<mlir::Value> arrays;
+  /// Its reductions and scans.
+  llvm::SmallVector<mlir::Operation *> reductions;
+  /// The results of loops that it reads.
+  llvm::SmallVector<mlir::OpResult> looped;
+};
+
+class PartFinder {
+public:
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, Spaces spaces)
+      : scope(scope), options(options), plan(plan), refines(spaces.refines),
+        accepts(spaces.accepts) {}
+
+  llvm::Error run();
+
+private:
+  Cone findCone(mlir::Value root) const;
+  void addPieces(unsigned root);
+  void addScatter(unsigned root, kernel::ScatterOp scatter);
+  /// Removes the first piece for which `isSeed` holds, and those that fit and share an array.
+  llvm::SmallVector<Piece, 1> takeGroup(llvm::function_ref<bool(const Piece &)> isSeed,
+                                        llvm::function_ref<bool(const Piece &)> fits);
+  Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
+               StageReader &reader) {
+    return placeAt(piece, part.graph.algebra.delinearize(position, piece.shape), spans, part,
+                   reader);
+  }
+  Output placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans, Part &part,
+                 StageReader &reader);
+  void addLoopParts();
+  /// Whether a reduction needs no domain of its own.
+  bool fitsOneThread(mlir::Operation *anchor, int64_t kept, int64_t combined) const;
+  void addReducingPart(mlir::Operation *anchor);
+  void addFlatPart();
+  Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
+  std::optional<Part> buildReorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);
+  Part buildPlanes(llvm::ArrayRef<Piece> group, int64_t count, int64_t plane);
+  std::optional<Part> buildBorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);
+  std::optional<Part> buildShortRowPart(llvm::ArrayRef<Piece> group);
+  std::optional<Part> buildBatchedScatter(llvm::ArrayRef<Piece> group, const Part &flat);
+  std::optional<Part> buildPairwisePart(llvm::ArrayRef<Piece> group, const Part &flat);
+
+  const FusionScope &scope;
+  const PlanOptions &options;
+  KernelPlan &plan;
+  bool refines;
+  decltype(Spaces::accepts) accepts;
+  llvm::SmallVector<Cone> cones;
+  llvm::SmallVector<Piece, 1> pieces;
+  std::string failure;
+};
+
+Part makePart(int64_t outer, int64_t inner);
+/// The loads and loops that `roots` need.
+size_t countReads(const Part &part, llvm::ArrayRef<NodeId> roots);
+
+/// The lengths of the rows that an access distinguishes in the flat order.
+std::set<int64_t> findLengths(const Part &flat, NodeId access);
+/// The length of the rows into which the flat part of a result of this shape is best folded.
+std::optional<int64_t> chooseRowLength(const Part &flat, llvm::ArrayRef<int64_t> shape,
+                                       llvm::ArrayRef<Buffer> buffers, const TargetInfo &target,
+                                       bool refines);
+
+} // namespace hlogpu::parts
+
+#endif // HLOGPU_LIB_SCHEDULE_DOMAINS_PARTFINDER_H

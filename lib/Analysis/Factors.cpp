@@ -62,7 +62,7 @@ bool FactorReader::prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second
 std::optional<IndexExpr> FactorReader::getVectorStart(NodeId id, Dim dim, int64_t vector,
                                                       int64_t stride) {
   const Axis &axis = plan.axes[dim];
-  Axis major = reader.addAxis(axis.extent / vector), minor = reader.addAxis(vector);
+  Axis major = plan.addAxis(axis.extent / vector), minor = plan.addAxis(vector);
   IndexExpr start = graph.algebra.substitute(graph.algebra, graph[id].index, [&](AtomId variable) {
     return variable == axis.variable ? major.getPosition() * vector + minor.getPosition()
                                      : IndexExpr::ofAtom(variable);

@@ -3,6 +3,38 @@
 using namespace mlir;
 using namespace hlogpu;
 
+Domain Domain::get(kernel::DomainAttr attribute) {
+  return {llvm::to_vector<3>(attribute.getShape().asArrayRef()),
+          llvm::to_vector<3>(attribute.getOuter().asArrayRef()), attribute.getCombines(),
+          llvm::to_vector<2>(attribute.getResults().asArrayRef())};
+}
+
+SmallVector<int64_t, 3> Domain::getDims(AxisId axis) const {
+  return axis == kOuter
+             ? outer
+             : llvm::filter_to_vector<3>(llvm::seq<int64_t>(std::ssize(shape)), [&](int64_t dim) {
+                 return !llvm::is_contained(outer, dim);
+               });
+}
+
+SmallVector<int64_t, 3> Domain::getSizes(AxisId axis) const {
+  return llvm::map_to_vector<3>(getDims(axis), [&](int64_t dim) { return shape[dim]; });
+}
+
+kernel::ScheduleAttr hlogpu::getSchedule(MLIRContext *context, const Axes &axes, bool exchange,
+                                         kernel::DomainAttr domain) {
+  auto toSplit = [&](const Split &s) {
+    return kernel::SplitAttr::get(context, s.blocks, s.cluster, s.steps, s.threads, s.vector);
+  };
+  return kernel::ScheduleAttr::get(context, toSplit(axes[kOuter].split),
+                                   toSplit(axes[kInner].split), exchange, domain);
+}
+
+void hlogpu::setSplits(Axes &axes, kernel::ScheduleAttr schedule) {
+  for (auto [axis, s] : llvm::zip(axes, std::array{schedule.getOuter(), schedule.getInner()}))
+    axis.split = {s.getBlocks(), s.getCluster(), s.getSteps(), s.getThreads(), s.getVector()};
+}
+
 Nodes Part::getRoots(const Output &output) {
   Nodes roots = output.values;
   roots.push_back(output.offset);
@@ -53,4 +85,16 @@ int64_t KernelPlan::getCluster() const {
   for (const Part &part : parts)
     cluster = std::max(cluster, part.getCluster());
   return cluster;
+}
+
+SmallVector<kernel::ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
+  auto list = [&](ArrayRef<int64_t> numbers) { return DenseI64ArrayAttr::get(context, numbers); };
+  SmallVector<kernel::ScheduleAttr> schedules;
+  for (const Part &part : parts)
+    if (const Domain &domain = part.domain; !part.follows)
+      schedules.push_back(getSchedule(
+          context, part.axes, part.exchange,
+          kernel::DomainAttr::get(context, list(domain.results), list(domain.shape),
+                                  list(domain.outer), domain.combines, !part.members.empty())));
+  return schedules;
 }

@@ -225,6 +225,6 @@ void RangeFinder::run(std::optional<NodeId> live) {
   softmax.density = estimateDensity();
 }
 
-void hlogpu::findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live) {
-  RangeFinder(plan, softmax).run(live);
+void hlogpu::findKeyRanges(ProductPlan &plan, Softmax &softmax) {
+  RangeFinder(plan, softmax).run(softmax.live);
 }

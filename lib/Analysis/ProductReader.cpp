@@ -140,24 +140,26 @@ std::optional<Softmax> SoftmaxMatcher::match(NodeId weight) {
   if (products.size() != 1 || !graph[products[0]].type.isF32())
     return std::nullopt;
   StageLoops loops = StageLoops::get(reader.getHole(products[0]).stage);
-  axes[kFeature] = reader.addAxis(loops.getExtent(loops.combined));
+  axes[kFeature] = reader.plan.addAxis(loops.getExtent(loops.combined));
   std::optional<std::array<NodeId, 2>> factors = reader.readFactors(products[0], axes[kFeature]);
   if (!factors || !reader.findHoles(*factors).empty())
     return std::nullopt;
   bool areKeysFirst = graph[factors->front()].dependsOn(axes[kDepth].variable);
   reader.plan.factors[0] = {(*factors)[!areKeysFirst], kDepth, kFeature};
   return Softmax{.queries = {(*factors)[areKeysFirst], kRow, kFeature},
-
                  .product = products[0],
-                 .score = score,
-                 .candidate = score,
+                 .logit = score,
+                 .live = live,
                  .maxima = {maximum},
-                 .isNormalized = isNormalized,
-                 .mayBeEmpty = live.has_value()};
+                 .isNormalized = isNormalized};
 }
 
-void SoftmaxMatcher::complete(Softmax &softmax) {
-  findKeyRanges(reader.plan, softmax, live);
+void hlogpu::describeSoftmax(ProductPlan &plan) {
+  ScalarGraph &graph = plan.part.graph;
+  Softmax &softmax = *plan.softmax;
+  std::optional<NodeId> live = softmax.live;
+  softmax.score = softmax.logit;
+  findKeyRanges(plan, softmax);
   Location loc = graph[softmax.score].loc;
   Type f32 = Float32Type::get(loc.getContext());
   auto number = [&](double value) { return graph.getConstant(FloatAttr::get(f32, value), loc); };

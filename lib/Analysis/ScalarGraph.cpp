@@ -158,11 +158,14 @@ IndexExpr ScalarGraph::asIndex(NodeId id) {
     Interval range = getRange(id);
     if (range.min == range.max)
       return range.min;
-    AtomId variable = algebra.addVariable(range);
-    variableOf[id] = variable;
-    sources[variable] = id;
+    bind(algebra.addVariable(range), id);
   }
   return IndexExpr::ofAtom(variableOf[id]);
+}
+
+void ScalarGraph::bind(AtomId variable, NodeId id) {
+  variableOf[id] = variable;
+  sources[variable] = id;
 }
 
 std::optional<NodeId> ScalarGraph::getSource(AtomId variable) const {

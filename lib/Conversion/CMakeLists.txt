@@ -1,6 +1,7 @@
 hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuConversion")
 add_subdirectory(StableHloToHlo)
 add_subdirectory(HloToLinalg)
+add_subdirectory(LinalgToTile)
 add_subdirectory(TileToSCF)
 add_subdirectory(KernelToGPU)
 add_subdirectory(KernelToLLVM)

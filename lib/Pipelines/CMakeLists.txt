@@ -15,7 +15,8 @@ hlogpu_library(HloGpuPipelines
   HloGpuKernelDialect
   HloGpuKernelToGPU
   HloGpuLibraryTransforms
-  HloGpuTileDialect
+  HloGpuLinalgToTile
+  HloGpuTileTransforms
   HloGpuTileToSCF
   HloGpuKernelToLLVM
   HloGpuLoopTransforms

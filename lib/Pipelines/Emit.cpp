@@ -94,6 +94,7 @@ constexpr Stage kStages[] = {
     {"linalg", "MLIR: linalg on tensors", Level::Linalg},
     {"dot", "A Graphviz picture of the kernels and the bytes between them", Level::Linalg,
      [](ModuleOp program, const PipelineOptions &) { return drawPicture(program); }},
+    {"tile", "MLIR: each kernel as loads and stores over its domains", Level::Tile},
     {"scf", "MLIR: loops over blocks and threads", Level::Scf},
     {"gpu", "MLIR: kernels and their launches", Level::Gpu},
     {"llvm", "MLIR: kernels in the LLVM dialect", Level::Llvm},

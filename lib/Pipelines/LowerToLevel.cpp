@@ -1,6 +1,7 @@
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Tile/TileOps.h"
 #include "HloGpu/Pipelines/Pipeline.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -31,6 +32,8 @@ std::optional<Level> getLevel(Operation *op) {
     return Level::Fused;
   if (isa<kernel::FusionOp>(op))
     return Level::Linalg;
+  if (isa<tile::KernelOp>(op))
+    return Level::Tile;
   if (isa<kernel::DispatchOp>(op))
     return Level::Scf;
   if (auto kernels = dyn_cast<gpu::GPUModuleOp>(op); kernels && !kernel::isForeign(kernels))
@@ -100,13 +103,15 @@ struct HloCse : impl::HloCseBase<HloCse> {
 } // namespace
 
 llvm::cl::ValuesClass getLevelNames() {
-  return llvm::cl::values(clEnumValN(Level::Hlo, "hlo", "Flat and simplified, with layouts"),
-                          clEnumValN(Level::Fused, "fused", "One hlo.fusion per kernel"),
-                          clEnumValN(Level::Linalg, "linalg", "Linalg on tensors"),
-                          clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),
-                          clEnumValN(Level::Gpu, "gpu", "Kernels and their launches"),
-                          clEnumValN(Level::Math, "math", "Kernels with their math expanded"),
-                          clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
+  return llvm::cl::values(
+      clEnumValN(Level::Hlo, "hlo", "Flat and simplified, with layouts"),
+      clEnumValN(Level::Fused, "fused", "One hlo.fusion per kernel"),
+      clEnumValN(Level::Linalg, "linalg", "Linalg on tensors"),
+      clEnumValN(Level::Tile, "tile", "Kernels as loads and stores over their domains"),
+      clEnumValN(Level::Scf, "scf", "Loops over blocks and threads"),
+      clEnumValN(Level::Gpu, "gpu", "Kernels and their launches"),
+      clEnumValN(Level::Math, "math", "Kernels with their math expanded"),
+      clEnumValN(Level::Llvm, "llvm", "Kernels in the LLVM dialect"));
 }
 
 } // namespace hlogpu

@@ -8,6 +8,7 @@
 #include "HloGpu/Transforms/Library/Passes.h"
 #include "HloGpu/Transforms/Passes.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
@@ -27,6 +28,26 @@ struct Entry {
   Need need;
   std::unique_ptr<Pass> pass;
 };
+
+std::vector<Entry> listTilePasses(const PipelineOptions &options) {
+  std::vector<Entry> list;
+  auto add = [&]<typename Options>(std::unique_ptr<Pass> (*create)(Options),
+                                   Level level = Level::Tile) {
+    list.push_back(
+        {level, Required, create({options.target, options.maxUnroll, options.deterministic})});
+  };
+  add(createConvertLinalgToTile);
+  add(createTileBatchTensors);
+  add(createTileOnlineSoftmax);
+  add(createTileOccupancy);
+  add(createTileSplitReductions);
+  add(createTilePrivatizeScatters);
+  add(createTileStageStores);
+  add(createTileAddVersions);
+  add(createTileUpdateInPlace);
+  add(createConvertTileToSCF, Level::Scf);
+  return list;
+}
 
 /// A pass on `func.func` or `gpu.module` is nested as needed.
 std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
@@ -95,11 +116,11 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Linalg, Optional,
       createHlogpuSchedule({options.target, options.maxUnroll, options.deterministic}));
 
-  // To scf.
+  // To tile, and on to scf.
   if (!options.inPlace)
-    add(Scf, Required, createHloDropAliases());
-  add(Scf, Required, createHlogpuTileRadixSorts({options.target}));
-  add(Scf, Required, createHlogpuTile({options.target, options.maxUnroll, options.deterministic}));
+    add(Tile, Required, createHloDropAliases());
+  add(Tile, Required, createHlogpuTileRadixSorts({options.target}));
+  llvm::move(listTilePasses(options), std::back_inserter(list));
 
   // To gpu.
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
@@ -183,6 +204,14 @@ void hlogpu::buildUnfusedPipeline(OpPassManager &manager) {
   addPasses(manager, std::move(list), Level::Linalg);
 }
 
+void hlogpu::buildTilePipeline(OpPassManager &manager, const PipelineOptions &options) {
+  OpPassManager &functions = manager.getOpName() == func::FuncOp::getOperationName()
+                                 ? manager
+                                 : manager.nest<func::FuncOp>();
+  for (Entry &entry : listTilePasses(options))
+    functions.addPass(std::move(entry.pass));
+}
+
 LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOptions &options,
                                     Level last, function_ref<void(const Twine &)> reportError) {
   // Pipelines are built without a context, and looking a target up reports to one.
@@ -196,7 +225,7 @@ LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOption
   if (failed(disablePasses(list, options.disablePasses, reportError)))
     return failure();
   manager.addPass(createSelectFunction({options.function}));
-  if (last >= Level::Scf)
+  if (last >= Level::Tile)
     manager.addPass(createPinTarget({options.target}));
   addPasses(manager, std::move(list), last);
   return success();

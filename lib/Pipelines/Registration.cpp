@@ -37,6 +37,8 @@ void hlogpu::registerPasses() {
                                buildUnfusedPipeline(manager);
                                buildReferencePipeline(manager);
                              });
+  PassPipelineRegistration<PipelineOptions>(
+      "hlogpu-tile", "Lowers fusions through the tile level to scf", buildTilePipeline);
   // PassPipelineRegistration would do, but its builder has no way to fail.
   registerPassPipeline(
       "hlogpu-pipeline", "Lowers a program from any level to the LLVM dialect",

@@ -2,8 +2,9 @@ hlogpu_library(HloGpuSchedule
   Candidates/Columns.cpp Candidates/Maps.cpp Candidates/Order.cpp Candidates/Reductions.cpp
   Candidates/Rows.cpp Candidates/Scatters.cpp Candidates/Scheduler.cpp Candidates/Stencils.cpp
   Candidates/Tilings.cpp Candidates/Transpositions.cpp Cost/Parts.cpp Cost/Products.cpp
-  Domains/FlatParts.cpp Domains/FlatRows.cpp Domains/Parts.cpp Domains/Products.cpp
-  Domains/ReducingParts.cpp Legality.cpp Planner.cpp Rewrites/Batches.cpp Rewrites/OnlineSoftmax.cpp
-  Rewrites/SplitReductions.cpp Rewrites/StagedStores.cpp Rewrites/Versions.cpp Search.cpp
-  LINKS HloGpuAnalysis HloGpuHloDialect)
+  Domains/FlatParts.cpp Domains/FlatRows.cpp Domains/MissingDomains.cpp Domains/Parts.cpp
+  Domains/Products.cpp Domains/ReducingParts.cpp Legality.cpp PlanRewriter.cpp Planner.cpp
+  ProductKernels.cpp Rewrites/Batches.cpp Rewrites/OnlineSoftmax.cpp Rewrites/SplitReductions.cpp
+  Rewrites/StagedStores.cpp Rewrites/Versions.cpp Search.cpp TileForm/Reader.cpp TileForm/Writer.cpp
+  LINKS HloGpuAnalysis HloGpuHloDialect HloGpuTileDialect)
 target_include_directories(HloGpuSchedule PRIVATE .)

@@ -12,28 +12,6 @@ using namespace mlir;
 using namespace hlogpu;
 using kernel::ScheduleAttr;
 
-static ScheduleAttr toAttr(MLIRContext *context, const Axes &axes, bool exchange) {
-  auto toSplit = [&](const Split &s) {
-    return kernel::SplitAttr::get(context, s.blocks, s.cluster, s.steps, s.threads, s.vector);
-  };
-  return ScheduleAttr::get(context, toSplit(axes[kOuter].split), toSplit(axes[kInner].split),
-                           exchange, {});
-}
-
-SmallVector<ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context) const {
-  SmallVector<ScheduleAttr> schedules;
-  for (const Part &part : parts)
-    if (!part.follows)
-      schedules.push_back(toAttr(context, part.axes, part.exchange));
-  return schedules;
-}
-
-static void apply(ScheduleAttr schedule, Part &part) {
-  for (auto [axis, s] : llvm::zip(part.axes, std::array{schedule.getOuter(), schedule.getInner()}))
-    axis.split = {s.getBlocks(), s.getCluster(), s.getSteps(), s.getThreads(), s.getVector()};
-  part.exchange = schedule.getExchange();
-}
-
 /// The threads along one axis of one part have one order, and all single threads have another.
 static bool roundsTwice(const KernelPlan &plan, const FusionScope &scope) {
   DenseMap<Operation *, const Axis *> orders;
@@ -82,142 +60,78 @@ static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> dema
   return threads;
 }
 
-/// A second look at an axis is free while its values are in one block, and worth a cluster only if
-/// there is no way around it. Returns whether the part changed.
-static bool avoidRevisits(Part &part, Demands &demands, AxisId id, const TargetInfo &target) {
-  const Axis &axis = part.axes[id];
-  if (!demands.revisits[id] || axis.getTiles() * axis.split.cluster == 1)
-    return false;
-  Part merged = part;
-  if (!mergeDependentReductions(merged, id, target))
-    return false;
-  Demands fewer = Demands::get(merged);
-  if (fewer.revisits[id] && axis.getTiles() == 1)
-    return false;
-  part = std::move(merged);
-  demands = std::move(fewer);
-  return true;
+/// All parts have blocks of one size: the usual one, or the largest that any asks for.
+static void chooseSchedules(KernelPlan &plan, MutableArrayRef<Demands> demands,
+                            const PlanOptions &options) {
+  int64_t threads = chooseUsualThreads(plan, demands, options);
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands)) {
+    chooseSchedule(part, demand, plan.buffers, options, threads);
+    for (AxisId id : kAxes)
+      if (formOnlineSoftmax(part, demand, id, options.target))
+        chooseSchedule(part, demand, plan.buffers, options,
+                       chooseUsualThreads(plan, demands, options));
+    threads = std::max(threads, part.getThreads());
+  }
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+    if (part.getThreads() != threads)
+      chooseSchedule(part, demand, plan.buffers, options, threads);
 }
 
-/// Whether ptxas should be told how few blocks of a looping part share an SM. Left alone, it
-/// saves registers for threads that never come, and holds up the loads.
-static bool wantsRegisters(const KernelPlan &plan, const Part &part, const Demands &demands,
-                           const TargetInfo &target) {
-  if (part.axes[kOuter].getTrips() == 1 || !demands.cooperates[kOuter] || part.follows)
-    return false;
-  return demands.isCrossed() ||
-         (plan.parts.size() == 1 &&
-          4 * part.getBlocks() * part.getThreads() <= target.getResidentThreads());
+static llvm::Error findScheduledParts(const FusionScope &scope, const PlanOptions &options,
+                                      KernelPlan &plan, ArrayRef<ScheduleAttr> given) {
+  llvm::Expected<SmallVector<ScheduleAttr>> schedules = completeSchedules(scope, options, given);
+  return schedules ? findParts(scope, options, plan, *schedules) : schedules.takeError();
 }
 
 static llvm::Expected<KernelPlan> planParts(const FusionScope &scope, const PlanOptions &options,
-                                            ArrayRef<ScheduleAttr> schedules, Spaces spaces,
+                                            ArrayRef<ScheduleAttr> schedules,
                                             bool rereads = false) {
   KernelPlan plan;
-  if (llvm::Error error = findParts(scope, options, plan, spaces))
+  if (llvm::Error error = findScheduledParts(scope, options, plan, schedules))
     return std::move(error);
   plan.roundsTwice = roundsTwice(plan, scope);
   for (Part &part : plan.parts)
     part.rereads = rereads;
-  // A schedule for each tensor keeps them apart.
-  for (bool reducing : {false, true})
-    if (options.target.isGpu() && schedules.size() != plan.parts.size())
-      joinBatches(plan, reducing);
-  if (!schedules.empty() && schedules.size() != plan.parts.size())
-    return refuse("it has {0} parts, but {1} schedules", plan.parts.size(), schedules.size());
-  SmallVector<Demands> demands = llvm::map_to_vector(plan.parts, Demands::get);
-
-  // All parts have blocks of one size: the usual one, or the largest that any asks for.
-  int64_t threads = schedules.empty() ? chooseUsualThreads(plan, demands, options) : 1;
-  for (auto [number, part] : llvm::enumerate(plan.parts)) {
-    for (AxisId id : kAxes)
-      part.axes[id].isRagged = mayBeRagged(part, demands[number], id);
-    if (schedules.empty())
-      chooseSchedule(part, demands[number], plan.buffers, options, threads);
-    else
-      apply(schedules[number], part);
-    for (AxisId id : kAxes)
-      if (options.target.isGpu() && avoidRevisits(part, demands[number], id, options.target) &&
-          schedules.empty())
-        chooseSchedule(part, demands[number], plan.buffers, options,
-                       chooseUsualThreads(plan, demands, options));
-    threads = std::max(threads, part.getThreads());
-  }
-
-  int64_t &sharedBytes = plan.sharedBytes;
-  for (unsigned number = 0; number < plan.parts.size(); ++number) {
-    Part &part = plan.parts[number];
-    if (part.follows || (schedules.empty() && part.getThreads() != threads))
-      chooseSchedule(part, demands[number], plan.buffers, options, threads);
-    if (llvm::Error error = checkSchedule(part, demands[number], options.target))
-      return std::move(error);
-    if (part.getThreads() != threads ||
-        !llvm::is_contained({int64_t(1), plan.getCluster()}, part.getCluster()))
-      return refuse("its parts have blocks or clusters of different sizes");
-    llvm::Expected<int64_t> orderBytes = planOrder(part, demands[number], plan);
-    if (!orderBytes)
-      return orderBytes.takeError();
-    sharedBytes +=
-        *orderBytes + boundSharedBytes(part, demands[number], plan.buffers, options.target);
-    if (sharedBytes > options.target.maxSharedBytes)
-      return refuse("it needs {0} bytes of shared memory, but {1} has {2}", sharedBytes,
-                    options.target.name, options.target.maxSharedBytes);
-    if (options.target.isGpu() && wantsRegisters(plan, part, demands[number], options.target))
-      plan.residentBlocks =
-          countResidentBlocks(part, demands[number], plan.buffers, options.target);
-    const auto *split = llvm::find_if(kAxes, [&](AxisId id) {
-      auto isReduced = [&](NodeId node) {
-        return part.graph[node].kind == Node::Reduce && part.getAxisOf(node) == id;
-      };
-      return demands[number].cooperates[id] && part.axes[id].split.blocks > 1 &&
-             llvm::any_of(part.graph.collect(part.getRoots()), isReduced);
-    });
-    if (split != kAxes.end()) {
-      plan.parts.push_back(splitOffFollower(plan, number, *split));
-      demands[number] = Demands::get(plan.parts[number]);
-      demands.push_back(Demands::get(plan.parts.back()));
-    }
-  }
-  if (llvm::Error error =
-          assignPrivateCopies(plan, options.target.maxSharedBytes - sharedBytes, options.target))
+  if (schedules.empty() && options.target.isGpu())
+    findBatches(plan);
+  if (llvm::Error error = joinBatches(plan))
     return std::move(error);
-  // Private copies may take all the shared memory that is left.
-  if (llvm::none_of(plan.buffers, [](const Buffer &buffer) { return bool(buffer.init); }))
-    for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
-      sharedBytes += stageStores(part, demand, plan.buffers, options.target,
-                                 options.target.maxSharedBytes - sharedBytes);
-  plan.microseconds = estimateMicroseconds(plan, demands, options.target);
+
+  PlanRewriter rewriter(plan, options);
+  if (schedules.empty())
+    chooseSchedules(plan, rewriter.demands, options);
+  else
+    cantFail(rewriter.formOnlineSoftmax());
+  if (llvm::Error error =
+          rewriter.run({&PlanRewriter::checkSchedules, &PlanRewriter::setOccupancy,
+                        &PlanRewriter::splitReductions, &PlanRewriter::layOut,
+                        &PlanRewriter::privatizeScatters, &PlanRewriter::stageStores}))
+    return std::move(error);
+  plan.microseconds = estimateMicroseconds(plan, rewriter.demands, options.target);
   return plan;
 }
 
 llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const PlanOptions &options,
                                               ArrayRef<ScheduleAttr> schedules) {
-  std::optional<KernelPlan> other;
-  if (schedules.empty())
-    other = llvm::expectedToOptional(planProduct(scope, options));
-  if (other && other->product->needsTiles())
-    return std::move(*other);
-  llvm::Expected<KernelPlan> plan = planParts(scope, options, schedules, {});
+  if (!schedules.empty())
+    return planParts(scope, options, schedules);
+  std::optional<KernelPlan> product = llvm::expectedToOptional(planProduct(scope, options));
+  if (product && product->product->needsTiles())
+    return std::move(*product);
+  llvm::Expected<KernelPlan> plan = planParts(scope, options, {});
   // Rows that only a cluster can hold may be quicker to read again.
-  if (plan && schedules.empty() && plan->getCluster() > 1)
+  if (plan && plan->getCluster() > 1)
     if (std::optional<KernelPlan> again =
-            llvm::expectedToOptional(planParts(scope, options, {}, {}, /*rereads=*/true));
+            llvm::expectedToOptional(planParts(scope, options, {}, /*rereads=*/true));
         again && again->microseconds < plan->microseconds)
       *plan = std::move(*again);
-  // A schedule may have been written, or stored, for the plain domain or for other rows.
-  auto fits = [&](Part &part, size_t number) {
-    apply(schedules[std::min(number, schedules.size() - 1)], part);
-    return !errorToBool(checkSchedule(part, Demands::get(part), options.target));
-  };
-  for (Spaces spaces : {Spaces{.refines = false}, Spaces{.accepts = fits}})
-    if (!plan && !other && !schedules.empty())
-      other = llvm::expectedToOptional(planParts(scope, options, schedules, spaces));
   // The time of a product without tiles tends to be underestimated.
   constexpr double kMargin = 1.15;
-  if (!other || (plan && !plan->roundsTwice && plan->microseconds * kMargin <= other->microseconds))
+  if (!product ||
+      (plan && !plan->roundsTwice && plan->microseconds * kMargin <= product->microseconds))
     return plan;
   consumeError(plan.takeError());
-  return std::move(*other);
+  return std::move(*product);
 }
 
 /// A loop with a condition is likely to become one kernel. If that fills the machine, its blocks
@@ -231,7 +145,32 @@ static bool isInLargeLoop(kernel::FusionOp fusion, const TargetInfo &target) {
              [&](kernel::FusionOp sibling) { return llvm::any_of(sibling.getInputs(), isLarge); });
 }
 
-llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const PlanOptions &options) {
+static llvm::Expected<KernelPlan> search(kernel::FusionOp fusion, const FusionScope &scope,
+                                         const PlanOptions &options) {
+  if (isInLargeLoop(fusion, options.target)) {
+    PlanOptions inLoop = options;
+    inLoop.threads = options.target.maxThreads / 2;
+    if (std::optional<KernelPlan> plan = llvm::expectedToOptional(planKernel(scope, inLoop)))
+      return std::move(*plan);
+  }
+  llvm::Expected<KernelPlan> plan = planKernel(scope, options);
+  // The kernels of a loop keep their size of block, so that they can still become one.
+  if (!plan || !options.target.isGpu() || options.maxUnroll ||
+      fusion->getParentOfType<scf::WhileOp>())
+    return plan;
+  if (SmallVector<ScheduleAttr> first = plan->getSchedules(fusion.getContext()); first.size() == 1)
+    descend(*plan, [&](const Axes &axes) {
+      return llvm::expectedToOptional(planParts(
+          scope, options, getSchedule(fusion.getContext(), axes, false, first[0].getDomain())));
+    });
+  return plan;
+}
+
+/// Plans a fusion that has a tiling, and leaves any other to `planGiven`.
+static llvm::Expected<KernelPlan>
+planFusion(kernel::FusionOp fusion, const PlanOptions &options,
+           function_ref<llvm::Expected<KernelPlan>(const FusionScope &, ArrayRef<ScheduleAttr>)>
+               planGiven) {
   SmallVector<Value> roots(fusion.getBody().front().getTerminator()->getOperands());
   auto isInput = llvm::IsaPred<BlockArgument>;
   SmallVector<ScheduleAttr> schedules;
@@ -241,30 +180,37 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const Pla
                                                : planProduct({roots, isInput}, options, tiling);
     schedules.push_back(cast<ScheduleAttr>(given));
   }
-  if (schedules.empty() && isInLargeLoop(fusion, options.target)) {
-    PlanOptions inLoop = options;
-    inLoop.threads = options.target.maxThreads / 2;
-    if (std::optional<KernelPlan> plan =
-            llvm::expectedToOptional(planKernel({roots, isInput}, inLoop)))
-      return std::move(*plan);
-  }
-  llvm::Expected<KernelPlan> plan = planKernel({roots, isInput}, options, schedules);
-  // The kernels of a loop keep their size of block, so that they can still become one.
-  if (plan && schedules.empty() && !roots.empty() && options.target.isGpu() && !options.maxUnroll &&
-      !fusion->getParentOfType<scf::WhileOp>() &&
-      plan->getSchedules(fusion.getContext()).size() == 1)
-    descend(*plan, [&](const Axes &axes) {
-      return llvm::expectedToOptional(
-          planParts({roots, isInput}, options, toAttr(fusion.getContext(), axes, false), {}));
-    });
-  return plan;
+  return planGiven({roots, isInput}, schedules);
 }
 
-FailureOr<KernelPlan> hlogpu::planKernelOrReport(kernel::FusionOp fusion,
-                                                 const PlanOptions &options) {
-  llvm::Expected<KernelPlan> plan = planKernel(fusion, options);
-  if (!plan)
-    return emitError(fusion.getLoc()) << "cannot schedule the fusion '" << fusion.getName()
-                                      << "': " << toString(plan.takeError());
-  return std::move(*plan);
+llvm::Expected<KernelPlan> hlogpu::planKernel(kernel::FusionOp fusion, const PlanOptions &options) {
+  return planFusion(fusion, options, [&](const FusionScope &scope, ArrayRef<ScheduleAttr> given) {
+    return given.empty() ? search(fusion, scope, options) : planParts(scope, options, given);
+  });
+}
+
+llvm::Expected<KernelPlan> hlogpu::planDomains(kernel::FusionOp fusion,
+                                               const PlanOptions &options) {
+  return planFusion(
+      fusion, options,
+      [&](const FusionScope &scope, ArrayRef<ScheduleAttr> given) -> llvm::Expected<KernelPlan> {
+        SmallVector<ScheduleAttr> schedules(given);
+        if (given.empty()) {
+          llvm::Expected<KernelPlan> best = search(fusion, scope, options);
+          if (!best || best->product)
+            return best;
+          schedules = best->getSchedules(fusion.getContext());
+        }
+        KernelPlan plan;
+        if (llvm::Error error = findScheduledParts(scope, options, plan, schedules))
+          return std::move(error);
+        return plan;
+      });
+}
+
+LogicalResult hlogpu::reportRefusal(llvm::Error error, Location loc, StringRef name) {
+  if (!error)
+    return success();
+  return emitError(loc) << "cannot schedule the fusion '" << name
+                        << "': " << toString(std::move(error));
 }

@@ -2,6 +2,7 @@
 #define HLOGPU_LIB_SCHEDULE_PLANNING_H
 
 #include "HloGpu/Analysis/Demands.h"
+#include "HloGpu/Schedule/PlanRewriter.h"
 #include "HloGpu/Schedule/Planner.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -29,21 +30,17 @@ llvm::Error refuse(const char *format, Ts &&...values) {
   return llvm::createStringError(llvm::formatv(format, std::forward<Ts>(values)...));
 }
 
-/// How the domains of a fusion's parts are chosen.
-struct Spaces {
-  /// Otherwise they follow from reductions and strides alone, whatever the sizes.
-  bool refines = true;
-  /// If given: a flat part that this refuses is folded into the first rows that it accepts, and
-  /// a reducing one has its axes swapped.
-  llvm::function_ref<bool(Part &, size_t number)> accepts = {};
-};
-/// Divides a fusion's roots into parts, and gives each a domain and a graph.
+/// Divides a fusion's roots into parts, and gives each a domain and a graph. If there are
+/// schedules, the parts have their domains and their splits.
 llvm::Error findParts(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan,
-                      Spaces spaces);
+                      llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
+/// Gives a domain to each schedule that lacks one.
+llvm::Expected<llvm::SmallVector<kernel::ScheduleAttr>>
+completeSchedules(const FusionScope &scope, const PlanOptions &options,
+                  llvm::ArrayRef<kernel::ScheduleAttr> schedules);
 
-/// Replaces parts that do the same work on different tensors by one: element-wise ones, or those
-/// that are `reducing` whole tensors.
-void joinBatches(KernelPlan &plan, bool reducing);
+/// Marks the parts that do the same work on different tensors, if they are enough for a batch.
+void findBatches(KernelPlan &plan);
 /// The most elements that one block takes of a tensor that is reduced in a batch.
 constexpr int64_t kMemberTile = 8192;
 
@@ -76,31 +73,28 @@ int64_t countResidentBlocks(const Part &part, const Demands &demands,
 /// Checks what the emitter and the target need of a schedule, whoever chose it.
 llvm::Error checkSchedule(const Part &part, const Demands &demands, const TargetInfo &target);
 
-/// Computes sums of `exp(x - max(x))` along an axis in the same pass as that maximum. Returns
-/// whether there were any.
-bool mergeDependentReductions(Part &part, AxisId axis, const TargetInfo &target);
+/// Computes sums of `exp(x - max(x))` along an axis in the same pass as that maximum, if the part's
+/// schedule gains from that. Returns whether the part changed.
+bool formOnlineSoftmax(Part &part, Demands &demands, AxisId id, const TargetInfo &target);
 
 /// Sets a part's schedule. It has at least `threads` threads in a block.
 void chooseSchedule(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                     const PlanOptions &options, int64_t threads);
 
-using Axes = std::array<Axis, 2>;
 /// Moves the first part from the rules' schedule to a neighbour, for as long as the cost model
 /// finds one clearly faster.
 void descend(KernelPlan &plan, llvm::function_ref<std::optional<KernelPlan>(const Axes &)> replan);
 
-/// Blocks that share a reduced axis of part `number` leave their partial results in scratch
-/// buffers. Returns the part that combines those and computes all that depends on them.
-Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id);
+/// The axis, if there is one, whose blocks share a reduction that nothing finishes yet.
+std::optional<AxisId> findSharedReduction(const Part &part);
 
 /// At least the shared memory that the part's reductions, scans and exchanges will take.
 int64_t boundSharedBytes(const Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
                          const TargetInfo &target);
 
-/// Sends the results through shared memory of which each thread has a long run, as far as
-/// `freeBytes` allow. Returns the bytes that this takes.
-int64_t stageStores(Part &part, const Demands &demands, llvm::ArrayRef<Buffer> buffers,
-                    const TargetInfo &target, int64_t freeBytes);
+/// The shared memory that a part's staged stores take, or an error if one cannot be staged.
+llvm::Expected<int64_t> countStagedBytes(const Part &part, const Demands &demands,
+                                         llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 
 /// Whether the axis is scanned, and its last vector may reach past its end.
 bool mayBeRagged(const Part &part, const Demands &demands, AxisId id);
@@ -146,6 +140,10 @@ llvm::Error assignPrivateCopies(KernelPlan &plan, int64_t freeBytes, const Targe
 double estimateMicroseconds(const KernelPlan &plan, llvm::ArrayRef<Demands> demands,
                             const TargetInfo &target);
 
+/// Derives all that follows from a product's graph, and gives the kernel that product, with the
+/// given tiling or else the best.
+llvm::Error completeProduct(KernelPlan &kernel, std::shared_ptr<ProductPlan> plan,
+                            const TargetInfo &target, kernel::TilingAttr tiling);
 /// The blocks whose threads and shared memory fit one SM.
 int64_t countFittingBlocks(const ProductPlan &plan, const TargetInfo &target);
 /// Of one thread, for a plan that has its tiling.

@@ -1,15 +1,15 @@
 #ifndef HLOGPU_ANALYSIS_FACTORREADER_H
 #define HLOGPU_ANALYSIS_FACTORREADER_H
 
-#include "HloGpu/Analysis/ProductReader.h"
+#include "HloGpu/Analysis/ProductPlan.h"
 
 namespace hlogpu {
 
 /// Looks at the values and the accesses of a product whose axes are known.
 class FactorReader {
 public:
-  FactorReader(ProductReader &reader, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target)
-      : reader(reader), plan(reader.plan), graph(reader.graph), buffers(buffers), target(target) {}
+  FactorReader(ProductPlan &plan, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target)
+      : plan(plan), graph(plan.part.graph), buffers(buffers), target(target) {}
 
   /// The factors, and an attention's weights `left`, take the narrow type that they were all
   /// widened from. A byte fits any float.
@@ -25,7 +25,6 @@ private:
   std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
   std::optional<Factor::Matrices> findMatrices(const Factor &factor) const;
 
-  ProductReader &reader;
   ProductPlan &plan;
   ScalarGraph &graph;
   llvm::ArrayRef<Buffer> buffers;

@@ -22,6 +22,18 @@ struct Split {
   int64_t blocks = 1, cluster = 1, steps = 1, threads = 1, vector = 1;
 };
 
+/// The figures of a `#kernel.domain`.
+struct Domain {
+  llvm::SmallVector<int64_t, 3> shape, outer = {0};
+  bool combines = false;
+  llvm::SmallVector<int64_t, 2> results = {};
+
+  static Domain get(kernel::DomainAttr attribute);
+  /// The dimensions that an axis runs over, the fastest last.
+  llvm::SmallVector<int64_t, 3> getDims(AxisId axis) const;
+  llvm::SmallVector<int64_t, 3> getSizes(AxisId axis) const;
+};
+
 struct Axis {
   AtomId variable = 0;
   int64_t extent = 1;
@@ -48,6 +60,12 @@ struct Axis {
   /// The trips of the serial loop.
   int64_t getTrips() const { return llvm::divideCeilSigned(getTiles(), split.blocks); }
 };
+
+using Axes = std::array<Axis, 2>;
+
+kernel::ScheduleAttr getSchedule(mlir::MLIRContext *context, const Axes &axes, bool exchange,
+                                 kernel::DomainAttr domain = {});
+void setSplits(Axes &axes, kernel::ScheduleAttr schedule);
 
 /// Memory that a kernel reads or writes.
 struct Buffer {
@@ -123,7 +141,9 @@ struct Member {
 /// Work that shares one domain and one schedule. The parts of a kernel run in different blocks.
 struct Part {
   ScalarGraph graph;
-  std::array<Axis, 2> axes;
+  /// Where its axes lie in the results of a fusion. The graph has that built in.
+  Domain domain;
+  Axes axes;
   llvm::SmallVector<Output, 1> outputs;
   bool exchange = false;
   /// Whether each thread takes its share of a loop on tensors through all trips.
@@ -136,6 +156,10 @@ struct Part {
   /// Empty, or the tensors that this part serves. The graph is that of the first, the largest.
   std::vector<Member> members;
   bool batchReduces = false;
+  /// Parts with the same number are yet to become the members of one.
+  std::optional<unsigned> batch;
+  /// Its schedules for ever shorter run-time sizes of one axis.
+  llvm::SmallVector<Axes, 0> versions;
   /// Each node that a reduction which rounds was read as.
   llvm::SmallVector<std::pair<mlir::Operation *, NodeId>, 0> sums;
 
@@ -191,7 +215,7 @@ struct PlanOptions {
 
 struct ProductPlan;
 
-/// How one kernel runs. Fusion weighs plans and `hlogpu-tile` emits them.
+/// How one kernel runs. Fusion weighs plans in this form, which the `tile` dialect spells out.
 struct KernelPlan {
   /// Starts with the results, in the order of the roots.
   llvm::SmallVector<Buffer> buffers;

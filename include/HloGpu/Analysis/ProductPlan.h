@@ -47,14 +47,16 @@ constexpr double kExpUnderflow = -104;
 /// and the sums are scaled down whenever it rises.
 struct Softmax {
   Factor queries;
-  /// The sum along the features, and the f32 score that follows from it. It is -inf past the keys.
-  NodeId product, score;
-  /// What the maximum is taken of.
-  NodeId candidate;
+  /// The sum along the features, and the score that the program makes of it.
+  NodeId product, logit;
+  /// Where it is false, a key takes no part at all, like those past a bounded dimension.
+  std::optional<NodeId> live = {};
+  /// The logit in f32, and -inf past the keys. The maximum is taken of the `candidate`.
+  NodeId score = 0, candidate = 0;
   /// The nodes that stand for a row's maximum and for the sum of its weights.
   Nodes maxima = {}, totals = {};
-  /// Whether the weights are divided by that sum, and whether it may have no terms.
-  bool isNormalized = false, mayBeEmpty = false;
+  /// Whether the weights are divided by that sum.
+  bool isNormalized = false;
 
   /// For one row, as i32: the masks leave the keys from `first` to before `end`, and those from
   /// `innerFirst` to before `innerEnd` give each of the `tests` its outcome.
@@ -101,6 +103,7 @@ struct ProductPlan {
   /// copies.
   unsigned scratch = 0;
 
+  Axis addAxis(int64_t extent) { return {part.graph.algebra.addVariable({0, extent - 1}), extent}; }
   int64_t getElementBytes() const { return element.getIntOrFloatBitWidth() / 8; }
   int64_t getSumBytes() const { return kernel::getSumType(element).getIntOrFloatBitWidth() / 8; }
   int64_t getTile(Dim dim) const;

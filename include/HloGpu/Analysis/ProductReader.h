@@ -26,7 +26,6 @@ public:
   const std::string &getFailure() const { return stages.getFailure(); }
   Nodes findHoles(llvm::ArrayRef<NodeId> roots) const;
   const Hole &getHole(NodeId id) const { return holes.at(id); }
-  Axis addAxis(int64_t extent) { return {graph.algebra.addVariable({0, extent - 1}), extent}; }
 
   /// The term along `axis`, if the node is a hole that combines such terms with a `Combiner`,
   /// starting from `initial`.
@@ -60,8 +59,6 @@ public:
   std::optional<Softmax> match(NodeId weight);
   /// Whether a hole is the sum of the weights' numerators.
   bool isTotal(NodeId hole);
-  /// Completes a softmax with its scores and the ranges of its keys.
-  void complete(Softmax &softmax);
 
 private:
   /// Steps back through conversions between floats, and through selects by `live` if asked.
@@ -72,12 +69,13 @@ private:
   ProductReader &reader;
   ScalarGraph &graph;
   NodeId numerator = 0;
-  /// Where it is false, a key takes no part at all, like those past a bounded dimension.
   std::optional<NodeId> live;
 };
 
-/// Sets the ranges of the keys from the masks in the score, which has `live` as one more.
-void findKeyRanges(ProductPlan &plan, Softmax &softmax, std::optional<NodeId> live);
+/// Sets the ranges of the keys from the masks in the logit, which has `live` as one more.
+void findKeyRanges(ProductPlan &plan, Softmax &softmax);
+/// Derives the scores of an attention, and those ranges.
+void describeSoftmax(ProductPlan &plan);
 
 } // namespace hlogpu
 

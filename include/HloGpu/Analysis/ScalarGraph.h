@@ -113,6 +113,8 @@ public:
 
   /// An integer node as an index. One that comes from data becomes a variable with its range.
   IndexExpr asIndex(NodeId id);
+  /// Makes a variable stand for the value of a node.
+  void bind(AtomId variable, NodeId id);
   /// The node behind a variable that `asIndex` made.
   std::optional<NodeId> getSource(AtomId variable) const;
   /// The axes and loop counters that an index depends on, also through data.

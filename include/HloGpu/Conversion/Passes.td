@@ -145,13 +145,25 @@ def BufferizeReference : Pass<"hlogpu-bufferize-reference", "mlir::ModuleOp"> {
                            "mlir::linalg::LinalgDialect", "mlir::memref::MemRefDialect"];
 }
 
-def HlogpuTile : Pass<"hlogpu-tile", "::mlir::func::FuncOp"> {
-  let summary = "Tile each fusion into loops over blocks and threads";
+def ConvertLinalgToTile : Pass<"convert-linalg-to-tile", "::mlir::func::FuncOp"> {
+  let summary = "Inline the stages of each fusion into the domains of its schedules";
   let description = [{
-    Turns each `kernel.fusion` into a `kernel.dispatch` that follows its schedules, or those
-    that `hlogpu-schedule` would choose. Accesses are as wide as contiguity and alignment can be
-    proved, and never leave their buffer. What threads do together stays a `kernel` step. All
-    other ops are left alone.
+    Turns each `kernel.fusion` into a `tile.kernel` with one part for each of its schedules, or for
+    those that `hlogpu-schedule` would choose. A batched schedule gives a part for each tensor.
+    The passes `hlogpu-tile-*` then carry the schedules out. All other ops are left alone.
+  }];
+  let options = SchedulerOptions;
+  let dependentDialects = [
+    "::hlogpu::tile::TileDialect", "::mlir::arith::ArithDialect", "::mlir::math::MathDialect"
+  ];
+}
+
+def ConvertTileToSCF : Pass<"convert-tile-to-scf", "::mlir::func::FuncOp"> {
+  let summary = "Spread the points of each kernel over blocks and threads";
+  let description = [{
+    Turns each `tile.kernel` into a `kernel.dispatch` that follows its schedules, or refuses a
+    schedule with the reason. Accesses are as wide as contiguity and alignment can be proved, and
+    loads never leave their buffer. What threads do together stays a `kernel` step.
   }];
   let options = SchedulerOptions;
   let dependentDialects = [

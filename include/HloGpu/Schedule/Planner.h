@@ -10,18 +10,11 @@ namespace hlogpu {
 llvm::Expected<KernelPlan> planKernel(const FusionScope &scope, const PlanOptions &options,
                                       llvm::ArrayRef<kernel::ScheduleAttr> schedules = {});
 llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions &options);
-mlir::FailureOr<KernelPlan> planKernelOrReport(kernel::FusionOp fusion, const PlanOptions &options);
+/// The parts or the product of a fusion under its schedules, before any rewrite.
+llvm::Expected<KernelPlan> planDomains(kernel::FusionOp fusion, const PlanOptions &options);
 
-/// A part, and then its schedules for ever shorter run-time sizes of a reduced axis.
-struct ShorterVersions {
-  AxisId axis = kInner;
-  std::vector<Part> parts = {};
-  /// The blocks that fit an SM under the hungriest of them.
-  int64_t residentBlocks = 0;
-};
-/// Empty unless threads that are laid out for the bound would waste much time on short rows.
-ShorterVersions planShorterVersions(const KernelPlan &plan, const Part &part,
-                                    const PlanOptions &options);
+/// Reports an error about the fusion or the kernel with this name, if there is one.
+mlir::LogicalResult reportRefusal(llvm::Error error, mlir::Location loc, llvm::StringRef name);
 
 /// Plans a fusion whose results all follow element-wise from one product, with the given tiling or
 /// else the best that the cost model finds.

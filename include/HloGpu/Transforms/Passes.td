@@ -5,6 +5,7 @@ include "HloGpu/Target/TargetOption.td"
 include "HloGpu/Transforms/FusionPasses.td"
 include "HloGpu/Transforms/HloPasses.td"
 include "HloGpu/Transforms/LoopPasses.td"
+include "HloGpu/Transforms/TilePasses.td"
 include "mlir/Pass/PassBase.td"
 
 def PinRounding : Pass<"hlogpu-pin-rounding", "mlir::gpu::GPUModuleOp"> {

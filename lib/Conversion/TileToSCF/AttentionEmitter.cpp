@@ -174,7 +174,7 @@ Sums hlogpu::mergeAttention(ThreadBuilder &b, const ProductPlan &plan, ArrayRef<
           ? apply<arith::DivFOp>(b, splat(b, 1, all.total.size()), all.total)
           : apply<arith::MulFOp>(b, apply<arith::DivFOp>(b, all.total, all.total), restore);
   all.total = apply<arith::MulFOp>(b, all.total, restore);
-  if (softmax.mayBeEmpty)
+  if (softmax.live)
     scale = zeroIfEmpty(b, all.maximum, scale);
   all.sums = apply<arith::MulFOp>(b, all.sums, scale);
   return all;

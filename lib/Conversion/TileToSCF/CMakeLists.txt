@@ -1,7 +1,6 @@
 hlogpu_library(HloGpuTileToSCF
-  ExchangeEmitter.cpp InPlace.cpp KeyEmitter.cpp LimitEmitter.cpp
-  TileToSCF.cpp MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ReductionEmitter.cpp
-  ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp
-  VariantEmitter.cpp
-  AttentionEmitter.cpp BulkEmitter.cpp ProductEmitter.cpp ResultEmitter.cpp TileEmitter.cpp TreeLoop.cpp
+  AttentionEmitter.cpp BulkEmitter.cpp ExchangeEmitter.cpp KeyEmitter.cpp LimitEmitter.cpp
+  MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ProductEmitter.cpp ReductionEmitter.cpp
+  ResultEmitter.cpp ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp TileEmitter.cpp
+  TileToSCF.cpp TreeLoop.cpp VariantEmitter.cpp
   LINKS HloGpuSchedule)

@@ -1,12 +1,13 @@
-//===- TileToSCF.cpp - kernel.fusion to kernel.dispatch -------------------===//
+//===- TileToSCF.cpp - tile.kernel to kernel.dispatch ---------------------===//
 
-#include "InPlace.h"
 #include "ProductEmitter.h"
 #include "VariantEmitter.h"
 
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Kernel/Hints.h"
+#include "HloGpu/Schedule/PlanRewriter.h"
 #include "HloGpu/Schedule/Planner.h"
+#include "HloGpu/Schedule/TileForm.h"
 #include "HloGpu/Target/TargetPass.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -21,7 +22,7 @@
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
 namespace hlogpu {
-#define GEN_PASS_DEF_HLOGPUTILE
+#define GEN_PASS_DEF_CONVERTTILETOSCF
 #include "HloGpu/Conversion/Passes.h.inc"
 } // namespace hlogpu
 
@@ -33,11 +34,11 @@ namespace {
 /// Builds the dispatch of one plan. Its parts take consecutive ranges of blocks.
 class KernelEmitter {
 public:
-  KernelEmitter(kernel::FusionOp fusion, const KernelPlan &plan, const PlanOptions &options)
-      : b(fusion.getLoc(), fusion.getContext()), fusion(fusion), plan(plan), options(options) {}
+  KernelEmitter(tile::KernelOp source, const KernelPlan &plan, const PlanOptions &options)
+      : b(source.getLoc(), source.getContext()), source(source), plan(plan), options(options) {}
 
   /// Returns an op that is in no block yet and has no operands yet.
-  kernel::DispatchOp run(const Homes &homes);
+  kernel::DispatchOp run();
 
 private:
   IndexExpr enterForall(int64_t count, Attribute mapping);
@@ -45,7 +46,7 @@ private:
   void awaitLeader(const Part &follower, int64_t counter);
 
   ThreadBuilder b;
-  kernel::FusionOp fusion;
+  tile::KernelOp source;
   const KernelPlan &plan;
   const PlanOptions &options;
   /// One for each buffer, and then the counters.
@@ -63,9 +64,6 @@ private:
 /// The buffers in the order of a kernel's arguments: inputs, updated results, other results.
 static SmallVector<unsigned> listArguments(const KernelPlan &plan) {
   auto order = llvm::to_vector(llvm::seq<unsigned>(plan.buffers.size()));
-  llvm::erase_if(order, [&](unsigned number) {
-    return plan.buffers[number].role == Buffer::Input && !plan.buffers[number].tensor;
-  });
   auto getRank = [&](unsigned number) {
     const Buffer &buffer = plan.buffers[number];
     return std::tuple(buffer.role != Buffer::Input, !buffer.init, number);
@@ -118,7 +116,7 @@ void KernelEmitter::emitSinglePart(Value block, size_t number) {
   }
 }
 
-kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
+kernel::DispatchOp KernelEmitter::run() {
   int64_t waiters = 0;
   for (const Part &part : plan.parts) {
     emitters.emplace_back(plan, part, options);
@@ -133,10 +131,9 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
   for (unsigned number : listArguments(plan))
     if (const Buffer &buffer = plan.buffers[number]; buffer.role != Buffer::Input)
       results.push_back(buffer.tensor ? buffer.tensor.getType()
-                        : buffer.init ? buffer.init.getType()
                                       : RankedTensorType::get(buffer.size, buffer.element));
   auto dispatch =
-      kernel::DispatchOp::create(b, results, fusion.getName(), ValueRange(), ValueRange(),
+      kernel::DispatchOp::create(b, results, source.getName(), ValueRange(), ValueRange(),
                                  plan.getCluster(), plan.counters + 2 * counterOf.size());
 
   Block *body = b.createBlock(&dispatch.getBody());
@@ -146,8 +143,6 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
     memrefs[number] = body->addArgument(
         MemRefType::get(buffer.size, kernel::getStorageType(buffer.element)), b.getLoc());
   }
-  for (auto [input, result] : homes)
-    memrefs[input] = memrefs[result];
   if (dispatch.getCounters())
     counters = body->addArgument(MemRefType::get(int64_t(dispatch.getCounters()), b.getI32Type()),
                                  b.getLoc());
@@ -170,11 +165,9 @@ kernel::DispatchOp KernelEmitter::run(const Homes &homes) {
                 [&] { emitSinglePart(b.emit(block), number); });
       });
   }
-  int64_t resident = plan.residentBlocks;
-  for (const VariantEmitter &emitter : emitters)
-    resident = std::max(resident, emitter.getResidentBlocks());
-  if (resident)
-    dispatch->setAttr(kernel::kResidentBlocksAttr, b.getI32IntegerAttr(int32_t(resident)));
+  if (plan.residentBlocks)
+    dispatch->setAttr(kernel::kResidentBlocksAttr,
+                      b.getI32IntegerAttr(int32_t(plan.residentBlocks)));
   if (waiters)
     dispatch.setWaiters(waiters);
   dispatch.setIndexBits(b.fitsInt32() ? 32 : 64);
@@ -192,38 +185,37 @@ static void cleanUp(kernel::DispatchOp dispatch, const FrozenRewritePatternSet &
   eliminateCommonSubExpressions(rewriter, dominance, dispatch);
 }
 
-static void replace(kernel::FusionOp fusion, const KernelPlan &plan, kernel::DispatchOp dispatch) {
-  OpBuilder b(fusion);
-  auto getOperand = [&](Value argument) {
-    return fusion.getInputs()[cast<BlockArgument>(argument).getArgNumber()];
-  };
+static void replace(tile::KernelOp source, const KernelPlan &plan, kernel::DispatchOp dispatch) {
+  OpBuilder b(source);
   b.insert(dispatch);
   bool isEmpty = plan.parts.empty() && !plan.product;
+  auto nextInit = source.getInits().begin();
   auto nextResult = dispatch.result_begin();
   for (unsigned number : listArguments(plan)) {
     const Buffer &buffer = plan.buffers[number];
     if (buffer.role == Buffer::Input) {
-      dispatch.getInputsMutable().append(getOperand(buffer.tensor));
+      dispatch.getInputsMutable().append(source.getInputs()[number - source.getNumResults()]);
       continue;
     }
     Value result = *nextResult++;
-    if (buffer.init)
-      dispatch.getInitsMutable().append(getOperand(buffer.init));
+    // Kernels that were replaced earlier have left the plan's tensors behind.
+    Value init = buffer.init ? *nextInit++ : Value();
+    if (init)
+      dispatch.getInitsMutable().append(init);
     if (isEmpty)
-      result = buffer.init
-                   ? getOperand(buffer.init)
-                   : tensor::EmptyOp::create(b, fusion.getLoc(), result.getType(), ValueRange());
+      result =
+          init ? init : tensor::EmptyOp::create(b, source.getLoc(), result.getType(), ValueRange());
     if (buffer.role == Buffer::Result)
-      fusion.getResult(number).replaceAllUsesWith(result);
+      source.getResult(number).replaceAllUsesWith(result);
   }
   if (isEmpty)
     dispatch.erase();
-  fusion.erase();
+  source.erase();
 }
 
 namespace {
 
-struct HlogpuTile : TargetPass<hlogpu::impl::HlogpuTileBase<HlogpuTile>> {
+struct ConvertTileToSCF : TargetPass<hlogpu::impl::ConvertTileToSCFBase<ConvertTileToSCF>> {
   using TargetPass::TargetPass;
 
   void runFor(const TargetInfo &info) override {
@@ -233,28 +225,28 @@ struct HlogpuTile : TargetPass<hlogpu::impl::HlogpuTileBase<HlogpuTile>> {
     FrozenRewritePatternSet frozen(std::move(patterns));
 
     struct Work {
-      kernel::FusionOp fusion;
+      tile::KernelOp source;
       KernelPlan plan = {};
       kernel::DispatchOp dispatch = {};
     };
     std::vector<Work> work;
-    getOperation().walk([&](kernel::FusionOp fusion) { work.push_back({fusion}); });
-    Donations donations(getOperation());
-    auto tile = [&](Work &item) -> LogicalResult {
-      FailureOr<KernelPlan> plan = planKernelOrReport(item.fusion, options);
-      if (failed(plan))
+    getOperation().walk([&](tile::KernelOp source) { work.push_back({source}); });
+    auto lower = [&](Work &item) -> LogicalResult {
+      llvm::Error error = readKernel(item.source, info).moveInto(item.plan);
+      if (!error)
+        error = PlanRewriter(item.plan, options)
+                    .run({&PlanRewriter::checkSchedules, &PlanRewriter::layOut});
+      if (failed(reportRefusal(std::move(error), item.source.getLoc(), item.source.getName())))
         return failure();
-      item.plan = std::move(*plan);
-      Homes homes = donations.take(item.fusion, item.plan);
-      item.dispatch = KernelEmitter(item.fusion, item.plan, options).run(homes);
+      item.dispatch = KernelEmitter(item.source, item.plan, options).run();
       cleanUp(item.dispatch, frozen);
       return success();
     };
-    if (failed(failableParallelForEach(&getContext(), work, tile)))
+    if (failed(failableParallelForEach(&getContext(), work, lower)))
       signalPassFailure();
     for (Work &item : work)
       if (item.dispatch)
-        replace(item.fusion, item.plan, item.dispatch);
+        replace(item.source, item.plan, item.dispatch);
   }
 };
 

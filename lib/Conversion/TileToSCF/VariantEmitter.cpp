@@ -32,7 +32,7 @@ static IndexExpr findRange(ThreadBuilder &b, const IndexExpr &position, ArrayRef
 /// A short version leaves most of the bound's blocks idle, and each would still cost its launch.
 int64_t VariantEmitter::getBlocks() const {
   int64_t most = getMostIdleBlocks(options.target);
-  if (versions.parts.empty() || part.getBlocks() <= most)
+  if (part.versions.empty() || part.getBlocks() <= most)
     return part.getBlocks();
   int64_t trips = llvm::divideCeilSigned(part.getBlocks(), most);
   return int64_t(llvm::alignTo(llvm::divideCeilSigned(part.getBlocks(), trips), part.getCluster()));
@@ -42,7 +42,7 @@ void VariantEmitter::emit(ThreadBuilder &b, ArrayRef<Value> memrefs, const Index
                           const IndexExpr &thread) const {
   if (!part.members.empty())
     emitBatch(b, memrefs, block, thread);
-  else if (!versions.parts.empty())
+  else if (!part.versions.empty())
     emitVersions(b, memrefs, block, thread);
   else
     emitPart(b, part, plan.buffers, memrefs, options, block, thread);
@@ -99,15 +99,20 @@ void VariantEmitter::emitVersions(ThreadBuilder &b, ArrayRef<Value> memrefs, con
   NodeEmitter nodes(b, memory, part, plan.buffers, memrefs);
   LimitEmitter limits(b, nodes, part);
   Value count = b.emit(0);
-  for (const Part &version : llvm::drop_begin(versions.parts)) {
-    Value fits = limits.fitsIn(versions.axis, version.axes[versions.axis].extent);
+  AxisId axis = part.versions.front()[kOuter].extent < part.axes[kOuter].extent ? kOuter : kInner;
+  for (const Axes &axes : part.versions) {
+    Value fits = limits.fitsIn(axis, axes[axis].extent);
     count =
         arith::AddIOp::create(b, count, arith::IndexCastUIOp::create(b, b.getIndexType(), fits));
   }
-  int64_t last = std::ssize(versions.parts) - 1, grid = getBlocks();
+  int64_t last = std::ssize(part.versions), grid = getBlocks();
   b.bisect(b.bind(count, {0, last}), llvm::to_vector(llvm::seq_inclusive<int64_t>(0, last)),
            [&](size_t number) {
-             const Part &version = versions.parts[number];
+             Part version = part;
+             if (number > 0)
+               version.axes = part.versions[number - 1];
+             if (number < part.versions.size())
+               version.axes[axis].surelyLive = part.versions[number][axis].extent;
              IndexExpr trips = b.algebra.floorDiv(version.getBlocks() - 1 - block, grid) + 1;
              b.loop(trips, {}, [&](const IndexExpr &trip, ValueRange) {
                IndexExpr own = b.bind(b.emit(trip * grid + block), {0, version.getBlocks() - 1});

@@ -1,7 +1,6 @@
 #ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_VARIANTEMITTER_H
 #define HLOGPU_LIB_CONVERSION_LINALGTOSCF_VARIANTEMITTER_H
 
-#include "HloGpu/Schedule/Planner.h"
 #include "PartEmitter.h"
 
 namespace hlogpu {
@@ -11,12 +10,10 @@ namespace hlogpu {
 class VariantEmitter {
 public:
   VariantEmitter(const KernelPlan &plan, const Part &part, const PlanOptions &options)
-      : plan(plan), part(part), options(options),
-        versions(planShorterVersions(plan, part, options)) {}
+      : plan(plan), part(part), options(options) {}
 
   /// The blocks to launch.
   int64_t getBlocks() const;
-  int64_t getResidentBlocks() const { return versions.residentBlocks; }
   void emit(ThreadBuilder &b, llvm::ArrayRef<mlir::Value> memrefs, const IndexExpr &block,
             const IndexExpr &thread) const;
 
@@ -29,7 +26,6 @@ private:
   const KernelPlan &plan;
   const Part &part;
   const PlanOptions &options;
-  ShorterVersions versions;
 };
 
 } // namespace hlogpu

@@ -16,6 +16,14 @@ using namespace hlogpu::kernel;
 #include "HloGpu/Dialect/Kernel/KernelDialect.cpp.inc"
 #include "HloGpu/Dialect/Kernel/KernelEnums.cpp.inc"
 
+static FailureOr<DenseI64ArrayAttr> parseNumbers(AsmParser &parser) {
+  SmallVector<int64_t> numbers;
+  if (parser.parseCommaSeparatedList(AsmParser::Delimiter::Paren,
+                                     [&] { return parser.parseInteger(numbers.emplace_back()); }))
+    return failure();
+  return parser.getBuilder().getDenseI64ArrayAttr(numbers);
+}
+
 #define GET_ATTRDEF_CLASSES
 #include "HloGpu/Dialect/Kernel/KernelAttrs.cpp.inc"
 

@@ -209,7 +209,7 @@ LogicalResult StoreOp::verifyRegions() {
                          << ")";
   if (!getOffset().getDefiningOp<IndexOp>())
     return emitOpError() << "must take its offset from a 'tile.index'";
-  if (!getGuard() && (!getCombiner().empty() || elements.size() > 1 || getAtomic() || getSerial()))
+  if (!getGuard() && (!getCombiner().empty() || getAtomic() || getSerial()))
     return emitOpError() << "is a scatter, so it needs a guard";
   if (getCopies().has_value() != getWindow().has_value() ||
       ((getCopies() || getSlots()) && !(getNeutral() && getAtomic())))

@@ -22,27 +22,65 @@ static bool canStoreAlong(Part &part, NodeId access) {
          linearize({row[0], inner.getPosition(), row[1]}, {outer.extent / run, inner.extent, run});
 }
 
-Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
-  Part part = makePart(group.front().getSize() / rowLength, rowLength);
+/// Each row has all the updates, and drops those that fall outside its share of the target.
+Output PartFinder::placeInShare(const Piece &piece, Part &part, StageReader &reader) {
+  Output output = place(piece, part.axes[kInner].getPosition(), {true, true}, part, reader);
+  ScalarGraph &graph = part.graph;
+  Location loc = graph[output.offset].loc;
+  int64_t share = llvm::divideCeilSigned(plan.buffers[piece.root].size, part.axes[kOuter].extent);
+  IndexExpr offset = graph[output.offset].index, start = part.axes[kOuter].getPosition() * share;
+  NodeId no = graph.getConstant(BoolAttr::get(loc.getContext(), false), loc);
+  for (const IndexExpr &margin : {offset - start, start + (share - 1) - offset})
+    output.guard = graph.getSelect(graph.getTest(margin, loc), *output.guard, no, loc);
+  output.offset = graph.getIndex(start + graph.algebra.mod(offset, share), loc);
+  return output;
+}
+
+Part PartFinder::buildFlatPart(ArrayRef<Piece> group, const Domain &domain) {
+  Part part = makePart(domain);
+  IndexAlgebra &algebra = part.graph.algebra;
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  IndexExpr position =
-      part.axes[kOuter].getPosition() * rowLength + part.axes[kInner].getPosition();
-  if (const Piece &first = group.front();
-      first.scatter && first.scatter->order == Output::Atomic && first.shape.size() > 1 &&
+  const Piece &first = group.front();
+  if (llvm::product_of(domain.shape) > first.getSize()) {
+    for (const Piece &piece : group)
+      part.outputs.push_back(piece.scatter ? placeInShare(piece, part, reader)
+                                           : place(piece, part.axes[kInner].getPosition(),
+                                                   {false, true}, part, reader));
+    return part;
+  }
+
+  Indices point(domain.shape.size());
+  for (AxisId id : kAxes)
+    for (auto [dim, index] :
+         llvm::zip(domain.getDims(id),
+                   algebra.delinearize(part.axes[id].getPosition(), domain.getSizes(id))))
+      point[dim] = index;
+  IndexExpr position = linearize(point, domain.shape);
+  bool hasRows = domain.shape.size() == 2 && domain.outer == Domain().outer;
+  if (hasRows && first.scatter && first.scatter->order == Output::Atomic &&
+      first.shape.size() > 1 &&
       getSizes(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
     position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
-                            options.target, part.graph.algebra);
+                            options.target, algebra);
+  // The algebra could not take a position apart into reordered indices again.
   for (const Piece &piece : group)
-    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
+    part.outputs.push_back(!hasRows && llvm::equal(piece.shape, domain.shape)
+                               ? placeAt(piece, point, {true, true}, part, reader)
+                               : place(piece, position, {true, true}, part, reader));
+  if (hasRows)
+    storeWhereRead(group, part, reader);
+  return part;
+}
 
-  // A result in the order of a transposed input is written where that is read, to read it once.
+/// A result in the order of a transposed input is written where that is read, to read it once.
+void PartFinder::storeWhereRead(ArrayRef<Piece> group, Part &part, StageReader &reader) {
   SmallVector<Stream> streams = findStreams(part);
   const Stream *turned = llvm::find_if(streams, [&](const Stream &stream) {
     return stream.isTransposed() && plan.buffers[stream.buffer].size == group.front().getSize();
   });
   if (group.size() == 1 || turned == streams.end() || !options.target.isGpu() ||
       !canStoreAlong(part, turned->nodes.front()))
-    return part;
+    return;
   IndexExpr source = part.graph[turned->nodes.front()].index;
   for (auto [piece, output] : llvm::zip_equal(group, part.outputs)) {
     size_t reads = countReads(part, part.getRoots());
@@ -52,7 +90,6 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, int64_t rowLength) {
     if (countReads(part, part.getRoots()) >= reads)
       output = straight;
   }
-  return part;
 }
 
 std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const Part &flat) {
@@ -60,11 +97,11 @@ std::optional<Part> PartFinder::buildPairwisePart(ArrayRef<Piece> group, const P
   auto isLarge = [&](const Stream &stream) {
     return !stream.isStore && plan.buffers[stream.buffer].size >= first.getSize();
   };
-  if (!refines || !options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
+  if (!options.target.isGpu() || first.scatter || first.shape.size() != 2 ||
       first.getSize() < options.target.getResidentThreads() ||
       llvm::any_of(findStreams(flat), isLarge))
     return std::nullopt;
-  Part part = buildFlatPart(group, first.shape.back());
+  Part part = buildRows(group, first.shape.back());
   return isPairwise(part, findStreams(part)) ? std::optional(std::move(part)) : std::nullopt;
 }
 
@@ -75,10 +112,10 @@ std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
   constexpr double kLoadWork = 4;
   const Piece &first = group.front();
   int64_t length = first.shape.empty() ? 1 : first.shape.back();
-  if (!refines || !options.target.isGpu() || first.scatter || length > kShortAxis ||
-      kCovered % length == 0 || first.getSize() < options.target.getResidentThreads())
+  if (!options.target.isGpu() || first.scatter || length > kShortAxis || kCovered % length == 0 ||
+      first.getSize() < options.target.getResidentThreads())
     return std::nullopt;
-  Part part = buildFlatPart(group, length);
+  Part part = buildRows(group, length);
   double balance = 0;
   for (NodeId id : part.graph.collect(part.getRoots())) {
     const Node &node = part.graph[id];
@@ -98,7 +135,7 @@ std::optional<Part> PartFinder::buildShortRowPart(ArrayRef<Piece> group) {
 /// dimensions knows which do, and neither tests nor loads the padding.
 std::optional<Part> PartFinder::buildBorderedPart(ArrayRef<Piece> group, const Part &flat) {
   const Piece &first = group.front();
-  if (!refines || !options.target.isGpu() || first.scatter || first.shape.empty() ||
+  if (!options.target.isGpu() || first.scatter || first.shape.empty() ||
       first.getSize() < options.target.getResidentThreads() ||
       Demands::get(flat).borders[kInner] == 0)
     return std::nullopt;
@@ -114,7 +151,10 @@ std::optional<Part> PartFinder::buildBorderedPart(ArrayRef<Piece> group, const P
       if (plane > 1 ? length > kShortAxis || first.shape[dim] > kShortAxis / 2
                     : length * plan.buffers[first.root].getElementBytes() > kLongestStagedRun)
         break;
-      Part part = plane == 1 ? buildFlatPart(group, length) : buildPlanes(group, length, plane);
+      Part part =
+          plane == 1
+              ? buildRows(group, length)
+              : buildFlatPart(group, {{first.getSize() / length / plane, length, plane}, {1}});
       AxisId axis = plane == 1 ? kInner : kOuter;
       if (Demands demands = Demands::get(part);
           demands.isBordered(part, axis) && demands.borders[axis] > most) {
@@ -126,25 +166,13 @@ std::optional<Part> PartFinder::buildBorderedPart(ArrayRef<Piece> group, const P
   return best;
 }
 
-/// The outer axis runs over `count` neighbouring planes, and the inner one over all else.
-Part PartFinder::buildPlanes(ArrayRef<Piece> group, int64_t count, int64_t plane) {
-  Part part = makePart(count, group.front().getSize() / count);
-  const auto &[outer, inner] = part.axes;
-  Indices rest = part.graph.algebra.delinearize(inner.getPosition(), {inner.extent / plane, plane});
-  IndexExpr position = (rest[0] * count + outer.getPosition()) * plane + rest[1];
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  for (const Piece &piece : group)
-    part.outputs.push_back(place(piece, position, {true, true}, part, reader));
-  return part;
-}
-
 /// Where a transposed read is contiguous over only a few elements, it goes on along other
 /// dimensions of the result. Those that the first stores of a row do not cover become the rows, in
 /// the order in which they are read.
 std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const Part &flat) {
   constexpr int64_t kLongRun = 32;
   const Piece &first = group.front();
-  if (!refines || !options.target.isGpu() || first.scatter)
+  if (!options.target.isGpu() || first.scatter)
     return std::nullopt;
   ArrayRef<int64_t> shape = first.shape;
   SmallVector<Stream> streams = findStreams(flat);
@@ -176,76 +204,48 @@ std::optional<Part> PartFinder::buildReorderedPart(ArrayRef<Piece> group, const 
     if (!llvm::is_contained(order, dim))
       order.push_back(dim);
 
-  Part part = makePart(first.getSize() / written[last], written[last]);
-  IndexAlgebra &algebra = part.graph.algebra;
-  Indices indices(last + 1);
-  IndexExpr rest = part.axes[kOuter].getPosition();
-  for (size_t dim : order) {
-    indices[dim] = algebra.mod(rest, shape[dim]);
-    rest = algebra.floorDiv(rest, shape[dim]);
-  }
-  indices.append(algebra.delinearize(part.axes[kInner].getPosition(), shape.drop_front(last + 1)));
-  // The algebra could not take a position apart into these indices again.
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  for (const Piece &piece : group)
-    part.outputs.push_back(
-        piece.shape == first.shape
-            ? placeAt(piece, indices, {true, true}, part, reader)
-            : place(piece, linearize(indices, shape), {true, true}, part, reader));
-  return part;
+  return buildFlatPart(
+      group, {llvm::to_vector<3>(shape), llvm::to_vector_of<int64_t, 3>(llvm::reverse(order))});
 }
 
 /// Rows that each update a share of the target, of which a block can then keep a copy.
 std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const Part &flat) {
-  if (!refines || !group.front().scatter)
+  if (!group.front().scatter)
     return std::nullopt;
   for (int64_t length : findLengths(flat, flat.outputs.front().offset))
-    if (Part part = buildFlatPart(group, length);
-        hasContendedRows(part, plan.buffers, options.target))
+    if (Part part = buildRows(group, length); hasContendedRows(part, plan.buffers, options.target))
       return part;
   int64_t shares = countTargetShares(flat, plan.buffers, options.target);
   if (shares == 1)
     return std::nullopt;
+  return buildFlatPart(group, {{shares, group.front().getSize()}});
+}
 
-  // Each row has all the updates, and drops those that fall outside its share of the target.
-  const Piece &piece = group.front();
-  Part part = makePart(shares, piece.getSize());
-  StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-  Output output = place(piece, part.axes[kInner].getPosition(), {true, true}, part, reader);
-  ScalarGraph &graph = part.graph;
-  Location loc = graph[output.offset].loc;
-  int64_t share = llvm::divideCeilSigned(plan.buffers[piece.root].size, shares);
-  IndexExpr offset = graph[output.offset].index, start = part.axes[kOuter].getPosition() * share;
-  NodeId no = graph.getConstant(BoolAttr::get(loc.getContext(), false), loc);
-  for (const IndexExpr &margin : {offset - start, start + (share - 1) - offset})
-    output.guard = graph.getSelect(graph.getTest(margin, loc), *output.guard, no, loc);
-  output.offset = graph.getIndex(start + graph.algebra.mod(offset, share), loc);
-  part.outputs.push_back(output);
-  return part;
+Part PartFinder::chooseFlatPart(ArrayRef<Piece> group) {
+  Part flat = buildRows(group, group.front().getSize());
+  if (std::optional<Part> batch = buildBatchedScatter(group, flat))
+    return std::move(*batch);
+  if (std::optional<Part> bordered = buildBorderedPart(group, flat))
+    return std::move(*bordered);
+  if (std::optional<Part> reordered = buildReorderedPart(group, flat))
+    return std::move(*reordered);
+  if (std::optional<int64_t> length =
+          chooseRowLength(flat, group.front().shape, plan.buffers, options.target);
+      length && !group.front().isSerial())
+    return buildRows(group, *length);
+  if (std::optional<Part> rows = buildShortRowPart(group))
+    return std::move(*rows);
+  return buildPairwisePart(group, flat).value_or(std::move(flat));
 }
 
 void PartFinder::addFlatPart() {
   int64_t size = pieces.front().getSize();
+  std::optional<unsigned> schedule = findFlatSchedule(pieces.front(), size);
   auto fits = [&](const Piece &piece) { return piece.getSize() == size; };
-  SmallVector<Piece, 1> group = takeGroup(fits, fits);
-  Part part = buildFlatPart(group, size);
-  if (std::optional<Part> batch = buildBatchedScatter(group, part))
-    part = std::move(*batch);
-  else if (std::optional<Part> bordered = buildBorderedPart(group, part))
-    part = std::move(*bordered);
-  else if (std::optional<Part> reordered = buildReorderedPart(group, part))
-    part = std::move(*reordered);
-  else if (std::optional<int64_t> rowLength =
-               chooseRowLength(part, group.front().shape, plan.buffers, options.target, refines);
-           rowLength && !group.front().isSerial())
-    part = buildFlatPart(group, *rowLength);
-  else if (std::optional<Part> rows = buildShortRowPart(group))
-    part = std::move(*rows);
-  else if (std::optional<Part> pairs = buildPairwisePart(group, part))
-    part = std::move(*pairs);
-  int64_t length = size;
-  for (int64_t rows : group.front().shape)
-    if (accepts && !accepts(part, plan.parts.size()))
-      part = buildFlatPart(group, std::exchange(length, length / rows));
-  plan.parts.push_back(std::move(part));
+  SmallVector<Piece, 1> group = takeGroup(fits, fits, schedule);
+  kernel::DomainAttr domain = schedule ? schedules[*schedule].getDomain() : nullptr;
+  addPart(!domain               ? chooseFlatPart(group)
+          : domain.getBatched() ? buildRows(group, size)
+                                : buildFlatPart(group, Domain::get(domain)),
+          group, schedule);
 }

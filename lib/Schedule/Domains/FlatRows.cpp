@@ -111,10 +111,7 @@ static std::optional<int64_t> findPeriod(const Part &flat, ArrayRef<Buffer> buff
 }
 
 std::optional<int64_t> parts::chooseRowLength(const Part &flat, ArrayRef<int64_t> shape,
-                                              ArrayRef<Buffer> buffers, const TargetInfo &target,
-                                              bool refines) {
-  if (!refines)
-    return findRowLength(flat, buffers, /*sparesTiles=*/false);
+                                              ArrayRef<Buffer> buffers, const TargetInfo &target) {
   std::optional<int64_t> length = findStencilRows(flat, shape, target);
   if (!length)
     length = findRowLength(flat, buffers, target.isGpu());

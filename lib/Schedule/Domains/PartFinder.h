@@ -30,9 +30,10 @@ struct Cone {
 
 class PartFinder {
 public:
-  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan, Spaces spaces)
-      : scope(scope), options(options), plan(plan), refines(spaces.refines),
-        accepts(spaces.accepts) {}
+  PartFinder(const FusionScope &scope, const PlanOptions &options, KernelPlan &plan,
+             llvm::ArrayRef<kernel::ScheduleAttr> schedules)
+      : scope(scope), options(options), plan(plan), schedules(schedules), isUsed(schedules.size()) {
+  }
 
   llvm::Error run();
 
@@ -40,9 +41,16 @@ private:
   Cone findCone(mlir::Value root) const;
   void addPieces(unsigned root);
   void addScatter(unsigned root, kernel::ScatterOp scatter);
-  /// Removes the first piece for which `isSeed` holds, and those that fit and share an array.
+  /// The number of the first schedule with a domain that is still free, and that `fits`.
+  std::optional<unsigned> findSchedule(llvm::function_ref<bool(kernel::DomainAttr)> fits) const;
+  /// The same for a piece that no reduction leads, which must have one if any are given.
+  std::optional<unsigned> findFlatSchedule(const Piece &piece, int64_t points);
+  /// Removes the first piece for which `isSeed` holds, and those that fit. They must be among the
+  /// results of the schedule, or else share an array.
   llvm::SmallVector<Piece, 1> takeGroup(llvm::function_ref<bool(const Piece &)> isSeed,
-                                        llvm::function_ref<bool(const Piece &)> fits);
+                                        llvm::function_ref<bool(const Piece &)> fits,
+                                        std::optional<unsigned> schedule);
+  void addPart(Part part, llvm::ArrayRef<Piece> group, std::optional<unsigned> schedule);
   Output place(const Piece &piece, const IndexExpr &position, std::array<bool, 2> spans, Part &part,
                StageReader &reader) {
     return placeAt(piece, part.graph.algebra.delinearize(position, piece.shape), spans, part,
@@ -55,9 +63,14 @@ private:
   bool fitsOneThread(mlir::Operation *anchor, int64_t kept, int64_t combined) const;
   void addReducingPart(mlir::Operation *anchor);
   void addFlatPart();
-  Part buildFlatPart(llvm::ArrayRef<Piece> group, int64_t rowLength);
+  Part buildFlatPart(llvm::ArrayRef<Piece> group, const Domain &domain);
+  Part buildRows(llvm::ArrayRef<Piece> group, int64_t length) {
+    return buildFlatPart(group, {{group.front().getSize() / length, length}});
+  }
+  void storeWhereRead(llvm::ArrayRef<Piece> group, Part &part, StageReader &reader);
+  Output placeInShare(const Piece &piece, Part &part, StageReader &reader);
+  Part chooseFlatPart(llvm::ArrayRef<Piece> group);
   std::optional<Part> buildReorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);
-  Part buildPlanes(llvm::ArrayRef<Piece> group, int64_t count, int64_t plane);
   std::optional<Part> buildBorderedPart(llvm::ArrayRef<Piece> group, const Part &flat);
   std::optional<Part> buildShortRowPart(llvm::ArrayRef<Piece> group);
   std::optional<Part> buildBatchedScatter(llvm::ArrayRef<Piece> group, const Part &flat);
@@ -66,14 +79,17 @@ private:
   const FusionScope &scope;
   const PlanOptions &options;
   KernelPlan &plan;
-  bool refines;
-  decltype(Spaces::accepts) accepts;
+  llvm::ArrayRef<kernel::ScheduleAttr> schedules;
+  llvm::BitVector isUsed;
   llvm::SmallVector<Cone> cones;
   llvm::SmallVector<Piece, 1> pieces;
   std::string failure;
 };
 
-Part makePart(int64_t outer, int64_t inner);
+Part makePart(const Domain &domain);
+inline bool hasResult(kernel::DomainAttr domain, const Piece &piece) {
+  return llvm::is_contained(domain.getResults().asArrayRef(), piece.root);
+}
 /// The loads and loops that `roots` need.
 size_t countReads(const Part &part, llvm::ArrayRef<NodeId> roots);
 
@@ -81,8 +97,7 @@ size_t countReads(const Part &part, llvm::ArrayRef<NodeId> roots);
 std::set<int64_t> findLengths(const Part &flat, NodeId access);
 /// The length of the rows into which the flat part of a result of this shape is best folded.
 std::optional<int64_t> chooseRowLength(const Part &flat, llvm::ArrayRef<int64_t> shape,
-                                       llvm::ArrayRef<Buffer> buffers, const TargetInfo &target,
-                                       bool refines);
+                                       llvm::ArrayRef<Buffer> buffers, const TargetInfo &target);
 
 } // namespace hlogpu::parts
 

@@ -16,10 +16,13 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::parts;
 
-Part parts::makePart(int64_t outer, int64_t inner) {
+Part parts::makePart(const Domain &domain) {
   Part part;
-  for (auto [axis, extent] : llvm::zip_equal(part.axes, std::array{outer, inner}))
-    axis = {part.graph.algebra.addVariable({0, extent - 1}), extent};
+  part.domain = domain;
+  for (AxisId id : kAxes) {
+    int64_t extent = llvm::product_of(domain.getSizes(id));
+    part.axes[id] = {part.graph.algebra.addVariable({0, extent - 1}), extent};
+  }
   return part;
 }
 
@@ -132,27 +135,71 @@ void PartFinder::addPieces(unsigned root) {
   pieces.push_back(whole);
 }
 
+std::optional<unsigned>
+PartFinder::findSchedule(function_ref<bool(kernel::DomainAttr)> fits) const {
+  for (auto [number, schedule] : llvm::enumerate(schedules))
+    if (kernel::DomainAttr domain = schedule.getDomain();
+        (!isUsed[number] || domain.getBatched()) && fits(domain))
+      return number;
+  return std::nullopt;
+}
+
+std::optional<unsigned> PartFinder::findFlatSchedule(const Piece &piece, int64_t points) {
+  std::optional<unsigned> number = findSchedule([&](kernel::DomainAttr domain) {
+    ArrayRef<int64_t> shape = domain.getShape();
+    bool hasShares = piece.scatter && shape.size() == 2 && shape.back() == points &&
+                     domain.getOuter().asArrayRef() == ArrayRef<int64_t>{0};
+    return !domain.getCombines() && hasResult(domain, piece) &&
+           (domain.getBatched() || llvm::product_of(shape) == points || hasShares);
+  });
+  if (!number && !schedules.empty() && failure.empty())
+    failure =
+        llvm::formatv("no schedule has a domain of {0} points for result {1}", points, piece.root);
+  return number;
+}
+
 SmallVector<Piece, 1> PartFinder::takeGroup(function_ref<bool(const Piece &)> isSeed,
-                                            function_ref<bool(const Piece &)> fits) {
+                                            function_ref<bool(const Piece &)> fits,
+                                            std::optional<unsigned> schedule) {
   // More pieces of one root would not fit a thread's registers.
   constexpr int64_t kMaxPieces = 16;
+  kernel::DomainAttr domain = schedule ? schedules[*schedule].getDomain() : nullptr;
   SmallVector<Piece, 1> group;
   DenseSet<Value> arrays;
-  auto belongs = [&](const Piece &piece) {
-    if (!group.empty() && (piece.isSerial() || group.front().isSerial()))
-      return false;
-    if (!fits(piece) || group.empty())
-      return fits(piece) && isSeed(piece);
-    int64_t siblings = llvm::count_if(group, [&](const Piece &p) { return p.root == piece.root; });
-    auto isShared = [&](Value array) { return arrays.contains(array); };
-    return siblings ? siblings < kMaxPieces : llvm::any_of(cones[piece.root].arrays, isShared);
-  };
-  for (Piece *next = nullptr; (next = llvm::find_if(pieces, belongs)) != pieces.end();) {
-    arrays.insert_range(cones[next->root].arrays);
-    group.push_back(*next);
-    pieces.erase(next);
+  // Those that share an array come first, so that its values are soon done with.
+  for (bool takesAll : {false, domain && !domain.getBatched()}) {
+    auto belongs = [&](const Piece &piece) {
+      if (!fits(piece) || (domain && !hasResult(domain, piece)))
+        return false;
+      if (group.empty() || piece.isSerial() || group.front().isSerial())
+        return group.empty() && isSeed(piece);
+      int64_t siblings =
+          llvm::count_if(group, [&](const Piece &p) { return p.root == piece.root; });
+      auto isShared = [&](Value array) { return arrays.contains(array); };
+      return siblings ? siblings < kMaxPieces
+                      : takesAll || llvm::any_of(cones[piece.root].arrays, isShared);
+    };
+    for (Piece *next = nullptr; (next = llvm::find_if(pieces, belongs)) != pieces.end();) {
+      arrays.insert_range(cones[next->root].arrays);
+      group.push_back(*next);
+      pieces.erase(next);
+    }
   }
   return group;
+}
+
+void PartFinder::addPart(Part part, ArrayRef<Piece> group, std::optional<unsigned> schedule) {
+  for (const Piece &piece : group)
+    if (!llvm::is_contained(part.domain.results, piece.root))
+      part.domain.results.push_back(piece.root);
+  if (schedule) {
+    isUsed.set(*schedule);
+    setSplits(part.axes, schedules[*schedule]);
+    part.exchange = schedules[*schedule].getExchange();
+    if (schedules[*schedule].getDomain().getBatched())
+      part.batch = schedule;
+  }
+  plan.parts.push_back(std::move(part));
 }
 
 Output PartFinder::placeAt(const Piece &piece, Indices indices, std::array<bool, 2> spans,
@@ -206,7 +253,7 @@ void PartFinder::addLoopParts() {
   });
 
   for (const auto &[run, members] : runs) {
-    Part part = makePart(1, run.second);
+    Part part = makePart({{1, run.second}});
     part.runsLoop = true;
     SmallVector<LoopLayout, 2> wanted;
     for (const auto &[result, layout] : layouts)
@@ -222,7 +269,8 @@ void PartFinder::addLoopParts() {
              });
     if (failure.empty())
       failure = reader.getFailure();
-    plan.parts.push_back(std::move(part));
+    addPart(std::move(part), llvm::to_vector_of<Piece, 1>(llvm::make_first_range(members)),
+            findFlatSchedule(members.front().first, run.second));
   }
 }
 
@@ -253,10 +301,13 @@ llvm::Error PartFinder::run() {
 
   while (!pieces.empty() && failure.empty())
     addFlatPart();
+  if (failure.empty() && !isUsed.all())
+    failure = llvm::formatv("the domain of schedule {0} fits none of its results",
+                            isUsed.find_first_unset());
   return failure.empty() ? llvm::Error::success() : llvm::createStringError(failure);
 }
 
 llvm::Error hlogpu::findParts(const FusionScope &scope, const PlanOptions &options,
-                              KernelPlan &plan, Spaces spaces) {
-  return PartFinder(scope, options, plan, spaces).run();
+                              KernelPlan &plan, ArrayRef<kernel::ScheduleAttr> schedules) {
+  return PartFinder(scope, options, plan, schedules).run();
 }

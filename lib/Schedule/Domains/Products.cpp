@@ -10,6 +10,7 @@
 #include "Planning.h"
 
 #include "HloGpu/Analysis/Limits.h"
+#include "HloGpu/Analysis/ProductReader.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -29,8 +30,8 @@ public:
                 ProductPlan &plan, Value product, int64_t depth)
       : scope(scope), options(options), kernel(kernel), plan(plan), graph(plan.part.graph),
         product(product), reader(scope, kernel.buffers, plan, depth) {
-    plan.axes.fill(reader.addAxis(1));
-    plan.axes[kDepth] = reader.addAxis(depth);
+    plan.axes.fill(plan.addAxis(1));
+    plan.axes[kDepth] = plan.addAxis(depth);
   }
 
   /// Returns why the fusion is no product, or nothing.
@@ -44,7 +45,6 @@ private:
   int64_t countRepeats(Dim side, const Axis &loop) const;
   Indices assignAxes(ArrayRef<Axis> loops);
   bool readOutputs(ArrayRef<Path> paths, const Indices &indices);
-  void findLimits();
 
   const FusionScope &scope;
   const PlanOptions &options;
@@ -153,7 +153,7 @@ Indices ProductFinder::assignAxes(ArrayRef<Axis> loops) {
   }
   Indices indices(loops.size());
   for (Dim dim : {kBatch, kRow, kColumn}) {
-    plan.axes[dim] = reader.addAxis(llvm::product_of(shapes[dim]));
+    plan.axes[dim] = plan.addAxis(llvm::product_of(shapes[dim]));
     Indices digits = graph.algebra.delinearize(plan.axes[dim].getPosition(), shapes[dim]);
     for (auto [index, digit, size] : llvm::zip_equal(indices, digits, shapes[dim]))
       index = index * size + digit;
@@ -178,46 +178,9 @@ bool ProductFinder::readOutputs(ArrayRef<Path> paths, const Indices &indices) {
   });
 }
 
-/// Puts a plain reduction in the place of the product, to see where that could stop.
-void ProductFinder::findLimits() {
-  if (llvm::none_of(llvm::seq<NodeId>(graph.size()),
-                    [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
-    return;
-  Part part = plan.part;
-  Location loc = graph[plan.sum].loc;
-  Type type = plan.element;
-  bool isFloat = isa<FloatType>(type);
-  Nodes pair = part.graph.getArguments(part.graph.algebra.addVariable({}), {type, type}, loc);
-  NodeId add = part.graph.getApply(isFloat ? arith::AddFOp::getOperationName()
-                                           : arith::AddIOp::getOperationName(),
-                                   type, pair, loc);
-  NodeId term = part.graph.getApply(
-      isFloat ? arith::MulFOp::getOperationName() : arith::MulIOp::getOperationName(), type,
-      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value},
-      loc);
-  TypedAttr zero = Builder(loc.getContext()).getZeroAttr(type);
-  NodeId sum = part.graph.addWithResults({.kind = Node::Reduce,
-                                          .loc = loc,
-                                          .operands = {part.graph.getConstant(zero, loc), term},
-                                          .attribute = zero,
-                                          .variable = plan.axes[kDepth].variable,
-                                          .lambda = {pair, {add}}})[0];
-  part.graph.redefine(plan.sum, part.graph[sum]);
-  for (Output &output : part.outputs)
-    output.spans = {true, false};
-  for (Dim dim : {kBatch, kRow, kColumn}) {
-    part.axes = {plan.axes[dim], plan.axes[kDepth]};
-    auto [across, along] = hlogpu::findLimits(part);
-    plan.limits[dim] = across;
-    plan.limits[kDepth] = along;
-  }
-  llvm::erase_if(plan.limits[kDepth],
-                 [&](const Limit &limit) { return limit.period || plan.softmax; });
-}
-
 StringRef ProductFinder::run(ArrayRef<Path> paths) {
   // A first reading, with a variable for each loop, shows what the factors depend on.
-  auto loops = llvm::map_to_vector(getSizes(product), [&](int64_t n) { return reader.addAxis(n); });
+  auto loops = llvm::map_to_vector(getSizes(product), [&](int64_t n) { return plan.addAxis(n); });
   if (!readFactors(llvm::map_to_vector<4>(loops, std::mem_fn(&Axis::getPosition))))
     return "its factors come from a reduction that is no softmax of a product";
   Indices indices = assignAxes(loops);
@@ -226,19 +189,13 @@ StringRef ProductFinder::run(ArrayRef<Path> paths) {
   if (!reader.getFailure().empty())
     return reader.getFailure();
 
-  FactorReader factors(reader, kernel.buffers, options.target);
-  factors.chooseElement(left);
+  FactorReader(plan, kernel.buffers, options.target).chooseElement(left);
   if (isa<FloatType>(plan.element) && kernel::getSumType(plan.element) != graph[plan.sum].type)
     return "it sums in a narrow float";
   Nodes roots = plan.part.getRoots();
   roots.push_back(left);
-  for (Factor *factor : plan.getFactors()) {
-    for (Dim dim : {kRow, kColumn, kDepth})
-      if (dim != factor->kept && dim != factor->summed && plan.dependsOn(factor->value, dim))
-        return "a factor is no matrix";
-    factors.describe(*factor);
+  for (Factor *factor : plan.getFactors())
     roots.push_back(factor->value);
-  }
   if (plan.dependsOn(left, kColumn) ||
       llvm::any_of(graph.collect(roots), [&](NodeId id) { return graph[id].kind == Node::Loop; }))
     return "a factor or a result takes a loop";
@@ -247,14 +204,6 @@ StringRef ProductFinder::run(ArrayRef<Path> paths) {
     return reader.getHole(hole).stage->hasAttr(kernel::kTf32Attr);
   };
   plan.mayUseTf32 = allowsTf32(plan.sum) && (!plan.softmax || allowsTf32(plan.softmax->product));
-  plan.isTransposed = factors.prefersFirst(
-      llvm::map_to_vector(plan.part.outputs, std::mem_fn(&Output::offset)), kRow, kColumn);
-  plan.instructions = factors.countInstructions(plan.part.getRoots(), kRow, kColumn);
-  findLimits();
-  if (plan.softmax) {
-    plan.softmax->instructions = factors.countInstructions(plan.softmax->score, kRow, kDepth);
-    matcher.complete(*plan.softmax);
-  }
   return {};
 }
 
@@ -288,23 +237,7 @@ llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const P
       std::min(plan->axes[kRow].extent, plan->axes[kColumn].extent) == 1)
     return llvm::createStringError("a product with a vector is a plain reduction");
 
-  double bytes = 0;
-  for (const Buffer &buffer : kernel.buffers)
-    bytes += double(buffer.getBytes());
-  llvm::Expected<double> microseconds = chooseTiling(*plan, bytes, options.target, tiling);
-  if (!microseconds)
-    return microseconds.takeError();
-  kernel.microseconds = *microseconds;
-  kernel.residentBlocks = plan->residentBlocks;
-  plan->scratch = kernel.buffers.size();
-  if (plan->tiling.isBulk)
-    kernel.buffers.push_back({Buffer::Scratch, IntegerType::get(product.getContext(), 64),
-                              plan->getBlocks() * plan->countFactors() * kernel::kMapBytes / 8});
-  if (plan->tiling.splits > 1) {
-    kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan->element),
-                              plan->getBlocks() * plan->getHandover().size});
-    kernel.counters = plan->countResultTiles();
-  }
-  kernel.product = std::move(plan);
+  if (llvm::Error error = completeProduct(kernel, std::move(plan), options.target, tiling))
+    return std::move(error);
   return kernel;
 }

@@ -7,15 +7,14 @@ using namespace hlogpu;
 using namespace hlogpu::parts;
 
 /// Whether most of the data is contiguous along `axis` and not along the other one.
-static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers,
-                              bool refines) {
+static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> buffers) {
   double balance = 0;
   for (const Stream &stream : findStreams(part)) {
     if (!stream.varies[kOuter] || !stream.varies[kInner])
       continue;
     auto hasRuns = [&](AxisId along) {
       const Buffer &buffer = buffers[stream.buffer];
-      int64_t run = refines ? getShortRun(part, stream, buffer, along) : 0;
+      int64_t run = getShortRun(part, stream, buffer, along);
       // Threads along a short row would spend more on shuffling each channel than on reading it.
       constexpr int64_t kPerChannel = 8;
       return run && (along == axis || run * buffer.getElementBytes() < kStoredRun ||
@@ -23,8 +22,8 @@ static bool isContiguousAlong(AxisId axis, const Part &part, ArrayRef<Buffer> bu
     };
     auto isDense = [&](AxisId along) {
       // The strides leave out what data adds, such as the start of a gathered row.
-      bool jumps = refines && llvm::any_of(part.graph[stream.nodes.front()].operands,
-                                           [&](NodeId id) { return part.dependsOn(id, along); });
+      bool jumps = llvm::any_of(part.graph[stream.nodes.front()].operands,
+                                [&](NodeId id) { return part.dependsOn(id, along); });
       return (std::abs(stream.strides[along]) <= 1 && !hasRuns(along) && !jumps) ||
              hasRuns(other(along));
     };
@@ -53,6 +52,7 @@ static IndexExpr followTransposition(const FusionScope &scope, Value root,
 }
 
 static void swapAxes(Part &part) {
+  part.domain.outer = part.domain.getDims(kInner);
   std::swap(part.axes[kOuter], part.axes[kInner]);
   for (Output &output : part.outputs)
     std::swap(output.spans[kOuter], output.spans[kInner]);
@@ -84,7 +84,7 @@ bool PartFinder::fitsOneThread(Operation *anchor, int64_t kept, int64_t combined
   };
   // One thread for each result must fill the machine, or a good part of it if they are soon done.
   constexpr int64_t kQuickShare = 32;
-  return refines && options.target.isGpu() &&
+  return options.target.isGpu() &&
          kept * (combined <= 2 * kFullUnroll ? kQuickShare : 1) >=
              options.target.getResidentThreads() &&
          llvm::all_of(pieces, sharesReads);
@@ -93,7 +93,7 @@ bool PartFinder::fitsOneThread(Operation *anchor, int64_t kept, int64_t combined
 void PartFinder::addReducingPart(Operation *anchor) {
   StageLoops loops = StageLoops::get(anchor);
   int64_t kept = loops.getExtent(loops.kept), combined = loops.getExtent(loops.combined);
-  if (!isOrderedStage(anchor) && fitsOneThread(anchor, kept, combined))
+  if (schedules.empty() && !isOrderedStage(anchor) && fitsOneThread(anchor, kept, combined))
     return;
   // Of a sort or a scan, a result may keep only the beginning of each row, or of each few rows
   // together. This finds the dimension that is cut short.
@@ -114,25 +114,37 @@ void PartFinder::addReducingPart(Operation *anchor) {
   // data.
   constexpr int64_t kLongRow = 1024, kManyRows = 128, kCacheBytesEach = 5;
   bool staysApart =
-      refines && options.target.isGpu() && combined >= kLongRow && kept >= kManyRows &&
+      schedules.empty() && options.target.isGpu() && combined >= kLongRow && kept >= kManyRows &&
       kept != combined && kCacheBytesEach * kept * combined <= options.target.cacheBytes &&
       llvm::none_of(pieces, [&](const Piece &piece) {
         return piece.getSize() != kept && llvm::is_contained(cones[piece.root].reductions, anchor);
       });
+  auto isSeed = [&](const Piece &piece) {
+    return findCut(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
+                              (piece.getSize() == kept || piece.getSize() == kept * combined));
+  };
+  std::optional<unsigned> schedule = findSchedule([&](kernel::DomainAttr domain) {
+    ArrayRef<int64_t> shape = domain.getShape();
+    return domain.getCombines() && shape[0] == kept &&
+           (shape[1] == combined || domain.getBatched()) &&
+           llvm::any_of(pieces, [&](const Piece &piece) {
+             return hasResult(domain, piece) && isSeed(piece);
+           });
+  });
+  if (!schedules.empty() && !schedule)
+    return;
   SmallVector<Piece, 1> group = takeGroup(
-      [&](const Piece &piece) {
-        return findCut(piece) || (llvm::is_contained(cones[piece.root].reductions, anchor) &&
-                                  (piece.getSize() == kept || piece.getSize() == kept * combined));
-      },
+      isSeed,
       [&](const Piece &piece) {
         return findCut(piece) ||
                (!piece.isSerial() && !(staysApart && piece.getSize() == combined) &&
                 llvm::is_contained({kept, combined, kept * combined}, piece.getSize()));
-      });
+      },
+      schedule);
   if (group.empty())
     return;
 
-  Part part = makePart(combined, kept);
+  Part part = makePart({.shape = {kept, combined}, .outer = {1}, .combines = true});
   StageReader reader(scope, plan.buffers, part, /*cooperate=*/true);
   Indices point(loops.sizes.size());
   loops.place(point, loops.kept, part.axes[kInner].getPosition(), part.graph.algebra);
@@ -173,12 +185,8 @@ void PartFinder::addReducingPart(Operation *anchor) {
     part.outputs.push_back(output);
   }
 
-  if (kept == 1 || isContiguousAlong(kOuter, part, plan.buffers, refines))
+  if (schedule ? schedules[*schedule].getDomain().getOuter()[0] == 0
+               : kept == 1 || isContiguousAlong(kOuter, part, plan.buffers))
     swapAxes(part);
-  if (accepts && !accepts(part, plan.parts.size())) {
-    swapAxes(part);
-    if (!accepts(part, plan.parts.size()))
-      swapAxes(part);
-  }
-  plan.parts.push_back(std::move(part));
+  addPart(std::move(part), group, schedule);
 }

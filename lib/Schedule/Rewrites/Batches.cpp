@@ -9,6 +9,13 @@ using namespace hlogpu;
 
 using Signature = std::vector<intptr_t>;
 
+/// Only a single block can take a second look at a tensor, and a long one would hold up the rest.
+/// A run-time size needs steps of its own at the end.
+static bool mayReduceInBatch(const Part &part) {
+  return (part.axes[kInner].extent <= kMemberTile || !Demands::get(part).revisits[kInner]) &&
+         findLimits(part)[kInner].empty();
+}
+
 /// What a part computes, apart from its size and its buffers, which go to `member`. Empty unless
 /// each access is to the thread's own position or to one fixed element.
 static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Member &member) {
@@ -52,43 +59,53 @@ static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Member &me
     signature.insert(signature.end(),
                      {numbers[output.values.front()], output.spans[kInner], offset.getConstant()});
   }
-  return signature;
+  return part.isCooperative() && !mayReduceInBatch(part) ? Signature() : signature;
 }
 
-/// Only a single block can take a second look at a tensor, and a long one would hold up the rest.
-/// A run-time size needs steps of its own at the end.
-static bool mayReduceInBatch(const Part &part) {
-  return (part.axes[kInner].extent <= kMemberTile || !Demands::get(part).revisits[kInner]) &&
-         findLimits(part)[kInner].empty();
-}
-
-void hlogpu::joinBatches(KernelPlan &plan, bool reducing) {
+void hlogpu::findBatches(KernelPlan &plan) {
   // A few copies of the code cost less than choosing the buffers.
   constexpr size_t kFewestMembers = 4;
   if (plan.parts.size() < kFewestMembers)
     return;
-  std::vector<Member> members;
-  std::map<Signature, SmallVector<size_t>> kinds;
+  std::map<Signature, SmallVector<unsigned>> kinds;
   for (auto [number, part] : llvm::enumerate(plan.parts)) {
-    Member &member = members.emplace_back(Member{part.axes[kInner].extent, {}});
-    if (part.isCooperative() != reducing)
-      continue;
-    if (Signature signature = describe(part, plan.buffers, member);
-        !signature.empty() && (!reducing || mayReduceInBatch(part)))
+    Member member{};
+    if (Signature signature = describe(part, plan.buffers, member); !signature.empty())
       kinds[signature].push_back(number);
   }
-  for (SmallVector<size_t> &numbers : llvm::make_second_range(kinds)) {
-    if (numbers.size() < kFewestMembers)
-      continue;
-    llvm::sort(numbers, [&](size_t a, size_t b) {
-      return std::tie(members[b].extent, a) < std::tie(members[a].extent, b);
+  for (ArrayRef<unsigned> numbers : llvm::make_second_range(kinds))
+    for (unsigned number : numbers.size() < kFewestMembers ? ArrayRef<unsigned>() : numbers)
+      plan.parts[number].batch = numbers.front();
+}
+
+llvm::Error hlogpu::joinBatches(KernelPlan &plan) {
+  std::map<unsigned, SmallVector<Part *>> batches;
+  for (Part &part : plan.parts)
+    if (part.batch)
+      batches[*std::exchange(part.batch, std::nullopt)].push_back(&part);
+  for (auto &[number, parts] : batches) {
+    llvm::sort(parts, [](const Part *a, const Part *b) {
+      return std::tie(b->axes[kInner].extent, a) < std::tie(a->axes[kInner].extent, b);
     });
-    plan.parts[numbers.front()].batchReduces = reducing;
-    for (size_t number : numbers) {
-      plan.parts[numbers.front()].members.push_back(members[number]);
-      if (number != numbers.front())
-        plan.parts[number].outputs.clear();
+    Part &first = *parts.front();
+    std::vector<Member> members;
+    SmallVector<Signature> signatures;
+    for (const Part *part : parts) {
+      members.push_back({part->axes[kInner].extent, {}});
+      signatures.push_back(describe(*part, plan.buffers, members.back()));
     }
+    if (signatures.front().empty() || !llvm::all_equal(signatures) ||
+        llvm::any_of(plan.parts, [](const Part &part) { return part.follows.has_value(); }))
+      return refuse("batch {0} must do the same simple work on each of its tensors", number);
+    first.members = std::move(members);
+    first.batchReduces = first.isCooperative();
+    for (Part *part : llvm::drop_begin(parts)) {
+      first.domain.results.append(part->domain.results);
+      part->outputs.clear();
+    }
+    llvm::sort(first.domain.results);
+    first.domain.results.erase(llvm::unique(first.domain.results), first.domain.results.end());
   }
   std::erase_if(plan.parts, [](const Part &part) { return part.outputs.empty(); });
+  return llvm::Error::success();
 }

@@ -173,7 +173,8 @@ void Merger::merge(NodeId maximum, ArrayRef<Sum> sums) {
   graph.redefine(maximum, graph[results.front()]);
 }
 
-bool hlogpu::mergeDependentReductions(Part &part, AxisId axis, const TargetInfo &target) {
+/// Returns whether there were any such sums.
+static bool mergeDependentReductions(Part &part, AxisId axis, const TargetInfo &target) {
   ScalarGraph &graph = part.graph;
   AtomId variable = part.axes[axis].variable;
   auto findResults = [&]<typename Combiner>(Combiner) {
@@ -200,4 +201,28 @@ bool hlogpu::mergeDependentReductions(Part &part, AxisId axis, const TargetInfo 
     hasMerged |= !sums.empty();
   }
   return hasMerged;
+}
+
+/// A second look at an axis is free while its values are in one block, and worth a cluster only if
+/// there is no way around it.
+bool hlogpu::formOnlineSoftmax(Part &part, Demands &demands, AxisId id, const TargetInfo &target) {
+  const Axis &axis = part.axes[id];
+  if (!target.isGpu() || !demands.revisits[id] || axis.getTiles() * axis.split.cluster == 1)
+    return false;
+  Part merged = part;
+  if (!mergeDependentReductions(merged, id, target))
+    return false;
+  Demands fewer = Demands::get(merged);
+  if (fewer.revisits[id] && axis.getTiles() == 1)
+    return false;
+  part = std::move(merged);
+  demands = std::move(fewer);
+  return true;
+}
+
+llvm::Error PlanRewriter::formOnlineSoftmax() {
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+    for (AxisId id : kAxes)
+      hlogpu::formOnlineSoftmax(part, demand, id, options.target);
+  return llvm::Error::success();
 }

@@ -22,7 +22,7 @@ static IndexExpr followPartials(const Part &leader, Part &follower, AxisId id, i
   return IndexExpr::ofAtom(axis.variable) + IndexExpr::ofAtom(*axis.blockVariable);
 }
 
-Part hlogpu::splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
+static Part splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
   Part &leader = plan.parts[number];
   Part follower = leader;
   follower.follows = number;
@@ -78,4 +78,32 @@ Part hlogpu::splitOffFollower(KernelPlan &plan, unsigned number, AxisId id) {
     leader.outputs.push_back(output);
   }
   return follower;
+}
+
+std::optional<AxisId> hlogpu::findSharedReduction(const Part &part) {
+  for (AxisId id : kAxes) {
+    auto isReduced = [&](NodeId node) {
+      return part.graph[node].kind == Node::Reduce && part.getAxisOf(node) == id;
+    };
+    if (const Axis &axis = part.axes[id];
+        axis.split.blocks > 1 && (!axis.blockVariable || part.follows) &&
+        llvm::any_of(part.graph.collect(part.getRoots()), isReduced))
+      return id;
+  }
+  return std::nullopt;
+}
+
+llvm::Error PlanRewriter::splitReductions() {
+  size_t given = plan.parts.size();
+  for (unsigned number = 0; number < plan.parts.size(); ++number) {
+    std::optional<AxisId> axis = findSharedReduction(plan.parts[number]);
+    if (!axis)
+      continue;
+    Part follower = splitOffFollower(plan, number, *axis);
+    demands[number] = Demands::get(plan.parts[number]);
+    demands.push_back(Demands::get(follower));
+    Part &added = plan.parts.emplace_back(std::move(follower));
+    chooseSchedule(added, demands.back(), plan.buffers, options, plan.parts[number].getThreads());
+  }
+  return plan.parts.size() > given ? checkSchedules() : llvm::Error::success();
 }

@@ -33,34 +33,61 @@ static bool fillsRun(const Part &part, const Stream &stream) {
   return *offsets.rbegin() == *offsets.begin() + (std::ssize(offsets) - 1);
 }
 
-int64_t hlogpu::stageStores(Part &part, const Demands &demands, ArrayRef<Buffer> buffers,
-                            const TargetInfo &target, int64_t freeBytes) {
+static auto getStores(auto &part, const Stream &stream) {
+  return llvm::make_filter_range(
+      part.outputs, [&](const Output &output) { return output.buffers[0] == stream.buffer; });
+}
+
+/// The shared memory that it takes to stage a stream, or 0 if that is impossible or needless.
+static int64_t getStagingBytes(const Part &part, const Stream &stream, const Buffer &buffer,
+                               const TargetInfo &target) {
   const auto &[outer, inner] = part.axes;
   auto isRagged = [](const Axis &axis) { return axis.isRagged && axis.extent % axis.split.vector; };
-  constexpr int64_t kFewBlocks = 8;
-  // A few blocks are over before their stores could queue, and may be a phase of a loop.
-  if (!target.isGpu() || part.getBlocks() <= kFewBlocks || part.runsLoop || part.exchange ||
-      !part.members.empty() || llvm::any_of(part.axes, isRagged))
+  auto isPlain = [&](const Output &output) {
+    return !output.guard && output.spans[kOuter] && output.spans[kInner] &&
+           llvm::is_contained(stream.nodes, output.offset);
+  };
+  int64_t run =
+      outer.split.vector * inner.split.vector * std::ssize(stream.nodes) * buffer.getElementBytes();
+  if (!target.isGpu() || !stream.isStore || part.runsLoop || part.exchange ||
+      !part.members.empty() || llvm::any_of(part.axes, isRagged) || buffer.role != Buffer::Result ||
+      run <= target.vectorBytes || !llvm::all_of(getStores(part, stream), isPlain) ||
+      !fillsRun(part, stream) || hasLimits(part))
     return 0;
-  int64_t taken = 0;
+  return outer.split.steps * inner.split.steps * part.getThreads() *
+         int64_t(llvm::alignTo(run, target.vectorBytes));
+}
+
+llvm::Expected<int64_t> hlogpu::countStagedBytes(const Part &part, const Demands &demands,
+                                                 ArrayRef<Buffer> buffers,
+                                                 const TargetInfo &target) {
+  int64_t total = 0;
   for (const Stream &stream : demands.streams) {
-    const Buffer &buffer = buffers[stream.buffer];
-    int64_t run = outer.split.vector * inner.split.vector * std::ssize(stream.nodes) *
-                  buffer.getElementBytes();
-    int64_t bytes = outer.split.steps * inner.split.steps * part.getThreads() *
-                    int64_t(llvm::alignTo(run, target.vectorBytes));
-    auto own = llvm::make_filter_range(
-        part.outputs, [&](const Output &output) { return output.buffers[0] == stream.buffer; });
-    auto isPlain = [&](const Output &output) {
-      return !output.guard && output.spans[kOuter] && output.spans[kInner] &&
-             llvm::is_contained(stream.nodes, output.offset);
-    };
-    if (buffer.role != Buffer::Result || run <= target.vectorBytes || taken + bytes > freeBytes ||
-        !llvm::all_of(own, isPlain) || !fillsRun(part, stream) || hasLimits(part))
+    if (!stream.isStore || llvm::none_of(getStores(part, stream), std::mem_fn(&Output::isStaged)))
       continue;
-    for (Output &output : own)
-      output.isStaged = true;
-    taken += bytes;
+    int64_t bytes = getStagingBytes(part, stream, buffers[stream.buffer], target);
+    if (!bytes || !llvm::all_of(getStores(part, stream), std::mem_fn(&Output::isStaged)))
+      return refuse("a staged store must give each thread one run that is longer than a vector");
+    total += bytes;
   }
-  return taken;
+  return total;
+}
+
+llvm::Error PlanRewriter::stageStores() {
+  // Private copies may take all the shared memory that is left.
+  if (llvm::any_of(plan.buffers, [](const Buffer &buffer) { return bool(buffer.init); }))
+    return llvm::Error::success();
+  // A few blocks are over before their stores could queue, and may be a phase of a loop.
+  constexpr int64_t kFewBlocks = 8;
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+    for (const Stream &stream :
+         part.getBlocks() > kFewBlocks ? demand.streams : ArrayRef<Stream>()) {
+      int64_t bytes = getStagingBytes(part, stream, plan.buffers[stream.buffer], options.target);
+      if (!bytes || plan.sharedBytes + bytes > options.target.maxSharedBytes)
+        continue;
+      for (Output &output : getStores(part, stream))
+        output.isStaged = true;
+      plan.sharedBytes += bytes;
+    }
+  return llvm::Error::success();
 }

@@ -7,14 +7,14 @@
 using namespace mlir;
 using namespace hlogpu;
 
-ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &part,
-                                            const PlanOptions &options) {
+static void addVersions(KernelPlan &plan, Part &part, const Demands &demands,
+                        const PlanOptions &options) {
   const TargetInfo &target = options.target;
-  if (!target.isGpu() || part.follows || !part.lookBacks.empty() || !part.isCooperative() ||
-      llvm::any_of(part.outputs,
-                   [](const Output &output) { return output.order != Output::Unique; }))
-    return {};
-  Demands demands = Demands::get(part);
+  if (!target.isGpu() || part.follows || !part.lookBacks.empty() || !part.versions.empty() ||
+      !part.isCooperative() || llvm::any_of(part.outputs, [](const Output &output) {
+        return output.order != Output::Unique;
+      }))
+    return;
   std::array limits = findLimits(part);
   const auto *axis = llvm::find_if(kAxes, [&](AxisId id) {
     return demands.cooperates[id] && !demands.cooperates[other(id)] && demands.sorts.empty() &&
@@ -22,12 +22,12 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
            llvm::any_of(limits[id], [](const Limit &limit) { return limit.period == 0; });
   });
   if (axis == kAxes.end())
-    return {};
+    return;
 
   // Idle lanes cost as much arithmetic as live ones, so the steps are finer where that shows.
   constexpr double kShortLaunches = 2, kLaunchesPerStep = 12;
   constexpr int64_t kShortest = 16, kMostSteps = 8;
-  ShorterVersions versions{*axis};
+  int64_t registers = estimateRegisters(part, demands, plan.buffers);
   int64_t sharedBytes = plan.sharedBytes, bound = part.axes[*axis].extent;
   double launchesEach = (plan.microseconds / target.launchMicroseconds - 1) / double(bound);
   for (auto extent = int64_t(std::bit_ceil(uint64_t(bound))); extent > kShortest;) {
@@ -49,23 +49,24 @@ ShorterVersions hlogpu::planShorterVersions(const KernelPlan &plan, const Part &
     if (!errorToBool(checkSchedule(version, demands, target)) &&
         version.getThreads() == part.getThreads() &&
         llvm::is_contained({int64_t(1), plan.getCluster()}, version.getCluster()) &&
-        sharedBytes <= target.maxSharedBytes / std::ssize(plan.parts))
-      versions.parts.push_back(std::move(version));
+        sharedBytes <= target.maxSharedBytes / std::ssize(plan.parts)) {
+      part.versions.push_back(version.axes);
+      registers = std::max(registers, estimateRegisters(version, demands, plan.buffers));
+    }
   }
-  if (!versions.parts.empty())
-    versions.parts.insert(versions.parts.begin(), part);
-  for (auto [longer, shorter] :
-       llvm::zip(versions.parts, llvm::drop_begin(versions.parts, !versions.parts.empty())))
-    longer.axes[*axis].surelyLive = shorter.axes[*axis].extent;
   // Left alone, ptxas gives so long a kernel far more registers than any version needs.
   constexpr double kSlack = 1.4;
-  int64_t registers = 0;
-  for (const Part &version : versions.parts)
-    registers = std::max(registers, estimateRegisters(version, demands, plan.buffers));
-  if (registers && llvm::all_of(plan.parts, [&](const Part &other) {
+  if (!part.versions.empty() && llvm::all_of(plan.parts, [&](const Part &other) {
         return &other == &part || other.getBlocks() == 1;
       }))
-    versions.residentBlocks =
-        int64_t(double(target.registersPerSm) / (kSlack * double(registers * part.getThreads())));
-  return versions;
+    plan.residentBlocks =
+        std::max(plan.residentBlocks, int64_t(double(target.registersPerSm) /
+                                              (kSlack * double(registers * part.getThreads()))));
+}
+
+llvm::Error PlanRewriter::addVersions() {
+  plan.microseconds = estimateMicroseconds(plan, demands, options.target);
+  for (auto [part, demand] : llvm::zip_equal(plan.parts, demands))
+    ::addVersions(plan, part, demand, options);
+  return llvm::Error::success();
 }

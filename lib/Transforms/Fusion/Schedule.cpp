@@ -24,9 +24,9 @@ struct HlogpuSchedule : TargetPass<hlogpu::impl::HlogpuScheduleBase<HlogpuSchedu
     SmallVector<kernel::FusionOp> fusions;
     getOperation().walk([&](kernel::FusionOp fusion) { fusions.push_back(fusion); });
     auto schedule = [&](kernel::FusionOp fusion) -> LogicalResult {
-      FailureOr<KernelPlan> plan = planKernelOrReport(fusion, {info, maxUnroll, deterministic});
-      if (failed(plan))
-        return failure();
+      llvm::Expected<KernelPlan> plan = planKernel(fusion, {info, maxUnroll, deterministic});
+      if (!plan)
+        return reportRefusal(plan.takeError(), fusion.getLoc(), fusion.getName());
       auto options = remark::RemarkOpts::name("schedule")
                          .category("hlogpu-schedule")
                          .function(fusion.getName());
@@ -44,10 +44,11 @@ struct HlogpuSchedule : TargetPass<hlogpu::impl::HlogpuScheduleBase<HlogpuSchedu
       }
       fusion.setSchedulesAttr(ArrayAttr::get(
           &getContext(), llvm::to_vector_of<Attribute>(plan->getSchedules(&getContext()))));
-      for (auto [part, attribute] : llvm::zip(plan->parts, fusion.getSchedulesAttr()))
+      for (const Part &part : ArrayRef(plan->parts).take_front(fusion.getSchedulesAttr().size()))
         remark::passed(fusion.getLoc(), options)
-            << remark::add("a space of {0} by {1} runs as {2}", part.axes[kOuter].extent,
-                           part.axes[kInner].extent, attribute)
+            << remark::add("a domain of {0} by {1} runs as {2}", part.axes[kOuter].extent,
+                           part.axes[kInner].extent,
+                           getSchedule(&getContext(), part.axes, part.exchange))
             << time;
       return success();
     };

@@ -47,6 +47,11 @@ def Kernel_SplitAttr : Kernel_Attr<"Split", "split"> {
   let genVerifyDecl = 1;
 }
 
+def Kernel_Numbers : AttrParameter<"::mlir::DenseI64ArrayAttr", "integers in parentheses"> {
+  let parser = "parseNumbers($_parser)";
+  let printer = [{ $_printer << "(" << $_self.asArrayRef() << ")" }];
+}
+
 def Kernel_DomainAttr : Kernel_Attr<"Domain", "domain"> {
   let summary = "The points at which one part of a fusion computes some of its results";
   let description = [{
@@ -59,11 +64,10 @@ def Kernel_DomainAttr : Kernel_Attr<"Domain", "domain"> {
     several tensors that get the same work, and has the shape of the largest.
 
     ```mlir
-    #kernel.domain<results = [0], shape = [16384, 4096], outer = [0], combines = true>
+    #kernel.domain<results = (0), shape = (16384, 4096), outer = (0), combines = true>
     ```
   }];
-  let parameters = (ins "::mlir::DenseI64ArrayAttr":$results, "::mlir::DenseI64ArrayAttr":$shape,
-                        "::mlir::DenseI64ArrayAttr":$outer,
+  let parameters = (ins Kernel_Numbers:$results, Kernel_Numbers:$shape, Kernel_Numbers:$outer,
                         DefaultValuedParameter<"bool", "false">:$combines,
                         DefaultValuedParameter<"bool", "false">:$batched);
   let assemblyFormat = "`<` struct(params) `>`";

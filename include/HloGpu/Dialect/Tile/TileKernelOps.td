@@ -21,7 +21,7 @@ def Tile_KernelOp : Tile_Op<"kernel",
       ^bb0(%i: index, %j: index):
         %0 = tile.load %in[%j] : memref<1024xf32> -> f32
         %1 = arith.negf %0 : f32
-        %2 = tile.index %j
+        %2 = tile.index %j : i64
         tile.store %1 to %out[%2] for (%i, %j) : f32 to memref<1024xf32>
       }
     }

@@ -15,8 +15,8 @@ class Tile_SumOp<string mnemonic, list<Trait> traits = [Pure]> : Tile_Op<mnemoni
 def Tile_IndexOp : Tile_SumOp<"index"> {
   let summary = "An index as an integer";
   let arguments = sum;
-  let results = (outs I64:$result);
-  let assemblyFormat = "custom<Sum>($terms, $weights) attr-dict";
+  let results = (outs AnySignlessInteger:$result);
+  let assemblyFormat = "custom<Sum>($terms, $weights) attr-dict `:` type($result)";
 }
 
 def Tile_TestOp : Tile_SumOp<"test"> {

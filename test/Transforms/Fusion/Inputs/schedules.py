@@ -43,7 +43,7 @@ def run(*command: str, text: str | None = None) -> subprocess.CompletedProcess[s
 def try_schedules(count: int, path: str) -> None:
     rng = random.Random(Path(path).name)
     made = run("hlogpu-opt", path, "--emit=linalg", "--remarks-filter=hlogpu-schedule")
-    (extents,) = re.findall(r"a space of (\d+) by (\d+)", made.stderr)
+    (extents,) = re.findall(r"a domain of (\d+) by (\d+)", made.stderr)
     passed = 0
     for _ in range(40 * count):
         target, warp = rng.choice([("sm_90a", 32), ("gfx942", 64)])

@@ -1,0 +1,1 @@
+hlogpu_library(HloGpuLinalgToTile LinalgToTile.cpp LINKS HloGpuSchedule)

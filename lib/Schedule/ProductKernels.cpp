@@ -1,0 +1,85 @@
+//===- ProductKernels.cpp - What follows from the graph of a product ------===//
+
+#include "Planning.h"
+
+#include "HloGpu/Analysis/FactorReader.h"
+#include "HloGpu/Analysis/ProductReader.h"
+
+using namespace mlir;
+using namespace hlogpu;
+
+/// Puts a plain reduction in the place of the product, to see where that could stop.
+static void findProductLimits(ProductPlan &plan) {
+  const ScalarGraph &graph = plan.part.graph;
+  if (llvm::none_of(llvm::seq<NodeId>(graph.size()),
+                    [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
+    return;
+  Part part = plan.part;
+  Location loc = graph[plan.sum].loc;
+  Type type = plan.element;
+  bool isFloat = isa<FloatType>(type);
+  Nodes pair = part.graph.getArguments(part.graph.algebra.addVariable({}), {type, type}, loc);
+  NodeId add = part.graph.getApply(isFloat ? arith::AddFOp::getOperationName()
+                                           : arith::AddIOp::getOperationName(),
+                                   type, pair, loc);
+  NodeId term = part.graph.getApply(
+      isFloat ? arith::MulFOp::getOperationName() : arith::MulIOp::getOperationName(), type,
+      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value},
+      loc);
+  TypedAttr zero = Builder(loc.getContext()).getZeroAttr(type);
+  NodeId sum = part.graph.addWithResults({.kind = Node::Reduce,
+                                          .loc = loc,
+                                          .operands = {part.graph.getConstant(zero, loc), term},
+                                          .attribute = zero,
+                                          .variable = plan.axes[kDepth].variable,
+                                          .lambda = {pair, {add}}})[0];
+  part.graph.redefine(plan.sum, part.graph[sum]);
+  for (Output &output : part.outputs)
+    output.spans = {true, false};
+  for (Dim dim : {kBatch, kRow, kColumn}) {
+    part.axes = {plan.axes[dim], plan.axes[kDepth]};
+    auto [across, along] = findLimits(part);
+    plan.limits[dim] = across;
+    plan.limits[kDepth] = along;
+  }
+  llvm::erase_if(plan.limits[kDepth],
+                 [&](const Limit &limit) { return limit.period || plan.softmax; });
+}
+
+llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductPlan> product,
+                                    const TargetInfo &target, kernel::TilingAttr tiling) {
+  ProductPlan &plan = *product;
+  FactorReader factors(plan, kernel.buffers, target);
+  for (Factor *factor : plan.getFactors()) {
+    for (Dim dim : {kRow, kColumn, kDepth})
+      if (dim != factor->kept && dim != factor->summed && plan.dependsOn(factor->value, dim))
+        return refuse("a factor is no matrix");
+    factors.describe(*factor);
+  }
+  plan.isTransposed = factors.prefersFirst(
+      llvm::map_to_vector(plan.part.outputs, std::mem_fn(&Output::offset)), kRow, kColumn);
+  plan.instructions = factors.countInstructions(plan.part.getRoots(), kRow, kColumn);
+  findProductLimits(plan);
+  if (plan.softmax) {
+    plan.softmax->instructions = factors.countInstructions(plan.softmax->logit, kRow, kDepth);
+    describeSoftmax(plan);
+  }
+
+  double bytes = 0;
+  for (const Buffer &buffer : kernel.buffers)
+    bytes += double(buffer.getBytes());
+  if (llvm::Error error = chooseTiling(plan, bytes, target, tiling).moveInto(kernel.microseconds))
+    return error;
+  kernel.residentBlocks = plan.residentBlocks;
+  plan.scratch = kernel.buffers.size();
+  if (plan.tiling.isBulk)
+    kernel.buffers.push_back({Buffer::Scratch, IntegerType::get(plan.element.getContext(), 64),
+                              plan.getBlocks() * plan.countFactors() * kernel::kMapBytes / 8});
+  if (plan.tiling.splits > 1) {
+    kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan.element),
+                              plan.getBlocks() * plan.getHandover().size});
+    kernel.counters = plan.countResultTiles();
+  }
+  kernel.product = std::move(product);
+  return llvm::Error::success();
+}

@@ -1,0 +1,3 @@
+hlogpu_library(HloGpuTileTransforms
+  Rewrites.cpp UpdateInPlace.cpp
+  LINKS HloGpuSchedule)

@@ -1,0 +1,171 @@
+//===- UpdateInPlace.cpp - Results that take the memory of an input -------===//
+//
+// An optimiser writes a result over the parameter that `hlo.aliases` offers for it, and a kernel in
+// a loop writes the next state over the last.
+//
+//===----------------------------------------------------------------------===//
+
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Schedule/PlanRewriter.h"
+#include "HloGpu/Schedule/Planner.h"
+#include "HloGpu/Schedule/TileForm.h"
+#include "HloGpu/Target/TargetPass.h"
+#include "HloGpu/Transforms/Passes.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
+#include <set>
+
+namespace hlogpu {
+#define GEN_PASS_DEF_TILEUPDATEINPLACE
+#include "HloGpu/Transforms/Passes.h.inc"
+} // namespace hlogpu
+
+using namespace mlir;
+using namespace hlogpu;
+
+static bool isReshape(Operation *op) {
+  return isa_and_present<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op);
+}
+
+/// The operand by which `kernel` reads the parameter, if that is the last use of its memory.
+static OpOperand *findLastUse(Value parameter, Operation *kernel) {
+  OpOperand *found = nullptr;
+  for (SmallVector<Value> names{parameter}; !names.empty();)
+    for (OpOperand &use : names.pop_back_val().getUses()) {
+      Operation *user = kernel->getBlock()->findAncestorOpInBlock(*use.getOwner());
+      if (isReshape(use.getOwner()))
+        names.push_back(use.getOwner()->getResult(0));
+      else if (user == kernel && !found)
+        found = &use;
+      else if (!user || !user->isBeforeInBlock(kernel))
+        return nullptr;
+    }
+  return found;
+}
+
+/// For each kernel: from the number of a result to that of the input which it should replace.
+using Offers = llvm::MapVector<tile::KernelOp, std::map<int64_t, unsigned>>;
+
+static Offers findOffers(func::FuncOp function) {
+  Offers offers;
+  auto offer = [&](Value old, Value result) {
+    while (isReshape(result.getDefiningOp()))
+      result = result.getDefiningOp()->getOperand(0);
+    if (auto kernel = result.getDefiningOp<tile::KernelOp>();
+        kernel && kernel->getBlock() == old.getParentBlock())
+      if (OpOperand *use = findLastUse(old, kernel);
+          use && use->getOperandNumber() < kernel.getInputs().size())
+        offers[kernel][cast<OpResult>(result).getResultNumber()] = use->getOperandNumber();
+  };
+  if (auto aliases = function->getAttrOfType<DenseIntElementsAttr>(hlo::kAliasesAttr)) {
+    auto numbers = llvm::map_to_vector(aliases, [](const APInt &n) { return n.getLimitedValue(); });
+    for (func::ReturnOp end : function.getOps<func::ReturnOp>())
+      for (size_t i = 0; i + 1 < numbers.size(); i += 2)
+        if (numbers[i] < end.getNumOperands() && numbers[i + 1] < function.getNumArguments())
+          offer(function.getArgument(numbers[i + 1]), end.getOperand(numbers[i]));
+  }
+  function.walk([&](scf::WhileOp loop) {
+    for (auto [old, next] : llvm::zip(loop.getAfterArguments(), loop.getYieldedValues()))
+      offer(old, next);
+  });
+  return offers;
+}
+
+/// Whether one thread stores it for each position of the part's domain.
+static bool coversDomain(const Part &part, const Output &output) {
+  return llvm::all_of(kAxes,
+                      [&](AxisId id) { return output.spans[id] || part.axes[id].extent == 1; });
+}
+
+/// Whether a thread reads all that it needs at a position before it stores anything there.
+static bool readsBeforeStoring(const Part &part, ArrayRef<Buffer> buffers) {
+  if (part.runsLoop || (part.isCooperative() && part.exchange) || mayReadAgain(part))
+    return false;
+  // Outputs that differ in their spans or roles are computed and stored one after the other.
+  std::set<std::pair<std::array<bool, 2>, Buffer::Role>> groups;
+  for (const Output &output : part.outputs) {
+    if (output.guard || output.loop || (output.isStaged && part.outputs.size() > 1))
+      return false;
+    if (coversDomain(part, output))
+      groups.emplace(output.spans, buffers[output.buffers.front()].role);
+  }
+  return groups.size() == 1;
+}
+
+/// The part, if it may work in place, which of its members, and the element.
+using Access = std::tuple<const Part *, size_t, IndexExpr>;
+
+static std::vector<SmallVector<Access, 1>> findAccesses(const KernelPlan &plan) {
+  std::vector<SmallVector<Access, 1>> accesses(plan.buffers.size());
+  for (const Part &part : plan.parts) {
+    bool isSafe = readsBeforeStoring(part, plan.buffers);
+    auto add = [&](unsigned buffer, NodeId place, bool isOwn = true) {
+      const Part *owner = isSafe && isOwn ? &part : nullptr;
+      if (part.members.empty())
+        accesses[buffer].emplace_back(owner, 0, part.graph[place].index);
+      for (auto [number, member] : llvm::enumerate(part.members))
+        for (auto [model, own] : llvm::zip_equal(part.members.front().buffers, member.buffers))
+          if (model == buffer)
+            accesses[own].emplace_back(owner, number, part.graph[place].index);
+    };
+    for (NodeId id : part.graph.collect(part.getRoots()))
+      if (part.graph[id].kind == Node::Load)
+        add(part.graph[id].number, id);
+    for (const Output &output : part.outputs)
+      for (unsigned buffer : output.buffers)
+        add(buffer, output.offset, coversDomain(part, output));
+  }
+  return accesses;
+}
+
+static void update(tile::KernelOp kernel, const KernelPlan &plan,
+                   const Offers::value_type::second_type &offers) {
+  std::vector<SmallVector<Access, 1>> accesses = findAccesses(plan);
+  Block &body = *kernel.getBody();
+  std::map<int64_t, Value> inits;
+  for (auto [number, init] : llvm::zip_equal(kernel.getUpdates(), kernel.getInits()))
+    inits[number] = init;
+  llvm::BitVector isTaken(body.getNumArguments());
+  for (auto [result, input] : offers) {
+    Value source = body.getArgument(input),
+          target = body.getArgument(kernel.getInputs().size() + result);
+    // An element must be read only by the thread that then writes it.
+    ArrayRef<Access> writes = accesses[result];
+    if (isTaken[input] || inits.contains(result) || source.getType() != target.getType() ||
+        writes.size() != 1 || !std::get<const Part *>(writes.front()) ||
+        !writes.equals(accesses[kernel.getNumResults() + input]))
+      continue;
+    isTaken.set(input);
+    inits[result] = kernel.getInputs()[input];
+    source.replaceAllUsesWith(target);
+  }
+  for (unsigned input : llvm::reverse(llvm::seq(isTaken.size())))
+    if (isTaken[input])
+      kernel.getInputsMutable().erase(input);
+  body.eraseArguments(isTaken);
+  kernel.setUpdates(llvm::to_vector_of<int64_t>(llvm::make_first_range(inits)));
+  kernel.getInitsMutable().assign(llvm::to_vector(llvm::make_second_range(inits)));
+}
+
+namespace {
+
+struct TileUpdateInPlace : TargetPass<hlogpu::impl::TileUpdateInPlaceBase<TileUpdateInPlace>> {
+  using TargetPass::TargetPass;
+
+  void runFor(const TargetInfo &info) override {
+    for (auto &[kernel, offers] : findOffers(getOperation())) {
+      llvm::Expected<KernelPlan> plan = readKernel(kernel, info);
+      if (failed(
+              reportRefusal(plan ? PlanRewriter(*plan, {info}).checkSchedules() : plan.takeError(),
+                            kernel.getLoc(), kernel.getName())))
+        return signalPassFailure();
+      update(kernel, *plan, offers);
+    }
+  }
+};
+
+} // namespace

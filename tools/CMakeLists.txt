@@ -5,7 +5,7 @@ function(add_tool name main library)
   target_compile_definitions(${name} PRIVATE HLOGPU_MAIN=${main})
 endfunction()
 
-add_tool(hlogpu-opt optMain HloGpuPipelines)
+add_tool(hlogpu-opt optMain HloGpuRunner)
 add_tool(hlogpu-run runMain HloGpuRunner)
 add_tool(hlogpu-lsp-server lspServerMain HloGpuPipelines)
 

@@ -114,7 +114,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Linalg, Required,
       createHlogpuFormKernels({options.target, options.maxUnroll, options.deterministic, fuse}));
   add(Linalg, Optional,
-      createHlogpuSchedule({options.target, options.maxUnroll, options.deterministic}));
+      createHlogpuSchedule(
+          {options.target, options.maxUnroll, options.deterministic, options.tunedFile}));
 
   // To tile, and on to scf.
   if (!options.inPlace)

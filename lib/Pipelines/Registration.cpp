@@ -46,6 +46,9 @@ void hlogpu::registerPasses() {
         PipelineOptions options;
         if (failed(options.parseFromString(text)))
           return failure();
+        if (options.tune)
+          return reportError(
+              "only the tools and Python can tune; this pipeline reads their tuned-file");
         return buildPipeline(manager, options, Level::Llvm,
                              [&](const Twine &message) { (void)reportError(message); });
       },

@@ -63,7 +63,7 @@ static std::string print(ModuleOp program) {
 
 FailureOr<std::string> hlogpu::compileText(llvm::MemoryBufferRef file, StringRef flags,
                                            StringRef stageName, raw_ostream &messages,
-                                           const std::atomic<bool> &stop) {
+                                           const std::atomic<bool> &stop, Tune tune) {
   runtime::ForkDelay delay;
   PipelineOptions options;
   if (failed(options.parseFromString(flags, messages))) {
@@ -83,6 +83,10 @@ FailureOr<std::string> hlogpu::compileText(llvm::MemoryBufferRef file, StringRef
     options.preferLibraries();
 
   return withProgram(file, messages, stop, [&](ModuleOp program) -> FailureOr<std::string> {
+    if (options.tune && !tune)
+      return emitError(program.getLoc(), "only the tools and Python can tune");
+    if (options.tune && failed(tune(program, options, llvm::errs())))
+      return failure();
     if (failed(lower(program, options, stage->level, std::make_unique<Stopper>(stop))))
       return failure();
     return stage->translate ? emit(program, options, *stage) : print(program);

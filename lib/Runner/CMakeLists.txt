@@ -6,5 +6,5 @@ add_library(HloGpuArrays STATIC Array.cpp Check.cpp Npy.cpp Numbers.cpp Session.
 target_link_libraries(HloGpuArrays PUBLIC HloGpuMlirHeaders HloGpuRuntimeCore PRIVATE Boost::headers)
 target_compile_options(HloGpuArrays PRIVATE -O2)
 
-hlogpu_library(HloGpuRunner Accuracy.cpp Load.cpp Run.cpp
+hlogpu_library(HloGpuRunner Accuracy.cpp Load.cpp Run.cpp Tune.cpp
   LINKS HloGpuArrays HloGpuPipelines HloGpuReference HloGpuSimulator)

@@ -6,6 +6,7 @@
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Conversion/Reference.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Tile/TileOps.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Simulator/Instrument.h"
@@ -172,8 +173,13 @@ void wrapAsKernel(LLVM::LLVMFuncOp body, StringRef symbol) {
 std::optional<Reference> loadReference(ModuleOp program, const PipelineOptions &options,
                                        bool jitters) {
   constexpr StringLiteral symbol = "hlogpu.reference";
-  if (findKernels(program) ||
-      program.walk([](kernel::DispatchOp) { return WalkResult::interrupt(); }).wasInterrupted())
+  if (findKernels(program) || program
+                                  .walk([](Operation *op) {
+                                    return isa<kernel::DispatchOp, tile::KernelOp>(op)
+                                               ? WalkResult::interrupt()
+                                               : WalkResult::advance();
+                                  })
+                                  .wasInterrupted())
     fail("the reference needs a program at the linalg level or above");
   auto addPasses = [&](OpPassManager &manager) {
     manager.addPass(createSelectFunction({options.function}));

@@ -5,6 +5,7 @@
 #include "HloGpu/Pipelines/Output.h"
 #include "HloGpu/Pipelines/Progress.h"
 #include "HloGpu/Runner/Session.h"
+#include "HloGpu/Runner/Tune.h"
 #include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Runtime/CustomCalls.h"
 #include "HloGpu/Target/NearestTarget.h"
@@ -194,6 +195,13 @@ LogicalResult Run::load() {
     options.preferLibraries();
 
   sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  if (options.tune) {
+    if (device == DeviceKind::Sim || device == DeviceKind::Reference)
+      fail("--tune needs the device cuda or cpu");
+    if (OwningOpRef<ModuleOp> program = parseProgram(sources, context);
+        !program || failed(tune(*program, options, errors)))
+      return failure();
+  }
   compileMicroseconds = getHostDevice()->time([&] { compile(device); }, nullptr);
   if (executable && request.check)
     reference = loadReference(*parseProgram(sources, context), options);
@@ -218,8 +226,7 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
       error = 0x1p-11;
   });
   for (Accuracy &accuracy : reference->accuracies)
-    if (!accuracy.isExact())
-      accuracy.inherited = std::hypot(accuracy.inherited, error);
+    accuracy.include(error);
   std::vector<std::string> differences =
       findDifferences(results, inputs, evaluate, reference->accuracies, evaluateJittered);
   for (const std::string &difference : differences)

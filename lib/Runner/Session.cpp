@@ -36,18 +36,18 @@ Arrays Session::run() {
   return arrays;
 }
 
-double Session::benchmark() {
-  constexpr double kBatchMicroseconds = 30e3, kMaxBatch = 200;
+double Session::benchmark(Executable &timed, double batchMicroseconds) {
+  constexpr double kMaxBatch = 200;
   auto timeBatch = [&](int count) {
     auto runAll = [&] {
       for (int i = 0; i < count; ++i)
-        executable.run(parameters, results, {.checksAssertions = false});
+        timed.run(parameters, results, {.checksAssertions = false});
       executable.getDevice().wait(nullptr);
     };
     return getHostDevice()->time(runAll, nullptr) / count;
   };
   timeBatch(2);
-  auto count = int(std::clamp(kBatchMicroseconds / timeBatch(2), 1.0, kMaxBatch));
+  auto count = int(std::clamp(batchMicroseconds / timeBatch(2), 1.0, kMaxBatch));
   std::array<double, 5> times{};
   std::ranges::generate(times, [&] { return timeBatch(count); });
   std::ranges::sort(times);

@@ -5,6 +5,6 @@ hlogpu_library(HloGpuSchedule
   Domains/FlatParts.cpp Domains/FlatRows.cpp Domains/MissingDomains.cpp Domains/Parts.cpp
   Domains/Products.cpp Domains/ReducingParts.cpp Legality.cpp PlanRewriter.cpp Planner.cpp
   ProductKernels.cpp Rewrites/Batches.cpp Rewrites/OnlineSoftmax.cpp Rewrites/SplitReductions.cpp
-  Rewrites/StagedStores.cpp Rewrites/Versions.cpp Search.cpp TileForm/Reader.cpp TileForm/Writer.cpp
+  Rewrites/StagedStores.cpp Rewrites/Versions.cpp Search.cpp TileForm/Reader.cpp TileForm/Writer.cpp TunedSchedules.cpp
   LINKS HloGpuAnalysis HloGpuHloDialect HloGpuTileDialect)
 target_include_directories(HloGpuSchedule PRIVATE .)

@@ -208,6 +208,12 @@ llvm::Expected<KernelPlan> hlogpu::planDomains(kernel::FusionOp fusion,
       });
 }
 
+ArrayAttr hlogpu::getSchedules(const KernelPlan &plan, MLIRContext *context) {
+  if (plan.product)
+    return ArrayAttr::get(context, plan.product->tiling.getAttr(context));
+  return ArrayAttr::get(context, llvm::to_vector_of<Attribute>(plan.getSchedules(context)));
+}
+
 LogicalResult hlogpu::reportRefusal(llvm::Error error, Location loc, StringRef name) {
   if (!error)
     return success();

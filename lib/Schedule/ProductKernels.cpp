@@ -65,10 +65,8 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
     describeSoftmax(plan);
   }
 
-  double bytes = 0;
-  for (const Buffer &buffer : kernel.buffers)
-    bytes += double(buffer.getBytes());
-  if (llvm::Error error = chooseTiling(plan, bytes, target, tiling).moveInto(kernel.microseconds))
+  if (llvm::Error error =
+          chooseTiling(plan, kernel.countBytes(), target, tiling).moveInto(kernel.microseconds))
     return error;
   kernel.residentBlocks = plan.residentBlocks;
   plan.scratch = kernel.buffers.size();

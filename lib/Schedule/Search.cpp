@@ -1,4 +1,4 @@
-//===- Search.cpp - The schedules that the cost model weighs against a rule's ===//
+//===- Search.cpp - The schedules that are weighed or timed against a rule's ===//
 
 #include "Planning.h"
 
@@ -36,10 +36,11 @@ static void refit(Axes &axes, const Axes &old) {
   }
 }
 
-/// The schedules that differ from the part's by a factor of two in one figure.
-static SmallVector<Axes> listNeighbours(const Part &part) {
+/// The schedules that differ from the part's by a factor of two in one figure. The cost model can
+/// judge only some of those that timing can.
+static SmallVector<Axes> listNeighbours(const Part &part, bool areTimed) {
   SmallVector<Axes> neighbours;
-  if (!isModelled(part))
+  if (!areTimed && !isModelled(part))
     return neighbours;
   int64_t held = 1;
   for (const Axis &axis : part.axes)
@@ -64,6 +65,22 @@ static SmallVector<Axes> listNeighbours(const Part &part) {
           own.threads *= 2;
           across.threads /= 2;
         });
+    if (!areTimed)
+      continue;
+    const Split &split = axis.split;
+    add(split.steps > 1, [](Split &own, Split &) { own.steps /= 2; });
+    add(split.threads > 1, [](Split &own, Split &) { own.threads /= 2; });
+    add(split.cluster > 1, [](Split &own, Split &) { own.cluster /= 2; });
+    add(mayShare, [](Split &own, Split &) { own.cluster *= 2; });
+    add(mayShare && 2 * split.vector <= axis.extent, [](Split &own, Split &) { own.vector *= 2; });
+    add(split.threads > 1, [](Split &own, Split &across) {
+      own.threads /= 2;
+      across.threads *= 2;
+    });
+    // Other numbers of blocks leave more or less to a loop.
+    for (int64_t blocks : {split.blocks / 4, split.blocks / 2, split.blocks * 2, split.blocks * 4})
+      if (blocks > 0)
+        neighbours.emplace_back(part.axes)[id].split.blocks = getEvenShare(axis.getTiles(), blocks);
   }
   return neighbours;
 }
@@ -74,11 +91,63 @@ void hlogpu::descend(KernelPlan &plan,
   constexpr double kGain = 0.9;
   for (bool hasMoved = true; std::exchange(hasMoved, false);) {
     double least = kGain * plan.microseconds;
-    for (const Axes &axes : listNeighbours(plan.parts.front()))
+    for (const Axes &axes : listNeighbours(plan.parts.front(), /*areTimed=*/false))
       if (std::optional<KernelPlan> other = replan(axes); other && other->microseconds < least) {
         least = other->microseconds;
         plan = std::move(*other);
         hasMoved = true;
       }
   }
+}
+
+/// Timing takes random data, on which such a part would do other work than on the program's.
+static bool dependsOnData(const Part &part) {
+  return part.runsLoop || hasLimits(part) ||
+         llvm::any_of(findStreams(part), std::mem_fn(&Stream::isIndirect));
+}
+
+static SmallVector<ArrayAttr> listTilings(const KernelPlan &plan, const TargetInfo &target,
+                                          Builder b) {
+  // The model's best differ mostly in their stages, and it errs most about shapes.
+  constexpr int64_t kEachShape = 3;
+  std::map<std::tuple<int64_t, int64_t, bool>, int64_t> counts;
+  SmallVector<ArrayAttr> tilings;
+  if (llvm::all_of(plan.product->limits, [](ArrayRef<Limit> limits) { return limits.empty(); }))
+    for (const kernel::Tiling &tiling : rankTilings(*plan.product, plan.countBytes(), target))
+      if (++counts[{tiling.rows, tiling.columns, tiling.isBulk}] <= kEachShape)
+        tilings.push_back(b.getArrayAttr(tiling.getAttr(b.getContext())));
+  return tilings;
+}
+
+SmallVector<ArrayAttr> hlogpu::listCandidates(kernel::FusionOp fusion, const PlanOptions &options) {
+  std::optional<KernelPlan> plan = llvm::expectedToOptional(planKernel(fusion, options));
+  Builder b(fusion);
+  if (!plan || llvm::any_of(plan->parts, dependsOnData))
+    return {};
+  if (plan->product)
+    return listTilings(*plan, options.target, b);
+
+  SmallVector<Value> roots(fusion.getBody().front().getTerminator()->getOperands());
+  SmallVector<kernel::ScheduleAttr> given = plan->getSchedules(b.getContext());
+  // One change at a time pays only for the part that has the most work.
+  ArrayRef parts = ArrayRef(plan->parts).take_front(given.size());
+  const Part *largest = std::ranges::max_element(parts, {}, &Part::countPoints);
+  std::multimap<double, ArrayAttr> ranked;
+  for (const Axes &axes :
+       parts.empty() ? SmallVector<Axes>() : listNeighbours(*largest, /*areTimed=*/true)) {
+    auto isValid = [](const Axis &axis) {
+      const Split &s = axis.split;
+      return std::min(s.blocks, s.steps) > 0 &&
+             std::max({s.cluster, s.steps, s.threads, s.vector}) <= kernel::kMostInSplit;
+    };
+    if (!llvm::all_of(axes, isValid))
+      continue;
+    SmallVector<kernel::ScheduleAttr> changed = given;
+    kernel::ScheduleAttr &own = changed[largest - parts.begin()];
+    own = getSchedule(b.getContext(), axes, own.getExchange(), own.getDomain());
+    if (std::optional<KernelPlan> other = llvm::expectedToOptional(
+            planKernel({roots, llvm::IsaPred<BlockArgument>}, options, changed)))
+      ranked.emplace(other->microseconds, b.getArrayAttr(llvm::to_vector_of<Attribute>(changed)));
+  }
+  return llvm::to_vector(llvm::make_second_range(ranked));
 }

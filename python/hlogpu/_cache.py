@@ -66,6 +66,8 @@ def _make_key(source: Source, options: Mapping[str, Option]) -> str:
     machine = _core.describe_host_cpu() if is_host else os.environ.get("CUDA_HOME")
     key = hashlib.sha256(repr((BUILD, machine, to_flags(options), source.name)).encode())
     key.update(source.text)
+    with contextlib.suppress(OSError):
+        key.update(Path(str(options.get("tuned_file", "hlogpu-tuned.json"))).read_bytes())
     return key.hexdigest()
 
 

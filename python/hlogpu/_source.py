@@ -19,7 +19,7 @@ class Lowered(Protocol):
 
 
 TextOrPath = str | bytes | os.PathLike[str] | Lowered
-Option = bool | int | str | Sequence[str] | None
+Option = bool | int | str | Sequence[str] | os.PathLike[str] | None
 
 
 class Source(NamedTuple):
@@ -65,6 +65,9 @@ def to_flags(options: Mapping[str, Option]) -> str:
     flags = []
     for name, value in sorted(options.items()):
         if value is None:
+            continue
+        if name == "tuned_file" and not re.search("[{}'\"]", path := str(value)):
+            flags.append(f"tuned-file={{{path}}}")
             continue
         if isinstance(value, list | tuple):
             value = ",".join(value)

@@ -5,6 +5,7 @@
 
 #include "HloGpu/Pipelines/Output.h"
 #include "HloGpu/Pipelines/Text.h"
+#include "HloGpu/Runner/Tune.h"
 #include "HloGpu/Runtime/Fork.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -118,7 +119,7 @@ void bindCompiler(nb::module_ &module) {
   module.def("compile", [](const nb::bytes &text, const nb::bytes &name, const std::string &flags,
                            const std::string &stage) {
     return collect(text, name, [=](Job &job) {
-      return compileText(*job.file, flags, stage, job.stream, job.stop);
+      return compileText(*job.file, flags, stage, job.stream, job.stop, runner::tune);
     });
   });
   module.def("transform",

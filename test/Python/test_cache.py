@@ -1,6 +1,7 @@
 """The cache on disk."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -133,3 +134,16 @@ def test_without_a_cache(setting: str, tmp_path: Path, monkeypatch: pytest.Monke
     monkeypatch.setenv("HLOGPU_CACHE_DIR", setting)
     check_add()
     assert not list(tmp_path.iterdir())
+
+
+def test_tuned_schedules_are_part_of_the_key(folder: Path) -> None:
+    program = "ENTRY m { x = f32[2048,1024] parameter(0) ROOT y = f32[2048,1024] negate(x) }"
+    tuned = folder / "tuned here.json"
+    executable = hlogpu.compile(program, "host", tune=True, tuned_file=tuned)
+    assert (executable(np.ones((2048, 1024), np.float32)) == -1).all()
+    before = hlogpu.compile(program, "host", tuned_file=tuned).ir("plan")
+    own = "inner = <blocks = 7, vector = 4>, domain"
+    tuned.write_text(re.sub("inner = <.*, domain", own, tuned.read_text()))
+    after = hlogpu.compile(program, "host", tuned_file=tuned).ir("plan")
+    assert '"grid_x": 7,' in after
+    assert '"grid_x": 7,' not in before

@@ -7,7 +7,7 @@ gpu.module @kernels {
   // CHECK-LABEL: .entry bytes(
   // CHECK: .maxntid 128
   // CHECK-NOT: ld.global
-  // CHECK: ld.global.nc.v4.b32
+  // CHECK: ld.global{{(.nc)?}}.v4.b32
   // CHECK-NOT: {{ld|st}}.global
   // CHECK: st.global.v4.b32
   // CHECK-NOT: {{ld|st}}.global
@@ -24,7 +24,7 @@ gpu.module @kernels {
 
   // CHECK-LABEL: .entry every_other(
   // CHECK-NOT: ld.global
-  // CHECK: ld.global.nc.v4.b32
+  // CHECK: ld.global{{(.nc)?}}.v4.b32
   // CHECK-NOT: ld.global
   gpu.func @every_other(%x: memref<1024xbf16> {llvm.noalias, llvm.readonly}, %y: memref<1024xf32> {llvm.noalias}) kernel {
     %c8 = arith.constant 8 : index
@@ -41,8 +41,8 @@ gpu.module @kernels {
   // Constant offsets go into the instruction, and a byte offset is never computed in 32 bits.
   // CHECK-LABEL: .entry narrow_index(
   // CHECK: {{mul|mad}}.wide.{{[su]}}32
-  // CHECK: ld.global.nc.v4.b32 {{.*}}[[[BASE:%rd[0-9]+]]];
-  // CHECK: ld.global.nc.v4.b32 {{.*}}[[[BASE]]+2048];
+  // CHECK: ld.global{{(.nc)?}}.v4.b32 {{.*}}[[[BASE:%rd[0-9]+]]];
+  // CHECK: ld.global{{(.nc)?}}.v4.b32 {{.*}}[[[BASE]]+2048];
   gpu.func @narrow_index(%x: memref<2000000000xf32> {llvm.noalias, llvm.readonly}, %y: memref<2000000000xf32> {llvm.noalias})
       kernel attributes {known_block_size = array<i32: 128, 1, 1>, kernel.index_bits = 32} {
     %c4 = arith.constant 4 : index

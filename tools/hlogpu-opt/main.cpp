@@ -6,6 +6,7 @@
 #include "HloGpu/Pipelines/Emit.h"
 #include "HloGpu/Pipelines/Output.h"
 #include "HloGpu/Pipelines/Progress.h"
+#include "HloGpu/Runner/Tune.h"
 
 #include "mlir/Bytecode/BytecodeWriter.h"
 #include "mlir/InitAllPasses.h"
@@ -47,6 +48,19 @@ struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
   std::string &output;
 };
 
+struct TunePass : PassWrapper<TunePass, OperationPass<ModuleOp>> {
+  explicit TunePass(const PipelineOptions &options) : options(options) {}
+
+  StringRef getName() const override { return "Tune"; }
+
+  void runOnOperation() override {
+    if (failed(runner::tune(getOperation(), options, llvm::errs())))
+      signalPassFailure();
+  }
+
+  const PipelineOptions &options;
+};
+
 /// Shows progress for as long as MlirOptMain's pass manager lives.
 struct ProgressOwner : PassInstrumentation {
   explicit ProgressOwner(MLIRContext &context) : progress(context) {}
@@ -79,10 +93,15 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
     config.allowUnregisteredDialects(true);
   config.setPassPipelineSetupFn([&, flags = config](PassManager &manager) {
     Level last = stage ? stage->level : Level::Input;
-    if (failed(flags.setupPassPipeline(manager)) ||
-        failed(buildPipeline(manager, options, last, fail)))
+    if (failed(flags.setupPassPipeline(manager)))
       return failure();
-    manager.addInstrumentation(std::make_unique<ProgressOwner>(*manager.getContext()));
+    if (options.tune)
+      manager.addPass(std::make_unique<TunePass>(options));
+    if (failed(buildPipeline(manager, options, last, fail)))
+      return failure();
+    // Tuning has its own lines of progress.
+    if (!options.tune)
+      manager.addInstrumentation(std::make_unique<ProgressOwner>(*manager.getContext()));
     if (stage && stage->translate)
       manager.addPass(std::make_unique<TranslatePass>(*stage, options, translated));
     return success();

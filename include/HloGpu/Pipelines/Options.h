@@ -20,6 +20,10 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<unsigned> maxUnroll{*this, "max-unroll",
                              desc("The most elements per thread and step; 0 sets no limit")};
   Option<bool> deterministic{*this, "deterministic", desc("Never combine floats through atomics")};
+  Option<bool> tune{*this, "tune",
+                    desc("First time other schedules on this machine, and keep the winners")};
+  Option<std::string> tunedFile{*this, "tuned-file", llvm::cl::init("hlogpu-tuned.json"),
+                                desc("Where the winners of --tune are kept; empty to use none")};
   Option<bool> lines{*this, "g", desc("Carry source lines into the code for a GPU")};
   Option<bool> inPlace{*this, "in-place", llvm::cl::init(true),
                        desc("Let results overwrite the parameters that the program offers")};

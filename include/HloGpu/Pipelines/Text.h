@@ -12,12 +12,21 @@
 
 #include <atomic>
 
+namespace mlir {
+class ModuleOp;
+} // namespace mlir
+
 namespace hlogpu {
+
+struct PipelineOptions;
+/// Carries out the option `tune`, which needs the runtime.
+using Tune = llvm::LogicalResult (*)(mlir::ModuleOp, const PipelineOptions &, llvm::raw_ostream &);
 
 /// What `hlogpu-opt --emit=STAGE` writes. `flags` are the options of `hlogpu-pipeline`.
 llvm::FailureOr<std::string> compileText(llvm::MemoryBufferRef file, llvm::StringRef flags,
                                          llvm::StringRef stage, llvm::raw_ostream &messages,
-                                         const std::atomic<bool> &stop = false);
+                                         const std::atomic<bool> &stop = false,
+                                         Tune tune = nullptr);
 
 /// The program after a pipeline of our passes and upstream's, with or without
 /// `builtin.module(...)`.

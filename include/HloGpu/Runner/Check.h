@@ -5,6 +5,8 @@
 
 #include "HloGpu/Runner/Array.h"
 
+#include <cmath>
+
 namespace hlogpu::runner {
 
 /// How far two right computations of a value may differ, as fractions of a magnitude.
@@ -15,6 +17,8 @@ struct Accuracy {
   double rounding = 0;
 
   bool isExact() const { return inherited == 0 && rounding == 0; }
+  /// Allows for a further source of error, which leaves exact values alone.
+  void include(double error) { inherited = isExact() ? 0 : std::hypot(inherited, error); }
 };
 
 using Arrays = std::vector<Array>;

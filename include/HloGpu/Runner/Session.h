@@ -15,7 +15,10 @@ public:
   Arrays run();
 
   /// The median microseconds of wall time per run, among runs queued back to back.
-  double benchmark();
+  double benchmark() { return benchmark(executable, /*batchMicroseconds=*/30e3); }
+  /// The same for another executable with the same parameters and results, from a few batches of
+  /// runs that each take about that long.
+  double benchmark(runtime::Executable &timed, double batchMicroseconds);
 
   /// A table of the launches and copies, slowest first.
   void profile(llvm::raw_ostream &stream);

@@ -13,6 +13,13 @@ llvm::Expected<KernelPlan> planKernel(kernel::FusionOp fusion, const PlanOptions
 /// The parts or the product of a fusion under its schedules, before any rewrite.
 llvm::Expected<KernelPlan> planDomains(kernel::FusionOp fusion, const PlanOptions &options);
 
+/// The value of a fusion's `schedules` that gives this plan.
+mlir::ArrayAttr getSchedules(const KernelPlan &plan, mlir::MLIRContext *context);
+/// Other schedules of a fusion that are worth timing beside those that it has, the likeliest first.
+/// There are none where its time depends on its data.
+llvm::SmallVector<mlir::ArrayAttr> listCandidates(kernel::FusionOp fusion,
+                                                  const PlanOptions &options);
+
 /// Reports an error about the fusion or the kernel with this name, if there is one.
 mlir::LogicalResult reportRefusal(llvm::Error error, mlir::Location loc, llvm::StringRef name);
 

@@ -104,9 +104,12 @@ def HlogpuSchedule : Pass<"hlogpu-schedule", "::mlir::func::FuncOp"> {
   let summary = "Write the schedule of each fusion into the IR";
   let description = [{
     Sets `schedules` on each `kernel.fusion`, where it can be read and edited, and emits a remark
-    for each part. A schedule that is there already is kept, or refused with the reason.
+    for each part. A schedule that is there already is kept, or refused with the reason. Next come
+    the winners of `--tune`, and then the cost model.
   }];
-  let options = SchedulerOptions;
+  let options = SchedulerOptions # [
+    Option<"tunedFile", "tuned-file", "std::string", "", "The file of tuned schedules, if it exists">
+  ];
 }
 
 #endif // HLOGPU_TRANSFORMS_FUSION_PASSES

@@ -70,11 +70,10 @@ LogicalResult DomainAttr::verify(function_ref<InFlightDiagnostic()> emitError,
 
 LogicalResult SplitAttr::verify(function_ref<InFlightDiagnostic()> emitError, int64_t blocks,
                                 int64_t cluster, int64_t steps, int64_t threads, int64_t vector) {
-  constexpr int64_t kLargestFactor = 1024;
   if (std::min({blocks, cluster, steps, threads, vector}) < 1)
     return emitError() << "every figure of a split must be at least 1";
-  if (std::max({cluster, steps, threads, vector}) > kLargestFactor)
-    return emitError() << "only 'blocks' may exceed " << kLargestFactor;
+  if (std::max({cluster, steps, threads, vector}) > kMostInSplit)
+    return emitError() << "only 'blocks' may exceed " << kMostInSplit;
   if (!llvm::isPowerOf2_64(threads) || !llvm::isPowerOf2_64(cluster))
     return emitError() << "'threads' and 'cluster' must be powers of two, but are " << threads
                        << " and " << cluster;

@@ -228,3 +228,12 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
   setTiling(plan, best, target);
   return estimate();
 }
+
+SmallVector<Tiling> hlogpu::rankTilings(ProductPlan plan, double bytes, const TargetInfo &target) {
+  std::multimap<double, Tiling> ranked;
+  forEachShape(plan, plan.tiling.unit, [&](Tiling shape) {
+    forEachDepth(plan, shape, target,
+                 [&] { ranked.emplace(estimateProduct(plan, bytes, target), plan.tiling); });
+  });
+  return llvm::to_vector(llvm::make_second_range(ranked));
+}

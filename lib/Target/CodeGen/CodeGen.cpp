@@ -197,8 +197,11 @@ OwningOpRef<ModuleOp> extract(ArrayRef<Operation *> kernels, const SymbolTable &
 } // namespace
 
 FailureOr<std::string> hlogpu::generateCode(Operation *module, const CodeGenOptions &options,
-                                            CodeForm form) {
-  Expected<std::string> code = translateAndCompile(module, *createBackend(options), form);
+                                            CodeForm form, const runtime::PlanT *plan) {
+  std::unique_ptr<Backend> backend = createBackend(options);
+  if (plan && options.target.hasDependentLaunch)
+    backend->overlaps = planOverlaps(*plan);
+  Expected<std::string> code = translateAndCompile(module, *backend, form);
   if (!code)
     return emitError(module->getLoc(), llvm::toString(code.takeError()));
   return std::move(*code);

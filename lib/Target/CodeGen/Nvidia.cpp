@@ -139,14 +139,14 @@ struct NvidiaBackend : Backend {
 
   std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const override {
     std::string ptx = avoidPtxasFaults(maskNarrowingStores(Backend::emitAssembly(module, machine)));
+    if (options.target.hasDependentLaunch)
+      ptx = addDependentLaunch(ptx, overlaps);
     return flushesToZero(module) ? keepHalfSubnormals(ptx) : ptx;
   }
 
   Expected<std::string> emitBinary(llvm::Module &module,
                                    llvm::TargetMachine &machine) const override {
     std::string ptx = emitAssembly(module, machine);
-    if (options.target.hasDependentLaunch)
-      ptx = addDependentLaunch(ptx, overlaps);
     return runOnFiles(ptx, [&](const char *from, const char *to) {
       StringRef chip = options.target.name;
       std::vector<StringRef> arguments{"-arch", chip, from, "-o", to};

@@ -51,7 +51,7 @@ def register(options: Mapping[str, Option]) -> str:
     if key not in _options and options:
         # Only `compile` knows the targets `cpu` and `cuda`.
         Source.read("ENTRY e { ROOT x = f32[] parameter(0) }").emit(
-            "hlo", {**options, "target": None}
+            "hlo", {**options, "target": None, "tune": None}
         )
     _options[key] = dict(options)
     return key

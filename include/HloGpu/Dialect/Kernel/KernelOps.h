@@ -28,6 +28,9 @@ constexpr llvm::StringLiteral kIndexBitsAttr = "kernel.index_bits";
 /// at a time.
 constexpr int64_t kMaxPartials = 2048;
 
+/// No figure of a `#kernel.split` is larger, except for its blocks.
+constexpr int64_t kMostInSplit = 1024;
+
 /// Even the smallest slice of a GPU runs this many blocks at once.
 constexpr int64_t kFewestResidentBlocks = 8;
 

@@ -98,7 +98,3 @@ SmallVector<kernel::ScheduleAttr> KernelPlan::getSchedules(MLIRContext *context)
                                   list(domain.outer), domain.combines, !part.members.empty())));
   return schedules;
 }
-
-double KernelPlan::countBytes() const {
-  return double(llvm::sum_of(llvm::map_range(buffers, std::mem_fn(&Buffer::getBytes))));
-}

@@ -85,10 +85,11 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Required, createHloScanToWhile());
   add(Fused, Optional, createHloMergeBranches());
   add(Fused, Optional, createHloFlattenBranches());
-  add(Fused, Optional, createHloRewriteScatters({options.deterministic}));
+  add(Fused, Optional, createHloRewriteScatters({options.target, options.deterministic}));
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
+  add(Fused, Optional, createHloBatchTrips());
   for (auto &&pass : std::array{createHloCallAttention({options.target}),
                                 createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})

@@ -24,7 +24,7 @@ add_library(HloGpuFork STATIC Fork.cpp)
 target_include_directories(HloGpuFork PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 add_library(HloGpuRuntimeCore STATIC
-  Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp CudaLaunch.cpp CudaTurns.cpp CustomCalls.cpp
+  Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp CudaHelpers.cpp CudaLaunch.cpp CudaTurns.cpp CustomCalls.cpp
   Dependences.cpp Executable.cpp HostCode.cpp CublasLt.cpp Cudnn.cpp CudnnGraph.cpp Cufft.cpp
   Cusolver.cpp Libraries.cpp)
 target_include_directories(HloGpuRuntimeCore SYSTEM PRIVATE

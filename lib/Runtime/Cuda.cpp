@@ -68,7 +68,7 @@ public:
     }
     turns = {};
     graphs.clear();
-    setter = {};
+    helpers = {};
     modules.clear();
   }
 
@@ -113,7 +113,7 @@ private:
 
   /// For the current addresses. It counts as the least recently used.
   Graph &addGraph() {
-    auto graph = std::make_unique<Graph>(*this, functions, setter, *calls, gpu.context);
+    auto graph = std::make_unique<Graph>(*this, functions, helpers, *calls, gpu.context);
     return *graphs.emplace_back(hashAddresses(), std::move(graph)).graph;
   }
 
@@ -180,7 +180,7 @@ private:
   bool fitsGraph = false, isQueuedByHost = false;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
-  ConditionSetter setter;
+  Helpers helpers;
   struct KeyedGraph {
     uint64_t key;
     std::unique_ptr<Graph> graph;

@@ -1,48 +1,11 @@
 #include "CudaGraph.h"
 #include "CudaLaunch.h"
 
-#include "HloGpu/Runtime/Dependences.h"
-
 #include <algorithm>
 #include <cstring>
 
 namespace hlogpu::runtime::cuda {
 namespace {
-
-/// Sets a graph's condition from a selector: to `min(selector, last)` if that has four bytes, and
-/// to `(selector != 0) ^ last` if it has one. The driver supplies the external function.
-constexpr char kSetConditionPtx[] = R"(
-.version 7.0
-.target sm_80
-.address_size 64
-
-.extern .func cudaGraphSetConditional(.param .b64 handle, .param .b32 value);
-
-.visible .entry set_condition(.param .u64 selector, .param .u64 condition, .param .u32 bytes,
-                              .param .u32 last) {
-  .reg .pred %narrow;
-  .reg .b32 %bytes, %last, %value;
-  .reg .b64 %selector, %condition;
-  ld.param.u64 %selector, [selector];
-  ld.param.u64 %condition, [condition];
-  ld.param.u32 %bytes, [bytes];
-  ld.param.u32 %last, [last];
-  setp.eq.u32 %narrow, %bytes, 1;
-  @%narrow ld.u8 %value, [%selector];
-  @%narrow min.u32 %value, %value, 1;
-  @%narrow xor.b32 %value, %value, %last;
-  @!%narrow ld.u32 %value, [%selector];
-  @!%narrow min.u32 %value, %value, %last;
-  {
-    .param .b64 first;
-    .param .b32 second;
-    st.param.b64 [first], %condition;
-    st.param.b32 [second], %value;
-    call.uni cudaGraphSetConditional, (first, second);
-  }
-  ret;
-}
-)";
 
 /// The driver insists that unused bytes are zero.
 CUgraphNodeParams makeParameters(CUgraphNodeType type) {
@@ -61,6 +24,9 @@ CUgraphNode addNode(CUgraph parent, CUgraphNodeParams &parameters,
 
 /// The most steps that run side by side.
 constexpr size_t kLanes = 4;
+
+/// A copy of this size takes little longer than its node, so several of them share one.
+constexpr uint64_t kSmallCopyBytes = 1 << 20;
 
 /// A conditional node costs several launches per iteration, so a loop with a known count is
 /// unrolled to about this many steps.
@@ -153,9 +119,10 @@ CUgraphNodeParams describeCopy(void *source, void *target, uint64_t bytes, CUcon
 
 } // namespace
 
-Graph::Graph(const Executable &executable, std::span<const CUfunction> functions,
-             ConditionSetter &setter, const Calls &calls, CUcontext context)
-    : executable(executable), functions(functions), setter(setter), calls(calls), context(context) {
+Graph::Graph(const Executable &executable, std::span<const CUfunction> functions, Helpers &helpers,
+             const Calls &calls, CUcontext context)
+    : executable(executable), functions(functions), helpers(helpers), calls(calls),
+      context(context) {
   graph = createGraph();
   addSteps(graph.get(), executable.getPlan().steps, {});
   CUgraphExec instantiated = nullptr;
@@ -201,15 +168,20 @@ Graph::Nodes Graph::addSteps(CUgraph parent, const Steps &steps, const Nodes &af
   if (steps.empty())
     return after.empty() ? Nodes{addEmpty(parent, after)} : after;
   Nodes nodes, last;
+  const PlanT &plan = executable.getPlan();
+  std::vector<Batch> batches = formBatches(plan, steps, Helpers::Copies().size(), kSmallCopyBytes);
   for (const std::vector<uint32_t> &dependences :
-       assignLanes(findDependences(executable.getPlan(), steps, times), kLanes)) {
+       assignLanes(findDependences(plan, batches, times), kLanes)) {
     Nodes before;
     for (uint32_t earlier : dependences) {
       before.push_back(nodes[earlier]);
       last[earlier] = nullptr;
     }
-    const StepT &step = *steps[nodes.size() % steps.size()];
-    nodes.push_back(addStep(parent, step, before.empty() ? after : before));
+    if (before.empty())
+      before = after;
+    const Batch &batch = batches[nodes.size() % batches.size()];
+    nodes.push_back(batch.size() > 1 ? addCopies(parent, batch, before)
+                                     : addStep(parent, *batch.front(), before));
     last.push_back(nodes.back());
   }
   std::erase(last, nullptr);
@@ -231,6 +203,14 @@ CUgraphNode Graph::addStep(CUgraph parent, const StepT &step, const Nodes &after
                : addEmpty(parent, after);
 
   return step.action.AsWhile() ? addLoop(parent, step, after) : addBranch(parent, step, after);
+}
+
+CUgraphNode Graph::addCopies(CUgraph parent, const Batch &copies, const Nodes &after) {
+  Binding binding{copies.front(), {}};
+  for (const StepT *step : copies)
+    binding.buffers.insert(binding.buffers.end(),
+                           {step->action.AsCopy()->source, step->action.AsCopy()->target});
+  return addBound(parent, std::move(binding), after);
 }
 
 CUgraphNodeParams Graph::describeControl(CUgraph parent, CUgraphConditionalNodeType type,
@@ -311,11 +291,22 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
   std::vector<void *> addresses = executable.getAddresses(binding.buffers);
   std::vector<void *> arguments = pointAt(addresses);
   uint32_t selectorBytes = 0, last = 0;
+  Helpers::Copies copies{};
   CUgraphNodeParams parameters;
   if (const LaunchT *launch = binding.step->action.AsLaunch()) {
     parameters = describeKernel(
         functions[launch->kernel], getGridWidth(plan, *launch, functions[launch->kernel]),
         launch->grid_y, plan.kernels[launch->kernel]->threads, arguments.data());
+  } else if (size_t count = addresses.size() / 2; count > 1) {
+    uint64_t longest = 1;
+    for (size_t i = 0; i < count; ++i) {
+      copies[i] = {addresses[2 * i], addresses[2 * i + 1],
+                   plan.buffers[binding.buffers[2 * i]]->bytes};
+      longest = std::max(longest, copies[i].bytes);
+    }
+    arguments = {&copies};
+    parameters = describeKernel(helpers.getCopier(), (longest - 1) / Helpers::kChunkBytes + 1,
+                                count, Helpers::kCopierThreads, arguments.data());
   } else if (const CopyT *copy = binding.step->action.AsCopy()) {
     parameters =
         describeCopy(addresses[0], addresses[1], plan.buffers[copy->source]->bytes, context);
@@ -324,20 +315,10 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
     if (const BranchT *branch = binding.step->action.AsBranch())
       last = branch->cases.size() - 1;
     arguments.insert(arguments.end(), {&binding.condition, &selectorBytes, &last});
-    parameters = describeKernel(setter.get(), 1, 1, 1, arguments.data());
+    parameters = describeKernel(helpers.getConditionSetter(), 1, 1, 1, arguments.data());
   }
   use(parameters);
   binding.addresses = std::move(addresses);
-}
-
-CUfunction ConditionSetter::get() {
-  if (!function) {
-    CUmodule loaded = nullptr;
-    CUDA_CALL(cuModuleLoadData, &loaded, kSetConditionPtx);
-    module = {loaded, CUDA_FUNCTION(cuModuleUnload)};
-    CUDA_CALL(cuModuleGetFunction, &function, loaded, "set_condition");
-  }
-  return function;
 }
 
 } // namespace hlogpu::runtime::cuda

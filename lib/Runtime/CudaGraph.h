@@ -1,33 +1,23 @@
 #ifndef HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
 #define HLOGPU_LIB_RUNTIME_CUDAGRAPH_H
 
+#include "CudaHelpers.h"
 #include "Libraries.h"
 
+#include "HloGpu/Runtime/Dependences.h"
 #include "HloGpu/Runtime/Executable.h"
 
 #include <unordered_set>
 
 namespace hlogpu::runtime::cuda {
 
-/// The kernel that hands a predicate or selector to a conditional node. An executable's graphs
-/// share it, so that one of them can go while its launches are still queued.
-class ConditionSetter {
-public:
-  /// Loads it on first use.
-  CUfunction get();
-
-private:
-  Owned<CUmodule> module{nullptr, nullptr};
-  CUfunction function = nullptr;
-};
-
 /// A plan's steps as one CUDA graph. Independent steps lie on parallel branches, and the device
 /// itself follows loops and branches. Every method needs the context to be current.
 class Graph {
 public:
   /// `functions` has one entry for each of the plan's kernels.
-  Graph(const Executable &executable, std::span<const CUfunction> functions,
-        ConditionSetter &setter, const Calls &calls, CUcontext context);
+  Graph(const Executable &executable, std::span<const CUfunction> functions, Helpers &helpers,
+        const Calls &calls, CUcontext context);
 
   /// Points the nodes at the buffers of the current run where those have moved. If that fails or
   /// throws, the graph must not be launched again.
@@ -42,7 +32,8 @@ private:
 
   /// A step's nodes, and the addresses that they were last given. Only a call has several.
   struct Binding {
-    /// A launch, a call, a copy, or a loop or branch whose condition the node sets.
+    /// A launch, a call, the first of some copies, or a loop or branch whose condition the node
+    /// sets.
     const StepT *step;
     std::vector<uint32_t> buffers;
     CUgraphConditionalHandle condition = 0;
@@ -53,6 +44,7 @@ private:
   /// Each adds nodes that start after `after`, and returns those that end them.
   Nodes addSteps(CUgraph parent, const Steps &steps, const Nodes &after, int64_t times = 1);
   CUgraphNode addStep(CUgraph parent, const StepT &step, const Nodes &after);
+  CUgraphNode addCopies(CUgraph parent, const Batch &copies, const Nodes &after);
   CUgraphNode addLoop(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addBranch(CUgraph parent, const StepT &step, const Nodes &after);
   CUgraphNode addCall(CUgraph parent, const StepT &step, const Nodes &after);
@@ -69,7 +61,7 @@ private:
 
   const Executable &executable;
   std::span<const CUfunction> functions;
-  ConditionSetter &setter;
+  Helpers &helpers;
   const Calls &calls;
   CUcontext context;
   std::vector<Binding> bindings;

@@ -35,8 +35,7 @@ ReadyCall prepareCufftCall(const CallT &call, uint64_t workspaceBytes, Handle &)
              fft.kind == FftKind::FromReal ? real : complex, nullptr, 1, 0,
              fft.kind == FftKind::ToReal ? real : complex, input.sizes[0], &needed, complex);
 
-  // A transform to a real signal overwrites its input, so it gets a copy behind its work area.
-  uint64_t copied = fft.kind == FftKind::ToReal ? getDenseBytes(input) : 0;
+  uint64_t copied = fft.kind == FftKind::ToReal && !fft.overwrites_input ? getDenseBytes(input) : 0;
   needed = alignForLibraries(needed);
   if (needed + copied > workspaceBytes)
     fail("cuFFT needs ", needed + copied, " bytes of workspace, but has ", workspaceBytes);

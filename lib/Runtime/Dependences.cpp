@@ -14,11 +14,13 @@ class History {
 public:
   explicit History(const PlanT &plan) : plan(plan) {}
 
-  /// Notes what `step` and the steps inside it touch, and returns those that came before.
-  std::vector<uint32_t> add(const StepT &step, uint32_t number) {
+  /// Notes what the steps of a batch and those inside them touch, and returns those that came
+  /// before.
+  std::vector<uint32_t> add(const Batch &batch, uint32_t number) {
     current = number;
     earlier.clear();
-    touchAll(step);
+    for (const StepT *step : batch)
+      touchAll(*step);
     earlier.erase(number);
     return {earlier.begin(), earlier.end()};
   }
@@ -36,7 +38,7 @@ private:
         touch(launch->arguments[i], i >= launch->inputs);
     } else if (const CallT *call = step.action.AsCall()) {
       for (size_t i = 0; i < call->arguments.size(); ++i)
-        touch(call->arguments[i], i + 1 >= call->views.size());
+        touch(call->arguments[i], isWritten(*call, i));
     } else if (const CustomCallT *custom = step.action.AsCustomCall()) {
       for (size_t i = 0; i < custom->arguments.size(); ++i)
         touch(custom->arguments[i], i >= custom->inputs);
@@ -89,12 +91,40 @@ private:
 
 } // namespace
 
-Dependences findDependences(const PlanT &plan, const Steps &steps, int64_t times) {
+std::vector<Batch> formBatches(const PlanT &plan, const Steps &steps, size_t mostCopies,
+                               uint64_t mostBytes) {
+  auto isSmallCopy = [&](const auto &step) {
+    const CopyT *copy = step->action.AsCopy();
+    return copy && plan.buffers[copy->source]->bytes <= mostBytes;
+  };
+  std::vector<Batch> batches;
+  for (auto next = steps.begin(); next != steps.end();) {
+    if (!isSmallCopy(*next)) {
+      batches.push_back({next++->get()});
+      continue;
+    }
+    // Each copy of a run joins the first batch that comes after all that it waits for.
+    History history(plan);
+    std::vector<size_t> places;
+    for (size_t first = batches.size(); next != steps.end() && isSmallCopy(*next); ++next) {
+      size_t place = first;
+      for (uint32_t earlier : history.add({next->get()}, places.size()))
+        place = std::max(place, places[earlier] + 1);
+      while (place < batches.size() && batches[place].size() == mostCopies)
+        ++place;
+      batches.resize(std::max(batches.size(), place + 1));
+      batches[places.emplace_back(place)].push_back(next->get());
+    }
+  }
+  return batches;
+}
+
+Dependences findDependences(const PlanT &plan, const std::vector<Batch> &batches, int64_t times) {
   History history(plan);
   Dependences dependences;
   for (; times > 0; --times)
-    for (const auto &step : steps)
-      dependences.push_back(history.add(*step, dependences.size()));
+    for (const Batch &batch : batches)
+      dependences.push_back(history.add(batch, dependences.size()));
   return dependences;
 }
 

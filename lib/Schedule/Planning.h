@@ -145,14 +145,13 @@ double estimateMicroseconds(const KernelPlan &plan, llvm::ArrayRef<Demands> dema
 llvm::Error completeProduct(KernelPlan &kernel, std::shared_ptr<ProductPlan> plan,
                             const TargetInfo &target, kernel::TilingAttr tiling);
 /// All tilings for the unit that the plan has, by their estimated times.
-llvm::SmallVector<kernel::Tiling> rankTilings(ProductPlan plan, double bytes,
-                                              const TargetInfo &target);
+llvm::SmallVector<kernel::Tiling> rankTilings(ProductPlan plan, const TargetInfo &target);
 /// The blocks whose threads and shared memory fit one SM.
 int64_t countFittingBlocks(const ProductPlan &plan, const TargetInfo &target);
 /// Of one thread, for a plan that has its tiling.
 int64_t estimateRegisters(const ProductPlan &plan, const TargetInfo &target);
-/// The time of such a plan, with `bytes` of arguments.
-double estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target);
+/// The time of such a plan.
+double estimateProduct(const ProductPlan &plan, const TargetInfo &target);
 
 } // namespace hlogpu
 

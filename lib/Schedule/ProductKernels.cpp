@@ -46,6 +46,29 @@ static void findProductLimits(ProductPlan &plan) {
                  [&](const Limit &limit) { return limit.period || plan.softmax; });
 }
 
+/// A layer's product reads only its own slice of the weights that a `scan` has stacked.
+static double countTouchedBytes(ProductPlan &plan, ArrayRef<Buffer> buffers) {
+  Nodes roots = plan.part.getRoots();
+  for (const Factor *factor : plan.getFactors())
+    roots.push_back(factor->value);
+  if (plan.softmax)
+    roots.push_back(plan.softmax->score);
+  std::vector<double> loaded(buffers.size());
+  for (NodeId id : plan.part.graph.collect(roots)) {
+    double points = 1;
+    for (Dim dim : {kBatch, kRow, kColumn, kDepth, kFeature})
+      points *= plan.dependsOn(id, dim) ? double(plan.axes[dim].extent) : 1;
+    if (const Node &node = plan.part.graph[id]; node.kind == Node::Load)
+      loaded[node.number] += points;
+  }
+  double bytes = 0;
+  for (auto [buffer, count] : llvm::zip_equal(buffers, loaded))
+    bytes +=
+        double(buffer.getElementBytes()) *
+        (buffer.role == Buffer::Input ? std::min(count, double(buffer.size)) : double(buffer.size));
+  return bytes;
+}
+
 llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductPlan> product,
                                     const TargetInfo &target, kernel::TilingAttr tiling) {
   ProductPlan &plan = *product;
@@ -65,8 +88,8 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
     describeSoftmax(plan);
   }
 
-  if (llvm::Error error =
-          chooseTiling(plan, kernel.countBytes(), target, tiling).moveInto(kernel.microseconds))
+  plan.bytes = countTouchedBytes(plan, kernel.buffers);
+  if (llvm::Error error = chooseTiling(plan, target, tiling).moveInto(kernel.microseconds))
     return error;
   kernel.residentBlocks = plan.residentBlocks;
   plan.scratch = kernel.buffers.size();

@@ -113,7 +113,7 @@ static SmallVector<ArrayAttr> listTilings(const KernelPlan &plan, const TargetIn
   std::map<std::tuple<int64_t, int64_t, bool>, int64_t> counts;
   SmallVector<ArrayAttr> tilings;
   if (llvm::all_of(plan.product->limits, [](ArrayRef<Limit> limits) { return limits.empty(); }))
-    for (const kernel::Tiling &tiling : rankTilings(*plan.product, plan.countBytes(), target))
+    for (const kernel::Tiling &tiling : rankTilings(*plan.product, target))
       if (++counts[{tiling.rows, tiling.columns, tiling.isBulk}] <= kEachShape)
         tilings.push_back(b.getArrayAttr(tiling.getAttr(b.getContext())));
   return tilings;

@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   }
   try {
     PlanT plan = deserialize(file);
-    findDependences(plan, plan.steps);
+    findDependences(plan, formBatches(plan, plan.steps, 4, 64));
     toJson(plan);
   } catch (const Error &) {
     return 0;

@@ -233,8 +233,6 @@ struct KernelPlan {
   int64_t residentBlocks = 0;
 
   int64_t getCluster() const;
-  /// The size of all its buffers.
-  double countBytes() const;
   llvm::SmallVector<kernel::ScheduleAttr> getSchedules(mlir::MLIRContext *context) const;
 };
 

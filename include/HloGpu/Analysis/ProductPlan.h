@@ -92,6 +92,8 @@ struct ProductPlan {
   PerDim<llvm::SmallVector<Limit, 1>> limits;
   /// For one element of the outputs.
   double instructions = 0;
+  /// What it reads and writes of its arguments.
+  double bytes = 0;
 
   kernel::Tiling tiling;
   /// If there are fewer than tiles of the results, they take several in turn.

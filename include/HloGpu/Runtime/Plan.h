@@ -33,7 +33,13 @@ struct flatbuffers::IndirectHelper<int64_t> {
 namespace hlogpu::runtime {
 
 /// The version of the `exe` files that this build writes. It reads all earlier ones too.
-constexpr uint32_t kFormatVersion = 3;
+constexpr uint32_t kFormatVersion = 4;
+
+/// Whether a call changes the buffer that is its argument with this number.
+inline bool isWritten(const CallT &call, size_t argument) {
+  const FftT *fft = call.routine.AsFft();
+  return argument + 1 >= call.views.size() || (fft && fft->overwrites_input);
+}
 
 /// How deep loops and branches may nest.
 constexpr unsigned kMaxNesting = 64;

@@ -28,9 +28,8 @@ mlir::LogicalResult reportRefusal(llvm::Error error, mlir::Location loc, llvm::S
 llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptions &options,
                                        kernel::TilingAttr tiling = {});
 
-/// Sets the tiling of a plan, which needs no graph for that. Returns its time for `bytes` of
-/// arguments.
-llvm::Expected<double> chooseTiling(ProductPlan &plan, double bytes, const TargetInfo &target,
+/// Sets the tiling of a plan, which needs no graph for that. Returns its time.
+llvm::Expected<double> chooseTiling(ProductPlan &plan, const TargetInfo &target,
                                     kernel::TilingAttr given = {});
 
 /// The time to move a kernel's arguments, which the cache may hold.

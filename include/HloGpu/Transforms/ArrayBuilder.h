@@ -50,6 +50,10 @@ public:
   Array reinterpret(mlir::RankedTensorType type) const;
   /// Element `index` of dimension `dim`, without that dimension.
   Array at(int64_t dim, int64_t index) const;
+  /// For each of the `indices`, a vector, the same along a new first dimension. They are clamped.
+  Array take(int64_t dim, Array indices) const;
+  /// Likewise `length` neighbours from each of the `starts` on, which keep their dimension.
+  Array takeRuns(int64_t dim, Array starts, int64_t length) const;
   /// Reduces by the binary op named `combiner`, from the rank-0 `init`.
   Array reduce(llvm::StringRef combiner, Array init, Ints dims) const;
   /// A scatter that stores `updates` at `indices`, of which no two in range are equal.
@@ -125,7 +129,7 @@ Array copySign(Array magnitude, Array sign);
 
 /// Runs `body` on `state` for each `tensor<i32>` counter below `count`; returns the last state.
 llvm::SmallVector<Array>
-repeat(Builder &b, int64_t count, llvm::ArrayRef<Array> state,
+repeat(Builder &b, const Operand &count, llvm::ArrayRef<Array> state,
        llvm::function_ref<llvm::SmallVector<Array>(Array, llvm::ArrayRef<Array>)> body);
 
 } // namespace hlogpu::array

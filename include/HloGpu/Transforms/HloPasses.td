@@ -96,7 +96,8 @@ def HloFlattenBranches : HloPass<"hlo-flatten-branches"> {
   let description = [{
     Needs static row-major tensors. A branch between kernels costs several launches, and keeps the
     ops on either side from sharing one. Leaves alone a conditional with large tensors, many ops,
-    side effects, or an op whose time its sizes do not bound, such as a loop.
+    side effects, or an op whose time its sizes do not bound, such as a loop. A conditional with a
+    constant selector becomes the branch that it takes.
   }];
 }
 
@@ -162,6 +163,16 @@ def HloEmulateNarrowTypes : HloPass<"hlo-emulate-narrow-types"> {
     Needs static row-major tensors of real numbers. Each op decodes its operands, computes in f32
     or on bytes, and rounds or wraps its result. Arguments and results keep their bytes, so those
     of 2 or 4 bits become flat packed tensors of `ui8`, with the first element in the low bits.
+  }];
+}
+
+def HloBatchTrips : HloPass<"hlo-batch-trips"> {
+  let summary = "Does the products of all trips at once, where the next state does not need them";
+  let description = [{
+    In a loop with a constant number of trips, a product of fixed weights and of each trip's slice of
+    an array becomes one product before the loop. A product that is only added to a sum in the state,
+    as a weight's gradient is, becomes one product of stacked factors after the loop. The new arrays
+    take at most 16 MiB, or half as much as those that the loop already slices or stacks.
   }];
 }
 

@@ -44,8 +44,11 @@ def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
     With `deterministic`, a long scatter whose result depends on the order of its updates sorts
     them by index, combines those of each index in a scan, and writes each index once. That needs
     windows that are equal or disjoint, and a combiner that is one associative op or a replacement.
+
+    Where the target adds four floats in one atomic instruction, many rows of three that fall on a
+    large operand are padded to four.
   }];
-  let options = [Option<"deterministic", "deterministic", "bool", "false",
+  let options = [TargetOption,Option<"deterministic", "deterministic", "bool", "false",
                         "Avoid atomics whose order shows in the results">];
 }
 

@@ -195,10 +195,10 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
   }
 }
 
-llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
-                                            const TargetInfo &target, kernel::TilingAttr given) {
+llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo &target,
+                                            kernel::TilingAttr given) {
   SmallVector<MatrixUnit, 3> units = getUnits(plan, target);
-  auto estimate = [&] { return estimateProduct(plan, bytes, target); };
+  auto estimate = [&] { return estimateProduct(plan, target); };
   if (given) {
     StringRef fault = llvm::is_contained(units, given.getUnit())
                           ? setTiling(plan, Tiling::get(given), target)
@@ -229,11 +229,11 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, double bytes,
   return estimate();
 }
 
-SmallVector<Tiling> hlogpu::rankTilings(ProductPlan plan, double bytes, const TargetInfo &target) {
+SmallVector<Tiling> hlogpu::rankTilings(ProductPlan plan, const TargetInfo &target) {
   std::multimap<double, Tiling> ranked;
   forEachShape(plan, plan.tiling.unit, [&](Tiling shape) {
     forEachDepth(plan, shape, target,
-                 [&] { ranked.emplace(estimateProduct(plan, bytes, target), plan.tiling); });
+                 [&] { ranked.emplace(estimateProduct(plan, target), plan.tiling); });
   });
   return llvm::to_vector(llvm::make_second_range(ranked));
 }

@@ -245,6 +245,9 @@ double Estimate::getWithBulkCopies() const {
   double finish = getFinish(kPerResult);
   if (finish * kLanes / double(plan.getSumWarps() * target.warpSize) > kCachedInstructions)
     finish *= kUncachedLoss;
+  // In rows of odd length, a thread's pairs of results leave one by one, at about one in a cycle.
+  if (plan.axes[kColumn].extent % 2)
+    finish += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent));
   return each * (trips * perTrip + finish + kPerTile);
 }
 
@@ -263,6 +266,6 @@ double Estimate::getMicroseconds() const {
          getHandover() / cyclesPerMicrosecond;
 }
 
-double hlogpu::estimateProduct(const ProductPlan &plan, double bytes, const TargetInfo &target) {
-  return Estimate(plan, bytes, target).getMicroseconds();
+double hlogpu::estimateProduct(const ProductPlan &plan, const TargetInfo &target) {
+  return Estimate(plan, plan.bytes, target).getMicroseconds();
 }

@@ -32,8 +32,10 @@ static void describeRoutine(library::ConvolutionOp op, runtime::RoutineUnion &ro
 }
 
 static void describeRoutine(library::FftOp op, runtime::RoutineUnion &routine) {
-  routine.Set(
-      runtime::FftT{.kind = runtime::FftKind(op.getKind()), .lengths = op.getLengths().vec()});
+  auto kind = runtime::FftKind(op.getKind());
+  routine.Set(runtime::FftT{.kind = kind,
+                            .lengths = op.getLengths().vec(),
+                            .overwrites_input = kind == runtime::FftKind::ToReal});
 }
 
 static void describeRoutine(library::CholeskyOp op, runtime::RoutineUnion &routine) {

@@ -149,7 +149,7 @@ private:
           tensor ? !tensor.hasStaticShape() : !type.isIntOrIndexOrFloat())
         return emitError(op->getLoc()) << "expected a static tensor, found " << type;
     if (runtime::CallT call; std::optional<uint64_t> workspace = describeCall(op, call))
-      return addCall(op, appendStep<runtime::CallT>(steps) = std::move(call), *workspace);
+      return addCall(op, std::move(call), *workspace, steps);
     return visitStep(op, [&](auto known) { return add(known, steps); });
   }
 
@@ -204,10 +204,17 @@ private:
     return success();
   }
 
-  LogicalResult addCall(Operation *op, runtime::CallT &call, uint64_t workspaceBytes) {
-    buffers.advance();
+  LogicalResult addCall(Operation *op, runtime::CallT call, uint64_t workspaceBytes, Steps &steps) {
     for (Value input : op->getOperands())
-      call.arguments.push_back(use(input));
+      call.arguments.push_back(getSlot(input));
+    if (runtime::isWritten(call, 0)) {
+      Slot spare = buffers.addSlot(getSize(op->getOperand(0)));
+      copy(std::exchange(call.arguments.front(), spare), spare, steps);
+      buffers.define(spare);
+    }
+    buffers.advance();
+    for (Slot input : call.arguments)
+      buffers.use(input);
     for (Slot written : {addSlot(op->getResult(0)), buffers.addSlot(workspaceBytes)}) {
       buffers.define(written);
       call.arguments.push_back(written);
@@ -220,6 +227,7 @@ private:
         buffers.use(slot);
     lastCall = {op, buffers.getTime(), call.arguments};
     describeOrigin(op->getLoc(), call);
+    appendStep<runtime::CallT>(steps) = std::move(call);
     return success();
   }
 

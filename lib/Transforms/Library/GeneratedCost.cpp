@@ -42,6 +42,14 @@ struct Chain {
 
 } // namespace
 
+/// Whether the value is a part of another array, in runs that a generated kernel reads where they
+/// lie.
+static bool isReadInPlace(Value value, int64_t run) {
+  auto gather = value.getDefiningOp<hlo::GatherOp>();
+  return value.getDefiningOp<hlo::DynamicSliceOp>() ||
+         (gather && gather.getSliceSizes().back() >= run);
+}
+
 static Chain readProducers(Value factor) {
   Chain chain;
   llvm::SmallSetVector<Value, 8> values;
@@ -136,9 +144,13 @@ void Race::addFactor(size_t side, Value source, double elements, bool isTranspos
     factor.vector = vector;
     factor.copied = 0;
   }
-  generatedBytes += isComputed ? chain.bytes : bytes;
+  bool isPart = isReadInPlace(source, run);
+  generatedBytes += isComputed ? chain.bytes
+                    : isPart   ? std::min(bytes, countBytes(source.getDefiningOp()->getOperand(0)))
+                               : bytes;
   callBytes += bytes;
-  if (isComputed || isCopiedFirst)
+  // The kernel that computes a factor can store it in any form.
+  if (isComputed || isPart || (isCopiedFirst && isInMemory(source)))
     addKernel(bytes + (isComputed ? chain.bytes : bytes));
 }
 
@@ -148,16 +160,18 @@ void Race::addResult(Value result, Value last) {
   callBytes += bytes;
   std::optional<Chain> all = readConsumers(result);
   plan.instructions = all ? all->instructions : 0;
-  if (!last || readConsumers(last))
+  // Ops that no product could take in drop a result's padding as they read it.
+  bool isReadByKernels = !all && llvm::all_of(result.getUsers(), hlo::isElementwise);
+  if (last ? readConsumers(last).has_value() : !isReadByKernels)
     addKernel(2 * bytes);
 }
 
 bool Race::isTiledFaster(double callMicroseconds) {
   // In a close race the library wins, having many kernels.
   constexpr double kMargin = 1.1;
+  plan.bytes = generatedBytes;
   std::optional<double> generated =
-      plan.element.isF64() ? std::nullopt
-                           : llvm::expectedToOptional(chooseTiling(plan, generatedBytes, target));
+      plan.element.isF64() ? std::nullopt : llvm::expectedToOptional(chooseTiling(plan, target));
   return generated && *generated * kMargin < around + callMicroseconds;
 }
 

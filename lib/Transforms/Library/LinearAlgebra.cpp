@@ -132,9 +132,8 @@ StringRef rewrite(hlo::FftOp op) {
     return length == 1;
   });
   Type real = getElementTypeOrSelf(input.value);
-  int64_t workspace = kLeastWorkspace +
-                      (hasSmallFactors ? 1 : 8) * batch * points * hlo::getBitWidth(real) / 4 +
-                      (kind == hlo::FftType::IRFFT ? countBytes(x) : 0);
+  int64_t workspace =
+      kLeastWorkspace + (hasSmallFactors ? 1 : 8) * batch * points * hlo::getBitWidth(real) / 4;
   Sizes sizes{batch, op.getType().getNumElements() / batch * (1 + isComplex(op))};
   Array y = buildCall<FftOp>(b, input, RankedTensorType::get(sizes, real),
                              b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0), workspace,

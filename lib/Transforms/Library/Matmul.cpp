@@ -57,7 +57,7 @@ public:
     if (!work.isWorthACall(target, countBytes()))
       return "the product is too small or too thin for cuBLASLt";
     // From this size on, a copy costs less than the slow kernels for odd rows do.
-    constexpr int64_t kShortestPadded = 128;
+    constexpr int64_t kShortestPadded = 64;
     needsAlignment = input.isInteger() ||
                      (!input.isF64() && std::min({work.m, work.n, work.k}) >= kShortestPadded);
     bool tf32 = work.mayUseTf32(input, dot);
@@ -68,8 +68,10 @@ public:
     // A transposed result is the product of the transposed operands.
     std::optional<Epilogue> epilogue = findEpilogue(m, n), transposed = findEpilogue(n, m);
     auto isOdd = [&](const Axes &group) { return space.getSize(group) % getGranule(input) != 0; };
-    // Tensor cores are slow to write odd rows, and the next kernel can transpose as it reads.
-    bool evensRows = (tf32 || input.getIntOrFloatBitWidth() < 32) && isOdd(n) && !isOdd(m);
+    // Tensor cores are slow to write odd rows. Unless they are padded, the next kernel can
+    // transpose as it reads.
+    bool evensRows = (!needsAlignment || input.isInteger()) &&
+                     (tf32 || input.getIntOrFloatBitWidth() < 32) && isOdd(n) && !isOdd(m);
     if (evensRows ||
         (transposed && (!epilogue || transposed->locations.size() > epilogue->locations.size()))) {
       epilogue = transposed;
@@ -255,13 +257,18 @@ private:
 
   /// A copy of a factor, padded to `sizes`.
   Strided copy(array::Builder &b, size_t side, array::Ints sizes) {
-    // The right one keeps its order where it can, so that the copy is no transposition.
-    bool isTransposed =
-        side == 1 && (input.isInteger() || factors[1].getPosition().getCoefficient(k.back()) == 1);
+    // It keeps its order where it can, so that the copy is no transposition. Rows are padded alike
+    // along any axis, so that the products of a gradient can share one copy.
+    bool sumsRows = factors[side].getPosition().getCoefficient(k.back()) == 1;
+    bool isTransposed = input.isInteger() ? side == 1 : sumsRows == (side == 1);
     Sizes order = isTransposed ? Sizes{0, 2, 1} : Sizes{0, 1, 2};
     std::array groups = getGroups(side);
     Array x = space.arrange(b, factors[side], applyPermutation(Groups(groups), order));
-    return viewWhole(resize(x.convert(input), applyPermutation(sizes, order)), order);
+    Sizes stored = applyPermutation(sizes, order);
+    stored.back() = int64_t(llvm::alignTo(stored.back(), needsAlignment ? getGranule(input) : 1));
+    Strided whole = viewWhole(resize(x.convert(input), stored), order);
+    whole.view = b.getAttr<ViewAttr>(sizes, whole.view.getStrides(), 0);
+    return whole;
   }
 
   /// Without an epilogue, the result is padded, transposed or in parts, and ops after the call undo

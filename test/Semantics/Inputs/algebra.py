@@ -96,8 +96,30 @@ def check_ragged_dot() -> None:
     expect(op + sums, np.einsum("bgk,bmk,bkn->gbmn", member, lhs, rhs[0]), lhs, rhs[0], sizes)
 
 
+def check_ragged_tiles() -> None:
+    """Groups that are empty, that end inside a tile, that leave rows over, and that run past."""
+    rows, groups = 200, 12
+    for counts in ([0, 1, 16, 17, 0, 0, 70, 33, 2, 15, 16, 30], [3] * 12, [0] * 10 + [190, 50]):
+        sizes = np.array(counts, np.int32)
+        ends = sizes.cumsum()[:, None]
+        member = (ends - sizes[:, None] <= np.arange(rows)) & (np.arange(rows) < ends)
+        lhs, weights = draw(np.float32, 3, 2, rows), draw(np.float32, 3, groups, 5)
+        op = "ragged-dot(x0, x1, x2), lhs_ragged_dims={2}, "
+        by_rows = "lhs_contracting_dims={0}, rhs_contracting_dims={0}, rhs_group_dims={1}"
+        want = np.einsum("gm,kam,kgn->amn", member, lhs, weights)
+        expect(op + by_rows, want, lhs, weights, sizes)
+
+        # A number that is not finite stays in its group.
+        rhs = draw(np.float32, 3, rows, 5)
+        want = np.einsum("gm,kam,kmn->gan", member, lhs, rhs)
+        rhs[0, 1, 0] = want[member[:, 1], :, 0] = np.nan
+        by_sums = "lhs_contracting_dims={0,2}, rhs_contracting_dims={0,1}"
+        expect(op + by_sums, want, lhs, rhs, sizes)
+
+
 check_fft()
 check_cholesky()
 check_solve()
 check_batch_norm()
 check_ragged_dot()
+check_ragged_tiles()

@@ -128,6 +128,16 @@ TEST_F(CudaTest, UnrollsALoopWithAKnownCount) {
   EXPECT_ERROR(run(0, {.profile = &profile}), "a loop ran 5 times, but its plan says 2500");
 }
 
+TEST_F(CudaTest, DoesIndependentCopiesInOneLaunch) {
+  uint32_t a = scratch(4), b = scratch(4), c = scratch(4);
+  copy(plan.steps, x, a);
+  copy(plan.steps, x, b);
+  copy(plan.steps, a, c);
+  launch(plan.steps, "add", {b, c, y});
+  EXPECT_EQ(run(21), 42);
+  EXPECT_EQ(counts.calls["copy_all"], 1);
+}
+
 TEST_F(CudaTest, TakesTheLastCaseForAnIndexOutOfRange) {
   copy(plan.steps, x, y);
   auto &branch = appendStep<BranchT>(plan.steps);

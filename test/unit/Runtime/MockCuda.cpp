@@ -144,6 +144,18 @@ std::function<void()> bindKernel(CUfunction function, void **arguments) {
       ++mock::getCounts().calls["is_below_five"];
       *reinterpret_cast<char *>(out) = *x < 5 ? 1 : 0;
     };
+  if (function->name == "copy_all") {
+    struct Copy {
+      char *source, *target;
+      uint64_t bytes;
+    };
+    // Backwards, since the copies of one launch must not count on an order.
+    return [copies = *static_cast<std::array<Copy, 64> *>(arguments[0])] {
+      ++mock::getCounts().calls["copy_all"];
+      for (auto copy = copies.rbegin(); copy != copies.rend(); ++copy)
+        std::copy_n(copy->source, copy->bytes, copy->target);
+    };
+  }
   if (function->name == "set_condition")
     return [selector = cell(0), condition = cell(1), bytes = number(2), last = number(3)] {
       uint32_t value = 0;

@@ -77,9 +77,27 @@ TEST_F(PlanTest, FindsDependencesOnOverlappingRanges) {
   launch(plan.steps, "3", {middle, y});
   launch(plan.steps, "4", {top});
   launch(plan.steps, "5", {low});
-  EXPECT_THAT(findDependences(plan, plan.steps),
+  EXPECT_THAT(findDependences(plan, formBatches(plan, plan.steps)),
               ElementsAre(IsEmpty(), IsEmpty(), IsEmpty(), ElementsAre(0, 1, 2), ElementsAre(2),
                           ElementsAre(1, 3)));
+}
+
+TEST_F(PlanTest, BatchesCopiesThatDoNotMeet) {
+  plan.steps.clear();
+  plan.arena_bytes = 1024;
+  auto at = [&](uint64_t offset, uint64_t bytes = 16) {
+    return buffer(Space::Arena, 0, offset, bytes);
+  };
+  copy(plan.steps, at(0), at(16));
+  copy(plan.steps, at(16), at(32));
+  copy(plan.steps, at(48), at(0));
+  copy(plan.steps, at(64), at(80));
+  copy(plan.steps, at(64), at(96));
+  copy(plan.steps, at(256, 256), at(512, 256));
+  auto step = [&](size_t number) { return plan.steps[number].get(); };
+  EXPECT_THAT(formBatches(plan, plan.steps, /*mostCopies=*/2, /*mostBytes=*/16),
+              ElementsAre(ElementsAre(step(0), step(3)), ElementsAre(step(1), step(2)),
+                          ElementsAre(step(4)), ElementsAre(step(5))));
 }
 
 TEST_F(PlanTest, DropsImpliedDependencesAndLimitsTheLanes) {

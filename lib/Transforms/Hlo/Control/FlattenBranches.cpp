@@ -5,6 +5,8 @@
 
 #include "HloGpu/Transforms/Passes.h"
 
+#include "mlir/IR/Matchers.h"
+
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOFLATTENBRANCHES
 #include "HloGpu/Transforms/Passes.h.inc"
@@ -68,11 +70,29 @@ void flatten(Operation *conditional) {
   conditional->erase();
 }
 
+/// The branch that a constant selector takes, if it is one.
+Region *findTakenBranch(Operation *conditional) {
+  DenseIntElementsAttr selector;
+  if (!matchPattern(conditional->getOperand(0), m_Constant(&selector)))
+    return nullptr;
+  uint64_t number = (*selector.begin()).getZExtValue();
+  return &conditional->getRegion(
+      isa<IfOp>(conditional) ? !number
+                             : std::min<uint64_t>(number, conditional->getNumRegions() - 1));
+}
+
 struct HloFlattenBranches : hlogpu::impl::HloFlattenBranchesBase<HloFlattenBranches> {
   void runOnOperation() override {
     getOperation().walk([](Operation *op) {
-      if (isa<IfOp, CaseOp>(op) && isWorthFlattening(op))
+      if (!isa<IfOp, CaseOp>(op))
+        return;
+      if (Region *taken = findTakenBranch(op)) {
+        array::Builder b(op->getLoc(), op);
+        op->replaceAllUsesWith(inlineRegion(b, *taken, {}));
+        op->erase();
+      } else if (isWorthFlattening(op)) {
         flatten(op);
+      }
     });
   }
 };

@@ -83,66 +83,6 @@ Arrays expand(BatchNormGradOp op, ArrayRef<Array> in) {
           ofOffset};
 }
 
-/// `lhs` once for each group, along a new first dimension, with zeros outside that group.
-Array maskGroups(RaggedDotOp op, Array lhs, Array groupSizes) {
-  array::Builder &b = lhs.getBuilder();
-  Type index = b.getI64Type();
-  Array counts = groupSizes.convert(index);
-  // A group ends at the sum of the sizes up to its own.
-  int64_t last = counts.getRank() - 1;
-  SmallVector<int64_t> pairs(counts.getSizes());
-  pairs.push_back(pairs.back());
-  Array earlier = select(iota(b, pairs, index, last) <= iota(b, pairs, index, last + 1),
-                         counts.broadcast(pairs, llvm::to_vector(llvm::seq(last + 1))), 0);
-  Array ends = earlier.reduce(AddOp::getOperationName(), array::full(b, {}, index, 0), last);
-
-  SmallVector<int64_t> sizes{pairs.back()};
-  llvm::append_range(sizes, lhs.getSizes());
-  SmallVector<int64_t> dims =
-      llvm::map_to_vector(op.getOuterDimensions(), [](int64_t dim) { return dim + 1; });
-  dims.push_back(0);
-  Array position =
-      iota(b, sizes, index, op.getRaggedDotDimensionNumbers().getLhsRaggedDimensions()[0] + 1);
-  return select((position >= (ends - counts).broadcast(sizes, dims)) &
-                    (position < ends.broadcast(sizes, dims)),
-                lhs.broadcast(sizes, llvm::to_vector(llvm::seq<int64_t>(1, std::ssize(sizes)))), 0);
-}
-
-/// One dense contraction, which does the work of every group for every row.
-Arrays expand(RaggedDotOp op, ArrayRef<Array> in) {
-  RaggedDotDimensionNumbersAttr dims = op.getRaggedDotDimensionNumbers();
-  SmallVector<int64_t> lhsBatch(dims.getLhsBatchingDimensions());
-  SmallVector<int64_t> lhsContracted(dims.getLhsContractingDimensions());
-  SmallVector<int64_t> rhsContracted(dims.getRhsContractingDimensions());
-  int64_t ragged = dims.getLhsRaggedDimensions()[0];
-  bool isContracted = llvm::is_contained(lhsContracted, ragged);
-  Array lhs = in[0];
-  if (!llvm::is_contained(lhsBatch, ragged)) {
-    lhs = maskGroups(op, lhs, in[2]);
-    for (int64_t &dim : llvm::concat<int64_t>(lhsBatch, lhsContracted))
-      ++dim;
-  }
-  for (int64_t group : dims.getRhsGroupDimensions()) {
-    lhsContracted.push_back(0);
-    rhsContracted.push_back(group);
-  }
-
-  // Where the groups stay in the result, the contraction leaves them behind the batch.
-  SmallVector<int64_t> sizes(op.getType().getShape());
-  auto order = llvm::to_vector(llvm::seq(op.getType().getRank()));
-  if (isContracted) {
-    std::rotate(sizes.begin(), sizes.begin() + 1, sizes.begin() + lhsBatch.size() + 1);
-    std::rotate(order.begin(), order.begin() + lhsBatch.size(),
-                order.begin() + lhsBatch.size() + 1);
-  }
-  auto numbers = DotDimensionNumbersAttr::get(
-      op.getContext(), lhsBatch, dims.getRhsBatchingDimensions(), lhsContracted, rhsContracted);
-  return {lhs.make<DotGeneralOp>(RankedTensorType::get(sizes, op.getType().getElementType()),
-                                 Value(lhs), Value(in[1]), numbers, op.getPrecisionConfigAttr(),
-                                 nullptr)
-              .transpose(order)};
-}
-
 FailureOr<Arrays> expand(RngBitGeneratorOp op, Array state) {
   RankedTensorType type = op.getOutput().getType();
   int64_t longest = op.getRngAlgorithm() == RngAlgorithm::THREE_FRY ? 2 : 3;
@@ -264,10 +204,12 @@ FailureOr<Arrays> expandPure(Operation *op, ArrayRef<Array> in) {
         return Arrays{fft(in[0], transform.getFftType(), transform.getFftLength())};
       })
       .Case([&](RngBitGeneratorOp generator) { return expand(generator, in[0]); })
+      .Case(
+          [&](RaggedDotOp dot) { return Arrays{array::expandRaggedDot(dot, in[0], in[1], in[2])}; })
       .Case([&](CustomCallOp call) { return array::expandLapack(call, in); })
       .Case<MapOp, ReduceOp, ReduceWindowOp, SelectAndScatterOp>(
           [&](auto) { return array::expandHardCombiner(op, in); })
-      .Case<BatchNormGradOp, BatchNormInferenceOp, BatchNormTrainingOp, RaggedDotOp>(
+      .Case<BatchNormGradOp, BatchNormInferenceOp, BatchNormTrainingOp>(
           [&](auto typed) { return expand(typed, in); });
 }
 

@@ -60,6 +60,8 @@ RandomBits generateBits(Array state, hlo::RngAlgorithm algorithm, Ints sizes, un
 /// Draws by Philox from `state`, with the rank-0 parameters `a` and `b` of `hlo.rng`.
 Array draw(Array state, hlo::RngDistribution distribution, Array a, Array b, Ints sizes);
 
+Array expandRaggedDot(hlo::RaggedDotOp op, Array lhs, Array rhs, Array groupSizes);
+
 } // namespace hlogpu::array
 
 #endif // HLOGPU_TRANSFORMS_HLO_EXPAND_LIBRARY_H

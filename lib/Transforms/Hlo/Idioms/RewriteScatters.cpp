@@ -3,6 +3,7 @@
 #include "ScatterForms.h"
 #include "Support/Retyper.h"
 
+#include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
 namespace hlogpu {
@@ -42,6 +43,9 @@ public:
 
   Array buildSelect() const;
   Array buildSorted() const;
+  /// The width at which one atomic instruction would add a whole row, if that pays; else 0.
+  int64_t findPaddedWidth(const TargetInfo &target) const;
+  Array buildPadded(int64_t width) const;
 
 private:
   static Dims getSizes(Array x, Ints dims) {
@@ -240,6 +244,36 @@ Array RowScatter::buildSorted() const {
   return {b, unique.getResult(0)};
 }
 
+/// The memory takes as long for one atomic float as for an aligned vector of them. Rows of three
+/// coordinates fill none, unless they get a fourth. That costs two passes over the operand.
+int64_t RowScatter::findPaddedWidth(const TargetInfo &target) const {
+  constexpr int64_t kUpdatesEach = 4;
+  int64_t width = operand.getSizes().back(), vector = target.atomicAddBytes / 4;
+  int64_t count = updates.getType().getNumElements(), size = operand.getType().getNumElements();
+  bool hasRows = !targets.empty() && targets.back() == operand.getRank() - 1 &&
+                 !llvm::is_contained(listDims, updates.getRank() - 1);
+  // A block collects the updates of a small operand in shared memory instead.
+  return isa_and_nonnull<AddOp>(combiner) && operand.getElement().isF32() &&
+                 !ScatterOp(op).getUniqueIndices() && hasRows && width > 1 && width < vector &&
+                 vector % width && count >= kUpdatesEach * size && 4 * size > target.maxTileBytes
+             ? vector
+             : 0;
+}
+
+Array RowScatter::buildPadded(int64_t width) const {
+  array::Builder &b = operand.getBuilder();
+  auto pad = [&](Array x) {
+    Dims sizes(x.getSizes());
+    sizes.back() = width - sizes.back();
+    return concatenate({x, full(b, sizes, x.getElement(), 0)}, x.getRank() - 1);
+  };
+  Value wide = pad(operand), rows = pad(updates);
+  Operation *padded = b.clone(*op);
+  padded->setOperands({wide, indices, rows});
+  padded->getResult(0).setType(wide.getType());
+  return Array(b, padded->getResult(0)).slice(operand.getRank() - 1, 0, operand.getSizes().back());
+}
+
 /// A select passes over the whole operand, whereas a scatter updates one in memory in place.
 bool isSelectCheap(ScatterOp op) {
   constexpr int64_t kFewPositions = 16;
@@ -283,10 +317,10 @@ void widenAtomics(ScatterOp op) {
   IRRewriter(op).replaceOp(op, Value(Array(b, widened.getResult(0)).convert(element)));
 }
 
-struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatters> {
-  using Base::Base;
+struct HloRewriteScatters : TargetPass<hlogpu::impl::HloRewriteScattersBase<HloRewriteScatters>> {
+  using TargetPass::TargetPass;
 
-  void runOnOperation() override {
+  void runFor(const TargetInfo &info) override {
     // One thread makes this many updates in order before a sort has started.
     constexpr int64_t kFewUpdates = 32;
     batchPointUpdates(getOperation());
@@ -306,6 +340,8 @@ struct HloRewriteScatters : hlogpu::impl::HloRewriteScattersBase<HloRewriteScatt
                  scatter->isAssociative() && llvm::isInt<32>(scatter->getCount()) &&
                  cast<ShapedType>(op.getUpdates()[0].getType()).getNumElements() > kFewUpdates) {
         result = scatter->buildSorted();
+      } else if (int64_t width = scatter->findPaddedWidth(info)) {
+        result = scatter->buildPadded(width);
       }
       if (result)
         IRRewriter(op).replaceOp(op, result);

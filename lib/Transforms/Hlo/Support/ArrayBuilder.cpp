@@ -102,6 +102,21 @@ Array Array::at(int64_t dim, int64_t index) const {
   return slice(dim, index, index + 1).reshape(sizes);
 }
 
+static Array gather(Array x, int64_t dim, Array starts, int64_t length, bool collapses) {
+  SmallVector<int64_t> slice(x.getSizes());
+  slice[dim] = length;
+  auto numbers = GatherDimensionNumbersAttr::get(
+      x.getType().getContext(), llvm::to_vector(llvm::seq<int64_t>(1, x.getRank() + !collapses)),
+      Ints(dim).take_front(collapses), {}, {}, dim, 1);
+  return x.make<GatherOp>(Value(x), Value(starts), numbers, slice);
+}
+
+Array Array::take(int64_t dim, Array indices) const { return gather(*this, dim, indices, 1, true); }
+
+Array Array::takeRuns(int64_t dim, Array starts, int64_t length) const {
+  return gather(*this, dim, starts, length, false);
+}
+
 Array Array::reduce(StringRef combiner, Array init, Ints dims) const {
   SmallVector<int64_t> sizes;
   for (int64_t dim : llvm::seq(getRank()))
@@ -175,7 +190,7 @@ Array copySign(Array magnitude, Array sign) {
   return select(signBit(sign), -positive, positive);
 }
 
-SmallVector<Array> repeat(Builder &b, int64_t count, ArrayRef<Array> state,
+SmallVector<Array> repeat(Builder &b, const Operand &count, ArrayRef<Array> state,
                           function_ref<SmallVector<Array>(Array, ArrayRef<Array>)> body) {
   SmallVector<Value> inits{full(b, {}, b.getI32Type(), 0)};
   llvm::append_range(inits, state);
@@ -189,7 +204,7 @@ SmallVector<Array> repeat(Builder &b, int64_t count, ArrayRef<Array> state,
   };
 
   OpBuilder::InsertionGuard restore(b);
-  ReturnOp::create(b, Value(enter(loop.getCond())[0] < static_cast<double>(count)));
+  ReturnOp::create(b, Value(enter(loop.getCond())[0] < count));
   SmallVector<Array> arguments = enter(loop.getBody());
   auto next = llvm::to_vector_of<Value>(body(arguments[0], ArrayRef(arguments).drop_front()));
   next.insert(next.begin(), arguments[0] + 1);

@@ -138,10 +138,10 @@ CudnnGraph::Tensor CudnnGraph::addTensor(cudnnDataType_t type, const Sizes &size
           sizes};
 }
 
-CudnnGraph::Tensor CudnnGraph::addArgument(const ViewT &view) {
+CudnnGraph::Tensor CudnnGraph::addArgument(size_t number, const ViewT &view) {
   if (getOffsetBytes(view) % kBufferAlignment)
     fail("cuDNN needs arrays at multiples of ", kBufferAlignment, " bytes");
-  arguments.emplace_back(tensors + 1, getOffsetBytes(view));
+  places.push_back({tensors + 1, number, getOffsetBytes(view)});
   return addTensor(getType(view), view.sizes, view.strides,
                    {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, false});
 }
@@ -152,11 +152,24 @@ CudnnGraph::Tensor CudnnGraph::addScalar(cudnnDataType_t type, uint32_t bits) {
                    {CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, true});
 }
 
-CudnnGraph::Tensor CudnnGraph::addVirtual(const Sizes &sizes, cudnnDataType_t type) {
+static Sizes getDenseStrides(const Sizes &sizes) {
   Sizes strides(sizes.size(), 1);
   for (size_t i = sizes.size() - 1; i > 0; --i)
     strides[i - 1] = strides[i] * sizes[i];
-  return addTensor(type, sizes, strides, {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, true});
+  return strides;
+}
+
+CudnnGraph::Tensor CudnnGraph::addScratch(const Sizes &sizes) {
+  places.push_back({tensors + 1, std::nullopt, scratchBytes});
+  scratchBytes += alignForLibraries(sizeof(float) * countElements(sizes));
+  return addTensor(CUDNN_DATA_FLOAT, sizes, getDenseStrides(sizes),
+                   {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, false});
+}
+
+CudnnGraph::Tensor CudnnGraph::addVirtual(const Sizes &sizes, cudnnDataType_t type,
+                                          const Sizes &strides) {
+  return addTensor(type, sizes, strides.empty() ? getDenseStrides(sizes) : strides,
+                   {CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, true});
 }
 
 void CudnnGraph::addOperation(cudnnBackendDescriptorType_t type,
@@ -174,16 +187,20 @@ ReadyCall CudnnGraph::build(uint64_t workspaceBytes, bool mayUseTensorCores, Han
   Descriptor graph = describe(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
                               {{CUDNN_ATTR_OPERATIONGRAPH_OPS, operations},
                                {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &library}});
-  Descriptor plan = choosePlan(graph, workspaceBytes, mayUseTensorCores, library);
+  if (scratchBytes > workspaceBytes)
+    fail("cuDNN needs over ", scratchBytes, " bytes of workspace, but has ", workspaceBytes);
+  Descriptor plan = choosePlan(graph, workspaceBytes - scratchBytes, mayUseTensorCores, library);
 
-  return [handle, plan, arguments = std::move(arguments),
+  return [handle, plan, places = std::move(places), scratchBytes = scratchBytes,
           scalars = std::move(scalars)](std::span<void *const> buffers, CUstream stream) {
     Sizes numbers;
     std::vector<const void *> addresses;
-    for (const auto &[number, offset] : arguments) {
-      addresses.push_back(static_cast<std::byte *>(buffers[numbers.size()]) + offset);
+    for (const auto &[number, argument, offset] : places) {
+      addresses.push_back(static_cast<std::byte *>(buffers[argument.value_or(buffers.size() - 1)]) +
+                          offset);
       numbers.push_back(number);
     }
+    void *workspace = static_cast<std::byte *>(buffers.back()) + scratchBytes;
     for (const auto &[number, bits] : scalars) {
       addresses.push_back(&bits);
       numbers.push_back(number);
@@ -193,7 +210,7 @@ ReadyCall CudnnGraph::build(uint64_t workspaceBytes, bool mayUseTensorCores, Han
                  {{CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, addresses.data(),
                    addresses.size()},
                   {CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, numbers},
-                  {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, &buffers.back()}});
+                  {CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, &workspace}});
     CUDNN_CALL(cudnnSetStream, cudnnHandle_t(handle.get()), stream);
     cudnnStatus_t status = CUDNN_FUNCTION(cudnnBackendExecute)(
         cudnnHandle_t(handle.get()), plan.object.get(), pack.object.get());

@@ -8,6 +8,7 @@
 #include <cudnn_graph.h>
 
 #include <bit>
+#include <optional>
 
 namespace hlogpu::runtime::cuda {
 
@@ -53,8 +54,10 @@ public:
     Sizes sizes;
   };
 
-  /// The call's next argument.
-  Tensor addArgument(const ViewT &view);
+  /// The call's argument with this number.
+  Tensor addArgument(size_t number, const ViewT &view);
+  /// An f32 array at the start of the call's workspace.
+  Tensor addScratch(const Sizes &sizes);
   /// An f32 or an s32.
   template <typename Number>
   Tensor addScalar(Number value) {
@@ -62,7 +65,8 @@ public:
                      std::bit_cast<uint32_t>(value));
   }
   /// A value that never is in memory.
-  Tensor addVirtual(const Sizes &sizes, cudnnDataType_t type = CUDNN_DATA_FLOAT);
+  Tensor addVirtual(const Sizes &sizes, cudnnDataType_t type = CUDNN_DATA_FLOAT,
+                    const Sizes &strides = {});
   void addOperation(cudnnBackendDescriptorType_t type, const std::vector<Setting> &settings);
 
   /// Chooses the first of the heuristics' engines that repeats its results bit for bit, rounds no
@@ -77,9 +81,19 @@ private:
 
   int64_t tensors = 0;
   std::vector<Descriptor> operations;
-  /// By each tensor's number: the offset of an argument, and the bits of a scalar.
-  std::vector<std::pair<int64_t, uint64_t>> arguments, scalars;
+  /// Where a tensor lies: at an offset in one of the call's arguments, or else in its workspace.
+  struct Place {
+    int64_t tensor;
+    std::optional<size_t> argument;
+    uint64_t offset;
+  };
+  std::vector<Place> places;
+  uint64_t scratchBytes = 0;
+  /// The number of each scalar's tensor, and its bits.
+  std::vector<std::pair<int64_t, uint64_t>> scalars;
 };
+
+void buildAttention(CudnnGraph &graph, const CallT &call);
 
 } // namespace hlogpu::runtime::cuda
 

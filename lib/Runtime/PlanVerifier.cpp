@@ -140,8 +140,9 @@ void verifyCall(const PlanT &plan, const CallT &call) {
   bool isDense = call.routine.AsFft() || call.routine.AsCholesky() || call.routine.AsSolve();
   if (call.routine.AsMatmul()) {
     rank = 3, most = 5;
-  } else if (call.routine.AsAttention()) {
-    rank = 4, fewest = 4, most = 7;
+  } else if (const AttentionT *attention = call.routine.AsAttention()) {
+    rank = 4, fewest = (attention->is_gradient ? 6 : 3) + countResults(call),
+    most = 6 + countResults(call);
   } else if (const ConvolutionT *convolution = call.routine.AsConvolution()) {
     rank = convolution->strides.size() + 2;
     if (convolution->padding.size() + 2 != rank || convolution->dilations.size() + 2 != rank ||

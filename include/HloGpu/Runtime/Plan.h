@@ -35,10 +35,15 @@ namespace hlogpu::runtime {
 /// The version of the `exe` files that this build writes. It reads all earlier ones too.
 constexpr uint32_t kFormatVersion = 4;
 
+inline size_t countResults(const CallT &call) {
+  const AttentionT *attention = call.routine.AsAttention();
+  return !attention ? 1 : attention->is_gradient ? 3 : 1 + attention->has_statistics;
+}
+
 /// Whether a call changes the buffer that is its argument with this number.
 inline bool isWritten(const CallT &call, size_t argument) {
   const FftT *fft = call.routine.AsFft();
-  return argument + 1 >= call.views.size() || (fft && fft->overwrites_input);
+  return argument + countResults(call) >= call.views.size() || (fft && fft->overwrites_input);
 }
 
 /// How deep loops and branches may nest.

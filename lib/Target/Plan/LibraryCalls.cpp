@@ -16,11 +16,23 @@ static void describeRoutine(library::MatmulOp op, runtime::RoutineUnion &routine
                                .relu = op.getRelu()});
 }
 
+static runtime::AttentionT describeScores(auto op) {
+  return {.scale = op.getScale().convertToDouble(),
+          .before = int64_t(op.getBefore().value_or(-1)),
+          .after = int64_t(op.getAfter().value_or(-1))};
+}
+
 static void describeRoutine(library::AttentionOp op, runtime::RoutineUnion &routine) {
-  routine.Set(runtime::AttentionT{.scale = op.getScale().convertToDouble(),
-                                  .cap = op.getCap().value_or(APFloat(0.0)).convertToDouble(),
-                                  .before = int64_t(op.getBefore().value_or(-1)),
-                                  .after = int64_t(op.getAfter().value_or(-1))});
+  runtime::AttentionT attention = describeScores(op);
+  attention.cap = op.getCap() ? op.getCap()->convertToDouble() : 0;
+  attention.has_statistics = bool(op.getStatistics());
+  routine.Set(std::move(attention));
+}
+
+static void describeRoutine(library::AttentionGradientOp op, runtime::RoutineUnion &routine) {
+  runtime::AttentionT attention = describeScores(op);
+  attention.is_gradient = true;
+  routine.Set(std::move(attention));
 }
 
 static void describeRoutine(library::ConvolutionOp op, runtime::RoutineUnion &routine) {
@@ -52,18 +64,22 @@ static void describeRoutine(library::SolveOp op, runtime::RoutineUnion &routine)
 
 std::optional<uint64_t> hlogpu::describeCall(Operation *op, runtime::CallT &call) {
   return TypeSwitch<Operation *, std::optional<uint64_t>>(op)
-      .Case<library::MatmulOp, library::AttentionOp, library::ConvolutionOp, library::FftOp,
-            library::CholeskyOp, library::SolveOp>([&](auto known) {
-        describeRoutine(known, call.routine);
-        for (auto [index, attribute] : llvm::enumerate(known.getViews())) {
-          auto view = cast<library::ViewAttr>(attribute);
-          Value array = index < op->getNumOperands() ? op->getOperand(index) : op->getResult(0);
-          runtime::append(call.views) = {.element_type = getXlaName(getElementTypeOrSelf(array)),
-                                         .offset = view.getOffset(),
-                                         .sizes = view.getSizes().vec(),
-                                         .strides = view.getStrides().vec()};
-        }
-        return known.getWorkspace();
-      })
+      .Case<library::MatmulOp, library::AttentionOp, library::AttentionGradientOp,
+            library::ConvolutionOp, library::FftOp, library::CholeskyOp, library::SolveOp>(
+          [&](auto known) {
+            describeRoutine(known, call.routine);
+            auto arrays = llvm::to_vector(llvm::concat<Value>(op->getOperands(), op->getResults()));
+            for (auto [index, attribute] : llvm::enumerate(known.getViews())) {
+              auto view = cast<library::ViewAttr>(attribute);
+              // The plan's verifier reports a wrong number of views.
+              Value array = arrays[std::min(index, arrays.size() - 1)];
+              runtime::append(call.views) = {.element_type =
+                                                 getXlaName(getElementTypeOrSelf(array)),
+                                             .offset = view.getOffset(),
+                                             .sizes = view.getSizes().vec(),
+                                             .strides = view.getStrides().vec()};
+            }
+            return known.getWorkspace();
+          })
       .Default(std::nullopt);
 }

@@ -215,10 +215,9 @@ private:
     buffers.advance();
     for (Slot input : call.arguments)
       buffers.use(input);
-    for (Slot written : {addSlot(op->getResult(0)), buffers.addSlot(workspaceBytes)}) {
-      buffers.define(written);
-      call.arguments.push_back(written);
-    }
+    for (Value result : op->getResults())
+      buffers.define(call.arguments.emplace_back(addSlot(result)));
+    buffers.define(call.arguments.emplace_back(buffers.addSlot(workspaceBytes)));
     // Neighbours that do not need each other can run side by side, unless they share memory.
     if (lastCall.op && lastCall.op->getBlock() == op->getBlock() &&
         lastCall.time + 1 == buffers.getTime() &&

@@ -1,11 +1,13 @@
 // hlo-call-attention. It starts from the second dot, whose dimensions become axes, reads back to
 // the first, and only then asks which axes are the batch, the heads and the queries.
 
-#include "Scores.h"
+#include "Attention.h"
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+
+#include <cfloat>
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLOCALLATTENTION
@@ -19,15 +21,10 @@ using array::Array;
 
 namespace {
 
-Axes join(Axes first, const Axes &second) {
-  first.append(second);
-  return first;
-}
-
-class Attention {
+class Attention : AttentionForm {
 public:
   /// `side` is the operand of `dot` that may be the values.
-  Attention(hlo::DotGeneralOp dot, size_t side) : dot(dot), side(side), result{dot, {}} {
+  Attention(hlo::DotGeneralOp dot, size_t side) : AttentionForm{dot}, side(side), result{dot, {}} {
     space.dropsAdvice = true;
   }
 
@@ -56,13 +53,19 @@ public:
   }
 
   StringRef rewrite(const TargetInfo &target) {
-    if (!reader.isClosed(scores.product.value, {dot, result.value.getDefiningOp()}))
-      return "the scores of this attention have other users";
     type = v.getType();
     assignRoles();
-    std::optional<Element> stored = followResult();
+    if (!reader.isClosed(scores.product.value, {dot, result.value.getDefiningOp()}) &&
+        (result.value != dot.getResult() || !(gradient = readGradient(*this))))
+      return "the scores of this attention have other users than its gradient";
+    SmallVector<Output, 4> outputs{follow(result, {batch, getHeads(), queries, features})};
+    for (size_t input = 0; gradient && input < 3; ++input)
+      outputs.push_back(follow(gradient->byInputs[input], getGroups(input)));
+    auto isWider = [&](const Output &output) {
+      return output.element && output.element->getType() != type;
+    };
     if (!isa<BFloat16Type, Float16Type>(type) || q.getType() != type || k.getType() != type ||
-        result.getType() != type)
+        llvm::any_of(outputs, isWider) || (gradient && gradient->byResult.getType() != type))
       return "cuDNN's attention needs f16 or bf16 throughout";
     int64_t widest = target.maxCluster > 1 ? 256 : 128;
     for (int64_t size : {space.getSize(depth), space.getSize(features)})
@@ -72,15 +75,18 @@ public:
       return "a generated kernel is faster than cuDNN for an attention this small";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
       return "the attention has too many heads for cuDNN";
-    if (!scores.areMasksExact())
-      return "keys under a finite mask may have weight, which only a generated kernel can test";
+    // The test of a finite mask and its branch take a few launches.
+    constexpr double kHighestFill = -1000, kLaunchesToRepay = 25;
+    if (!scores.areMasksExact() && (scores.fill > kHighestFill || scores.cap ||
+                                    (!gradient && countLaunches(target) < kLaunchesToRepay)))
+      return "keys under a finite mask may have weight, which a generated kernel tests for less";
     // It scales the scores before it subtracts their maximum, which overflows on `finfo.min`.
     if (scores.hasBias)
       return "a bias may hold huge masks, on which cuDNN's attention is wrong";
     findBand();
     if (!scores.masks.empty())
       return "a generated kernel computes this mask, which cuDNN would need stored";
-    build(stored);
+    build(outputs);
     return {};
   }
 
@@ -91,10 +97,9 @@ private:
     std::array factors = getFactors(space, dot, result.indices, keys);
     isBounded = reader.readBound(factors[1 - side]);
     v = space.skipWidening(factors[side]);
-    std::optional<Element> numerator = reader.readQuotient(factors[1 - side]);
-    if (!numerator && isDividedLater(factors[1 - side]))
-      numerator = factors[1 - side];
-    return numerator ? reader.readNumerator(*numerator) : std::nullopt;
+    std::optional<Element> divided = reader.readQuotient(factors[1 - side]);
+    numerator = divided.value_or(factors[1 - side]);
+    return divided || isDividedLater(numerator) ? reader.readNumerator(numerator) : std::nullopt;
   }
 
   /// A dimension is two axes where the values repeat along it, as shared heads do.
@@ -164,15 +169,21 @@ private:
     sharing.erase(best);
   }
 
-  Axes getHeads() const { return join(heads, sharing); }
-
-  /// cuDNN multiplies faster, but takes longer to start and works on large tiles.
-  bool isWorthACall(const TargetInfo &target) const {
-    constexpr int64_t kFewestTokens = 256;
+  /// The time of its products at the matrix units' peak, in launches.
+  double countLaunches(const TargetInfo &target) const {
     Work work{space.getSize(outer), 1, space.getSize(depth) + space.getSize(features),
               space.getSize(keys)};
-    return std::min(space.getSize(queries), space.getSize(keys)) >= kFewestTokens &&
-           work.getProducts() >= 2 * target.launchMicroseconds * target.productsPerMicrosecond;
+    return work.getProducts() / target.productsPerMicrosecond / target.launchMicroseconds;
+  }
+
+  /// cuDNN multiplies faster, but takes longer to start and works on large tiles. A gradient
+  /// without it stores the scores several times.
+  bool isWorthACall(const TargetInfo &target) const {
+    constexpr int64_t kFewestTokens = 256, kFewestWithGradient = 64;
+    constexpr double kFewestLaunches = 2, kScorePasses = 8;
+    return std::min(space.getSize(queries), space.getSize(keys)) >=
+               (gradient ? kFewestWithGradient : kFewestTokens) &&
+           countLaunches(target) * (gradient ? kScorePasses : 1) >= kFewestLaunches;
   }
 
   /// Takes the masks that keep a band around the diagonal out of the list.
@@ -198,22 +209,46 @@ private:
            isAligned(view, type);
   }
 
-  /// Moves `result` past a conversion to the inputs' type. Returns the last tensor after it that
-  /// the call can write.
-  std::optional<Element> followResult() {
-    std::optional<Element> last = result, stored;
+  /// A result of a call. Without an element, the program does not need it.
+  struct Output {
+    std::array<Axes, 4> groups;
+    std::optional<Element> element;
+    /// Whether the call can write that element's tensor itself.
+    bool isDirect = false;
+    /// The ops that lead there from a product.
+    SmallVector<Operation *> ops = {};
+  };
+
+  /// Goes on to the last tensor that the call can write, and at least past a conversion to the
+  /// inputs' type.
+  Output follow(std::optional<Element> last, const std::array<Axes, 4> &groups) {
+    Output output{groups, last};
     while (last) {
-      if (result.getType() != type && last->getType() == type && space.isDense(*last))
-        result = *last;
-      ViewAttr view = space.getView(*last, {batch, getHeads(), queries, features});
-      if (last->getType() == type && view && isAcceptable(view))
-        stored = last;
+      output.ops.push_back(last->value.getDefiningOp());
+      if (output.element->getType() != type && last->getType() == type && space.isDense(*last))
+        output.element = last;
+      if (ViewAttr view = space.getView(*last, groups);
+          last->getType() == type && view && isAcceptable(view)) {
+        output.element = last;
+        output.isDirect = true;
+      }
       Operation *user = getSoleUser(last->value);
       if (!user || (isa<hlo::ConvertOp>(user) && last->getType() == type))
         break;
       last = stepForward(*last, user);
     }
-    return stored;
+    return output;
+  }
+
+  /// The type of the call's result, and where the array lies in it.
+  std::pair<Type, ViewAttr> describe(const Output &output) const {
+    if (output.isDirect)
+      return {output.element->value.getType(), space.getView(*output.element, output.groups)};
+    return describeDense(space.getGroupSizes(output.groups), type);
+  }
+  static std::pair<Type, ViewAttr> describeDense(array::Ints sizes, Type element) {
+    return {RankedTensorType::get(sizes, element),
+            ViewAttr::get(element.getContext(), sizes, computeStrides(sizes), 0)};
   }
 
   Strided getOperand(array::Builder &b, const Element &element, Groups groups) {
@@ -223,42 +258,104 @@ private:
     return viewWhole(space.arrange(b, element, groups), {0, 1, 2, 3});
   }
 
-  void build(const std::optional<Element> &stored) {
-    Value replaced = stored.value_or(result).value;
+  /// Whether the scores are so far from the masks' fill that masked keys have no weight. No product
+  /// of a query and a key is larger than their largest elements allow, and NaN fails the test.
+  Array testMasks(array::Builder &b) const {
+    constexpr double kMargin = 8;
+    auto getLargest = [&](const Element &element) {
+      Array all = abs(Array(b, element.value));
+      return all
+          .reduce(hlo::MaxOp::getOperationName(), array::full(b, {}, type, 0),
+                  llvm::to_vector(llvm::seq(all.getRank())))
+          .convert(b.getF32Type());
+    };
+    double most = std::min(-scores.fill / scores.scale, double(FLT_MAX));
+    Array largest = getLargest(q);
+    return largest * getLargest(k) < most / kMargin / double(space.getSize(depth));
+  }
+
+  /// Gives the program a call's results, or its own where `holds` is false.
+  SmallVector<Value> replace(array::Builder &b, ArrayRef<Output> outputs, ValueRange results,
+                             Value holds) {
+    llvm::SetVector<Operation *> redone = reader.getVisited();
+    if (gradient)
+      redone.insert_range(gradient->ops);
+    SmallVector<Value> values, originals;
+    for (auto [output, value] : llvm::zip(outputs, results)) {
+      if (!output.element)
+        continue;
+      values.push_back(output.isDirect
+                           ? value
+                           : Value(space.restore({b, value}, *output.element, output.groups)));
+      originals.push_back(output.element->value);
+      redone.insert_range(output.ops);
+    }
+    redone.insert(dot);
+    if (holds)
+      values = chooseAtRunTime({b, holds}, values, originals, redone);
+    for (auto [original, value] : llvm::zip_equal(originals, values))
+      original.replaceAllUsesWith(value);
+    return values;
+  }
+
+  template <typename Op, typename... Settings>
+  ValueRange call(array::Builder &b, ArrayRef<Strided> inputs,
+                  ArrayRef<std::pair<Type, ViewAttr>> results, int64_t workspace,
+                  Settings... settings) {
+    SmallVector<Attribute> views(llvm::map_range(inputs, std::mem_fn(&Strided::view)));
+    llvm::append_range(views, llvm::make_second_range(results));
+    auto getLimit = [&](std::optional<int64_t> x) { return x ? b.getI64IntegerAttr(*x) : nullptr; };
+    return Op::create(b, llvm::to_vector(llvm::make_first_range(results)),
+                      llvm::map_to_vector(inputs, std::mem_fn(&Strided::value)),
+                      b.getArrayAttr(views), workspace, APFloat(scores.scale), settings...,
+                      getLimit(before), getLimit(after))
+        ->getResults();
+  }
+
+  void build(ArrayRef<Output> outputs) {
     SmallVector<Location> locations = reader.getLocations();
     locations.push_back(dot.getLoc());
-    array::Builder b(FusedLoc::get(dot.getContext(), locations), replaced.getDefiningOp());
-    SmallVector<Strided> inputs{getOperand(b, q, {batch, getHeads(), queries, depth}),
-                                getOperand(b, k, {batch, heads, keys, depth}),
-                                getOperand(b, v, {batch, heads, keys, features})};
-
-    std::array groups{batch, getHeads(), queries, features};
-    Sizes sizes = space.getGroupSizes(groups);
-    Type resultType = stored ? replaced.getType() : RankedTensorType::get(sizes, type);
-    ViewAttr view = stored ? space.getView(*stored, groups)
-                           : b.getAttr<ViewAttr>(sizes, computeStrides(sizes), 0);
+    array::Builder b(FusedLoc::get(dot.getContext(), locations), dot);
+    SmallVector<Strided> inputs;
+    for (auto [number, input] : llvm::enumerate(std::array{q, k, v}))
+      inputs.push_back(getOperand(b, input, getGroups(number)));
+    Value holds = scores.areMasksExact() ? Value() : testMasks(b);
+    SmallVector results{describe(outputs.front())};
+    if (gradient)
+      results.push_back(
+          describeDense(space.getGroupSizes({batch, getHeads(), queries, {}}), b.getF32Type()));
     // Room for a few numbers per row.
     constexpr int64_t kLeast = 1 << 20;
     int64_t workspace = kLeast + 8 * space.getSize(outer);
-    auto getLimit = [&](std::optional<int64_t> x) { return x ? b.getI64IntegerAttr(*x) : nullptr; };
-    Array call = buildCall<AttentionOp>(
-        b, inputs, resultType, view, workspace, APFloat(scores.scale),
-        scores.cap ? b.getF64FloatAttr(*scores.cap) : nullptr, getLimit(before), getLimit(after));
-    if (!stored)
-      call = space.restore(call, result, groups);
-    replaced.replaceAllUsesWith(call);
+    ValueRange forward = call<AttentionOp>(b, inputs, results, workspace,
+                                           scores.cap ? b.getF64FloatAttr(*scores.cap) : nullptr);
+    Value given = replace(b, outputs.front(), forward, holds).front();
+    if (!gradient)
+      return;
+
+    b.setInsertionPoint(gradient->first);
+    b.setLoc(gradient->first->getLoc());
+    inputs.push_back({outputs.front().isDirect ? given : forward[0], results[0].second});
+    inputs.push_back(getOperand(b, gradient->byResult, outputs.front().groups));
+    inputs.push_back({forward[1], results[1].second});
+    // It keeps the gradients by the scores in whole tiles, and those of each head in f32.
+    constexpr int64_t kTile = 128;
+    auto [rows, columns] = std::array{llvm::alignTo(space.getSize(queries), kTile),
+                                      llvm::alignTo(space.getSize(keys), kTile)};
+    workspace +=
+        space.getSize(batch) * space.getSize(getHeads()) *
+        int64_t(2 * rows * columns +
+                4 * (rows + 2 * columns) * std::max(space.getSize(depth), space.getSize(features)));
+    outputs = outputs.drop_front();
+    results = llvm::map_to_vector(outputs, [&](const Output &output) { return describe(output); });
+    replace(b, outputs, call<AttentionGradientOp>(b, inputs, results, workspace), holds);
   }
 
-  hlo::DotGeneralOp dot;
   size_t side;
-  Space space;
   /// The axes of the result but for its features, which `assignRoles` divides.
   Axes outer;
-  /// `sharing` counts the heads that share one of the keys' and values' `heads`.
-  Axes batch, heads, sharing, queries, keys, depth, features;
-  SoftmaxReader reader{space, keys};
-  Element result, q, k, v;
-  Scores scores;
+  Element result;
+  std::optional<AttentionGradient> gradient;
   Type type;
   std::optional<int64_t> before, after;
   /// Whether the keys are a bounded dimension.

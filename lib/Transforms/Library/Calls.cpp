@@ -83,13 +83,45 @@ std::optional<std::pair<Value, double>> library::matchScaling(Space &space, cons
 
 std::array<Element, 2> library::getFactors(Space &space, hlo::DotGeneralOp dot,
                                            const Indices &result, Axes &contracted) {
-  hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
-  std::array batch{dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions()};
-  std::array summed{dims.getLhsContractingDimensions(), dims.getRhsContractingDimensions()};
   Indices counters;
-  for (int64_t dim : summed[0])
+  for (int64_t dim : dot.getDotDimensionNumbers().getLhsContractingDimensions())
     counters.push_back(space.addAxis(contracted, getSizes(dot.getLhs())[dim]));
+  return getFactors(dot, result, counters);
+}
 
+/// The batching and the contracting dimensions of each operand.
+static auto getRoles(hlo::DotGeneralOp dot) {
+  hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
+  return std::pair(
+      std::array{dims.getLhsBatchingDimensions(), dims.getRhsBatchingDimensions()},
+      std::array{dims.getLhsContractingDimensions(), dims.getRhsContractingDimensions()});
+}
+
+std::optional<std::array<Element, 2>> library::getOtherFactor(Space &space, hlo::DotGeneralOp dot,
+                                                              size_t side, const Indices &indices,
+                                                              const Axes &free) {
+  auto [batch, summed] = getRoles(dot);
+  auto pick = [&](array::Ints dims) {
+    return llvm::map_to_vector<4>(dims, [&](int64_t dim) { return indices[dim]; });
+  };
+  Indices own =
+      pick(llvm::filter_to_vector(llvm::seq<int64_t>(std::ssize(indices)), [&](int64_t dim) {
+        return !llvm::is_contained(batch[side], dim) && !llvm::is_contained(summed[side], dim);
+      }));
+  array::Ints sizes = getSizes(dot).drop_front(batch[0].size());
+  sizes = side == 0 ? sizes.drop_front(own.size()) : sizes.drop_back(own.size());
+  if (llvm::product_of(sizes, int64_t{1}) != space.getSize(free))
+    return std::nullopt;
+  Indices others = space.algebra.delinearize(space.getIndex(free), sizes),
+          result = pick(batch[side]);
+  result.append(side == 0 ? own : others);
+  result.append(side == 0 ? others : own);
+  return std::array{getFactors(dot, result, pick(summed[side]))[1 - side], Element{dot, result}};
+}
+
+std::array<Element, 2> library::getFactors(hlo::DotGeneralOp dot, const Indices &result,
+                                           const Indices &counters) {
+  auto [batch, summed] = getRoles(dot);
   std::array<Element, 2> factors;
   size_t next = batch[0].size();
   for (auto [side, factor] : llvm::enumerate(factors)) {

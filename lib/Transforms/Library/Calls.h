@@ -49,6 +49,15 @@ mlir::Operation *findScores(hlo::DotGeneralOp dot);
 std::array<Element, 2> getFactors(Space &space, hlo::DotGeneralOp dot, const Indices &result,
                                   Axes &contracted);
 
+/// The same at given positions along the contracted dimensions.
+std::array<Element, 2> getFactors(hlo::DotGeneralOp dot, const Indices &result,
+                                  const Indices &counters);
+/// For the element of one operand of a dot, that of the other operand, whose free dimensions are
+/// the axes `free`, and that of the result. Nothing if those axes have another size.
+std::optional<std::array<Element, 2>> getOtherFactor(Space &space, hlo::DotGeneralOp dot,
+                                                     size_t side, const Indices &indices,
+                                                     const Axes &free);
+
 /// A dot as `batch` products of an m by k matrix with a k by n one.
 struct Contraction {
   explicit Contraction(hlo::DotGeneralOp dot);

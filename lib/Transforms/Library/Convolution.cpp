@@ -46,19 +46,28 @@ public:
     bool hasHoles = any([](const hlo::WindowDim &dim) { return dim.baseDilation > 1; });
     bool hasStrides = any([](const hlo::WindowDim &dim) { return dim.stride > 1; });
     int64_t groups = int64_t(op.getFeatureGroupCount());
-    if (window.size() > 3 || op.getBatchGroupCount() > 1 ||
-        (hasHoles && (hasStrides || groups > 1)))
+    // Groups of the batch are how the gradient by a grouped filter is written.
+    int64_t batchGroups = int64_t(op.getBatchGroupCount());
+    if (window.size() > 3 || (hasHoles && (hasStrides || groups > 1 || batchGroups > 1)))
       return "cuDNN has no such convolution";
 
     readOperands();
     int64_t places = computeProduct(Ints(sizes).drop_back().drop_front());
     int64_t taps = computeProduct(w.getSizes().drop_back().drop_front());
-    Work work{groups, sizes[0] * places, sizes.back() / groups, taps * w.getSizes().back()};
+    Work work{groups * batchGroups, sizes[0] * places, sizes.back() / groups / batchGroups,
+              taps * w.getSizes().back()};
     int64_t elements =
         computeProduct(x.getSizes()) + computeProduct(w.getSizes()) + computeProduct(sizes);
     tf32 = work.mayUseTf32(element, op);
     Array y;
-    if ((taps == 1 || places == 1) && groups == 1 && !hasHoles)
+    // A generated reduction reads both images again for each place of the filter.
+    constexpr double kLaunchesToRepay = 10;
+    if (batchGroups > 1 && (taps <= places || work.getGeneratedMicroseconds(target) <
+                                                  kLaunchesToRepay * target.launchMicroseconds))
+      return "the gradient by this grouped filter is too small for cuDNN";
+    if (batchGroups > 1)
+      y = buildFilterGradient();
+    else if ((taps == 1 || places == 1) && groups == 1 && !hasHoles)
       y = buildDot(places == 1);
     else if (!work.isWorthACall(target, double(elements) * hlo::getBitWidth(element) / 8))
       return "the convolution is too small or too thin for cuDNN";
@@ -211,7 +220,9 @@ private:
 
   /// All three arrays have their channels last.
   Array call(Unknown unknown, Array first, Array second, Ints resultSizes) {
-    int64_t granule = op.getFeatureGroupCount() > 1 || element.isF64() ? 1 : getGranule(element);
+    int64_t granule = op.getFeatureGroupCount() * op.getBatchGroupCount() > 1 || element.isF64()
+                          ? 1
+                          : getGranule(element);
     int64_t bytes = 0;
     auto align = [&](Ints unpadded, bool isFilter) {
       Sizes padded(unpadded);

@@ -68,10 +68,11 @@ public:
     // A transposed result is the product of the transposed operands.
     std::optional<Epilogue> epilogue = findEpilogue(m, n), transposed = findEpilogue(n, m);
     auto isOdd = [&](const Axes &group) { return space.getSize(group) % getGranule(input) != 0; };
-    // Tensor cores are slow to write odd rows. Unless they are padded, the next kernel can
-    // transpose as it reads.
-    bool evensRows = (!needsAlignment || input.isInteger()) &&
-                     (tf32 || input.getIntOrFloatBitWidth() < 32) && isOdd(n) && !isOdd(m);
+    // Tensor cores are slow to write odd rows, and the next kernel can transpose as it reads. Rows
+    // that are longer than the columns, such as logits, are better padded.
+    bool padsRows = needsAlignment && !input.isInteger() && work.n > work.m;
+    bool evensRows =
+        !padsRows && (tf32 || input.getIntOrFloatBitWidth() < 32) && isOdd(n) && !isOdd(m);
     if (evensRows ||
         (transposed && (!epilogue || transposed->locations.size() > epilogue->locations.size()))) {
       epilogue = transposed;

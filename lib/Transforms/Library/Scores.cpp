@@ -64,12 +64,12 @@ bool SoftmaxReader::readBound(const Element &weight) {
 }
 
 template <typename Combiner>
-bool SoftmaxReader::isReduction(const Element &reduced, const Element &operand, double initial) {
+std::optional<Element> SoftmaxReader::readTerm(const Element &reduced, double initial) {
   Element result = follow(reduced);
   auto reduce = result.value.getDefiningOp<hlo::ReduceOp>();
   if (!reduce || !isa_and_nonnull<Combiner>(hlo::getSoleCombiner(reduce.getBody())) ||
       space.getNumber({reduce.getInitValues()[0], {}}) != initial || space.dependsOn(result, keys))
-    return false;
+    return std::nullopt;
   Value input = reduce.getInputs()[0];
   auto isReduced = [&](size_t dim) { return llvm::is_contained(reduce.getDimensions(), dim); };
   Sizes extents;
@@ -77,13 +77,21 @@ bool SoftmaxReader::isReduction(const Element &reduced, const Element &operand, 
     if (isReduced(dim))
       extents.push_back(size);
   if (llvm::product_of(extents, int64_t{1}) != space.getSize(keys))
-    return false;
+    return std::nullopt;
 
   Indices along = space.algebra.delinearize(space.getIndex(keys), extents), indices;
   for (size_t dim = 0, next = 0; dim < getSizes(input).size(); ++dim)
     indices.push_back(isReduced(dim) ? along[next++] : result.indices[dim - next]);
-  return (!bound || isPadded(follow({input, indices}, /*skipsPadding=*/false), initial)) &&
-         follow({input, indices}) == follow(operand);
+  return Element{input, indices};
+}
+
+template std::optional<Element> SoftmaxReader::readTerm<hlo::AddOp>(const Element &, double);
+
+template <typename Combiner>
+bool SoftmaxReader::isReduction(const Element &reduced, const Element &operand, double initial) {
+  std::optional<Element> term = readTerm<Combiner>(reduced, initial);
+  return term && (!bound || isPadded(follow(*term, /*skipsPadding=*/false), initial)) &&
+         follow(*term) == follow(operand);
 }
 
 bool SoftmaxReader::isSum(const Element &total, const Element &numerator) {
@@ -141,6 +149,7 @@ bool SoftmaxReader::readMask(Scores &scores, const Element &select, bool keeps, 
   if (!(fill < 0))
     return false;
   scores.fill = std::max(scores.fill, fill);
+  scores.selects.emplace_back(space.trace(select.in(op->getOperand(0))), keeps);
   addMask(scores, select.in(op->getOperand(0)), keeps);
   return true;
 }
@@ -241,6 +250,18 @@ void SoftmaxReader::addMask(Scores &scores, const Element &predicate, bool keeps
   auto add = [&](Value operand, bool value) { addMask(scores, x.in(operand), value, depth + 1); };
   if (space.getNumber(x) == double(keeps))
     return;
+  // Flax passes masks around as numbers, which are not 0 where they hold.
+  auto test = dyn_cast_or_null<hlo::CompareOp>(op);
+  if (isa_and_nonnull<hlo::ConvertOp>(op)
+          ? x.getType().isInteger(1) || getElementTypeOrSelf(op->getOperand(0)).isInteger(1)
+          : test && test.getComparisonDirection() == hlo::ComparisonDirection::NE &&
+                space.getNumber(x.in(test.getRhs())) == 0 &&
+                space.trace(x.in(test.getLhs())).value.getDefiningOp<hlo::ConvertOp>())
+    return add(op->getOperand(0), keeps);
+  if (!x.getType().isInteger(1)) {
+    scores.masks.emplace_back();
+    return;
+  }
   if (isa_and_nonnull<hlo::NotOp>(op))
     return add(op->getOperand(0), !keeps);
   bool needsBoth = keeps ? isa_and_nonnull<hlo::AndOp>(op) : isa_and_nonnull<hlo::OrOp>(op);

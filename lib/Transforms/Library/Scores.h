@@ -29,6 +29,8 @@ struct Scores {
     std::optional<IndexExpr> bound;
   };
   std::vector<Mask> masks;
+  /// The predicates that the masks come from, and the value of each that keeps a score.
+  std::vector<std::pair<Element, bool>> selects;
   /// The highest number that a mask gives to a score, or adds to it.
   double fill = -INFINITY;
 
@@ -60,9 +62,14 @@ public:
   bool isClosed(mlir::Value first, llvm::ArrayRef<mlir::Operation *> last) const;
   llvm::SmallVector<mlir::Location> getLocations() const;
 
-private:
   /// Steps back through moves and conversions between floats, and masks of the padding if asked.
   Element follow(Element element, bool skipsPadding = true);
+  /// The term at the current key, if this combines the terms of all keys from `initial` on.
+  template <typename Combiner>
+  std::optional<Element> readTerm(const Element &reduced, double initial);
+  const llvm::SetVector<mlir::Operation *> &getVisited() const { return visited; }
+
+private:
   std::optional<Length> readLength(const Element &predicate);
   /// Whether a select gives this element, with `fill`, if that is given, past the bound.
   bool isPadded(const Element &element, std::optional<double> fill);

@@ -75,6 +75,68 @@ def attention() -> Programs:
     }
 
 
+def with_gradient(function: Callable[..., Array], of: tuple[int, ...] = (0, 1, 2)) -> Any:
+    def both(cotangent: Array, *inputs: Array) -> Any:
+        result, back = jax.vjp(function, *inputs)
+        return result, [back(cotangent)[number] for number in of]
+
+    return both
+
+
+@jax.custom_jvp
+def softmax_with_rule(scores: Array) -> Array:
+    return jax.nn.softmax(scores)
+
+
+softmax_with_rule.defjvps(lambda t, y, _: y * (t - (y * t).sum(-1, keepdims=True)))
+
+
+def gradients() -> Programs:
+    def numeric_mask(scores: Array) -> Array:
+        mask = (jnp.arange(256)[:, None] >= jnp.arange(256)).astype(jnp.float32)
+        return jax.nn.softmax(jnp.where(mask, scores, jnp.finfo(jnp.float32).min))
+
+    def weighty_mask(scores: Array) -> Array:
+        """In the first rows, the masked keys often have all the weight."""
+        return jax.nn.softmax(jnp.where(jnp.tri(256, dtype=bool), scores * 1024, -1000))
+
+    def repeated(q: Array, k: Array, v: Array) -> Array:
+        return by_hand(jax.nn.softmax)(q, jnp.repeat(k, 4, 2), jnp.repeat(v, 4, 2))
+
+    same, shared = [bf16(4, 256, 8, 64)] * 4, [bf16(4, 256, 8, 64)] * 2 + [bf16(4, 256, 2, 64)] * 2
+    return {
+        "by_rule": (with_gradient(by_hand(softmax_with_rule)), *same),
+        "causal_groups": (with_gradient(partial(attend, is_causal=True)), *shared),
+        "frozen_keys": (with_gradient(by_hand(banded), (0, 2)), *same),
+        "numeric_mask": (with_gradient(by_hand(numeric_mask)), *same),
+        "odd_length": (with_gradient(attend), *[f16(16, 197, 8, 40)] * 4),
+        "repeated": (with_gradient(repeated), *shared),
+        "weighty_mask": (with_gradient(by_hand(weighty_mask)), *same),
+    }
+
+
+def false_gradients() -> Programs:
+    """Each differs from the true gradient in one place."""
+
+    def softmax_with(rule: Callable[[Array, Array], Array]) -> Any:
+        softmax = jax.custom_vjp(lambda scores: jax.nn.softmax(scores))
+        softmax.defvjp(lambda s: (jax.nn.softmax(s),) * 2, lambda y, t: (rule(y, t),))
+        return with_gradient(by_hand(softmax)), *[bf16(4, 256, 8, 64)] * 4
+
+    def mean(y: Array, t: Array) -> Array:
+        return (y * t).sum(-1, keepdims=True)
+
+    return {
+        "masked": softmax_with(
+            lambda y, t: jnp.where(jnp.tri(256, dtype=bool), y * (t - mean(y, t)), 0)
+        ),
+        "other_axis": softmax_with(lambda y, t: y * (t - (y * t).sum(-2, keepdims=True))),
+        "scaled": softmax_with(lambda y, t: 2 * y * (t - mean(y, t))),
+        "sign": softmax_with(lambda y, t: y * (t + mean(y, t))),
+        "transposed": softmax_with(lambda y, t: y * (t.mT - mean(y, t.mT))),
+    }
+
+
 def generated() -> Programs:
     def alibi(scores: Array) -> Array:
         return jax.nn.softmax(scores - jnp.abs(jnp.arange(256)[:, None] - jnp.arange(256)) / 4)
@@ -184,7 +246,8 @@ def matmul() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, convolution, generated, lookalikes, matmul:
+    families = attention, convolution, false_gradients, generated, gradients, lookalikes, matmul
+    for family in families:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

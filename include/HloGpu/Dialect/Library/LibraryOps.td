@@ -12,7 +12,7 @@ def Library_Dialect : Dialect {
   let description = [{
     Each op stays as it is down to the plan, where a library's routine is one `Call` step. Like a
     kernel, it sees its operands and its result as flat buffers. `views` says where the arrays
-    lie in them, one for each operand and then one for the result, so transpositions, slices and
+    lie in them, one for each operand and then one for each result, so transpositions, slices and
     broadcasts around a call cost nothing. `workspace` is the scratch memory, in bytes, that the
     call gets from the arena. Views are checked against their buffers when the plan is exported.
   }];
@@ -39,7 +39,7 @@ class Library_Op<string mnemonic, dag settings> : Op<Library_Dialect, mnemonic, 
                             TypedArrayAttrBase<Library_ViewAttr, "views">:$views,
                             ConfinedAttr<I64Attr, [IntNonNegative]>:$workspace), settings);
   let results = (outs AnyStaticShapeTensor:$result);
-  let assemblyFormat = "`(` $inputs `)` $views attr-dict `:` functional-type($inputs, $result)";
+  let assemblyFormat = "`(` $inputs `)` $views attr-dict `:` functional-type($inputs, results)";
 }
 
 def Library_MatmulOp : Library_Op<"matmul", (ins F64Attr:$scale, UnitAttr:$tf32, UnitAttr:$gelu,
@@ -63,7 +63,22 @@ def Library_AttentionOp : Library_Op<"attention", (ins F64Attr:$scale, OptionalA
     does not vary. With `cap`, the scaled scores become `cap * tanh(scores)`. Query `i` sees the
     keys from `i - before` to `i + after`. Two more operands may give the number of queries and of
     keys in each member of the batch, as `i32` arrays [batch, 1, 1, 1].
+
+    A second result, f32 [batch, head, query, 1], gets the logarithm of each row's sum of
+    `exp(score)`, which `library.attention_gradient` needs.
   }];
+  let results = (outs AnyStaticShapeTensor:$result, Optional<AnyStaticShapeTensor>:$statistics);
+}
+
+def Library_AttentionGradientOp : Library_Op<"attention_gradient", (ins F64Attr:$scale,
+    OptionalAttr<I64Attr>:$before, OptionalAttr<I64Attr>:$after)> {
+  let summary = "The gradients of an attention by `q`, `k` and `v`";
+  let description = [{
+    The operands are `q`, `k` and `v`, the attention's result, the gradient by that result, and the
+    attention's statistics. The scores are computed again. The settings are the attention's.
+  }];
+  let results = (outs AnyStaticShapeTensor:$by_queries, AnyStaticShapeTensor:$by_keys,
+                      AnyStaticShapeTensor:$by_values);
 }
 
 def Library_ConvolutionOp : Library_Op<"convolution", (ins

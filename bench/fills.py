@@ -105,6 +105,7 @@ if __name__ == "__main__":
     for name, program in PROGRAMS.items():
         times = time(program)
         cells = [
-            f"{ours:.1f} / {static:.1f}" for ours, static in zip(times[::2], times[1::2], strict=True)
+            f"{ours:.1f} / {static:.1f}"
+            for ours, static in zip(times[::2], times[1::2], strict=True)
         ]
         print(f"| {name} |", " | ".join(cells), "|", flush=True)

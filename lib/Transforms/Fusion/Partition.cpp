@@ -125,6 +125,20 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
     waves[{isLate ? latest.lookup_or(id, 1) : levels[id], !isShort(graph[id], target)}].push_back(
         id);
   }
+  // A short kernel that nothing in the block waits for, as a loop's counter is, needs no launch of
+  // its own. It joins the last one of short kernels.
+  auto isEnd = [&](UnitId id) {
+    return graph[id].group.ops.front()->hasTrait<OpTrait::IsTerminator>();
+  };
+  SmallVector<UnitId> *last = nullptr;
+  for (auto &[key, wave] : llvm::reverse(waves)) {
+    if (key.second)
+      continue;
+    if (!last)
+      last = &wave;
+    else if (wave.size() == 1 && llvm::all_of(graph.getConsumers(wave.front()), isEnd))
+      last->push_back(wave.pop_back_val());
+  }
   for (ArrayRef<UnitId> wave : llvm::make_second_range(waves)) {
     for (size_t first = 0; first < wave.size(); first += kMaxKernels)
       mergeOrHalve(graph, wave.drop_front(first).take_front(kMaxKernels));

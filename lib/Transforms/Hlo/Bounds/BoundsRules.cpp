@@ -39,16 +39,16 @@ Value Rules::checkSize(Array size, int64_t dim, int64_t bound) {
 }
 
 Operation *Rules::clone(Operation *op, ValueRange operands) {
-  Operation *twin = b.clone(*op);
-  twin->setOperands(operands);
-  twin->walk([](Operation *nested) {
+  Operation *counterpart = b.clone(*op);
+  counterpart->setOperands(operands);
+  counterpart->walk([](Operation *nested) {
     for (Value result : nested->getResults())
       result.setType(getStaticType(result.getType()));
     for (Region &region : nested->getRegions())
       for (Value argument : region.getArguments())
         argument.setType(getStaticType(argument.getType()));
   });
-  return twin;
+  return counterpart;
 }
 
 Paddeds Rules::keep(Operation *op, const Paddeds &in, const Sizes &sizes) {

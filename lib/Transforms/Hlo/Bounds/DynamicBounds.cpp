@@ -54,7 +54,7 @@ private:
   using Shapes = SmallVector<Shape>;
 
   Paddeds lookup(ValueRange originals);
-  void define(ValueRange originals, const Paddeds &twins);
+  void define(ValueRange originals, const Paddeds &counterparts);
   /// Builds the ops of `region` at the insertion point, and returns what it yields.
   FailureOr<Paddeds> convert(Region &region, const Paddeds &arguments);
   FailureOr<Paddeds> convert(Operation *op);
@@ -94,12 +94,12 @@ Paddeds Padder::lookup(ValueRange originals) {
   });
 }
 
-void Padder::define(ValueRange originals, const Paddeds &twins) {
-  for (auto [original, twin] : llvm::zip_equal(originals, twins)) {
+void Padder::define(ValueRange originals, const Paddeds &counterparts) {
+  for (auto [original, counterpart] : llvm::zip_equal(originals, counterparts)) {
     // A bitcast reads its operand's layout.
     Type type = getStaticType(original.getType());
-    values.map(original, copyAs(b, twin.data, type));
-    sizes[original] = twin.sizes;
+    values.map(original, copyAs(b, counterpart.data, type));
+    sizes[original] = counterpart.sizes;
     if (auto tensor = dyn_cast<RankedTensorType>(type))
       sizes[original].resize(tensor.getRank());
   }

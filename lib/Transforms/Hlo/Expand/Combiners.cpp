@@ -71,12 +71,12 @@ private:
       return applyBranches(op, isActive);
     if (isa<ReshapeOp, BroadcastInDimOp>(op))
       return getOperands(op);
-    Operation *twin = b.clone(*op, values);
+    Operation *counterpart = b.clone(*op, values);
     if (isa<ConstantOp>(op))
-      return {Array(b, twin->getResult(0)).reshape({}).broadcast(sizes)};
-    twin->getResult(0).setType(
+      return {Array(b, counterpart->getResult(0)).reshape({}).broadcast(sizes)};
+    counterpart->getResult(0).setType(
         RankedTensorType::get(sizes, getElementTypeOrSelf(op->getResult(0))));
-    return {{b, twin->getResult(0)}};
+    return {{b, counterpart->getResult(0)}};
   }
 
   Arrays applyBranches(Operation *op, Array isActive) {

@@ -40,20 +40,21 @@ Types Retyper::getAllPartTypes(TypeRange types) {
 }
 
 FailureOr<Values> Retyper::rebuild(Operation *op) {
-  Operation *twin =
+  Operation *counterpart =
       b.insert(Operation::create(op->getLoc(), op->getName(), getAllPartTypes(op->getResultTypes()),
                                  getParts(op->getOperands()), op->getRawDictionaryAttrs(),
                                  op->getPropertiesStorage(), {}, op->getNumRegions()));
   if (auto scan = dyn_cast<hlo::ScanOp>(op))
-    cast<hlo::ScanOp>(twin).getProperties().setOperandSegmentSizes(
-        {static_cast<int32_t>(getParts(scan.getInputs()).size()),
-         static_cast<int32_t>(getParts(scan.getInits()).size())});
-  for (auto [from, to] : llvm::zip_equal(op->getRegions(), twin->getRegions())) {
+    cast<hlo::ScanOp>(counterpart)
+        .getProperties()
+        .setOperandSegmentSizes({static_cast<int32_t>(getParts(scan.getInputs()).size()),
+                                 static_cast<int32_t>(getParts(scan.getInits()).size())});
+  for (auto [from, to] : llvm::zip_equal(op->getRegions(), counterpart->getRegions())) {
     to.takeBody(from);
     if (failed(convert(to.front())))
       return failure();
   }
-  return Values(twin->getResults());
+  return Values(counterpart->getResults());
 }
 
 LogicalResult Retyper::convertOps(ArrayRef<Operation *> ops, SmallVector<Operation *> &replaced) {

@@ -296,10 +296,10 @@ private:
     if (isa<DotGeneralOp, ConvolutionOp>(op))
       for (auto [operand, original] : llvm::zip_equal(operands, op->getOperands()))
         operand = narrowFactor({b, operand}, getElementTypeOrSelf(original), element);
-    Operation *twin = b.clone(*op);
-    twin->setOperands(operands);
+    Operation *counterpart = b.clone(*op);
+    counterpart->setOperands(operands);
     Values results;
-    for (Value result : twin->getResults()) {
+    for (Value result : counterpart->getResults()) {
       auto type = cast<RankedTensorType>(result.getType());
       result.setType(type.clone(getWide(type.getElementType())));
       results.push_back(encode({b, result}, type.getElementType()));

@@ -64,10 +64,10 @@ private:
 
   /// `op` on real operands, without its regions.
   Array applyToReals(Operation *op, ValueRange operands) {
-    Operation *twin = b.insert(op->cloneWithoutRegions());
-    twin->setOperands(operands);
-    twin->getResult(0).setType(getPartType(op->getResult(0).getType()));
-    return {b, twin->getResult(0)};
+    Operation *counterpart = b.insert(op->cloneWithoutRegions());
+    counterpart->setOperands(operands);
+    counterpart->getResult(0).setType(getPartType(op->getResult(0).getType()));
+    return {b, counterpart->getResult(0)};
   }
 
   /// For an op that treats the two parts alike and apart.

@@ -222,8 +222,16 @@ LogicalResult Run::check(const Arrays &inputs, const Arrays &results) {
   // ours. The plan does not say which results that reaches.
   double error = productError;
   walk(executable->getPlan().steps, [&](const StepT &step) {
-    if (const CallT *call = step.action.AsCall(); call && usesTf32(*call))
-      error = 0x1p-11;
+    const CallT *call = step.action.AsCall();
+    if (call && usesTf32(*call))
+      error = std::max(error, 0x1p-11);
+    // It sums each row of the attention's result, which is rounded, where the program sums scores.
+    if (const AttentionT *attention = call ? call->routine.AsAttention() : nullptr;
+        attention && attention->is_gradient) {
+      const ViewT &result = *call->views[3];
+      error = std::max(error, std::sqrt(double(result.sizes.back())) *
+                                  (result.element_type == "f16" ? 0x1p-11 : 0x1p-8));
+    }
   });
   for (Accuracy &accuracy : reference->accuracies)
     accuracy.include(error);

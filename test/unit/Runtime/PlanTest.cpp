@@ -33,7 +33,7 @@ TEST_F(PlanTest, NoticesEveryDamagedByteAndEveryCut) {
 TEST_F(PlanTest, RefusesANewerFormat) {
   std::string file = serialize(plan);
   file[8] = 9;
-  EXPECT_ERROR(deserialize(file), "format version 9, expected at most 3");
+  EXPECT_ERROR(deserialize(file), "format version 9, expected at most 4");
 }
 
 TEST_F(PlanTest, RefusesABufferOutsideItsSpace) {

@@ -7,10 +7,15 @@
 // CHECK: "hlo.if"
 // CHECK: "hlo.if"
 // CHECK: hlo.while
+// CHECK-NOT: hlo.case
+// CHECK: hlo.abs
 func.func @main(%x: tensor<8xi32>, %large: tensor<20000xf32>, %p: tensor<i1>)
-    -> (tensor<8xi32>, tensor<20000xf32>, tensor<20000xf32>, tensor<i1>) {
+    -> (tensor<8xi32>, tensor<20000xf32>, tensor<20000xf32>, tensor<i1>, tensor<20000xf32>) {
   %one = hlo.constant dense<1> : tensor<i32>
-  %small:2 = "hlo.case"(%one) ({
+  // Not a constant, but always 1.
+  %bit = hlo.convert %p : (tensor<i1>) -> tensor<i32>
+  %index = hlo.or %bit, %one : tensor<i32>
+  %small:2 = "hlo.case"(%index) ({
     hlo.return %x, %large : tensor<8xi32>, tensor<20000xf32>
   }, {
     %twice = hlo.add %x, %x : tensor<8xi32>
@@ -39,5 +44,15 @@ func.func @main(%x: tensor<8xi32>, %large: tensor<20000xf32>, %p: tensor<i1>)
   }, {
     hlo.return %p : tensor<i1>
   }) : (tensor<i1>) -> tensor<i1>
-  return %small#0, %small#1, %costly, %guarded : tensor<8xi32>, tensor<20000xf32>, tensor<20000xf32>, tensor<i1>
+
+  // A constant that names no branch takes the last one, however large that is.
+  %outside = hlo.constant dense<-1> : tensor<i32>
+  %known = "hlo.case"(%outside) ({
+    hlo.return %large : tensor<20000xf32>
+  }, {
+    %size = hlo.abs %large : tensor<20000xf32>
+    hlo.return %size : tensor<20000xf32>
+  }) : (tensor<i32>) -> tensor<20000xf32>
+  return %small#0, %small#1, %costly, %guarded, %known
+      : tensor<8xi32>, tensor<20000xf32>, tensor<20000xf32>, tensor<i1>, tensor<20000xf32>
 }

@@ -90,6 +90,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
   add(Fused, Optional, createHloBatchTrips());
+  add(Fused, Optional, createHloMergeProducts());
   for (auto &&pass : std::array{createHloCallAttention({options.target}),
                                 createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})

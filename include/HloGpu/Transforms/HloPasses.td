@@ -176,6 +176,15 @@ def HloBatchTrips : HloPass<"hlo-batch-trips"> {
   }];
 }
 
+def HloMergeProducts : HloPass<"hlo-merge-products"> {
+  let summary = "Makes one product of the gates of a recurrent cell";
+  let description = [{
+    In a loop, products of one value with several fixed matrices become one product, and so do
+    products with fixed matrices that are added up. The matrices are joined before the loop. Each
+    must have from 2^12 to 2^21 elements.
+  }];
+}
+
 def HloCountTrips : HloPass<"hlo-count-trips"> {
   let summary = "Marks the loops whose number of iterations is a constant";
   let description = [{

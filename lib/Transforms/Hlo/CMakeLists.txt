@@ -2,7 +2,7 @@ hlogpu_library(HloGpuHloTransforms
   Bounds/BoundsIndexing.cpp Bounds/BoundsOrder.cpp Bounds/BoundsRules.cpp Bounds/DynamicBounds.cpp
   Bounds/Padded.cpp
   Control/BatchTrips.cpp Control/CountTrips.cpp Control/FlattenBranches.cpp Control/MergeBranches.cpp
-  Control/SimplifyLoops.cpp
+  Control/MergeProducts.cpp Control/SimplifyLoops.cpp
   Expand/Combiners.cpp Expand/Expand.cpp Expand/ExpandLibrary.cpp Expand/ExpandPrecision.cpp
   Expand/Factorizations.cpp Expand/FirstNaN.cpp Expand/Inline.cpp Expand/Lapack.cpp
   Expand/LinearAlgebra.cpp Expand/RaggedDot.cpp Expand/Random.cpp Expand/SpecialFunctions.cpp

@@ -26,13 +26,13 @@ static void describeRoutine(library::AttentionOp op, runtime::RoutineUnion &rout
   runtime::AttentionT attention = describeScores(op);
   attention.cap = op.getCap() ? op.getCap()->convertToDouble() : 0;
   attention.has_statistics = bool(op.getStatistics());
-  routine.Set(std::move(attention));
+  routine.Set(runtime::AttentionT(attention));
 }
 
 static void describeRoutine(library::AttentionGradientOp op, runtime::RoutineUnion &routine) {
   runtime::AttentionT attention = describeScores(op);
   attention.is_gradient = true;
-  routine.Set(std::move(attention));
+  routine.Set(runtime::AttentionT(attention));
 }
 
 static void describeRoutine(library::ConvolutionOp op, runtime::RoutineUnion &routine) {

@@ -164,7 +164,7 @@ std::optional<Polynomial> GradientReader::expand(const Element &element) {
     return expandSum(x);
   auto read = [&](unsigned number) { return expand(x.in(op->getOperand(number))); };
   // Where a mask of the scores gives 0, the numerator is 0 as well.
-  for (auto [predicate, keeps] :
+  for (const auto &[predicate, keeps] :
        isa<hlo::SelectOp>(op) ? form.scores.selects : decltype(Scores::selects)())
     if (space.trace(x.in(op->getOperand(0))) == predicate &&
         space.getNumber(x.in(op->getOperand(1 + keeps))) == 0)

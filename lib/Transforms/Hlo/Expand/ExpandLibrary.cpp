@@ -19,7 +19,6 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::hlo;
 using array::Array;
-using array::iota;
 using Arrays = SmallVector<Array>;
 
 namespace {

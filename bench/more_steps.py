@@ -1,4 +1,4 @@
-"""Further whole steps, on which nothing is tuned. For time_steps.py, like steps.py."""
+"""Further whole steps, to show how well the gains carry over. For time_steps.py, like steps.py."""
 
 from typing import Any
 

@@ -1,5 +1,6 @@
 hlogpu_tablegen(Conversion/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuConversion")
 add_subdirectory(StableHloToHlo)
+add_subdirectory(UpstreamToHlo)
 add_subdirectory(HloToLinalg)
 add_subdirectory(LinalgToTile)
 add_subdirectory(TileToSCF)

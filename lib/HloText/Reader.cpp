@@ -463,15 +463,31 @@ static SmallVector<Type> inferTypes(OperationState &state, const Instruction &in
 }
 
 Operation *Reader::create(OperationState &state, const Instruction &instruction, bool splitsTuple) {
+  bool hasOpenOperand = llvm::any_of(ValueRange(state.operands).getTypes(), hlo::isUnbounded);
+  if (hasOpenOperand)
+    requireType(instruction);
   if (!instruction.type)
     state.addTypes(inferTypes(state, instruction));
   else
     state.addTypes(splitsTuple ? splitType(instruction.type) : ArrayRef(instruction.type));
   Operation *op = scope->builder.create(state);
-  if (failed(op->getName().verifyInvariants(op)) ||
-      failed(op->getName().verifyRegionInvariants(op)))
+  if (!hlo::hasUnboundedTypes(op) && (failed(op->getName().verifyInvariants(op)) ||
+                                      failed(op->getName().verifyRegionInvariants(op))))
     throw ReadError{};
   return op;
+}
+
+/// An op on sizes without bounds is no hlo op yet. It waits for them under StableHLO's name.
+static void renameUnbounded(Operation *op) {
+  if (!isa<hlo::HloDialect>(op->getDialect()) || !hlo::hasUnboundedTypes(op))
+    return;
+  op->getContext()->getOrLoadDialect("stablehlo");
+  OperationState state(op->getLoc(), ("stablehlo." + op->getName().stripDialect()).str(),
+                       op->getOperands(), op->getResultTypes(), hlo::getAllAttributes(op));
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  op->replaceAllUsesWith(OpBuilder(op).create(state));
+  op->erase();
 }
 
 /// The header has the last word on the layouts of the parameters and the result.
@@ -523,6 +539,7 @@ static void readModule(Scanner scanner, Locations &locations, ModuleOp module) {
                   "origin_recovery_table replica_count");
   if (DictionaryAttr kept = takeTextAttributes(attributes, module.getContext()))
     module->setAttr(hlo::kTextAttrs, kept);
+  module.walk(renameUnbounded);
 }
 
 OwningOpRef<ModuleOp> hlogpu::readHloText(const llvm::SourceMgr &sources, MLIRContext &context) {

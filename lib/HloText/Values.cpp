@@ -147,11 +147,9 @@ Type text::readShape(Scanner &scanner, MLIRContext *context, unsigned depth) {
   hlo::Shape shape;
   scanner.readUntil("]", [&] {
     StringRef dim = scanner.rest();
-    if (scanner.peek("?"))
-      fail(dim, "a dynamic dimension needs a bound, as in <=512");
-    bool dynamic = scanner.consume("<=");
-    shape.push_back({scanner.readInteger(), dynamic});
-    if (shape.back().size < 0)
+    bool isUnbounded = scanner.consume("?"), dynamic = isUnbounded || scanner.consume("<=");
+    shape.push_back({isUnbounded ? ShapedType::kDynamic : scanner.readInteger(), dynamic});
+    if (shape.back().size < 0 && !isUnbounded)
       fail(dim, "the size is " + Twine(shape.back().size) + ", expected at least 0");
     if (shape.size() > kMaxNesting)
       fail(dim, "more than " + Twine(kMaxNesting) + " dimensions");
@@ -162,7 +160,7 @@ Type text::readShape(Scanner &scanner, MLIRContext *context, unsigned depth) {
     layout = readLayout(scanner, shape.size(), details);
   Type type = hlo::getTensorType(shape, element->get(context), layout,
                                  details.empty() ? nullptr : StringAttr::get(context, details));
-  if (!hlo::isValueType(type))
+  if (!hlo::isValueType(type) && !hlo::isUnbounded(type))
     fail(place, "this shape has more than " + Twine(hlo::kMaxElements) + " elements");
   return type;
 }
@@ -178,7 +176,10 @@ std::string text::printShape(Type type) {
   out << getName(tensor.getElementType()) << '[';
   llvm::interleave(
       hlo::getShape(tensor), out,
-      [&](hlo::Dim dim) { out << (dim.dynamic ? "<=" : "") << dim.size; }, ",");
+      [&](hlo::Dim dim) {
+        dim.size < 0 ? out << "?" : out << (dim.dynamic ? "<=" : "") << dim.size;
+      },
+      ",");
   out << ']';
   auto encoding = cast_or_null<hlo::EncodingAttr>(tensor.getEncoding());
   StringAttr details = encoding ? encoding.getDetails() : nullptr;

@@ -26,4 +26,5 @@ hlogpu_library(HloGpuPipelines
   HloGpuSortTransforms
   HloGpuStableHloToHlo
   HloGpuTargetInfo
+  HloGpuUpstreamToHlo
 )

@@ -2,7 +2,6 @@
 
 #include "Picture.h"
 
-#include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Target/CodeGen.h"
@@ -75,7 +74,7 @@ FailureOr<std::string> emitHeader(ModuleOp program, const PipelineOptions &optio
 }
 
 FailureOr<std::string> emitHloText(ModuleOp program, const PipelineOptions &) {
-  if (failed(convertStableHloToHlo(program)) || failed(expandChloOps(program)))
+  if (failed(expandChloOps(program)))
     return failure();
   return printHloText(program);
 }
@@ -95,7 +94,7 @@ FailureOr<std::string> emitExecutable(ModuleOp program, const PipelineOptions &o
 }
 
 constexpr Stage kStages[] = {
-    {"hlo-text", "XLA's text format, before any pass of the pipeline", Level::Input, emitHloText},
+    {"hlo-text", "XLA's text format, before any optimisation", Level::Imported, emitHloText},
     {"hlo", "MLIR: simplified, in physical order", Level::Hlo},
     {"fused", "MLIR: one hlo.fusion per kernel", Level::Fused},
     {"linalg", "MLIR: linalg on tensors", Level::Linalg},

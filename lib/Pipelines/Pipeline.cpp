@@ -50,7 +50,8 @@ std::vector<Entry> listTilePasses(const PipelineOptions &options) {
 }
 
 /// A pass on `func.func` or `gpu.module` is nested as needed.
-std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
+std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
+                              bool isReference = false) {
   std::vector<Entry> list;
   auto add = [&](Level level, Need need, std::unique_ptr<Pass> pass) {
     list.push_back({level, need, std::move(pass)});
@@ -58,8 +59,11 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   using enum Level;
   Need call = options.libraries && vendor == Vendor::Nvidia ? Optional : Off;
 
+  add(Imported, Required, createConvertStableHloToHlo());
+  add(Imported, Required, createImportLinalg());
+  add(Imported, Required, createConvertUpstreamToHlo({options.shapes, isReference}));
+
   // To hlo.
-  add(Hlo, Required, createConvertStableHloToHlo());
   add(Hlo, Required, createHloInline());
   add(Hlo, Required, createHloRemoveTuples());
   add(Hlo, Required, createHloExpand());
@@ -107,7 +111,6 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor) {
   add(Fused, Optional, createHloFusion({options.target, options.maxUnroll, options.deterministic}));
 
   // To linalg.
-  add(Linalg, Required, createImportLinalg());
   add(Linalg, Required, createDecomposeLinalg());
   add(Linalg, Required, createConvertHloToLinalg());
   bool fuse = !llvm::is_contained(options.disablePasses, "all") &&
@@ -186,7 +189,11 @@ LogicalResult disablePasses(std::vector<Entry> &list, ArrayRef<std::string> name
 }
 
 void addPasses(OpPassManager &manager, std::vector<Entry> list, Level last) {
-  for (auto entry = list.begin(); entry != list.end() && entry->level <= last;) {
+  // These decide for each function whether they have anything to do.
+  auto entry = list.begin();
+  for (; entry->level == Level::Imported && last >= Level::Imported; ++entry)
+    manager.addPass(std::move(entry->pass));
+  while (entry != list.end() && entry->level <= last) {
     Level level = entry->level;
     OpPassManager passes(ModuleOp::getOperationName(), OpPassManager::Nesting::Implicit);
     for (; entry != list.end() && entry->level == level; ++entry)
@@ -197,8 +204,10 @@ void addPasses(OpPassManager &manager, std::vector<Entry> list, Level last) {
 
 } // namespace
 
-void hlogpu::buildUnfusedPipeline(OpPassManager &manager) {
-  std::vector<Entry> list = listPasses(PipelineOptions(), Vendor::Cpu);
+void hlogpu::buildUnfusedPipeline(OpPassManager &manager, StringRef shapes) {
+  PipelineOptions options;
+  options.shapes = shapes.str();
+  std::vector<Entry> list = listPasses(options, Vendor::Cpu, /*isReference=*/true);
   auto last = llvm::find_if(list, [](const Entry &entry) {
     return entry.pass->getArgument() == "convert-hlo-to-linalg";
   });

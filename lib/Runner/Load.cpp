@@ -183,7 +183,7 @@ std::optional<Reference> loadReference(ModuleOp program, const PipelineOptions &
     fail("the reference needs a program at the linalg level or above");
   auto addPasses = [&](OpPassManager &manager) {
     manager.addPass(createSelectFunction({options.function}));
-    buildUnfusedPipeline(manager);
+    buildUnfusedPipeline(manager, options.shapes);
   };
   if (failed(runPasses(program, addPasses)))
     return std::nullopt;

@@ -3,7 +3,7 @@ hlogpu_library(HloGpuSchedule
   Candidates/Rows.cpp Candidates/Scatters.cpp Candidates/Scheduler.cpp Candidates/Stencils.cpp
   Candidates/Tilings.cpp Candidates/Transpositions.cpp Cost/Parts.cpp Cost/Products.cpp
   Domains/FlatParts.cpp Domains/FlatRows.cpp Domains/MissingDomains.cpp Domains/Parts.cpp
-  Domains/Products.cpp Domains/ReducingParts.cpp Legality.cpp PlanRewriter.cpp Planner.cpp
+  Domains/Products.cpp Domains/ReducingParts.cpp GivenTiles.cpp Legality.cpp PlanRewriter.cpp Planner.cpp
   ProductKernels.cpp Rewrites/Batches.cpp Rewrites/OnlineSoftmax.cpp Rewrites/SplitReductions.cpp
   Rewrites/StagedStores.cpp Rewrites/Versions.cpp Search.cpp TileForm/Reader.cpp TileForm/Writer.cpp TunedSchedules.cpp
   LINKS HloGpuAnalysis HloGpuHloDialect HloGpuTileDialect)

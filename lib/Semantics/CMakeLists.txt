@@ -1,3 +1,4 @@
 hlogpu_library(HloGpuSemantics
-  Indexing.cpp Loop.cpp Lowering.cpp Order.cpp Reduction.cpp Scalar.cpp Shape.cpp TensorBuilder.cpp
+  Evaluate.cpp Indexing.cpp Loop.cpp Lowering.cpp Order.cpp Reduction.cpp Scalar.cpp Shape.cpp
+  TensorBuilder.cpp
   LINKS HloGpuHloDialect HloGpuKernelDialect)

@@ -49,11 +49,8 @@ static Lowering findLowering(Operation *op) {
 /// Whether `type` is a static row-major tensor of elements that machines compute with.
 static bool isPlainTensor(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  if (!tensor || !tensor.hasStaticShape() || tensor.getEncoding())
-    return false;
-  Type element = tensor.getElementType();
-  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
-         element.isInteger(1) || (element.isInteger() && element.getIntOrFloatBitWidth() >= 8);
+  return tensor && tensor.hasStaticShape() && !tensor.getEncoding() &&
+         hlo::isMachineType(tensor.getElementType());
 }
 
 bool hlogpu::hasPlainTypes(Operation *op) {

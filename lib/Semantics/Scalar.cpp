@@ -212,6 +212,14 @@ constexpr Rule maximum =
 constexpr Rule minimum =
     byKind<plain<arith::MinimumFOp>, plain<arith::MinSIOp>, plain<arith::MinUIOp>>;
 
+Value applyForeign(Call &c) {
+  auto op = cast<hlo::PointwiseOp>(c.op);
+  return c.b
+      .OpBuilder::create(c.b.getLoc(), op.getScalarOpAttr(), c.operands,
+                         lowerType(op.getType().getElementType()), op.getOptions().getValue())
+      ->getResult(0);
+}
+
 Value identity(Call &c) { return c.x; }
 Value zero(Call &c) { return c.number(0); }
 Value negateInteger(Call &c) { return c.b.make<arith::SubIOp>(c.number(0), c.x); }
@@ -397,6 +405,7 @@ Rule findRule(Operation *op) {
       row<PopulationCountOp>(plain<math::CtPopOp>),
       row<PowOp>(byKind<function<math::PowFOp>, powerInteger>),
       row<RealOp>(identity),
+      row<PointwiseOp>(applyForeign),
       row<ReducePrecisionOp>(reducePrecision),
       row<RemOp>(byKind<function<arith::RemFOp>, divideInteger<arith::RemSIOp>,
                         divideInteger<arith::RemUIOp>>),

@@ -10,9 +10,34 @@ def ConvertStableHloToHlo : Pass<"convert-stablehlo-to-hlo", "mlir::ModuleOp"> {
     Most ops in pretty form are hlo ops once they are parsed. This pass renames those in generic
     form, restates the few that have no hlo op of their name, such as `stablehlo.composite`, and
     drops Shardy's annotations. It reports the first op that has no counterpart, and leaves other
-    dialects alone.
+    dialects alone. An op with unknown sizes, or with a list of sizes as an operand, is left for
+    `convert-upstream-to-hlo`.
   }];
   let dependentDialects = ["hlogpu::hlo::HloDialect"];
+}
+
+def ConvertUpstreamToHlo : Pass<"convert-upstream-to-hlo", "mlir::ModuleOp"> {
+  let summary = "Says a program in upstream's dialects, or one with unknown sizes, by hlo ops";
+  let description = [{
+    This rebuilds each public function that has linalg ops, or StableHLO ops that wait for their
+    sizes. It reads `linalg` on tensors, `tensor`, `arith`, `math`, `complex`, `scf`, `affine.apply`,
+    `shape`, `cf.assert` and torch-mlir's `tm_tensor.scatter`. A loop nest is recognised as a product,
+    a convolution, a window or a reduction by what it computes, not by its name. The calls must
+    have been inlined by `hlogpu-import-linalg`.
+
+    `shapes` gives each parameter's sizes or bounds. All other sizes are evaluated at those bounds,
+    and `hlo-dynamic-bounds` then follows their values in a run.
+
+    An `scf.forall` over regular tiles becomes a fusion with the attribute `kernel.tiles`.
+
+    A function of static linalg that holds any other op stays as it is, and is compiled as linalg.
+    For one with unknown sizes, that op is an error.
+  }];
+  let options = [
+    Option<"shapes", "shapes", "std::string", "", "Sizes or bounds, such as <=64x48,48x16">,
+    Option<"onlyIfNeeded", "only-if-needed", "bool", "false",
+           "Leaves alone what can be compiled as linalg, so that a reference shares none of this">,
+  ];
 }
 
 def OutlinePieces : Pass<"hlogpu-outline-pieces", "mlir::ModuleOp"> {

@@ -8,13 +8,19 @@
 
 namespace hlogpu {
 
-/// Adds stand-ins for the dialects `stablehlo`, `chlo` and `sdy`, each unless `registry` has the
-/// real one. They define no ops. An op in pretty form is parsed as the hlo op of its name, and one
-/// in generic form stays an unknown op until `convertStableHloToHlo`.
+/// Adds stand-ins for the dialects `stablehlo`, `chlo`, `sdy` and torch-mlir's `tm_tensor`, each
+/// unless `registry` has the real one. They define no ops. An op in pretty form is parsed as the
+/// hlo op of its name, and one in generic form stays an unknown op until `convertStableHloToHlo`.
 void registerStableHloStandIns(mlir::DialectRegistry &registry);
 
 /// The work of the pass `convert-stablehlo-to-hlo`. The result is verified.
 mlir::LogicalResult convertStableHloToHlo(mlir::ModuleOp module);
+
+/// Replaces one op in generic form, whose types all have bounds. Nothing is verified.
+mlir::FailureOr<llvm::SmallVector<mlir::Value>> convertStableHloOp(mlir::Operation *op);
+
+/// Whether the op of this name, without its dialect, gives a result of its operands' common shape.
+bool broadcastsOperands(mlir::MLIRContext *context, llvm::StringRef name);
 
 /// The work of the pass `hlogpu-outline-pieces`. It needs the hlo dialect loaded, but no stand-ins.
 void outlinePieces(mlir::ModuleOp module, llvm::StringRef everything);

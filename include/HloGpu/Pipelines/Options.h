@@ -16,6 +16,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                              desc("sm_75 ... sm_121, gfx908 ... gfx1201, host, or a CPU triple")};
   Option<std::string> function{*this, "function",
                                desc("The function to compile, where there are several")};
+  Option<std::string> shapes{
+      *this, "shapes",
+      desc("Each parameter's sizes or bounds where the input has '?', as in <=64x48,48x16")};
   Option<bool> ftz{*this, "ftz", desc("Flush f32 subnormals to zero")};
   Option<unsigned> maxUnroll{*this, "max-unroll",
                              desc("The most elements per thread and step; 0 sets no limit")};

@@ -8,9 +8,10 @@
 
 namespace hlogpu {
 
-/// The forms of a program, from the top down. `Math` is `Gpu` with its math expanded: what the
+/// The forms of a program, from the top down. `Imported` has hlo ops in place of those of other
+/// dialects, but is otherwise as it was written. `Math` is `Gpu` with its math expanded: what the
 /// simulator runs.
-enum class Level : uint8_t { Input, Hlo, Fused, Linalg, Tile, Scf, Gpu, Math, Llvm };
+enum class Level : uint8_t { Input, Imported, Hlo, Fused, Linalg, Tile, Scf, Gpu, Math, Llvm };
 
 /// The spellings of the levels, for an option of that type.
 llvm::cl::ValuesClass getLevelNames();
@@ -27,7 +28,7 @@ mlir::LogicalResult buildPipeline(mlir::OpPassManager &manager, const PipelineOp
 
 /// Adds the passes that take a program to the linalg level as it is written: none that is optional,
 /// and no fusion. `buildReferencePipeline` goes on from there.
-void buildUnfusedPipeline(mlir::OpPassManager &manager);
+void buildUnfusedPipeline(mlir::OpPassManager &manager, llvm::StringRef shapes = "");
 
 /// Adds the passes that take fusions to the tile level, and from there to scf.
 void buildTilePipeline(mlir::OpPassManager &manager, const PipelineOptions &options);

@@ -20,6 +20,11 @@ mlir::ArrayAttr getSchedules(const KernelPlan &plan, mlir::MLIRContext *context)
 llvm::SmallVector<mlir::ArrayAttr> listCandidates(kernel::FusionOp fusion,
                                                   const PlanOptions &options);
 
+/// The best schedules under which each block computes one of the `tiles` of `kernel::kTilesAttr`;
+/// null if there are none. `usual` is the plan without that demand.
+mlir::ArrayAttr followTiles(kernel::FusionOp fusion, const KernelPlan &usual,
+                            llvm::ArrayRef<int64_t> tiles, const PlanOptions &options);
+
 /// Reports an error about the fusion or the kernel with this name, if there is one.
 mlir::LogicalResult reportRefusal(llvm::Error error, mlir::Location loc, llvm::StringRef name);
 

@@ -5,6 +5,7 @@
 #include "HloGpu/Conversion/Passes.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Dialect/Hlo/Precision.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -136,6 +137,8 @@ private:
     bool converted = true;
     if (auto fusion = dyn_cast<hlo::FusionOp>(op)) {
       lowered = kernel::FusionOp::create(b, loc, types, fusion.getName(), operands, nullptr);
+      if (Attribute tiles = fusion->getAttr(kernel::kTilesAttr))
+        lowered->setAttr(kernel::kTilesAttr, tiles);
       converted = succeeded(convertInto<kernel::YieldOp>(fusion.getBody(), lowered->getRegion(0)));
     } else if (auto loop = dyn_cast<hlo::WhileOp>(op)) {
       lowered = scf::WhileOp::create(b, loc, types, operands);

@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/Transforms/Passes.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -148,6 +149,7 @@ void hlogpu::buildReferencePipeline(OpPassManager &manager) {
   manager.addNestedPass<func::FuncOp>(createWidenReference());
   manager.addNestedPass<func::FuncOp>(createConvertKernelToLoops());
   manager.addPass(createBufferizeReference());
+  manager.addPass(createForallToForLoopPass());
   manager.addPass(createOutlineLinalg());
   manager.addPass(func::createDuplicateFunctionEliminationPass());
   manager.addPass(createConvertLinalgToLoopsPass());

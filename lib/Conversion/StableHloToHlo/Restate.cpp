@@ -5,7 +5,6 @@
 
 #include "HloGpu/Transforms/ArrayBuilder.h"
 
-#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/StringSwitch.h"
 
@@ -84,45 +83,6 @@ static Value restateConstantLike(const Call &call) {
   return hlo::ConstantOp::create(call.b, DenseElementsAttr::get(call.type, value));
 }
 
-static Value restateDynamicIota(const Call &call) {
-  auto dim = call.attributes.getAs<IntegerAttr>("iota_dimension");
-  return dim ? hlo::IotaOp::create(call.b, call.type, dim.getValue().getLimitedValue())
-             : call.fail("an iota_dimension");
-}
-
-static Value restateDynamicBroadcast(const Call &call) {
-  auto dims = call.attributes.getAs<DenseI64ArrayAttr>("broadcast_dimensions");
-  return dims ? broadcastTo(call, call.x[0], dims) : call.fail("broadcast_dimensions");
-}
-
-/// One number for each dimension of the result, if the operand is such a constant.
-static std::optional<SmallVector<int64_t>> getList(const Call &call, size_t operand) {
-  DenseIntElementsAttr list;
-  if (!matchPattern(Value(call.x[operand]), m_Constant(&list)) ||
-      list.getNumElements() != call.type.getRank())
-    return std::nullopt;
-  return llvm::map_to_vector(list, [](const APInt &x) { return x.sextOrTrunc(64).getSExtValue(); });
-}
-
-static Value restateDynamicPad(const Call &call) {
-  auto low = getList(call, 2), high = getList(call, 3), interior = getList(call, 4);
-  if (!low || !high || !interior)
-    return call.fail("constant amounts of padding");
-  return hlo::PadOp::create(call.b, call.type, call.x[0], call.x[1], *low, *high, *interior);
-}
-
-static Value restateDynamicSlice(const Call &call) {
-  auto starts = getList(call, 1), limits = getList(call, 2), strides = getList(call, 3);
-  if (starts && limits && strides)
-    return hlo::SliceOp::create(call.b, call.type, call.x[0], *starts, *limits, *strides);
-  if (!strides || llvm::any_of(*strides, [](int64_t stride) { return stride != 1; }) ||
-      call.x[1].getSizes() != ArrayRef(call.type.getRank()))
-    return call.fail("constant places, or strides of 1");
-  auto first = llvm::map_to_vector(llvm::seq(call.type.getRank()),
-                                   [&](int64_t dim) { return Value(call.x[1].at(0, dim)); });
-  return hlo::DynamicSliceOp::create(call.b, call.type, call.x[0], first, call.type.getShape());
-}
-
 /// `"bij,bjk->bik"`. Dimensions that only one operand has, and the result lacks, are summed first.
 static Value restateEinsum(const Call &call) {
   auto config = call.attributes.getAs<StringAttr>("einsum_config");
@@ -176,23 +136,26 @@ static std::optional<Rule> findRule(StringRef name) {
   return llvm::StringSwitch<std::optional<Rule>>(name)
       .Case("conj", Rule{1, restateConjugate})
       .Case("constant_like", Rule{1, restateConstantLike})
-      .Case("dynamic_broadcast_in_dim", Rule{2, restateDynamicBroadcast})
-      .Case("dynamic_iota", Rule{1, restateDynamicIota})
-      .Case("dynamic_pad", Rule{5, restateDynamicPad})
       .Case("einsum", Rule{2, restateEinsum})
       .Cases({"is_inf", "is_neg_inf", "is_pos_inf"}, Rule{1, restateInfinityTest})
-      .Case("real_dynamic_slice", Rule{4, restateDynamicSlice})
       .Default(std::nullopt);
 }
 
 bool hlogpu::isRestated(StringRef name) { return findRule(name).has_value(); }
+
+bool hlogpu::takesSizes(StringRef name) {
+  return llvm::is_contained({"dynamic_broadcast_in_dim", "dynamic_conv", "dynamic_gather",
+                             "dynamic_iota", "dynamic_pad", "dynamic_reshape",
+                             "real_dynamic_slice"},
+                            name);
+}
 
 static bool isStatic(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
   return tensor && tensor.hasStaticShape() && hlo::isValueType(type);
 }
 
-LogicalResult hlogpu::restate(Operation *op, DictionaryAttr attributes) {
+FailureOr<Value> hlogpu::restate(Operation *op, DictionaryAttr attributes) {
   Rule rule = findRule(op->getName().stripDialect()).value();
   if (op->getNumResults() != 1 ||
       (rule.operands >= 0 && int(op->getNumOperands()) != rule.operands))
@@ -213,19 +176,19 @@ LogicalResult hlogpu::restate(Operation *op, DictionaryAttr attributes) {
     return op->emitOpError() << "gives " << result.getType() << ", but its result is " << type;
   op->getResult(0).replaceAllUsesWith(result);
   op->erase();
-  return success();
+  return result;
 }
 
 /// A captured value becomes one more input, which is that value everywhere, as its initial value or
 /// its updates are. So whichever elements the combiner gets, it sees the value and hands it on.
-void hlogpu::passCapturedValues(Operation *op) {
+Operation *hlogpu::passCapturedValues(Operation *op) {
   bool isScatter = isa<hlo::ScatterOp>(op), isMap = isa<hlo::MapOp>(op),
        isSort = isa<hlo::SortOp>(op);
   bool isReduction = isa<hlo::ReduceOp, hlo::ReduceWindowOp>(op);
   size_t count = isMap ? op->getNumOperands() : op->getNumResults();
   if (!(isScatter || isMap || isSort || isReduction) || op->getNumRegions() != 1 ||
       !op->getRegion(0).hasOneBlock())
-    return;
+    return op;
   llvm::SetVector<Value> captured;
   getUsedValuesDefinedAbove(op->getRegions(), captured);
   auto isScalar = [](Value x) {
@@ -238,7 +201,7 @@ void hlogpu::passCapturedValues(Operation *op) {
       body.getNumArguments() != (isMap ? count : 2 * count) ||
       !llvm::all_of(op->getOperandTypes(), isStatic) ||
       !llvm::all_of(op->getResultTypes(), isStatic))
-    return;
+    return op;
 
   array::Builder b(op->getLoc(), op);
   SmallVector<Value> operands(op->getOperands());
@@ -265,4 +228,5 @@ void hlogpu::passCapturedValues(Operation *op) {
   Operation *wider = b.create(state);
   op->replaceAllUsesWith(wider->getResults().take_front(op->getNumResults()));
   op->erase();
+  return wider;
 }

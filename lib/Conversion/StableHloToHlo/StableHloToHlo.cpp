@@ -81,13 +81,21 @@ bool hlogpu::hasHloForm(Operation *op) {
           (state.name.isRegistered() || isRestated(name) || translate(name, state)));
 }
 
-static LogicalResult convert(Operation *op) {
+bool hlogpu::broadcastsOperands(MLIRContext *context, StringRef name) {
+  return name == "square" || (isRestated(name) && name != "einsum") ||
+         OperationName(("hlo." + name).str(), context).hasTrait<hlo::Elementwise>();
+}
+
+/// Whether the op has to wait until the sizes of the parameters are known.
+static bool needsSizes(Operation *op) {
+  StringRef name = op->getName().stripDialect();
+  return name != "composite" && (takesSizes(name) || hlo::hasUnboundedTypes(op));
+}
+
+FailureOr<SmallVector<Value>> hlogpu::convertStableHloOp(Operation *op) {
   StringRef name = op->getName().stripDialect();
   OperationState state(op->getLoc(), ("hlo." + name).str(), op->getOperands(), op->getResultTypes(),
-                       op->getAttrs());
-  if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
-    for (NamedAttribute property : properties)
-      state.attributes.set(property.getName(), property.getValue());
+                       hlo::getAllAttributes(op));
   // CHLO's scan counts its results too, which here follows from its operands.
   state.attributes.erase("resultSegmentSizes");
   if (!state.name.isRegistered() && !isRestated(name) && !translate(name, state))
@@ -104,8 +112,12 @@ static LogicalResult convert(Operation *op) {
 
   // Creating the op would silently drop an attribute of the wrong kind; this call reports it.
   DictionaryAttr attributes = state.attributes.getDictionary(op->getContext());
-  if (isRestated(name))
-    return restate(op, attributes);
+  if (isRestated(name)) {
+    FailureOr<Value> result = restate(op, attributes);
+    if (failed(result))
+      return failure();
+    return SmallVector<Value>{*result};
+  }
   for (Region &region : op->getRegions())
     state.addRegion()->takeBody(region);
   Operation *converted = OpBuilder(op).create(state);
@@ -117,8 +129,8 @@ static LogicalResult convert(Operation *op) {
       failed(converted->setPropertiesFromAttribute(attributes,
                                                    [&] { return converted->emitOpError(); })))
     return failure();
-  passCapturedValues(converted);
-  return success();
+  size_t count = converted->getNumResults();
+  return SmallVector<Value>(passCapturedValues(converted)->getResults().take_front(count));
 }
 
 /// The exact answer is one of those that `ApproxTopK` may give: the start of a sort. Its operands
@@ -236,9 +248,9 @@ LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
     if (op->getName().getStringRef() == "sdy.mesh" && op->use_empty()) {
       op->erase();
-    } else if (isStableHlo(op)) {
+    } else if (isStableHlo(op) && !needsSizes(op)) {
       isChanged = true;
-      return convert(op);
+      return LogicalResult(convertStableHloOp(op));
     }
     return success();
   });

@@ -24,8 +24,24 @@ static ParseResult parseAs(StringRef name, OpAsmParser &parser, OperationState &
 
 static std::string getHloName(StringRef name) { return ("hlo." + name.split('.').second).str(); }
 
+/// An op on sizes without bounds is no hlo op yet, so it keeps its name and gets the generic form.
 static ParseResult parseSameName(OpAsmParser &parser, OperationState &state) {
-  return parseAs(getHloName(state.name.getStringRef()), parser, state);
+  OperationName name = state.name;
+  if (parseAs(getHloName(name.getStringRef()), parser, state))
+    return failure();
+  if (llvm::none_of(state.types, hlo::isUnbounded) &&
+      llvm::none_of(ValueRange(state.operands).getTypes(), hlo::isUnbounded))
+    return success();
+  OwningOpRef<Operation *> parsed = Operation::create(state);
+  // Nothing else takes the properties out of a state.
+  std::destroy_at(&state);
+  std::construct_at(&state, parsed.get()->getLoc(), name);
+  state.addOperands(parsed.get()->getOperands());
+  state.addTypes(parsed.get()->getResultTypes());
+  state.attributes = hlo::getAllAttributes(parsed.get());
+  for (Region &region : parsed.get()->getRegions())
+    state.addRegion()->takeBody(region);
+  return success();
 }
 
 /// Whether `text`, which ends in a zero byte, starts like `dense<"0x0100"> : tensor<2xi1>`.
@@ -199,6 +215,28 @@ static ParseResult parseSharded(OpAsmParser &parser, OperationState &state) {
                  parser.resolveOperand(operand, state.types[0], state.operands));
 }
 
+/// `%a, %b : type, type`
+static ParseResult parseTypedOperands(OpAsmParser &parser, OperationState &state) {
+  Operands operands;
+  SmallVector<Type> types;
+  return failure(parser.parseOperandList(operands) || parser.parseColonTypeList(types) ||
+                 parser.resolveOperands(operands, types, parser.getNameLoc(), state.operands));
+}
+
+/// `{...} unique_indices(false) ins(...) outs(...) {...} -> type`
+static ParseResult parseTorchScatter(OpAsmParser &parser, OperationState &state) {
+  StringRef isUnique;
+  auto parseGroup = [&](StringRef name) {
+    return parser.parseKeyword(name) || parser.parseLParen() || parseTypedOperands(parser, state) ||
+           parser.parseRParen();
+  };
+  return failure(parser.parseOptionalAttrDict(state.attributes) ||
+                 parser.parseKeyword("unique_indices") || parser.parseLParen() ||
+                 parser.parseKeyword(&isUnique) || parser.parseRParen() || parseGroup("ins") ||
+                 parseGroup("outs") || parser.parseRegion(*state.addRegion()) ||
+                 parser.parseArrowTypeList(state.types));
+}
+
 /// The rest of `bounds<4, ?>` or of `type_extensions<bounds = [4, ?]>`.
 static Attribute parseBounds(AsmParser &parser, bool isLongForm) {
   SmallVector<int64_t> bounds;
@@ -251,17 +289,23 @@ namespace {
 class StandIn : public Dialect {
 public:
   std::optional<ParseOpHook> getParseOperationHook(StringRef name) const override {
-    Parse parse = llvm::StringSwitch<Parse>(name)
-                      .Case("chlo.square", parseSquare)
-                      .Case("sdy.mesh", parseMesh)
-                      .Cases({"sdy.reshard", "sdy.sharding_constraint"}, parseSharded)
-                      .Case("stablehlo.broadcast", parseBroadcast)
-                      .Case("stablehlo.composite", parseComposite)
-                      .Cases({"stablehlo.constant", "chlo.constant"}, parseConstant)
-                      .Case("stablehlo.create_token", parseCreateToken)
-                      .Case("stablehlo.dot", parseDot)
-                      .Default(isRestated(name.split('.').second) ? parseRestated : nullptr);
-    if (!parse && RegisteredOperationName::lookup(getHloName(name), getContext()))
+    Parse parse =
+        llvm::StringSwitch<Parse>(name)
+            .Case("chlo.square", parseSquare)
+            .Case("sdy.mesh", parseMesh)
+            .Cases({"sdy.reshard", "sdy.sharding_constraint"}, parseSharded)
+            .Case("stablehlo.broadcast", parseBroadcast)
+            .Case("stablehlo.composite", parseComposite)
+            .Cases({"stablehlo.constant", "chlo.constant"}, parseConstant)
+            .Case("stablehlo.create_token", parseCreateToken)
+            .Case("stablehlo.dot", parseDot)
+            .Case("tm_tensor.scatter", parseTorchScatter)
+            .Case("tm_tensor.yield", parseTypedOperands)
+            .Default(isRestated(name.split('.').second) || takesSizes(name.split('.').second)
+                         ? parseRestated
+                         : nullptr);
+    if (!parse && getNamespace() != "tm_tensor" &&
+        RegisteredOperationName::lookup(getHloName(name), getContext()))
       parse = parseSameName;
     // The hook does not own what it calls, so that must be the function, not this pointer to it.
     return parse ? std::optional<ParseOpHook>(*parse) : std::nullopt;
@@ -295,7 +339,7 @@ private:
   Dialect *hloDialect;
 };
 
-constexpr std::array<StringLiteral, 3> kNames = {"stablehlo", "chlo", "sdy"};
+constexpr std::array<StringLiteral, 4> kNames = {"stablehlo", "chlo", "sdy", "tm_tensor"};
 
 /// MLIR tells dialects apart by their C++ types.
 template <size_t Index>
@@ -317,4 +361,5 @@ void hlogpu::registerStableHloStandIns(DialectRegistry &registry) {
   NamedStandIn<0>::addTo(registry);
   NamedStandIn<1>::addTo(registry);
   NamedStandIn<2>::addTo(registry);
+  NamedStandIn<3>::addTo(registry);
 }

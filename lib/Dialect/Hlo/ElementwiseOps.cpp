@@ -57,6 +57,14 @@ static LogicalResult verifyConversion(Operation *op) {
                  check.yieldsEach(shape, op->getResults().getTypes()));
 }
 
+LogicalResult PointwiseOp::verify() {
+  getContext()->getOrLoadDialect(getScalarOp().split('.').first);
+  OperationName name(getScalarOp(), getContext());
+  if (!name.hasTrait<OpTrait::Scalarizable>())
+    return emitOpError() << "expected the name of an element-wise op, found " << getScalarOpAttr();
+  return verifyConversion(*this);
+}
+
 LogicalResult ConvertOp::verify() { return verifyConversion(*this); }
 
 LogicalResult StochasticConvertOp::verify() {

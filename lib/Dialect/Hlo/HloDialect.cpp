@@ -66,3 +66,16 @@ bool hlogpu::hlo::isHloFunction(Operation *function) {
          (llvm::all_of(body.front(), llvm::IsaPred<func::CallOp, func::ReturnOp>) &&
           llvm::all_of(body.getArgumentTypes(), isValueType));
 }
+
+NamedAttrList hlogpu::hlo::getAllAttributes(Operation *op) {
+  NamedAttrList all(op->getDiscardableAttrDictionary());
+  if (auto properties = dyn_cast_or_null<DictionaryAttr>(op->getPropertiesAsAttribute()))
+    for (NamedAttribute property : properties)
+      all.set(property.getName(), property.getValue());
+  return all;
+}
+
+bool hlogpu::hlo::hasUnboundedTypes(Operation *op) {
+  return llvm::any_of(op->getOperandTypes(), isUnbounded) ||
+         llvm::any_of(op->getResultTypes(), isUnbounded);
+}

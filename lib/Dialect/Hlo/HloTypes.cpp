@@ -46,7 +46,7 @@ static std::string describeMisfit(EncodingAttr encoding, ArrayRef<int64_t> shape
   if (!bounds.empty() && bounds.size() != shape.size())
     return llvm::formatv("the number of bounds is {0}, expected {1}", bounds.size(), shape.size());
   for (auto [dim, bound] : llvm::enumerate(bounds))
-    if (ShapedType::isDynamic(shape[dim]) ? bound < 0 : ShapedType::isStatic(bound))
+    if (ShapedType::isStatic(bound) && (ShapedType::isStatic(shape[dim]) || bound < 0))
       return llvm::formatv("dimension {0} needs a bound if it is dynamic, else '?'", dim);
   return "";
 }
@@ -95,6 +95,19 @@ bool hlo::isValueType(Type type) {
   return isa<TokenType>(type) || isTensorOf(type, ~0U);
 }
 
+bool hlo::isUnbounded(Type type) {
+  if (auto tuple = dyn_cast<TupleType>(type))
+    return llvm::any_of(tuple.getTypes(), isUnbounded);
+  auto tensor = dyn_cast<TensorType>(type);
+  return tensor && !tensor.hasStaticShape() &&
+         (!tensor.hasRank() || llvm::any_of(getBoundedSizes(tensor), ShapedType::isDynamic));
+}
+
+bool hlo::isMachineType(Type element) {
+  return isa<Float16Type, BFloat16Type, Float32Type, Float64Type>(element) ||
+         element.isInteger(1) || (element.isInteger() && element.getIntOrFloatBitWidth() >= 8);
+}
+
 SmallVector<int64_t> hlo::getBoundedSizes(Type tensor) {
   SmallVector<int64_t> sizes(cast<RankedTensorType>(tensor).getShape());
   if (EncodingAttr encoding = getEncoding(tensor))
@@ -125,7 +138,7 @@ RankedTensorType hlo::getTensorType(ArrayRef<Dim> shape, Type element, ArrayRef<
     sizes.push_back(dim.dynamic ? ShapedType::kDynamic : dim.size);
     bounds.push_back(dim.dynamic ? dim.size : ShapedType::kDynamic);
   }
-  if (ShapedType::isStaticShape(sizes))
+  if (llvm::all_of(bounds, ShapedType::isDynamic))
     bounds.clear();
   if (llvm::is_sorted(layout, std::greater<>()))
     layout = {};

@@ -99,7 +99,8 @@ ParseResult ReduceOp::parse(OpAsmParser &parser, OperationState &state) {
     // Whatever its prefix, StableHLO's too, the name means an op of this dialect.
     std::string name = ("hlo." + combiner.split('.').second).str();
     auto info = RegisteredOperationName::lookup(name, parser.getContext());
-    if (!info || !info->hasTrait<Elementwise>() || !isTensorOf(type.getInput(0), ~0U))
+    if (!info || !info->hasTrait<Elementwise>() || !isa<TensorType>(type.getInput(0)) ||
+        !isTensorOf(getScalarType(type.getInput(0)), ~0U))
       return parser.emitError(loc) << "cannot apply '" << combiner << "' to " << type.getInput(0);
     buildCombiner(body, state.location, name, type.getInput(0));
     return success();

@@ -1,5 +1,6 @@
 #include "Outline.h"
 
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
@@ -47,8 +48,9 @@ static bool shouldSplit(kernel::FusionOp fusion, const PlanOptions &options) {
   if (fusion.getSchedules())
     return false;
   std::optional<KernelPlan> plan = llvm::expectedToOptional(planKernel(fusion, options));
-  if (!plan || plan->microseconds < std::max(kSlowLaunches * options.target.launchMicroseconds,
-                                             kSlowdown * boundMicroseconds(*plan, options.target)))
+  if (!plan || fusion->hasAttr(kernel::kTilesAttr) ||
+      plan->microseconds < std::max(kSlowLaunches * options.target.launchMicroseconds,
+                                    kSlowdown * boundMicroseconds(*plan, options.target)))
     return !plan;
   Identity view;
   double apart = 0;
@@ -125,8 +127,13 @@ struct HlogpuFormKernels : TargetPass<hlogpu::impl::HlogpuFormKernelsBase<Hlogpu
         dissolves[i] = (fuse && touchesLoose(fusions[i])) || shouldSplit(fusions[i], options);
       });
       for (auto [fusion, isDissolved] : llvm::zip_equal(fusions, dissolves))
-        if (isDissolved)
+        if (isDissolved) {
+          if (fusion->hasAttr(kernel::kTilesAttr))
+            emitWarning(
+                fusion.getLoc(),
+                "the tiling is not followed, since the work on a tile cannot be one kernel");
           kernel::inlineFusion(fusion);
+        }
       llvm::for_each(llvm::to_vector(block->getOps<tensor::ConcatOp>()), nestLongConcat);
       Identity view;
       if (llvm::none_of(llvm::make_pointer_range(*block), isStage))

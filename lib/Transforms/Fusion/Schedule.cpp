@@ -1,4 +1,5 @@
 #include "HloGpu/Analysis/ProductPlan.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Schedule/TunedSchedules.h"
 #include "HloGpu/Target/TargetPass.h"
@@ -64,6 +65,14 @@ struct HlogpuSchedule : TargetPass<hlogpu::impl::HlogpuScheduleBase<HlogpuSchedu
         applyTuned(fusion, *tuned, planOptions);
     auto schedule = [&](kernel::FusionOp fusion) -> LogicalResult {
       llvm::Expected<KernelPlan> plan = planKernel(fusion, planOptions);
+      auto tiles = dyn_cast_or_null<DenseI64ArrayAttr>(fusion->removeAttr(kernel::kTilesAttr));
+      if (plan && tiles && !fusion.getSchedules() && info.isGpu()) {
+        fusion.setSchedulesAttr(followTiles(fusion, *plan, tiles, planOptions));
+        if (!fusion.getSchedules())
+          emitWarning(fusion.getLoc(),
+                      "the tiling is not followed, since no schedule gives each block one tile");
+        plan = planKernel(fusion, planOptions);
+      }
       if (!plan)
         return reportRefusal(plan.takeError(), fusion.getLoc(), fusion.getName());
       fusion.setSchedulesAttr(getSchedules(*plan, &getContext()));

@@ -1,3 +1,4 @@
 hlogpu_tablegen(Transforms/Import/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuImport")
-hlogpu_library(HloGpuImport Buffers.cpp DecomposeLinalg.cpp ImportLinalg.cpp SelectFunction.cpp
-  LINKS HloGpuHloDialect)
+hlogpu_library(HloGpuImport
+  BatchTiles.cpp Buffers.cpp DecomposeLinalg.cpp ImportLinalg.cpp Programs.cpp SelectFunction.cpp
+  LINKS HloGpuHloDialect HloGpuHloTransforms)

@@ -1,10 +1,12 @@
 #include "Buffers.h"
 
+#include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Transforms/Import/Passes.h"
+#include "HloGpu/Transforms/Import/Programs.h"
+#include "HloGpu/Transforms/Inline.h"
 
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "mlir/IR/IRMapping.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_IMPORTLINALG
@@ -12,58 +14,21 @@ namespace hlogpu {
 } // namespace hlogpu
 
 using namespace mlir;
+using namespace hlogpu;
 
 namespace {
 
-class Inliner {
-public:
-  explicit Inliner(ModuleOp module) : symbols(module) {}
-
-  /// Inlines into a function, after its callees. Returns whether it then holds linalg ops. A call
-  /// of a function that is still being visited is recursive, and stays.
-  bool visit(func::FuncOp function) {
-    if (auto [known, isNew] = holdsLinalg.try_emplace(function); !isNew)
-      return known->second.value_or(false);
-    function.walk([&](func::CallOp call) {
-      auto callee = symbols.lookup<func::FuncOp>(call.getCallee());
-      bool isWanted = callee && (visit(callee) || call->getParentOfType<linalg::LinalgOp>());
-      if (isWanted && holdsLinalg[callee] && callee.getBody().hasOneBlock() && ops < kMaxOps)
-        replace(call, callee);
+/// A program, and the functions that it calls, directly or not.
+llvm::SetVector<func::FuncOp> collectCallees(func::FuncOp program, const Functions &functions) {
+  llvm::SetVector<func::FuncOp> all;
+  all.insert(program);
+  for (size_t next = 0; next < all.size(); ++next)
+    func::FuncOp(all[next]).walk([&](func::CallOp call) {
+      if (func::FuncOp callee = functions.lookup(call.getCalleeAttr().getAttr()))
+        all.insert(callee);
     });
-    auto isLinalg = [](Operation *op) -> WalkResult {
-      return failure(isa_and_nonnull<linalg::LinalgDialect>(op->getDialect()));
-    };
-    return *(holdsLinalg[function] = function.walk(isLinalg).wasInterrupted());
-  }
-
-  void eraseUnused() {
-    for (func::FuncOp callee : llvm::reverse(inlined))
-      if (callee.isPrivate() && callee.getSymName() != "main" &&
-          callee.symbolKnownUseEmpty(symbols.getOp()))
-        callee.erase();
-  }
-
-private:
-  /// Calls can double the program at each level.
-  static constexpr size_t kMaxOps = 4'000'000;
-
-  void replace(func::CallOp call, func::FuncOp callee) {
-    OpBuilder b(call);
-    IRMapping mapping;
-    mapping.map(callee.getArguments(), call.getOperands());
-    for (Operation &op : callee.front().without_terminator())
-      b.clone(op, mapping)->walk([&](Operation *) { ++ops; });
-    call.replaceAllUsesWith(llvm::map_to_vector(callee.front().back().getOperands(),
-                                                [&](Value x) { return mapping.lookup(x); }));
-    call.erase();
-    inlined.insert(callee);
-  }
-
-  SymbolTable symbols;
-  DenseMap<Operation *, std::optional<bool>> holdsLinalg;
-  llvm::SetVector<func::FuncOp> inlined;
-  size_t ops = 0;
-};
+  return all;
+}
 
 void wrapScalars(func::FuncOp function) {
   Block &body = function.front();
@@ -87,18 +52,54 @@ void wrapScalars(func::FuncOp function) {
   function.setType(b.getFunctionType(body.getArgumentTypes(), body.back().getOperandTypes()));
 }
 
+/// Erases the private functions among `candidates` that nothing else leads to.
+void eraseUnused(ModuleOp module, ArrayRef<func::FuncOp> candidates) {
+  llvm::SetVector<Operation *> used(llvm::from_range, llvm::make_pointer_range(module.getOps()));
+  DenseSet<Operation *> unsure;
+  for (func::FuncOp function : candidates)
+    if (function.isPrivate() && function.getSymName() != "main")
+      unsure.insert(function);
+  if (unsure.empty())
+    return;
+  used.set_subtract(unsure);
+  SymbolTable symbols(module);
+  for (size_t next = 0; next < used.size(); ++next)
+    used[next]->walk([&](Operation *op) {
+      hlo::getAllAttributes(op)
+          .getDictionary(module.getContext())
+          .walk([&](FlatSymbolRefAttr name) {
+            if (Operation *named = symbols.lookup(name.getAttr()))
+              used.insert(named);
+          });
+    });
+  for (Operation *function : unsure)
+    if (!used.contains(function))
+      function->erase();
+}
+
 struct ImportLinalg : hlogpu::impl::ImportLinalgBase<ImportLinalg> {
   void runOnOperation() override {
-    Inliner inliner(getOperation());
-    auto programs =
-        llvm::filter_to_vector(getOperation().getOps<func::FuncOp>(), [&](func::FuncOp f) {
-          return (f.isPublic() || f.getSymName() == "main") && inliner.visit(f);
-        });
-    inliner.eraseUnused();
-    for (func::FuncOp function : programs) {
-      if (!function.getBody().hasOneBlock() || !function.symbolKnownUseEmpty(getOperation()))
+    Functions functions;
+    for (auto function : getOperation().getOps<func::FuncOp>())
+      if (function.getBody().hasOneBlock())
+        functions[function.getNameAttr()] = function;
+    SmallVector<func::FuncOp> programs;
+    llvm::SetVector<func::FuncOp> inlined;
+    for (func::FuncOp program : findPrograms(getOperation())) {
+      llvm::SetVector<func::FuncOp> all = collectCallees(program, functions);
+      Origin origin = *llvm::max_element(llvm::map_to_vector(all, getOrigin));
+      if (origin == Origin::Plain || origin == Origin::Lowered)
         continue;
-      hlogpu::replaceBuffers(function);
+      if (failed(inlineCalls(program, functions)))
+        return signalPassFailure();
+      programs.push_back(program);
+      inlined.insert_range(all);
+    }
+    eraseUnused(getOperation(), inlined.takeVector());
+    for (func::FuncOp function : programs) {
+      if (!function.symbolKnownUseEmpty(getOperation()))
+        continue;
+      replaceBuffers(function);
       auto isTensor = llvm::IsaPred<TensorType>;
       if (llvm::any_of(function.getArgumentTypes(), isTensor) ||
           llvm::any_of(function.getResultTypes(), isTensor))

@@ -200,6 +200,22 @@ def Hlo_StochasticConvertOp : Hlo_Op<"stochastic_convert", [Pure, Hlo_Elementwis
   let hasVerifier = 1;
 }
 
+def Hlo_PointwiseOp : Hlo_Op<"pointwise", [Pure, Hlo_Elementwise]> {
+  let summary = "Applies a scalar op of another dialect at every index";
+  let description = [{
+    This carries an op that has no hlo op of its own from linalg into the kernels. The scalar op
+    must be pure, and have upstream's `ElementwiseMappable` traits.
+
+    ```mlir
+    %y = hlo.pointwise "math.log10"(%x) with {} : (tensor<4xf32>) -> tensor<4xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$scalar_op, Variadic<Hlo_Tensor>:$inputs, DictionaryAttr:$options);
+  let results = (outs Hlo_Tensor:$result);
+  let assemblyFormat = Hlo_Format<"$scalar_op `(` $inputs `)` `with` $options">.text;
+  let hasVerifier = 1;
+}
+
 def Hlo_ReducePrecisionOp : Hlo_MathOp<"reduce_precision",
     "Rounds to a narrower float format and back", "getSameType"> {
   let arguments = (ins Hlo_FloatTensor:$operand,

@@ -57,6 +57,16 @@ constexpr llvm::StringLiteral kTripCountAttr = "hlogpu.trip_count";
 /// On the entry's arguments and results once they are in physical order: the type as written.
 constexpr llvm::StringLiteral kLogicalAttr = "hlogpu.logical";
 
+/// The custom call that fails the run unless its first operand is true, and its message.
+constexpr llvm::StringLiteral kAssertionTarget = "shape_assertion",
+                              kAssertionMessageAttr = "error_message";
+
+/// The attributes of an op along with its properties, also of an op that is not registered.
+mlir::NamedAttrList getAllAttributes(mlir::Operation *op);
+
+/// Whether an operand or a result `isUnbounded`.
+bool hasUnboundedTypes(mlir::Operation *op);
+
 /// Whether the passes on hlo work on `function`: it is one block that holds hlo ops, or that only
 /// hands tensors on. Other functions belong to other compilers.
 bool isHloFunction(mlir::Operation *function);

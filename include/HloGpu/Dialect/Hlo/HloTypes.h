@@ -40,6 +40,12 @@ bool isTensorOf(mlir::Type type, unsigned kinds);
 /// Whether `type` is such a tensor, a token, or a tuple of these.
 bool isValueType(mlir::Type type);
 
+/// Whether `type` is or holds a tensor with an unknown rank, or with a size that has no bound.
+bool isUnbounded(mlir::Type type);
+
+/// Whether machines compute with such elements, so that no pass emulates them.
+bool isMachineType(mlir::Type element);
+
 /// One dimension. Where it is dynamic, `size` is its bound.
 struct Dim {
   int64_t size = 0;

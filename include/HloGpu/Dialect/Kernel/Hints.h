@@ -9,6 +9,10 @@ namespace hlogpu::kernel {
 /// assembler takes the registers that this leaves, and no more.
 constexpr llvm::StringLiteral kResidentBlocksAttr = "kernel.resident_blocks";
 
+/// On a fusion: each block is to compute one tile of the results. For each dimension of the first
+/// result, it lists the number of tiles and then their size.
+constexpr llvm::StringLiteral kTilesAttr = "kernel.tiles";
+
 } // namespace hlogpu::kernel
 
 #endif // HLOGPU_DIALECT_KERNEL_HINTS_H

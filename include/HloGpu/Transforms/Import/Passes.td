@@ -15,8 +15,8 @@ def SelectFunction : Pass<"hlogpu-select-function", "mlir::ModuleOp"> {
 def ImportLinalg : Pass<"hlogpu-import-linalg", "mlir::ModuleOp"> {
   let summary = "Makes one function on tensors of a program in linalg";
   let description = [{
-    Inlines the calls of functions that hold linalg ops, and those in a linalg op's body. Then a
-    scalar parameter or result of a public function with linalg ops becomes a tensor of rank 0.
+    Inlines all calls of a public function that leads to linalg ops or to unknown sizes, also the
+    calls in a linalg op's body. Then its scalar parameters and results become tensors of rank 0.
 
     A function on static memrefs becomes one on tensors, if it only allocates, copies, reshapes,
     slices and loads besides its linalg ops. Each parameter that it writes is returned after its
@@ -29,11 +29,10 @@ def ImportLinalg : Pass<"hlogpu-import-linalg", "mlir::ModuleOp"> {
 def DecomposeLinalg : Pass<"hlogpu-decompose-linalg", "mlir::func::FuncOp"> {
   let summary = "Rewrites the ops that accompany plain linalg into those that a kernel can hold";
   let description = [{
-    `linalg.softmax`, `arith` and `math` ops on tensors, the `tensor` ops that make one of scalars,
-    and slices at computed places become `linalg.generic`. `tensor.pad` and other insertions become
-    concatenations, and `linalg.pack` and `linalg.unpack` reshapes and transpositions. Scalars that
-    are computed between linalg ops move into the bodies that use them. A function without linalg
-    on tensors is left alone.
+    This serves the linalg that does not become hlo. `linalg.softmax` and other ops with linalg's
+    `AggregatedOpInterface`, and `arith` and `math` ops on tensors, become `linalg.generic`.
+    `tensor.pad` and other insertions become concatenations, and `linalg.pack` and `linalg.unpack`
+    reshapes and transpositions. A function without linalg on tensors is left alone.
   }];
   let dependentDialects = ["mlir::arith::ArithDialect", "mlir::linalg::LinalgDialect",
                            "mlir::math::MathDialect", "mlir::tensor::TensorDialect"];

@@ -16,9 +16,12 @@ namespace hlogpu::bounds {
 /// The product of the sizes of `dims`, as a `tensor<i64>`.
 static Array countElements(const Padded &x, Ints dims) {
   Builder &b = x.data.getBuilder();
-  Array count = array::full(b, {}, b.getI64Type(), 1);
+  int64_t full = 1;
   for (int64_t dim : dims)
-    count = count * x.getSize(dim, b.getI64Type());
+    full *= x.sizes[dim] ? 1 : x.getBound(dim);
+  Array count = array::full(b, {}, b.getI64Type(), 0).likeBits(full);
+  for (int64_t dim : dims)
+    count = x.sizes[dim] ? count * x.getSize(dim, b.getI64Type()) : count;
   return count;
 }
 
@@ -34,9 +37,22 @@ Sizes Rules::readSizes(Type type, ArrayRef<Padded> given) {
   return sizes;
 }
 
+/// Each bounded dimension's size and bound, and the product of the bounds before it. Shapes that
+/// agree in these have their live elements in the same places.
+static auto listBounded(Ints bounds, const Sizes &sizes) {
+  SmallVector<std::tuple<Value, int64_t, int64_t>> list;
+  for (auto [dim, size] : llvm::enumerate(sizes))
+    if (size)
+      list.emplace_back(size, bounds[dim], llvm::product_of(bounds.take_front(dim), int64_t{1}));
+  return list;
+}
+
 Rules::Result Rules::apply(DynamicReshapeOp op, Paddeds in) {
   Sizes sizes = readSizes(op.getType(), ArrayRef(in).drop_front());
-  Padded result = Padded::unpack(in[0].pack(), getBoundedSizes(op.getType()), sizes);
+  SmallVector<int64_t> bounds = getBoundedSizes(op.getType());
+  if (listBounded(in[0].data.getSizes(), in[0].sizes) == listBounded(bounds, sizes))
+    return Paddeds{{in[0].marked().reshape(bounds), sizes}};
+  Padded result = Padded::unpack(in[0].pack(), bounds, sizes);
   require(eq(countElements(result), countElements(in[0])),
           "has sizes whose product is not the number of its operand's elements");
   return Paddeds{result};

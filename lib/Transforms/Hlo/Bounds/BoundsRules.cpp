@@ -32,7 +32,10 @@ void Rules::require(Array holds, const Twine &problem) {
 Value Rules::checkSize(Array size, int64_t dim, int64_t bound) {
   if (APInt known; matchPattern(size, m_ConstantInt(&known)) && known.ule(bound))
     return known == bound ? Value() : size;
+  if (auto known = ranges.find(size); known != ranges.end() && known->second <= bound)
+    return size;
   Array clamped = min(max(size, 0), double(std::min<int64_t>(bound, INT32_MAX)));
+  ranges[clamped] = bound;
   require(eq(clamped, size),
           "has a size outside [0, " + Twine(bound) + "] in dimension " + Twine(dim));
   return clamped;
@@ -260,9 +263,14 @@ Rules::Result Rules::apply(ConvolutionOp op, Paddeds in) {
   return keep(op, in, sizes);
 }
 
-/// One more operand says which elements are live, and the comparator puts those first.
 Rules::Result Rules::apply(CustomCallOp op, Paddeds in) {
   StringRef target = op.getCallTargetName();
+  if (target == kAssertionTarget && op.getNumResults() == 0 && !in.empty() &&
+      op.getOperand(0).getType() == getScalarType(b.getI1Type())) {
+    auto message = op->getAttrOfType<StringAttr>(kAssertionMessageAttr);
+    checks.push_back({in[0].data, message ? message.str() : "an assertion fails", op.getLoc()});
+    return Paddeds();
+  }
   if (target != "PadToStatic" && target != "SliceToDynamic")
     return applyBatched(op, in, 0);
   bool pads = target == "PadToStatic";
@@ -298,11 +306,16 @@ FailureOr<Paddeds> Rules::apply(Operation *op, Paddeds in) {
             ReduceWindowOp, ReshapeOp, ScatterOp, SelectAndScatterOp, SliceOp, SortOp, TopKOp>(
           [&](auto known) { return apply(known, in); })
       .Case([&](GetDimensionSizeOp get) {
-        return Paddeds{Padded::whole(in[0].getSize(get.getDimensionAttr().getInt()))};
+        int64_t dim = get.getDimensionAttr().getInt();
+        Array size = in[0].getSize(dim);
+        ranges.try_emplace(size, in[0].getBound(dim));
+        return Paddeds{Padded::whole(size)};
       })
       .Case([&](SetDimensionSizeOp set) {
         // A size that grows uncovers zeros.
         int64_t dim = set.getDimensionAttr().getInt();
+        if (in[0].sizes[dim] == Value(in[1].data))
+          return Paddeds{in[0]};
         Padded x = in[0].zeroed(dim);
         x.sizes[dim] = checkSize(in[1].data, dim, x.getBound(dim));
         return Paddeds{x};

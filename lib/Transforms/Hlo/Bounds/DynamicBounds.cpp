@@ -6,7 +6,9 @@
 #include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Transforms/Passes.h"
 
+#include "mlir/IR/Dominance.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/CSE.h"
 
 namespace hlogpu {
 #define GEN_PASS_DEF_HLODYNAMICBOUNDS
@@ -25,7 +27,8 @@ bool isBounded(Type type) { return isTensorOf(type, ~0U) && getStaticType(type) 
 /// Whether an op has to do with run-time sizes, whatever its operands turn out to be.
 bool needsSizes(Operation *op) {
   if (auto call = dyn_cast<CustomCallOp>(op))
-    if (llvm::is_contained({"PadToStatic", "SliceToDynamic"}, call.getCallTargetName()))
+    if (llvm::is_contained({"PadToStatic", "SliceToDynamic", kAssertionTarget.data()},
+                           call.getCallTargetName()))
       return true;
   return llvm::any_of(op->getResultTypes(), isBounded) ||
          (isa<GetDimensionSizeOp, SetDimensionSizeOp, DynamicReshapeOp>(op) &&
@@ -398,13 +401,22 @@ LogicalResult Padder::run(func::FuncOp function) {
   }
   SmallVector<DictionaryAttr> attributes;
   function.getAllResultAttrs(attributes);
-  for (const Check &check : checks) {
-    returned.push_back(check.holds);
-    attributes.push_back(b.getDictionaryAttr({{"hlogpu.assertion", b.getStringAttr(check.message)},
-                                              {"hlogpu.source", LocationAttr(check.loc)}}));
-  }
-  func::ReturnOp::create(b, end.getLoc(), returned);
+  size_t visible = returned.size();
+  llvm::append_range(returned, llvm::map_range(checks, std::mem_fn(&Check::holds)));
+  auto last = func::ReturnOp::create(b, end.getLoc(), returned);
   function.getBody().takeBody(body);
+
+  // A program with unknown sizes checks the same few at each of its ops.
+  IRRewriter rewriter(b.getContext());
+  if (DominanceInfo dominance; checks.size() > 1)
+    eliminateCommonSubExpressions(rewriter, dominance, function);
+  llvm::SetVector<Value> distinct;
+  for (auto [check, holds] : llvm::zip_equal(checks, last.getOperands().drop_front(visible)))
+    if (distinct.insert(holds))
+      attributes.push_back(
+          b.getDictionaryAttr({{"hlogpu.assertion", b.getStringAttr(check.message)},
+                               {"hlogpu.source", LocationAttr(check.loc)}}));
+  last->setOperands(visible, checks.size(), distinct.getArrayRef());
   updateSignature(function);
   function.setAllResultAttrs(attributes);
   return success();

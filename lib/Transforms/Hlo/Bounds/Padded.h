@@ -104,6 +104,9 @@ private:
   mlir::LogicalResult needFull(mlir::Operation *op, const Paddeds &in, unsigned operand, Ints dims);
   mlir::Value slide(const Padded &x, int64_t dim, const hlo::WindowDim &window);
 
+  /// The sizes that are known to lie from 0 to a bound.
+  llvm::DenseMap<mlir::Value, int64_t> ranges;
+
   // In BoundsRules.cpp.
   Result applyBatched(mlir::Operation *op, Paddeds in, int64_t rank);
   Result apply(hlo::BroadcastInDimOp op, Paddeds in);

@@ -2,6 +2,7 @@
 
 #include "Support/Retyper.h"
 
+#include "HloGpu/Transforms/Inline.h"
 #include "HloGpu/Transforms/Passes.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -26,7 +27,7 @@ constexpr size_t kMaxInlinedOps = 4'000'000;
 /// in place. This one copies each op once, straight into the root.
 class Inliner : public OpBuilder::Listener {
 public:
-  explicit Inliner(const DenseMap<StringAttr, func::FuncOp> &functions) : functions(functions) {}
+  explicit Inliner(const Functions &functions) : functions(functions) {}
 
   LogicalResult run(func::FuncOp root) {
     root.walk<WalkOrder::PreOrder>([&](Operation *op) { notifyOperationInserted(op, {}); });
@@ -87,14 +88,14 @@ private:
     return {stays ? nullptr : &op->getRegion(0), op->getOperands()};
   }
 
-  const DenseMap<StringAttr, func::FuncOp> &functions;
+  const Functions &functions;
   SmallVector<std::pair<Operation *, size_t>> pending;
   size_t depth = 0, count = 0;
 };
 
 struct HloInline : hlogpu::impl::HloInlineBase<HloInline> {
   void runOnOperation() override {
-    DenseMap<StringAttr, func::FuncOp> functions;
+    Functions functions;
     DenseSet<StringAttr> usedFromOutside;
     for (Operation &op : getOperation().getOps()) {
       if (auto function = dyn_cast<func::FuncOp>(op); function && isHloFunction(function))
@@ -111,7 +112,7 @@ struct HloInline : hlogpu::impl::HloInlineBase<HloInline> {
         continue;
       if (function.isPrivate() && name != "main" && !usedFromOutside.contains(name))
         unused.push_back(function);
-      else if (failed(Inliner(functions).run(function)))
+      else if (failed(inlineCalls(function, functions)))
         return signalPassFailure();
     }
     for (func::FuncOp function : unused)
@@ -173,3 +174,7 @@ struct HloRemoveTuples : hlogpu::impl::HloRemoveTuplesBase<HloRemoveTuples> {
 };
 
 } // namespace
+
+LogicalResult hlogpu::inlineCalls(func::FuncOp root, const Functions &functions) {
+  return Inliner(functions).run(root);
+}

@@ -1,4 +1,4 @@
-"""PyTorch models of several families, each with the shapes of its inputs. `n` scales their width."""
+"""PyTorch models of several families, with the shapes of their inputs. `n` scales their width."""
 
 from collections.abc import Callable
 from typing import Any

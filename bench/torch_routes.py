@@ -46,13 +46,17 @@ def main() -> None:
     parser.add_argument("--tolerance", type=float, default=2e-5, help="relative; TF32 needs 1e-2")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("tool", nargs=argparse.REMAINDER, help="hlogpu-run and flags, such as --json")
+    parser.add_argument(
+        "tool", nargs=argparse.REMAINDER, help="hlogpu-run and flags, such as --json"
+    )
     flags = parser.parse_args()
     cases = sorted(path.parent for path in flags.folder.glob("*/results.npz"))
-    jobs = [(case, route) for case in cases for route in ROUTES if (case / f"{route}.mlir").exists()]
+    jobs = [
+        (case, route) for case in cases for route in ROUTES if (case / f"{route}.mlir").exists()
+    ]
     outcomes = {}
     with ThreadPoolExecutor(flags.jobs) as pool:
-        ran = pool.map(lambda job: run(*job, flags.tool, flags.tolerance), jobs)
+        ran = pool.map(lambda job: run(job[0], job[1], flags.tool, flags.tolerance), jobs)
         for (case, route), outcome in zip(jobs, ran, strict=True):
             outcomes[case, route] = outcome
             print(case.name, route, outcome or "agrees", flush=True)

@@ -1,10 +1,18 @@
-// A compiler with a dialect of its own, which lowers to `hlo` and prints HloGpu's PTX.
+// A compiler with a dialect of its own, which prints HloGpu's PTX. Each of its ops gets into the
+// kernels in another way.
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Emit.h"
 
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMInterface.h"
+#include "mlir/Conversion/LLVMCommon/Pattern.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/PatternMatch.h"
+
+// The declarations of upstream's interface name its types without a namespace.
+using namespace mlir;
 
 #include "ToyDialect.h.inc"
 #define GET_OP_CLASSES
@@ -14,10 +22,29 @@
 #define GET_OP_CLASSES
 #include "ToyOps.cpp.inc"
 
-using namespace mlir;
 using namespace hlogpu;
 
-void toy::ToyDialect::initialize() { addOperations<SwishOp>(); }
+namespace {
+
+struct ToyToLLVM : ConvertToLLVMPatternInterface {
+  using ConvertToLLVMPatternInterface::ConvertToLLVMPatternInterface;
+
+  void populateConvertToLLVMConversionPatterns(ConversionTarget &, LLVMTypeConverter &converter,
+                                               RewritePatternSet &patterns) const override {
+    patterns.add<OneToOneConvertToLLVMPattern<toy::MirrorOp, LLVM::BitReverseOp>>(converter);
+  }
+};
+
+} // namespace
+
+void toy::ToyDialect::initialize() {
+  addOperations<MirrorOp, SquareOp, SwishOp>();
+  addInterfaces<ToyToLLVM>();
+}
+
+FailureOr<SmallVector<Value>> toy::SquareOp::decomposeOperation(OpBuilder &b) {
+  return SmallVector<Value>{arith::MulFOp::create(b, getLoc(), getX(), getX())};
+}
 
 static void lowerToHlo(ModuleOp program) {
   IRRewriter rewriter(program.getContext());

@@ -48,7 +48,11 @@ typedef struct HloGpuCustomCall {
 /** Returns NULL, or a message that ends the run and lasts until the target's next call. */
 typedef const char *(*HloGpuCustomTarget)(const HloGpuCustomCall *call, void *userData);
 
-typedef enum HloGpuPlatform { HloGpuPlatformCpu = 0, HloGpuPlatformCuda = 1 } HloGpuPlatform;
+typedef enum HloGpuPlatform {
+  HloGpuPlatformCpu = 0,
+  HloGpuPlatformCuda = 1,
+  HloGpuPlatformHip = 2
+} HloGpuPlatform;
 
 /** Why this thread's latest failed call failed. The text lasts until its next failure. */
 HLOGPU_EXPORT const char *hlogpuGetLastError(void);
@@ -59,7 +63,8 @@ HLOGPU_EXPORT HloGpuStatus hlogpuRegisterCustomTarget(const char *name, HloGpuPl
                                                       HloGpuCustomTarget target, void *userData);
 
 /** Verifies and loads the contents of an `exe` file, which need not outlast the call. GPU code
- * goes to the primary context of the CUDA device `gpu`; CPU code ignores that number. */
+ * goes to the primary context of the CUDA device `gpu`, or to that HIP device; CPU code ignores
+ * that number. */
 HLOGPU_EXPORT HloGpuStatus hlogpuLoad(const void *file, size_t bytes, int gpu,
                                       HloGpuExecutable **executable);
 
@@ -78,7 +83,8 @@ HLOGPU_EXPORT HloGpuStatus hlogpuGetResult(const HloGpuExecutable *executable, s
 
 /** Runs the program on buffers in its device's memory, each aligned to 16 bytes. No result may
  * overlap another buffer, except its aliased parameter. On a GPU the run is queued on `stream`, a
- * CUstream or cudaStream_t, and the call waits for it only if the program has assertions. */
+ * CUstream, cudaStream_t or hipStream_t, and the call waits for it only if the program has
+ * assertions. */
 HLOGPU_EXPORT HloGpuStatus hlogpuRun(HloGpuExecutable *executable, void *const *parameters,
                                      size_t parameterCount, void *const *results,
                                      size_t resultCount, void *stream);

@@ -218,7 +218,9 @@ Nodes StageReader::readScalarOp(Operation *op, Scalars &scalars, const Indices &
   Nodes operands = readAll(op->getOperands());
   if (std::optional<NodeId> index = readIndexOp(op, operands))
     return {*index};
-  if (!OpTrait::hasElementwiseMappableTraits(op) || !isMemoryEffectFree(op))
+  bool isOpen = op->getNumOperands() == 0 || op->getNumRegions() != 0;
+  if (!isMemoryEffectFree(op) ||
+      (!OpTrait::hasElementwiseMappableTraits(op) && (isOpen || !isPure(op))))
     return refuse();
 
   if (isa<arith::SelectOp>(op))

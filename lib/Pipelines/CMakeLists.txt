@@ -1,8 +1,8 @@
 hlogpu_tablegen(Pipelines/Passes.td Passes.h.inc "-gen-pass-decls -name HloGpuPipelines")
 
 hlogpu_library(HloGpuPipelines
-  CheckLeftovers.cpp Compiler.cpp Emit.cpp LowerToLevel.cpp Output.cpp
-  Picture.cpp Pipeline.cpp Progress.cpp Registration.cpp Text.cpp ToBinary.cpp
+  CheckLeftovers.cpp Compiler.cpp Emit.cpp Formats.cpp LowerToLevel.cpp Output.cpp
+  Picture.cpp Pipeline.cpp Progress.cpp Registration.cpp Text.cpp ToBinary.cpp ToUpstream.cpp
   LINKS
   HloGpuCodeGen HloGpuGPUToHost
   HloGpuHloDialect

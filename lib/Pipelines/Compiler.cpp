@@ -22,11 +22,22 @@ bool hlogpu::isHloText(llvm::MemoryBufferRef file) {
 }
 
 OwningOpRef<ModuleOp> hlogpu::parseProgram(llvm::SourceMgr &sources, MLIRContext &context) {
-  if (isHloText(*sources.getMemoryBuffer(sources.getMainFileID())))
+  llvm::MemoryBufferRef file = *sources.getMemoryBuffer(sources.getMainFileID());
+  auto report = [&](const std::string &problem) {
+    if (!problem.empty())
+      emitError(UnknownLoc::get(&context)) << file.getBufferIdentifier() << ": " << problem;
+    return !problem.empty();
+  };
+  if (report(describeUnreadable(file)))
+    return nullptr;
+  if (isHloText(file))
     return readHloText(sources, context);
   // Other compilers leave attributes of their own dialects.
   context.allowUnregisteredDialects();
-  return parseSourceFile<ModuleOp>(sources, &context);
+  OwningOpRef<ModuleOp> program = parseSourceFile<ModuleOp>(sources, &context);
+  if (!program)
+    report(describeLaterVersion(file));
+  return program;
 }
 
 OwningOpRef<ModuleOp> hlogpu::loadProgram(StringRef path, llvm::SourceMgr &sources,

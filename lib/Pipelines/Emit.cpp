@@ -79,6 +79,14 @@ FailureOr<std::string> emitHloText(ModuleOp program, const PipelineOptions &) {
   return printHloText(program);
 }
 
+FailureOr<std::string> emitUpstream(ModuleOp program, const PipelineOptions &) {
+  if (failed(convertToUpstream(program)))
+    return failure();
+  std::string printed;
+  llvm::raw_string_ostream(printed) << *program << "\n";
+  return printed;
+}
+
 FailureOr<std::string> emitPlan(ModuleOp program, const PipelineOptions &options) {
   FailureOr<runtime::PlanT> plan = exportPlan(program, options.target);
   if (failed(plan))
@@ -105,6 +113,8 @@ constexpr Stage kStages[] = {
     {"gpu", "MLIR: kernels and their launches", Level::Gpu},
     {"llvm", "MLIR: kernels in the LLVM dialect", Level::Llvm},
     {"llvm-ir", "Optimised LLVM IR", Level::Llvm, emitCode<CodeForm::LlvmIr>},
+    {"upstream", "MLIR: host code and a gpu.binary, in upstream's dialects", Level::Llvm,
+     emitUpstream},
     {"ptx", "NVIDIA's assembly", Level::Llvm, emitCode<CodeForm::Assembly>, Vendor::Nvidia},
     {"cubin", "NVIDIA's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Nvidia},
     {"hsaco", "AMD's machine code", Level::Llvm, emitCode<CodeForm::Binary>, Vendor::Amd},
@@ -136,3 +146,11 @@ FailureOr<std::string> hlogpu::emit(ModuleOp program, const PipelineOptions &opt
 }
 
 ArrayRef<Stage> hlogpu::getStages() { return kStages; }
+
+void Stage::adjust(PipelineOptions &options) const {
+  if (name == "exe")
+    options.preferLibraries();
+  // Upstream has no cooperative launch.
+  if (name == "upstream")
+    options.disablePasses.push_back("hlogpu-persist-loops");
+}

@@ -56,6 +56,13 @@ Level findLevel(ModuleOp program) {
 struct LowerToLevel : impl::LowerToLevelBase<LowerToLevel> {
   using Base::Base;
 
+  /// For `--mlir-timing`.
+  StringRef getName() const override {
+    constexpr std::array kNames{"",        "",       "To hlo", "To fused", "To linalg",
+                                "To tile", "To scf", "To gpu", "To math",  "To llvm"};
+    return kNames[llvm::to_underlying(level.getValue())];
+  }
+
   void getDependentDialects(DialectRegistry &registry) const override {
     for (const OpPassManager &pipeline : pipelines)
       pipeline.getDependentDialects(registry);

@@ -129,6 +129,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   llvm::move(listTilePasses(options), std::back_inserter(list));
 
   // To gpu.
+  std::string chip = StringRef(options.target).split(':').first.str();
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
   add(Gpu, Optional, createPersistLoops({options.target}));
   add(Gpu, Optional, createPairIterations());
@@ -140,9 +141,9 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Llvm, Required, createCheckLeftovers());
   add(Llvm, Required, createLegalizeKernelNames({vendor == Vendor::Cpu ? "kernel_" : ""}));
   if (vendor == Vendor::Nvidia)
-    add(Llvm, Required, createConvertKernelsToNVVM({options.target, options.ftz}));
+    add(Llvm, Required, createConvertKernelsToNVVM({chip, options.ftz}));
   if (vendor == Vendor::Amd)
-    add(Llvm, Required, createConvertKernelsToROCDL({options.target, options.ftz}));
+    add(Llvm, Required, createConvertKernelsToROCDL({chip, options.ftz}));
   if (vendor == Vendor::Cpu)
     add(Llvm, Required, createConvertGPUToHost());
   // With line tables, PTX would ask for a debug build, which ptxas does not optimise.
@@ -236,6 +237,8 @@ LogicalResult hlogpu::buildPipeline(OpPassManager &manager, const PipelineOption
   std::vector<Entry> list = listPasses(options, target->vendor);
   if (failed(disablePasses(list, options.disablePasses, reportError)))
     return failure();
+  if (last >= Level::Imported)
+    manager.addPass(createConvertVhloToStableHlo());
   manager.addPass(createSelectFunction({options.function}));
   if (last >= Level::Tile)
     manager.addPass(createPinTarget({options.target}));

@@ -79,8 +79,7 @@ FailureOr<std::string> hlogpu::compileText(llvm::MemoryBufferRef file, StringRef
     messages << "\n";
     return failure();
   }
-  if (stage->name == "exe")
-    options.preferLibraries();
+  stage->adjust(options);
 
   return withProgram(file, messages, stop, [&](ModuleOp program) -> FailureOr<std::string> {
     if (options.tune && !tune)

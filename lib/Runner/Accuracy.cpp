@@ -124,8 +124,9 @@ void Propagation::visitNested(Operation *op, Accuracy operands) {
   Accuracy all = operands;
   for (Region &region : op->getRegions()) {
     visit(region, all, isMixing ? ValueRange() : ValueRange(op->getOperands()));
+    // The terminator of an `scf.forall` holds the ops that take its results.
     for (Block &block : region)
-      all = worst(all, get(block.back().getOperands()));
+      block.back().walk([&](Operation *last) { all = worst(all, get(last->getOperands())); });
   }
 
   for (OpResult result : op->getResults()) {

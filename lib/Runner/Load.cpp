@@ -182,6 +182,7 @@ std::optional<Reference> loadReference(ModuleOp program, const PipelineOptions &
                                   .wasInterrupted())
     fail("the reference needs a program at the linalg level or above");
   auto addPasses = [&](OpPassManager &manager) {
+    manager.addPass(createConvertVhloToStableHlo());
     manager.addPass(createSelectFunction({options.function}));
     buildUnfusedPipeline(manager, options.shapes);
   };
@@ -220,14 +221,15 @@ std::unique_ptr<Executable> compileAndLoad(ModuleOp program, const PipelineOptio
     return reference ? std::move(reference->executable) : nullptr;
   }
 
-  bool isCuda = device == DeviceKind::Cuda;
-  if (target->vendor != (isCuda ? Vendor::Nvidia : Vendor::Cpu))
-    fail("the device ", isCuda ? "cuda" : "cpu", " cannot run code for ", target->name,
-         "; --device=sim can");
-  if (isCuda)
+  auto [vendor, name] = device == DeviceKind::Cuda  ? std::pair(Vendor::Nvidia, "cuda")
+                        : device == DeviceKind::Hip ? std::pair(Vendor::Amd, "hip")
+                                                    : std::pair(Vendor::Cpu, "cpu");
+  if (target->vendor != vendor)
+    fail("the device ", name, " cannot run code for ", target->name, "; --device=sim can");
+  if (device == DeviceKind::Cuda)
     return compileForCuda(program, options);
   FailureOr<PlanT> plan = compile(program, options);
-  return failed(plan) ? nullptr : loadOnCpu(std::move(*plan));
+  return failed(plan) ? nullptr : runtime::load(std::move(*plan), 0);
 }
 
 } // namespace hlogpu::runner

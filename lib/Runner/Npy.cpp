@@ -123,6 +123,9 @@ private:
 
 /// Returns the header's text, and leaves the elements in `file`.
 StringRef takeHeader(StringRef &file) {
+  if (file.starts_with("PK\x03\x04"))
+    fail("this is a zip archive such as a .npz, not one array; save each array with numpy.save, "
+         "and give each its own --input");
   if (!file.consume_front(kMagic) || file.size() < 2)
     fail("not a .npy file");
   int major = uint8_t(file[0]);
@@ -140,6 +143,11 @@ StringRef takeHeader(StringRef &file) {
 }
 
 } // namespace
+
+Dims parseNpyShape(std::string_view contents) {
+  StringRef file = contents;
+  return *HeaderParser(takeHeader(file)).parse().dims;
+}
 
 Array parseNpy(std::string_view contents, const ElementType &expected) {
   StringRef file = contents;

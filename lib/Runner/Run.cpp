@@ -1,6 +1,8 @@
 #include "HloGpu/Runner/Run.h"
 #include "HloGpu/Conversion/MatrixSteps.h"
 
+#include "HloGpu/Conversion/StableHloToHlo.h"
+#include "HloGpu/Dialect/Hlo/HloTypes.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Output.h"
 #include "HloGpu/Pipelines/Progress.h"
@@ -8,8 +10,11 @@
 #include "HloGpu/Runner/Tune.h"
 #include "HloGpu/Runtime/Cuda.h"
 #include "HloGpu/Runtime/CustomCalls.h"
+#include "HloGpu/Runtime/Hip.h"
 #include "HloGpu/Target/NearestTarget.h"
+#include "HloGpu/Transforms/Import/Programs.h"
 
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/DynamicLibrary.h"
 #include "llvm/Support/FileSystem.h"
@@ -108,6 +113,7 @@ private:
   LogicalResult loadAndRun();
   LogicalResult load();
   void loadExecutable(PlanT plan);
+  void takeShapesFromInputs();
   void compile(DeviceKind device);
   LogicalResult check(const Arrays &inputs, const Arrays &results);
   void benchmark(Session &session);
@@ -139,7 +145,7 @@ void Run::registerCustomTargets() const {
       throw Error("cannot load the library: " + error, file);
     for (const std::string &name : options.customCalls)
       if (void *function = library.getAddressOfSymbol(name.c_str()))
-        for (HloGpuPlatform platform : {HloGpuPlatformCpu, HloGpuPlatformCuda})
+        for (HloGpuPlatform platform : {HloGpuPlatformCpu, HloGpuPlatformCuda, HloGpuPlatformHip})
           registerCustomTarget(name, platform, reinterpret_cast<HloGpuCustomTarget>(function),
                                nullptr);
   }
@@ -149,11 +155,42 @@ void Run::loadExecutable(PlanT plan) {
   if (request.check || request.device == DeviceKind::Sim || request.device == DeviceKind::Reference)
     fail("an executable holds only machine code; --check, --device=sim and --device=reference "
          "need the program");
-  if (options.target.hasValue() && options.target != plan.target)
+  if (options.target.hasValue() && StringRef(options.target).split(':').first != plan.target)
     fail("the executable is compiled for ", plan.target, ", not for ", options.target.getValue());
   executable = !request.device                     ? runtime::load(std::move(plan), 0)
                : request.device == DeviceKind::Cpu ? loadOnCpu(std::move(plan))
+               : request.device == DeviceKind::Hip ? loadOnHip(std::move(plan), 0)
                                                    : loadOnCuda(std::move(plan), 0);
+}
+
+/// Gives the parameters of unknown sizes those of their arrays, if all of them have one.
+void Run::takeShapesFromInputs() {
+  ScopedDiagnosticHandler quiet(&context, [](Diagnostic &) {});
+  StringRef text = sources.getMemoryBuffer(sources.getMainFileID())->getBuffer();
+  // Reading a large program twice would be slow.
+  if (!isBytecode({text, path}) && !text.contains('?') && !text.contains("<*"))
+    return;
+  OwningOpRef<ModuleOp> program = parseProgram(sources, context);
+  if (!program || failed(convertVhloToStableHlo(*program)))
+    return;
+  auto entry = program->lookupSymbol<func::FuncOp>(
+      options.function.empty() ? "main" : options.function.getValue());
+  if (SmallVector<func::FuncOp> all = findPrograms(*program); !entry && all.size() == 1)
+    entry = all[0];
+  std::vector<std::string> shapes;
+  for (auto [i, type] : llvm::enumerate(entry ? entry.getArgumentTypes() : ArrayRef<Type>())) {
+    if (!hlo::isUnbounded(type))
+      continue;
+    if (i >= request.inputs.size() || request.inputs[i].empty())
+      return;
+    try {
+      std::vector<int64_t> dims = parseNpyShape(readFile(request.inputs[i])->getBuffer());
+      shapes.push_back(llvm::formatv("{0:$[x]}", llvm::iterator_range(dims)));
+    } catch (const Error &error) {
+      throw Error(concat("parameter ", i, ": ", error.what()), request.inputs[i]);
+    }
+  }
+  options.shapes = llvm::join(shapes, ",");
 }
 
 /// Starts again, with generated kernels for its routine, whenever a library declines a call.
@@ -189,14 +226,20 @@ LogicalResult Run::load() {
   // Starting the GPU is no part of compiling, and fails before any time is spent on that.
   if (device == DeviceKind::Cuda && !gpu)
     gpu = getCudaDevice(0);
+  if (device == DeviceKind::Hip && !gpu)
+    gpu = getHipDevice(0);
   if (!options.target.hasValue() && device != DeviceKind::Sim)
-    options.target = gpu ? findNearestTarget(getCudaTarget(0)) : "host";
-  if (gpu)
+    options.target = device == DeviceKind::Cuda  ? findNearestTarget(describeCudaCard(0))
+                     : device == DeviceKind::Hip ? findNearestTarget(describeHipCard(0))
+                                                 : "host";
+  if (device == DeviceKind::Cuda)
     options.preferLibraries();
 
   sources.AddNewSourceBuffer(std::move(file), SMLoc());
+  if (options.shapes.empty() && !request.inputs.empty())
+    takeShapesFromInputs();
   if (options.tune) {
-    if (device == DeviceKind::Sim || device == DeviceKind::Reference)
+    if (device != DeviceKind::Cuda && device != DeviceKind::Cpu)
       fail("--tune needs the device cuda or cpu");
     if (OwningOpRef<ModuleOp> program = parseProgram(sources, context);
         !program || failed(tune(*program, options, errors)))

@@ -125,8 +125,7 @@ Memory Gpu::allocate(uint64_t bytes) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) {
     size_t available = 0, total = 0;
     CUDA_CALL(cuMemGetInfo, &available, &total);
-    fail("out of memory: ", bytes, " bytes are needed on a GPU that has ", available, " of ", total,
-         " free");
+    failForMemory(bytes, available, total);
   }
   check(result, "cuMemAlloc");
   return {reinterpret_cast<std::byte *>(address), [context = context](std::byte *address) {
@@ -170,6 +169,12 @@ bool hasCudaDevice() {
 
 std::shared_ptr<Device> getCudaDevice(int ordinal) { return std::make_shared<cuda::Gpu>(ordinal); }
 
-std::string getCudaTarget(int ordinal) { return cuda::getTarget(cuda::findDevice(ordinal)); }
+Card describeCudaCard(int ordinal) {
+  CUdevice device = cuda::findDevice(ordinal);
+  int sms = 0, cacheBytes = 0;
+  CUDA_CALL(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
+  CUDA_CALL(cuDeviceGetAttribute, &cacheBytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device);
+  return {cuda::getTarget(device), sms, cacheBytes};
+}
 
 } // namespace hlogpu::runtime

@@ -35,10 +35,4 @@ bool startsEarly(const PlanT &plan, const LaunchT &launch) {
          !launch.cooperative;
 }
 
-std::vector<void *> pointAt(std::vector<void *> &arguments) {
-  std::vector<void *> pointers(arguments.size());
-  std::ranges::transform(arguments, pointers.begin(), [](void *&argument) { return &argument; });
-  return pointers;
-}
-
 } // namespace hlogpu::runtime::cuda

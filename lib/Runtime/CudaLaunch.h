@@ -20,9 +20,6 @@ unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction funct
 /// Whether the kernel may be started before the launch ahead of it has ended.
 bool startsEarly(const PlanT &plan, const LaunchT &launch);
 
-/// Kernels are given the address of each argument.
-std::vector<void *> pointAt(std::vector<void *> &arguments);
-
 } // namespace hlogpu::runtime::cuda
 
 #endif // HLOGPU_LIB_RUNTIME_CUDALAUNCH_H

@@ -2,6 +2,7 @@
 
 #include "HloGpu/Runtime/Fork.h"
 
+#include <array>
 #include <map>
 #include <mutex>
 
@@ -37,7 +38,7 @@ CustomCaller::CustomCaller(const CustomCallT &call, HloGpuPlatform platform) : c
   auto found = registry.targets.find({call.target, platform});
   if (found == registry.targets.end())
     throw Error(concat("no custom target '", call.target, "' is registered for ",
-                       platform == HloGpuPlatformCpu ? "the CPU" : "CUDA"),
+                       std::array{"the CPU", "CUDA", "HIP"}.at(platform)),
                 call.source);
   std::tie(function, userData) = found->second;
 }

@@ -1,6 +1,7 @@
 #include "HloGpu/Runtime/Executable.h"
 
 #include "HloGpu/Runtime/Cuda.h"
+#include "HloGpu/Runtime/Hip.h"
 #include "HloGpu/Runtime/Tensor.h"
 
 #include <algorithm>
@@ -18,6 +19,17 @@ Memory Device::allocateFilled(uint64_t bytes, std::span<const uint8_t> pattern) 
     copy(memory.get() + filled, memory.get(), std::min(filled, bytes - filled), stream);
   wait(stream);
   return memory;
+}
+
+void Device::failForMemory(uint64_t bytes, uint64_t available, uint64_t total) {
+  fail("out of memory: ", bytes, " bytes are needed on a GPU that has ", available, " of ", total,
+       " free");
+}
+
+std::vector<void *> pointAt(std::vector<void *> &arguments) {
+  std::vector<void *> pointers(arguments.size());
+  std::ranges::transform(arguments, pointers.begin(), [](void *&argument) { return &argument; });
+  return pointers;
 }
 
 Executable::Executable(PlanT unverified, std::shared_ptr<Device> owner, HloGpuPlatform platform)
@@ -148,6 +160,11 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
       });
     } else if (const WhileT *loop = step->action.AsWhile()) {
       int64_t trips = 0;
+      if (loop->trip_count >= 0 && !checksTripCounts()) {
+        for (; trips < loop->trip_count; ++trips)
+          interpret(loop->body, stream, profile);
+        continue;
+      }
       for (; interpret(loop->condition, stream, profile), read(loop->predicate, stream); ++trips)
         interpret(loop->body, stream, profile);
       // A GPU relies on the count, so a wrong one must not go unnoticed elsewhere.
@@ -164,8 +181,7 @@ void Executable::interpret(const Steps &steps, Stream stream, Profile *profile) 
 
 std::unique_ptr<Executable> load(PlanT plan, int gpu) {
   if (plan.target.starts_with("gfx"))
-    fail("the executable is compiled for ", plan.target,
-         ", but this runtime drives only NVIDIA GPUs and CPUs");
+    return loadOnHip(std::move(plan), gpu);
   return plan.target.starts_with("sm_") ? loadOnCuda(std::move(plan), gpu)
                                         : loadOnCpu(std::move(plan));
 }

@@ -2,6 +2,8 @@
 #include "HloGpu/Target/NearestTarget.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/TargetParser/TargetParser.h"
 #include "llvm/TargetParser/Triple.h"
 
 using namespace mlir;
@@ -11,9 +13,9 @@ namespace {
 
 /// What differs between the chips of one vendor.
 struct Chip {
-  llvm::StringLiteral name;
+  StringRef name;
   Vendor vendor;
-  llvm::StringLiteral matrixUnit;
+  StringRef matrixUnit;
   /// Of one SM.
   int64_t productsPerCycle, sharedKilobytes;
   int64_t warpSize, maxCluster, sms, threadsPerSm, cacheMegabytes;
@@ -99,36 +101,78 @@ TargetInfo describeCpu(StringRef name) {
           .launchMicroseconds = 2};
 }
 
+/// A chip of the table, or for another of AMD's that LLVM knows, the one that stands for it. Code
+/// for AMD runs on one chip only, so such a chip keeps its own name.
+std::optional<Chip> findChip(StringRef name) {
+  const Chip *found = llvm::find_if(kChips, [&](const Chip &chip) { return chip.name == name; });
+  if (found != std::end(kChips))
+    return *found;
+  llvm::AMDGPU::IsaVersion isa = llvm::AMDGPU::getIsaVersion(name);
+  found = llvm::find_if(kChips, [&](const Chip &chip) {
+    return chip.vendor == Vendor::Amd && llvm::AMDGPU::getIsaVersion(chip.name).Major == isa.Major;
+  });
+  if (found == std::end(kChips) || !name.starts_with("gfx") || name.contains('-'))
+    return std::nullopt;
+  Chip like = *found;
+  like.name = name;
+  // Within a generation, only RDNA 3's matrix units are the same in every chip.
+  if (isa.Major != 11 || isa.Minor > 5)
+    like.matrixUnit = "fma";
+  return like;
+}
+
+/// Reads `sms=58:cache=48`.
+LogicalResult readFigures(StringRef figures, Chip &chip) {
+  constexpr int64_t kMost = 4096;
+  for (StringRef figure : llvm::split(figures, ':')) {
+    auto [key, number] = figure.split('=');
+    int64_t *field = key == "sms" ? &chip.sms : key == "cache" ? &chip.cacheMegabytes : nullptr;
+    if (!field || number.getAsInteger(10, *field) || *field < 1 || *field > kMost)
+      return failure();
+  }
+  return success();
+}
+
 } // namespace
 
-FailureOr<TargetInfo> TargetInfo::get(StringRef name, Location loc) {
-  for (const Chip &chip : kChips)
-    if (chip.name == name)
-      return describe(chip);
+FailureOr<TargetInfo> TargetInfo::get(StringRef text, Location loc) {
+  auto [name, figures] = text.split(':');
+  if (std::optional<Chip> chip = findChip(name)) {
+    if (text != name && failed(readFigures(figures, *chip)))
+      return emitError(loc) << "expected the count of SMs or the megabytes of cache after the "
+                               "target, as in sm_89:sms=58:cache=48, found '"
+                            << figures << "'";
+    return describe(*chip);
+  }
 
-  llvm::Triple triple(name);
+  llvm::Triple triple(text);
   bool isCpuTriple = name.contains('-') && (triple.isX86() || triple.isARM() || triple.isAArch64());
-  if (name == "host" || isCpuTriple)
+  if (text == name && (name == "host" || isCpuTriple))
     return describeCpu(name);
 
-  InFlightDiagnostic error = emitError(loc) << "unknown target '" << name << "'; choose from ";
+  InFlightDiagnostic error = emitError(loc) << "unknown target '" << text << "'; choose from ";
   for (const Chip &chip : kChips)
     error << chip.name << ", ";
   return error << "host, or an x86 or Arm triple such as x86_64-pc-linux";
 }
 
-std::string hlogpu::findNearestTarget(StringRef gpu) {
+std::string hlogpu::findNearestTarget(const runtime::Card &card) {
   auto getGeneration = [](StringRef name) {
     unsigned number = 0;
-    return name.consume_front("sm_") && !name.consumeInteger(10, number) ? number : UINT_MAX;
+    return name.consume_front("sm_") && !name.consumeInteger(10, number) ? number : 0;
   };
-  StringRef nearest = gpu;
-  for (const Chip &chip : kChips) {
-    if (chip.name == gpu)
-      return gpu.str();
-    if (!chip.name.ends_with("a") && getGeneration(chip.name) <= getGeneration(gpu) &&
-        chip.vendor == Vendor::Nvidia)
-      nearest = chip.name;
-  }
-  return nearest.str();
+  std::optional<Chip> nearest = findChip(card.architecture);
+  if (!nearest)
+    for (const Chip &chip : kChips)
+      if (chip.vendor == Vendor::Nvidia && !chip.name.ends_with("a") &&
+          getGeneration(chip.name) <= getGeneration(card.architecture))
+        nearest = chip;
+  if (!nearest)
+    return card.architecture;
+  std::string target = nearest->name.str();
+  if (card.sms && card.sms != nearest->sms)
+    target += ":sms=" + std::to_string(card.sms);
+  if (int64_t megabytes = card.cacheBytes >> 20; megabytes && megabytes != nearest->cacheMegabytes)
+    target += ":cache=" + std::to_string(megabytes);
+  return target;
 }

@@ -14,7 +14,8 @@ from ._executable import Call, Executable
 from ._libraries import BY_PACKAGE, CuPy, Jax, NumPy, PyTorch, find_kind, get_library
 
 # DLPack's numbers.
-CUDA_DEVICES, LEGACY_STREAM = (2, 13), 1
+ROCM, LEGACY_STREAM = 10, 1
+GPUS = (2, 13, ROCM)
 # How the names of the element types begin that a Python number may stand for.
 NUMBERS: dict[type, tuple[str, ...]] = {
     bool: ("pred",),
@@ -58,7 +59,7 @@ def _adopt(value: Any, tensor: _core.Tensor, index: int) -> Any:
         return np.asarray(value, _buffers.get_dtype(tensor))
     if not hasattr(value, "__dlpack__"):
         raise TypeError(f"argument {index} is a {type(value).__name__}, expected an array {tensor}")
-    if value.__dlpack_device__()[0] not in CUDA_DEVICES:
+    if value.__dlpack_device__()[0] not in GPUS:
         return np.from_dlpack(value)
     for kind in (CuPy, PyTorch, Jax):
         if importlib.util.find_spec(kind.module.partition(".")[0]):
@@ -161,9 +162,11 @@ def _export(library: NumPy, device: int, array: Any) -> Any:
     """Hands any array over to the stream that `library` uses on `device`."""
     if library.exporter and find_kind(type(array)) is type(library):
         return library.exporter(array)
-    if array.__dlpack_device__()[0] not in CUDA_DEVICES:
+    kind = array.__dlpack_device__()[0]
+    if kind not in GPUS:
         return array
-    return array.__dlpack__(stream=library.get_stream(device) or LEGACY_STREAM)
+    default = 0 if kind == ROCM else LEGACY_STREAM
+    return array.__dlpack__(stream=library.get_stream(device) or default)
 
 
 def _encode(

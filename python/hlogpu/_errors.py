@@ -6,6 +6,10 @@ class CompileError(Error):
     """The compiler rejects a program or an option. The message holds its diagnostics."""
 
 
+class UnknownSizesError(CompileError):
+    """The program needs the option `shapes`."""
+
+
 class CompileWarning(UserWarning):
     """A diagnostic that does not stop the compiler."""
 

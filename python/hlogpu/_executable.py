@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from . import _cache, _core
-from ._errors import CompileWarning, Error, LibraryError
+from ._errors import CompileWarning, Error, LibraryError, UnknownSizesError
+from ._sizes import BySizes
 from ._source import Option, Source, TextOrPath, to_flags
 
 Call = Callable[..., Any]
@@ -117,6 +118,30 @@ class Executable:
                 self._options = options
 
 
+class _Unsized(Executable):
+    """A program with unknown sizes, which is compiled once its arrays come."""
+
+    def __init__(self, source: Source, options: Mapping[str, Option], reason: str) -> None:
+        self._source, self._options, self._reason = source, dict(options), reason
+        self.target = str(options["target"])
+        self._sized = BySizes(lambda shapes: _build(source, {**options, "shapes": shapes}))
+
+    def __call__(self, *arguments: Any, out: Any = None) -> Any:
+        return self._sized.find(arguments)(*arguments, out=out)
+
+    def __getattr__(self, name: str) -> Any:
+        """Everything else needs the sizes."""
+        if name in ("_program", "parameters", "results"):
+            raise UnknownSizesError(self._reason)
+        raise AttributeError(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Unsized, (self._source, self._options, self._reason)
+
+    def __repr__(self) -> str:
+        return f"<hlogpu.Executable with unknown sizes for {self.target}>"
+
+
 def _list_disabled(options: Mapping[str, Option]) -> list[str]:
     flag = to_flags({"names": options.get("disable_passes")})
     return flag.removeprefix("names=").split(",") if flag else []
@@ -132,17 +157,25 @@ def _build(source: Source, options: Mapping[str, Option]) -> Executable:
 
 def _choose_target(target: str | None) -> str:
     target = target or ("cuda" if _core.has_gpu() else "cpu")
-    return _core.gpu_target(0) if target == "cuda" else "host" if target == "cpu" else target
+    if target in ("cuda", "hip"):
+        return _core.gpu_target(target, 0)
+    return "host" if target == "cpu" else target
 
 
 def compile(text_or_path: TextOrPath, target: str | None = None, **options: Option) -> Executable:
     """Compiles XLA's text, StableHLO or MLIR at any level, or finds it in the cache on disk.
 
-    `target` is one of `hlogpu-opt`, or "cuda" for the first NVIDIA GPU, or "cpu"; by default the
-    first of those two that exists. The options are those of `hlogpu-opt` too, such as
+    `target` is one of `hlogpu-opt`, or "cuda" or "hip" for the first GPU, or "cpu"; by default
+    "cuda" if that exists, else "cpu". The options are those of `hlogpu-opt` too, such as
     `ftz=True`, `max_unroll=4` or `disable_passes=["hlo-fusion"]`.
+
+    A program with unknown sizes and no `shapes` is compiled for the arrays of its calls.
     """
-    return _build(Source.read(text_or_path), {**options, "target": _choose_target(target)})
+    source, options = Source.read(text_or_path), {**options, "target": _choose_target(target)}
+    try:
+        return _build(source, options)
+    except UnknownSizesError as error:
+        return _Unsized(source, options, str(error))
 
 
 load = Executable.load

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol, Self, runtime_checkable
 
 from . import _core
-from ._errors import CompileError, CompileWarning
+from ._errors import CompileError, CompileWarning, UnknownSizesError
 
 
 @runtime_checkable
@@ -54,7 +54,7 @@ def _is_text(program: str) -> bool:
 def _report(output: bytes | None, messages: bytes) -> bytes:
     text = messages.decode(errors="replace").rstrip()
     if output is None:
-        raise CompileError(text)
+        raise (UnknownSizesError if _core.unknown_sizes in text else CompileError)(text)
     if text:
         warnings.warn(text, CompileWarning, stacklevel=3)
     return output
@@ -72,7 +72,7 @@ def to_flags(options: Mapping[str, Option]) -> str:
         if isinstance(value, list | tuple):
             value = ",".join(value)
         text = str(value).lower() if isinstance(value, bool) else str(value)
-        if not re.fullmatch(r"[\w.,+-]*", text):
+        if not re.fullmatch(r"[\w.,:+<=-]*", text):
             raise CompileError(f"error: invalid value {text!r} for the option {name!r}")
         if text:
             flags.append(f"{name.replace('_', '-')}={text}")

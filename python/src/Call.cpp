@@ -57,7 +57,8 @@ bool isAligned(const Array &array) { return uintptr_t(array.data()) % kBufferAli
 
 bool isOnHost(const Array &array) {
   return array.device_type() == nb::device::cpu::value ||
-         array.device_type() == nb::device::cuda_host::value;
+         array.device_type() == nb::device::cuda_host::value ||
+         array.device_type() == nb::device::rocm_host::value;
 }
 
 /// A program with the way to reach the arrays of one library on one device.
@@ -142,6 +143,8 @@ private:
              getTensor(index).bytes, " at a multiple of ", kBufferAlignment);
     if (!isOnHost(array) && !program->isForGpu())
       refuse(index, "is on a GPU, but the executable is compiled for ", plan.target);
+    if (!isOnHost(array) && (array.device_type() == nb::device::rocm::value) != program->isForAmd())
+      refuse(index, "is on another vendor's GPU than the target ", plan.target);
     if (!isOnHost(array) && array.device_id() != gpu)
       refuse(index, "is on GPU ", array.device_id(), ", but the call runs on GPU ", gpu);
     return const_cast<void *>(array.data());

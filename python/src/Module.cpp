@@ -4,8 +4,10 @@
 #include "Program.h"
 
 #include "HloGpu/Runtime/Cuda.h"
+#include "HloGpu/Runtime/Hip.h"
 #include "HloGpu/Runtime/Tensor.h"
 #include "HloGpu/Target/NearestTarget.h"
+#include "HloGpu/Transforms/Import/UnknownSizes.h"
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -75,6 +77,7 @@ void bindProgram(nb::module_ &module) {
       .def_prop_ro("name", [](Program &self) { return self.plan.name; })
       .def_prop_ro("target", [](Program &self) { return self.plan.target; })
       .def_prop_ro("is_for_gpu", &Program::isForGpu)
+      .def_prop_ro("is_for_amd", &Program::isForAmd)
       .def_prop_ro("arena_bytes", [](Program &self) { return self.plan.arena_bytes; })
       .def_prop_ro("parameters", list(&PlanT::parameters))
       .def_prop_ro("results", list(&PlanT::results))
@@ -92,9 +95,14 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = HLOGPU_VERSION;
+  module.attr("unknown_sizes") = hlogpu::kUnknownSizes;
   module.def("has_gpu", hasCudaDevice, nb::call_guard<nb::gil_scoped_release>());
   module.def(
-      "gpu_target", [](int gpu) { return hlogpu::findNearestTarget(getCudaTarget(gpu)); },
+      "gpu_target",
+      [](const std::string &platform, int gpu) {
+        return hlogpu::findNearestTarget(platform == "cuda" ? describeCudaCard(gpu)
+                                                            : describeHipCard(gpu));
+      },
       nb::call_guard<nb::gil_scoped_release>());
   bindTensor(module);
   bindProgram(module);

@@ -15,7 +15,8 @@ public:
 
   /// Code for a CPU ignores `gpu`.
   runtime::Executable &load(int gpu);
-  bool isForGpu() const { return plan.target.starts_with("sm_"); }
+  bool isForAmd() const { return plan.target.starts_with("gfx"); }
+  bool isForGpu() const { return isForAmd() || plan.target.starts_with("sm_"); }
 
   /// Makes `find` know the program by its `id` for as long as it lives. Returns the program that
   /// `find` gives, which is an equal one if that came first.

@@ -1,5 +1,6 @@
 """`hlogpu.jax.install` and `python -m hlogpu`."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -119,3 +120,14 @@ def test_script(tmp_path: Path) -> None:
     assert "getrf" in done.stderr
     missing = subprocess.run([*command, tmp_path / "absent.py"], capture_output=True, text=True)
     assert "found no script" in missing.stderr
+
+
+@pytest.mark.usefixtures("installed")
+def test_kernels_have_the_users_names_but_no_lines(monkeypatch: pytest.MonkeyPatch) -> None:
+    built = []
+    original = hlogpu.jax._ffi.load
+    monkeypatch.setattr(hlogpu.jax._ffi, "load", lambda x, on: built.append(x) or original(x, on))
+    jax.jit(jax.named_scope("attention")(lambda x: jax.nn.softmax(x @ x)))(X)
+    plan = built[-1].ir("plan")
+    assert re.search('"symbol": ".*attention', plan)
+    assert ".py" not in plan

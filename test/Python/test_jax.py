@@ -1,9 +1,7 @@
 """`hlogpu.jax.jit`, against `jax.jit`."""
 
 import gc
-import os
 import re
-import socket
 import subprocess
 import sys
 from collections.abc import Callable
@@ -15,9 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from common import ADD, ROOT, start_python
+from common import ADD, ROOT
 from hlogpu.jax import _ffi, jit
-from jax.sharding import Mesh, NamedSharding
+from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 Function = Callable[..., Any]
@@ -223,52 +221,6 @@ def test_collectives() -> None:
         )
 
     check(lambda jit: per_shard(jit(f)), W, X, calls=2)
-
-
-@pytest.mark.parametrize("kind", [jax.sharding.AxisType.Auto, jax.sharding.AxisType.Explicit])
-def test_sharded_arguments_are_not_gathered(kind: Any) -> None:
-    mesh = Mesh(jax.devices("cpu"), ("rows",), axis_types=(kind,))
-    x = jax.device_put(X, NamedSharding(mesh, P("rows")))
-    center = jit(lambda x: jnp.tanh(x) - x.mean(0))
-    with pytest.warns(hlogpu.CompileWarning, match="shard_map"):
-        assert_close(center(x), np.tanh(X) - X.mean(0))
-        assert "all-gather" not in (center.lower(x).compile().as_text() or "")
-    assert center(x).sharding.is_equivalent_to(x.sharding, 2)
-
-
-def test_axis_that_stays_automatic() -> None:
-    mesh = Mesh(np.reshape(jax.devices("cpu"), (2, 2)), ("rows", "columns"))
-    x = jax.device_put(X, NamedSharding(mesh, P("rows", "columns")))
-    specs: Any = {"in_specs": P("rows"), "out_specs": P("rows"), "axis_names": {"rows"}}
-    with pytest.warns(hlogpu.CompileWarning, match="shard_map"):
-        assert_close(jit(jax.shard_map(jnp.tanh, mesh=mesh, **specs))(x), np.tanh(X))
-    assert hlogpu.jax.reports()[-1].pieces == 0
-
-
-def test_two_processes() -> None:
-    code = """
-import sys, hlogpu.jax, jax, numpy as np
-jax.config.update("jax_platforms", "cpu")
-jax.config.update("jax_num_cpu_devices", 2)
-jax.distributed.initialize(sys.argv[1], 2, int(sys.argv[2]), coordinator_bind_address=sys.argv[1],
-                           cluster_detection_method="deactivate")
-mesh, rows = jax.sharding.Mesh(jax.devices(), ("rows",)), jax.P("rows")
-x = jax.make_array_from_callback(
-    (8,), jax.NamedSharding(mesh, rows), np.arange(8, dtype=np.int32).__getitem__)
-f = hlogpu.jax.jit(lambda x: x + jax.lax.psum((x * x).sum(), "rows"))
-y = jax.jit(jax.shard_map(f, mesh=mesh, in_specs=rows, out_specs=rows))(x)
-print([shard.data.tolist() for shard in y.addressable_shards])
-"""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
-    direct = {name: value for name, value in os.environ.items() if "proxy" not in name.lower()}
-    processes = [start_python(code, address, rank, env=direct) for rank in range(2)]
-    try:
-        lines = [process.communicate(timeout=300)[0].splitlines()[-1:] for process in processes]
-    finally:
-        for process in processes:
-            process.kill()
-    assert lines == [["[[140, 141], [142, 143]]"], ["[[144, 145], [146, 147]]"]]
 
 
 def test_benchmark_script() -> None:

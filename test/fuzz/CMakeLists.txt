@@ -18,3 +18,8 @@ file(GLOB hlo_text RELATIVE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/lib/
   ${PROJECT_SOURCE_DIR}/lib/Dialect/Hlo/*Ops.cpp ${PROJECT_SOURCE_DIR}/lib/Dialect/Hlo/Checker.cpp)
 hlogpu_fuzzer(HloTextFuzzer ${hlo_text})
 target_link_libraries(HloTextFuzzer PRIVATE HloGpuHloDialect)
+
+hlogpu_fuzzer(BytecodeFuzzer Conversion/StableHloToHlo/Bytecode/Properties.cpp
+  Conversion/StableHloToHlo/Bytecode/Values.cpp Conversion/StableHloToHlo/Bytecode/Vhlo.cpp
+  Conversion/StableHloToHlo/Restate.cpp Conversion/StableHloToHlo/StableHloToHlo.cpp)
+target_link_libraries(BytecodeFuzzer PRIVATE HloGpuStableHloToHlo)

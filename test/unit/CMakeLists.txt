@@ -20,6 +20,10 @@ foreach(name cublasLt.so.12 cublasLt.so.13 cudnn.so.9 nvrtc.so.12 nvrtc.so.13)
   add_custom_command(TARGET MockCuda POST_BUILD
     COMMAND ln -sf libcuda.so.1 $<TARGET_FILE_DIR:MockCuda>/lib${name})
 endforeach()
+add_library(MockHip SHARED Runtime/MockHip.cpp)
+target_include_directories(MockHip PRIVATE ${PROJECT_SOURCE_DIR}/lib/Runtime)
+set_target_properties(MockHip PROPERTIES
+  OUTPUT_NAME amdhip64 SOVERSION 7 LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/mock-hip)
 hlogpu_unit_test(RuntimeTest Runtime/CudaTest.cpp Runtime/ForkTest.cpp Runtime/LibrariesTest.cpp
   Runtime/PlanTest.cpp Runtime/StreamsTest.cpp LINKS HloGpuRuntimeCore MockCuda)
 # The mock must come before any real library on LD_LIBRARY_PATH.

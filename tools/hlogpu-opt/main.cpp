@@ -2,6 +2,7 @@
 
 #include "../Tools.h"
 
+#include "HloGpu/HloText/HloText.h"
 #include "HloGpu/Pipelines/Compiler.h"
 #include "HloGpu/Pipelines/Emit.h"
 #include "HloGpu/Pipelines/Output.h"
@@ -12,6 +13,7 @@
 #include "mlir/InitAllPasses.h"
 #include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/ToolUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/WithColor.h"
@@ -27,25 +29,47 @@ int fail(const Twine &message) {
   return EXIT_FAILURE;
 }
 
+/// What the pass below has made since `process` last took it.
+std::optional<std::string> translated;
+
 /// MlirOptMain ends by printing the module. This last pass takes the stage's bytes instead, and
-/// leaves nothing to print.
-struct TranslatePass : PassWrapper<TranslatePass, OperationPass<ModuleOp>> {
-  TranslatePass(const Stage &stage, const PipelineOptions &options, std::string &output)
-      : stage(stage), options(options), output(output) {}
-
-  StringRef getName() const override { return "Translate"; }
-
-  void runOnOperation() override {
-    FailureOr<std::string> bytes = emit(getOperation(), options, stage);
-    if (failed(bytes))
-      return signalPassFailure();
-    output += *bytes;
-    getOperation().getBody()->clear();
+/// leaves nothing to print. All that it needs is in its options, so that a reproducer holds it too.
+struct EmitPass : PassWrapper<EmitPass, OperationPass<ModuleOp>> {
+  EmitPass() = default;
+  EmitPass(const EmitPass &other) : PassWrapper(other) {}
+  EmitPass(const Stage &given, const PipelineOptions &options) {
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    options.print(stream);
+    stage = given.name.str();
+    flags = StringRef(text).drop_front().drop_back().str();
   }
 
-  const Stage &stage;
-  const PipelineOptions &options;
-  std::string &output;
+  StringRef getName() const override { return "Emit"; }
+  StringRef getArgument() const override { return "hlogpu-emit"; }
+  StringRef getDescription() const override { return "The last step of --emit"; }
+
+  void runOnOperation() override {
+    const Stage *found =
+        llvm::find_if(getStages(), [&](const Stage &known) { return known.name == stage; });
+    PipelineOptions options;
+    if (found == getStages().end() || failed(options.parseFromString(flags))) {
+      emitError(getOperation().getLoc(), "expected a stage of --emit and the pipeline's options");
+      return signalPassFailure();
+    }
+    // That reproducer is written afterwards, from what is left.
+    OwningOpRef<ModuleOp> copy;
+    if (!MlirOptMainConfig::createFromCLOptions().getReproducerFilename().empty())
+      copy = getOperation().clone();
+    ModuleOp program = copy ? *copy : getOperation();
+    FailureOr<std::string> bytes = emit(program, options, *found);
+    if (failed(bytes))
+      return signalPassFailure();
+    translated = translated.value_or("") + *bytes;
+    program.getBody()->clear();
+  }
+
+  Option<std::string> stage{*this, "stage"}, flags{*this, "options"};
 };
 
 struct TunePass : PassWrapper<TunePass, OperationPass<ModuleOp>> {
@@ -75,7 +99,7 @@ std::unique_ptr<llvm::MemoryBuffer> importHloText(std::unique_ptr<llvm::MemoryBu
   sources.AddNewSourceBuffer(std::move(file), SMLoc());
   MLIRContext context(registry);
   SourceMgrDiagnosticHandler handler(sources, &context);
-  OwningOpRef<ModuleOp> program = parseProgram(sources, context);
+  OwningOpRef<ModuleOp> program = readHloText(sources, context);
   std::string bytecode;
   llvm::raw_string_ostream stream(bytecode);
   if (!program || failed(writeBytecodeToFile(*program, stream)))
@@ -86,9 +110,12 @@ std::unique_ptr<llvm::MemoryBuffer> importHloText(std::unique_ptr<llvm::MemoryBu
 
 /// Runs the passes named by flags and then, if there is a `stage`, the pipeline down to it.
 FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, DialectRegistry &registry,
-                               const Stage *stage, const PipelineOptions &options) {
-  std::string printed, translated;
+                               const Stage *stage, const PipelineOptions &options,
+                               bool isWhole = false) {
+  std::string printed;
   MlirOptMainConfig config = MlirOptMainConfig::createFromCLOptions();
+  if (isWhole)
+    config.splitInputFile("");
   if (stage)
     config.allowUnregisteredDialects(true);
   config.setPassPipelineSetupFn([&, flags = config](PassManager &manager) {
@@ -103,13 +130,42 @@ FailureOr<std::string> process(std::unique_ptr<llvm::MemoryBuffer> file, Dialect
     if (!options.tune)
       manager.addInstrumentation(std::make_unique<ProgressOwner>(*manager.getContext()));
     if (stage && stage->translate)
-      manager.addPass(std::make_unique<TranslatePass>(*stage, options, translated));
+      manager.addPass(std::make_unique<EmitPass>(*stage, options));
     return success();
   });
   llvm::raw_string_ostream stream(printed);
   if (failed(MlirOptMain(stream, std::move(file), registry, config)))
     return failure();
-  return std::move(stage && stage->translate ? translated : printed);
+  return std::exchange(translated, std::nullopt).value_or(std::move(printed));
+}
+
+/// Under `--split-input-file` each piece is read, and then processed, on its own.
+FailureOr<std::string> processHloText(std::unique_ptr<llvm::MemoryBuffer> file,
+                                      DialectRegistry &registry, const Stage *stage,
+                                      const PipelineOptions &options) {
+  const MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
+  std::string name = file->getBufferIdentifier().str(), printed;
+  StringRef text = file->getBuffer();
+  auto processPiece = [&](std::unique_ptr<llvm::MemoryBuffer> piece, llvm::MemoryBufferRef,
+                          raw_ostream &stream) -> LogicalResult {
+    // With the lines before it left empty, a piece's errors have the places that they have in the
+    // file.
+    std::string lines(StringRef(text.data(), piece->getBufferStart() - text.data()).count('\n'),
+                      '\n');
+    std::unique_ptr<llvm::MemoryBuffer> bytecode = importHloText(
+        llvm::MemoryBuffer::getMemBufferCopy(lines + piece->getBuffer().str(), name), registry);
+    if (!bytecode)
+      return failure();
+    FailureOr<std::string> output =
+        process(std::move(bytecode), registry, stage, options, /*isWhole=*/true);
+    stream << output.value_or("");
+    return output;
+  };
+  llvm::raw_string_ostream stream(printed);
+  if (failed(splitAndProcessBuffer(std::move(file), processPiece, stream, flags.inputSplitMarker(),
+                                   flags.outputSplitMarker())))
+    return failure();
+  return printed;
 }
 
 } // namespace
@@ -125,12 +181,13 @@ int hlogpu::optMain(int argc, char **argv) {
   registerDialects(registry);
   registerAllPasses();
   registerPasses();
+  PassRegistration<EmitPass>();
   std::string inputPath, outputPath;
   options.parseAsFlags(category, [&] {
     std::tie(inputPath, outputPath) = registerAndParseCLIOptions(argc, argv, "HloGpu\n", registry);
   });
-  if (stage && stage->name == "exe")
-    options.preferLibraries();
+  if (stage)
+    stage->adjust(options);
   MlirOptMainConfig flags = MlirOptMainConfig::createFromCLOptions();
   if (flags.shouldShowDialects() || flags.shouldListPasses())
     return asMainReturnCode(MlirOptMain(argc, argv, inputPath, outputPath, registry));
@@ -140,12 +197,15 @@ int hlogpu::optMain(int argc, char **argv) {
   std::unique_ptr<llvm::MemoryBuffer> file = openInputFile(inputPath, &error);
   if (!file)
     return fail(error);
-  if (isHloText(*file))
-    file = importHloText(std::move(file), registry);
-  if (!file)
-    return EXIT_FAILURE;
+  if (std::string problem = describeUnreadable(*file); !problem.empty())
+    return fail(inputPath + ": " + problem);
 
-  FailureOr<std::string> output = process(std::move(file), registry, stage, options);
+  std::string later = describeLaterVersion(*file);
+  FailureOr<std::string> output = isHloText(*file)
+                                      ? processHloText(std::move(file), registry, stage, options)
+                                      : process(std::move(file), registry, stage, options);
+  if (failed(output) && !later.empty())
+    llvm::WithColor::note() << later << "\n";
   if (failed(output))
     return EXIT_FAILURE;
   auto write = [&](raw_ostream &stream) { stream << *output; };

@@ -19,6 +19,7 @@ int hlogpu::runMain(int argc, char **argv) {
   cl::opt<DeviceKind> device(
       "device", cl::desc("Where to run; by default cuda if there is a GPU, else cpu"), listed,
       cl::values(clEnumValN(DeviceKind::Cuda, "cuda", "The first NVIDIA GPU"),
+                 clEnumValN(DeviceKind::Hip, "hip", "The first AMD GPU"),
                  clEnumValN(DeviceKind::Cpu, "cpu", "All cores of this machine"),
                  clEnumValN(DeviceKind::Sim, "sim", "The target's kernels, simulated and checked"),
                  clEnumValN(DeviceKind::Reference, "reference", "Plain loops, not optimised")));

@@ -4,6 +4,15 @@
 include "HloGpu/Target/TargetOption.td"
 include "mlir/Pass/PassBase.td"
 
+def ConvertVhloToStableHlo : Pass<"convert-vhlo-to-stablehlo", "mlir::ModuleOp"> {
+  let summary = "Turns the ops of a portable artifact into StableHLO's and into functions";
+  let description = [{
+    The bytecode reader leaves VHLO's ops in generic form, with builtin types. This pass gives them
+    StableHLO's names and attributes, whatever their version.
+  }];
+  let dependentDialects = ["hlogpu::hlo::HloDialect"];
+}
+
 def ConvertStableHloToHlo : Pass<"convert-stablehlo-to-hlo", "mlir::ModuleOp"> {
   let summary = "Turns the StableHLO and CHLO ops that parsing left into hlo ops";
   let description = [{
@@ -52,8 +61,12 @@ def OutlinePieces : Pass<"hlogpu-outline-pieces", "mlir::ModuleOp"> {
 
     Custom calls, collectives, factorisations and unknown ops stay, and so do the loops and branches
     around them, though not the rest of their bodies. In a module with several partitions, only the ops
-    inside an `sdy.manual_computation` over all axes are taken. `hlogpu.left` on the module counts the
-    ops that were asked for but stay, by their reason.
+    inside an `sdy.manual_computation` over all axes are taken. If others were asked for,
+    `hlogpu.unpartitioned` on the module lists the keys of all its ops, so that the host can partition
+    it and ask again. `hlogpu.left` counts the ops that were asked for but stay, by their reason.
+
+    A piece ends once it has taken or given 30 MiB through collectives, so that they can overlap with
+    the next piece and few gathered arrays are live at once.
   }];
   let options = [Option<"key", "key", "std::string", "", "Asks for all ops, under this key">];
   let dependentDialects = ["hlogpu::hlo::HloDialect"];

@@ -8,10 +8,17 @@
 
 namespace hlogpu {
 
-/// Adds stand-ins for the dialects `stablehlo`, `chlo`, `sdy` and torch-mlir's `tm_tensor`, each
-/// unless `registry` has the real one. They define no ops. An op in pretty form is parsed as the
-/// hlo op of its name, and one in generic form stays an unknown op until `convertStableHloToHlo`.
+/// Adds stand-ins for the dialects `stablehlo`, `vhlo`, `chlo`, `sdy` and torch-mlir's `tm_tensor`,
+/// each unless `registry` has the real one. They define no ops. An op in pretty form is parsed as
+/// the hlo op of its name, and one in generic form stays an unknown op until
+/// `convertStableHloToHlo`.
 void registerStableHloStandIns(mlir::DialectRegistry &registry);
+
+/// The latest version whose portable artifacts are known to read.
+constexpr llvm::StringLiteral kStableHloVersion = "1.20.0";
+
+/// The work of the pass `convert-vhlo-to-stablehlo`. The dialects `func` and `hlo` must be loaded.
+mlir::LogicalResult convertVhloToStableHlo(mlir::ModuleOp module);
 
 /// The work of the pass `convert-stablehlo-to-hlo`. The result is verified.
 mlir::LogicalResult convertStableHloToHlo(mlir::ModuleOp module);

@@ -16,6 +16,11 @@ namespace hlogpu {
 /// Whether `file` is XLA's text rather than MLIR: by its extension, else by its first word.
 bool isHloText(llvm::MemoryBufferRef file);
 
+/// What `file` is and what to do instead, if it is of a known kind that is no program; else empty.
+std::string describeUnreadable(llvm::MemoryBufferRef file);
+/// Why a portable artifact may have failed to read; empty if its version is no reason.
+std::string describeLaterVersion(llvm::MemoryBufferRef file);
+
 /// Reads the main file of `sources`: XLA's text, or MLIR at any level. Null on failure.
 mlir::OwningOpRef<mlir::ModuleOp> parseProgram(llvm::SourceMgr &sources,
                                                mlir::MLIRContext &context);
@@ -37,6 +42,15 @@ mlir::FailureOr<runtime::PlanT> buildExecutable(mlir::ModuleOp program,
 
 /// The `gpu.module` of a program, or null if it has no kernels.
 mlir::Operation *findKernels(mlir::ModuleOp program);
+
+/// The GPU for which `hlogpu-pipeline` has lowered the program.
+mlir::FailureOr<TargetInfo> getLoweredGpu(mlir::ModuleOp program);
+
+/// The work of the pass `hlogpu-to-binary`. The binary gets this name.
+mlir::LogicalResult convertToBinary(mlir::ModuleOp program, llvm::StringRef name);
+
+/// The work of the pass `hlogpu-to-upstream`.
+mlir::LogicalResult convertToUpstream(mlir::ModuleOp program);
 
 mlir::FailureOr<CodeGenOptions> getCodeGenOptions(const PipelineOptions &options,
                                                   mlir::Location loc);

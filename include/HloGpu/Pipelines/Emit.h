@@ -18,6 +18,9 @@ struct Stage {
   mlir::FailureOr<std::string> (*translate)(mlir::ModuleOp, const PipelineOptions &) = nullptr;
   /// Set where only one vendor has this stage.
   std::optional<Vendor> vendor = std::nullopt;
+
+  /// Sets the options that follow from who will run the result.
+  void adjust(PipelineOptions &options) const;
 };
 
 llvm::ArrayRef<Stage> getStages();

@@ -44,6 +44,21 @@ def ToBinary : Pass<"hlogpu-to-binary", "mlir::ModuleOp"> {
   }];
 }
 
+def ToUpstream : Pass<"hlogpu-to-upstream", "mlir::ModuleOp"> {
+  let summary = "Replaces the program by host code and a `gpu.binary`, in upstream's dialects alone";
+  let description = [{
+    Runs after `hlogpu-pipeline`, and is what `--emit=upstream` does. The entry function `@f` becomes
+    three functions, which return once the GPU is done:
+
+    - `@f` takes a memref in the GPU's memory for each parameter, and then one for each result.
+    - `@f_prepare` allocates a workspace, fills in the constants and returns it.
+    - `@f_run` is `@f` with that workspace as a last argument, for those who call it often.
+
+    Upstream has no cooperative launch. So run the pipeline with
+    `disable-passes=hlogpu-persist-loops`, or a loop that has become one kernel gets only one block.
+  }];
+}
+
 def HloDropAliases : Pass<"hlo-drop-aliases", "mlir::func::FuncOp"> {
   let summary = "Declines all offers to write a result over a parameter";
   let description = [{

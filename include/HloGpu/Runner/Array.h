@@ -46,6 +46,7 @@ Array download(const std::byte *buffer, const runtime::TensorT &tensor, runtime:
 /// Reads the contents of a .npy file. NumPy does not record which type its raw records have, so
 /// `expected` settles that. Throws if the file is malformed.
 Array parseNpy(std::string_view file, const ElementType &expected);
+Dims parseNpyShape(std::string_view file);
 
 void writeNpy(const Array &array, llvm::raw_ostream &stream);
 

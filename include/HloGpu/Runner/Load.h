@@ -13,7 +13,7 @@
 
 namespace hlogpu::runner {
 
-enum class DeviceKind : uint8_t { Cuda, Cpu, Sim, Reference };
+enum class DeviceKind : uint8_t { Cuda, Hip, Cpu, Sim, Reference };
 
 /// Lowers `program` in place. Null on failure.
 std::unique_ptr<runtime::Executable>

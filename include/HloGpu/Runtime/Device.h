@@ -12,7 +12,7 @@ namespace hlogpu::runtime {
 /// An allocation on some device. The address means nothing to the host unless that is the device.
 using Memory = std::unique_ptr<std::byte, std::function<void(std::byte *)>>;
 
-/// A `CUstream` on a GPU. The host has no queue, and ignores it.
+/// A `CUstream` or a `hipStream_t` on a GPU. The host has no queue, and ignores it.
 using Stream = void *;
 
 /// What tests fill memory with that nothing has written. As a float it is a NaN.
@@ -41,6 +41,9 @@ public:
   /// For work that belongs on no stream of a caller's. Unlike a GPU's default stream, it neither
   /// waits for other streams nor breaks their capture.
   virtual Stream getOwnStream() { return nullptr; }
+
+protected:
+  [[noreturn]] static void failForMemory(uint64_t bytes, uint64_t available, uint64_t total);
 };
 
 std::shared_ptr<Device> getHostDevice();

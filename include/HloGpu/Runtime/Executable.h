@@ -72,6 +72,9 @@ protected:
   virtual void preparePlan(Stream) {}
   virtual void launch(const LaunchT &launch, Stream stream) = 0;
   virtual void call(const CallT &, Stream) { fail("only the cuda device runs library calls"); }
+  /// Whether a loop's condition runs although its count is known. On a GPU that waits for each
+  /// trip.
+  virtual bool checksTripCounts() const { return true; }
   /// Stands for all the addresses of the current run.
   uint64_t hashAddresses() const;
 
@@ -101,6 +104,9 @@ private:
   uint64_t runs = 0;
 };
 
+/// The address of each argument, which is how drivers take those of a kernel.
+std::vector<void *> pointAt(std::vector<void *> &arguments);
+
 /// The function that a CPU kernel compiles to; see `Kernel` in Plan.fbs.
 using HostKernel = void (*)(void *const *arguments, int64_t firstBlock, int64_t endBlock,
                             int64_t gridX);
@@ -119,7 +125,7 @@ private:
 /// Runs the blocks of each launch on all cores.
 std::unique_ptr<Executable> loadOnCpu(PlanT plan);
 
-/// On the CPU or on the CUDA device `gpu`, whichever the plan's target is for.
+/// On the CPU or on the CUDA or HIP device `gpu`, whichever the plan's target is for.
 std::unique_ptr<Executable> load(PlanT plan, int gpu);
 
 } // namespace hlogpu::runtime

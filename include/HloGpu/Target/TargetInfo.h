@@ -57,8 +57,8 @@ struct TargetInfo {
   int64_t getResidentThreads() const { return sms * threadsPerSm; }
   bool isGpu() const { return vendor != Vendor::Cpu; }
 
-  /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on. An unknown name is reported
-  /// at `loc`, with the choices.
+  /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on, or `sm_89:sms=58:cache=48` for
+  /// one card. An unknown name is reported at `loc`, with the choices.
   static mlir::FailureOr<TargetInfo> get(llvm::StringRef name, mlir::Location loc);
 };
 

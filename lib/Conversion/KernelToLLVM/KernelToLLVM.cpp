@@ -7,6 +7,7 @@
 #include "mlir/Conversion/ArithCommon/AttrToLLVMConverter.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMInterface.h"
 #include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
 #include "mlir/Conversion/LLVMCommon/VectorPattern.h"
@@ -52,6 +53,20 @@ void populateExactMathPatterns(const LLVMTypeConverter &converter, RewritePatter
                                                            /*benefit=*/3);
 }
 
+/// Another compiler's scalar ops bring their own lowering.
+void populateForeignPatterns(ArrayRef<Operation *> functions, ConversionTarget &target,
+                             LLVMTypeConverter &converter, RewritePatternSet &patterns) {
+  llvm::SmallSetVector<Dialect *, 8> dialects;
+  for (Operation *function : functions)
+    function->walk([&](Operation *op) { dialects.insert(op->getDialect()); });
+  constexpr std::array<StringLiteral, 10> kOwn{"arith", "cf",     "func", "gpu", "llvm",
+                                               "math",  "memref", "nvvm", "ub",  "vector"};
+  for (Dialect *dialect : dialects)
+    if (auto *lowering = dyn_cast_if_present<ConvertToLLVMPatternInterface>(dialect);
+        lowering && !llvm::is_contained(kOwn, dialect->getNamespace()))
+      lowering->populateConvertToLLVMConversionPatterns(target, converter, patterns);
+}
+
 LogicalResult convertFunctions(ArrayRef<Operation *> functions, unsigned indexBits,
                                ConfigureTarget configure) {
   MLIRContext *context = functions.front()->getContext();
@@ -74,6 +89,7 @@ LogicalResult convertFunctions(ArrayRef<Operation *> functions, unsigned indexBi
   populateVectorToLLVMConversionPatterns(converter, patterns);
   populateExactMathPatterns(converter, patterns);
   populateAtomicsToLLVMPatterns(converter, patterns);
+  populateForeignPatterns(functions, target, converter, patterns);
   return applyFullConversion(functions, target, std::move(patterns));
 }
 

@@ -14,6 +14,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/Transforms/Passes.h"
@@ -120,12 +121,26 @@ struct OutlineLinalg : hlogpu::impl::OutlineLinalgBase<OutlineLinalg> {
   }
 };
 
+/// Upstream lowers these two tests neither to LLVM nor to the C library.
+template <typename Op, llvm::FPClassTest Classes>
+LogicalResult testClass(Op op, PatternRewriter &rewriter) {
+  rewriter.replaceOpWithNewOp<LLVM::IsFPClass>(op, op.getType(), op.getOperand(), Classes);
+  return success();
+}
+
 struct CallLibm : hlogpu::impl::CallLibmBase<CallLibm> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    CallLibmBase::getDependentDialects(registry);
+    registry.insert<LLVM::LLVMDialect>();
+  }
+
   void runOnOperation() override {
     RewritePatternSet patterns(&getContext());
     populateMathToLibmConversionPatterns(patterns);
+    patterns.add(testClass<math::IsInfOp, llvm::fcInf>);
+    patterns.add(testClass<math::IsNormalOp, llvm::fcNormal>);
     ConversionTarget target(getContext());
-    target.addLegalDialect<arith::ArithDialect, func::FuncDialect>();
+    target.addLegalDialect<arith::ArithDialect, func::FuncDialect, LLVM::LLVMDialect>();
     target.markUnknownOpDynamicallyLegal(
         [](Operation *op) { return isOurs(op) ? std::nullopt : std::optional(true); });
     if (failed(applyPartialConversion(getOperation(), target, std::move(patterns))))

@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -100,9 +101,11 @@ void widenSum(OpResult result, ArrayRef<OpOperand *> operands, ArrayRef<BlockArg
 
 void widenSums(Operation *op) {
   auto reduction = dyn_cast<linalg::LinalgOp>(op);
-  if (reduction ? !isa<linalg::GenericOp, linalg::ReduceOp>(op) || !reduction.getNumReductionLoops()
-                : !isa<kernel::ScanOp, kernel::ScatterOp>(op))
+  if (reduction ? !reduction.getNumReductionLoops() : !isa<kernel::ScanOp, kernel::ScatterOp>(op))
     return;
+  // A named op's body follows from its types.
+  if (IRRewriter rewriter(op); reduction && !isa<linalg::GenericOp, linalg::ReduceOp>(op))
+    op = linalg::generalizeNamedOp(rewriter, reduction)->getOperation();
   Block::BlockArgListType arguments = op->getRegion(0).getArguments();
   unsigned count = op->getNumResults();
   for (OpResult result : op->getResults()) {
@@ -145,8 +148,8 @@ struct WidenReference : hlogpu::impl::WidenReferenceBase<WidenReference> {
           fast && fast.getFastMathFlagsAttr())
         op->setAttr(fast.getFastMathAttrName(),
                     arith::FastMathFlagsAttr::get(op->getContext(), arith::FastMathFlags::none));
-      widenSums(op);
-      widenFunction(op);
+      // Either may replace the op.
+      op->getNumRegions() ? widenSums(op) : widenFunction(op);
     });
   }
 };

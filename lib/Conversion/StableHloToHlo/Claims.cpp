@@ -33,8 +33,7 @@ static std::string findObstacle(Operation *op) {
     if (!name.starts_with("mhlo.") && name != "ApproxTopK")
       return name + " is a call of other code";
   }
-  if (isNamed(op, {"all_gather", "all_reduce", "all_to_all", "collective_broadcast",
-                   "collective_permute", "partition_id", "reduce_scatter", "replica_id"}))
+  if (movesDataBetweenDevices(op) || isNamed(op, {"partition_id", "replica_id"}))
     return name + " involves other devices";
   // Their libraries load kernels on first use, which may wait for a collective.
   if (isNamed(op, {"cholesky", "triangular_solve"}))

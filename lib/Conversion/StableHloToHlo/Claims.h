@@ -17,6 +17,11 @@ inline bool isNamed(mlir::Operation *op, llvm::ArrayRef<llvm::StringRef> names) 
   return llvm::is_contained(names, op->getName().stripDialect());
 }
 
+inline bool movesDataBetweenDevices(mlir::Operation *op) {
+  return op && isNamed(op, {"all_gather", "all_reduce", "all_to_all", "collective_broadcast",
+                            "collective_permute", "reduce_scatter"});
+}
+
 /// The key in the name `hlogpu_KEY_...` of a function that is marked as ours; empty for any other.
 llvm::StringRef getMark(mlir::func::FuncOp function);
 

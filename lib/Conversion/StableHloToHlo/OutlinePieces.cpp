@@ -45,6 +45,9 @@ private:
   Claims claims;
   StringRef everything;
   llvm::MapVector<StringAttr, double> left;
+  /// The keys of all ops that compute something, where an empty one means that none was asked for.
+  llvm::SmallSetVector<StringRef, 2> askedKeys;
+  bool needsPartitioning = false;
 };
 
 } // namespace
@@ -134,6 +137,9 @@ void Outliner::visit(Block &block, StringRef key) {
     StringRef own = keys[&op];
     Claims::Contents contents = claims.get(&op);
     bool isMixed = contents.obstacle || holdsOtherMark(contents, own);
+    // JAX puts these around a marked function, and they compute nothing.
+    if (contents.ops != 0 && !(own.empty() && isNamed(&op, {"reshard", "sharding_constraint"})))
+      askedKeys.insert(own);
     if (perDevice && !isMixed && !countsTrips(&op))
       continue;
     keys[&op] = "";
@@ -146,8 +152,10 @@ void Outliner::visit(Block &block, StringRef key) {
     }
     if (own.empty() || contents.ops == 0)
       continue;
-    if (!perDevice && !isNamed(&op, {"manual_computation"}))
-      leave("XLA partitions it, since it is not inside a shard_map over all axes", contents.ops);
+    bool isGlobal = !perDevice && !isNamed(&op, {"manual_computation"});
+    needsPartitioning |= isGlobal;
+    if (isGlobal)
+      leave("it works on whole arrays, which XLA has yet to partition", contents.ops);
     else if (contents.obstacle)
       leave(contents.obstacle.strref(), contents.ops);
     else
@@ -184,6 +192,8 @@ void Outliner::run(func::FuncOp entry) {
   for (auto [reason, ops] : left)
     counts.append(reason, b.getF64FloatAttr(ops));
   module->setAttr("hlogpu.left", counts.getDictionary(b.getContext()));
+  if (needsPartitioning)
+    module->setAttr("hlogpu.unpartitioned", b.getStrArrayAttr(askedKeys.getArrayRef()));
 }
 
 void hlogpu::outlinePieces(ModuleOp module, StringRef everything) {

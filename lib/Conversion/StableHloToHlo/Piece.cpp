@@ -1,5 +1,7 @@
 #include "Piece.h"
 
+#include "HloGpu/Dialect/Hlo/HloOps.h"
+
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -20,6 +22,9 @@ struct Group {
 using Donations = DenseMap<Value, OpOperand *>;
 
 constexpr StringLiteral kAliasAttr = "tf.aliasing_output";
+
+/// XLA combines collectives up to this size, so smaller pieces would not start one any sooner.
+constexpr int64_t kBucketBytes = 30 << 20;
 
 } // namespace
 
@@ -56,7 +61,8 @@ static Donations findDonations(Block &block) {
     uint64_t result = alias ? alias.getValue().getLimitedValue() : number;
     if ((alias || isNamed(parent, {"while"})) && result < results.size())
       donations[argument] = &results[result];
-    else if (getArgumentAttr(isManual ? parent->getOperand(number) : argument, "jax.buffer_donor"))
+    else if (Value outer = isManual ? parent->getOperand(number) : argument;
+             getArgumentAttr(outer, "jax.buffer_donor") || getArgumentAttr(outer, kAliasAttr))
       donors[argument.getType()].push_back(argument);
   }
   for (OpOperand &result : results)
@@ -68,7 +74,7 @@ static Donations findDonations(Block &block) {
 }
 
 /// Puts each op into the first group of its key that can run it. A backward pass that sums each
-/// gradient over the devices thus stays one piece. Constants get no group.
+/// gradient over the devices thus stays one group. Constants get no group.
 static std::vector<Group> formGroups(Block &block, function_ref<StringRef(Operation *)> getKey) {
   std::vector<Group> groups;
   DenseMap<Operation *, size_t> places;
@@ -88,6 +94,95 @@ static std::vector<Group> formGroups(Block &block, function_ref<StringRef(Operat
     lastStaying = key.empty() ? place : lastStaying;
   }
   return groups;
+}
+
+static bool feedsCollective(Value value) {
+  return llvm::any_of(value.getUsers(), movesDataBetweenDevices);
+}
+
+/// The bytes that `op` takes from collectives or gives to them, apart from those in `counted`.
+static int64_t countTraffic(Operation *op, DenseSet<Value> &counted) {
+  int64_t bytes = 0;
+  auto count = [&](Value value) {
+    auto type = cast<RankedTensorType>(value.getType());
+    if (counted.insert(value).second)
+      bytes += type.getNumElements() * hlo::getBitWidth(type.getElementType()) / 8;
+  };
+  for (Value input : getInputs(op))
+    if (movesDataBetweenDevices(input.getDefiningOp()))
+      count(input);
+  llvm::for_each(llvm::make_filter_range(op->getResults(), feedsCollective), count);
+  return bytes;
+}
+
+/// Makes the results first that need the shortest chain of ops, and everything else only when one
+/// needs it. In a backward pass those are the gradients of the last layer.
+static void orderByResults(Group &group) {
+  DenseMap<Operation *, int64_t> depths, needs;
+  for (Operation *op : group.ops) {
+    int64_t depth = 0;
+    for (Value input : getInputs(op))
+      depth = std::max(depth, depths.lookup(input.getDefiningOp()));
+    depths[op] = depth + 1;
+  }
+  for (Operation *op : llvm::reverse(group.ops)) {
+    if (!needs.contains(op) || llvm::any_of(op->getResults(), feedsCollective))
+      needs[op] = depths[op];
+    for (Value input : getInputs(op)) {
+      int64_t own = needs[op], &need = needs.try_emplace(input.getDefiningOp(), own).first->second;
+      need = std::min(need, own);
+    }
+  }
+  llvm::sort(group.ops, [&](Operation *a, Operation *b) {
+    return needs[a] == needs[b] ? a->isBeforeInBlock(b) : needs[a] < needs[b];
+  });
+}
+
+/// A piece waits for all its inputs, and gives its results at its end. So one piece for a whole
+/// step would hold every gathered weight at once, and no sum of gradients would overlap with it.
+static std::vector<Group> cutIntoBuckets(std::vector<Group> groups) {
+  std::vector<Group> buckets;
+  for (Group &group : groups) {
+    DenseSet<Value> counted;
+    int64_t bytes = 0;
+    for (Operation *op : group.ops)
+      bytes += group.key.empty() ? 0 : countTraffic(op, counted);
+    if (bytes <= kBucketBytes) {
+      buckets.push_back(std::move(group));
+      continue;
+    }
+    orderByResults(group);
+    for (Operation *op : group.ops) {
+      if (bytes >= kBucketBytes) {
+        buckets.push_back({group.key});
+        counted.clear();
+        bytes = 0;
+      }
+      buckets.back().ops.push_back(op);
+      bytes += countTraffic(op, counted);
+    }
+  }
+  return buckets;
+}
+
+/// Kernels are named after their ops, which a profiler shows. Lines would make any edit of the
+/// source miss the cache.
+static void keepOnlyNames(func::FuncOp function) {
+  auto getName = [](Location loc) -> Location {
+    // JAX wraps the name in another, such as `add:`, which says only the kind of op.
+    NameLoc name;
+    loc->walk([&](Location part) {
+      name = dyn_cast<NameLoc>(part);
+      return name && !name.getName().strref().ends_with(":") ? WalkResult::interrupt()
+                                                             : WalkResult::advance();
+    });
+    return name ? Location(NameLoc::get(name.getName())) : UnknownLoc::get(loc.getContext());
+  };
+  function.walk([&](Operation *op) { op->setLoc(getName(op->getLoc())); });
+  function.walk([&](Block *block) {
+    for (BlockArgument argument : block->getArguments())
+      argument.setLoc(UnknownLoc::get(function.getContext()));
+  });
 }
 
 /// Builds the function for a group, and its call before `next`. Null if nothing needs the group.
@@ -144,6 +239,7 @@ static func::CallOp outline(const Group &group, Operation *next, const Donations
     Value(output).replaceAllUsesWith(result);
 
   Claims::Contents contents = claims.get(call);
+  llvm::for_each(contents.callees, keepOnlyNames);
   auto callees = llvm::map_to_vector(llvm::drop_begin(contents.callees),
                                      [](func::FuncOp callee) { return callee.getSymName(); });
   piece->setAttr("hlogpu.piece", b.getDictionaryAttr({{"key", b.getStringAttr(group.key)},
@@ -154,7 +250,7 @@ static func::CallOp outline(const Group &group, Operation *next, const Donations
 
 void hlogpu::formPieces(Block &block, Claims &claims, function_ref<StringRef(Operation *)> getKey) {
   Donations donations = findDonations(block);
-  std::vector<Group> groups = formGroups(block, getKey);
+  std::vector<Group> groups = cutIntoBuckets(formGroups(block, getKey));
   // From the end, so that each piece knows which of its values and inputs the rest still needs.
   Operation *next = &block.back();
   auto moveBack = [&](Operation *op) {

@@ -203,7 +203,7 @@ static LogicalResult convertResource(hlo::ConstantOp constant) {
            << "the resource '" << resource.getRawHandle().getKey() << "' has " << bytes.size()
            << " bytes, which is no " << type;
   constant.setValueAttr(type.getElementType().isInteger(1)
-                            ? DenseElementsAttr::get(type, llvm::to_vector_of<bool>(bytes))
+                            ? DenseElementsAttr::get(type, SmallVector<bool>(bytes))
                             : DenseElementsAttr::getFromRawBuffer(type, bytes));
   return success();
 }
@@ -244,6 +244,8 @@ static LogicalResult checkOrder(hlo::CompareOp compare) {
 }
 
 LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
+  if (failed(convertVhloToStableHlo(module)))
+    return failure();
   bool isChanged = false;
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
     if (op->getName().getStringRef() == "sdy.mesh" && op->use_empty()) {
@@ -287,9 +289,17 @@ LogicalResult hlogpu::convertStableHloToHlo(ModuleOp module) {
 namespace hlogpu {
 
 #define GEN_PASS_DEF_CONVERTSTABLEHLOTOHLO
+#define GEN_PASS_DEF_CONVERTVHLOTOSTABLEHLO
 #include "HloGpu/Conversion/Passes.h.inc"
 
 namespace {
+
+struct ConvertVhloToStableHlo : impl::ConvertVhloToStableHloBase<ConvertVhloToStableHlo> {
+  void runOnOperation() override {
+    if (failed(convertVhloToStableHlo(getOperation())))
+      signalPassFailure();
+  }
+};
 
 struct ConvertStableHloToHlo : impl::ConvertStableHloToHloBase<ConvertStableHloToHlo> {
   void runOnOperation() override {

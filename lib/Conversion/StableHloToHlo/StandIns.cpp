@@ -1,5 +1,6 @@
 // Dialects that lend their names to the parsers of the hlo dialect.
 
+#include "Bytecode/Bytecode.h"
 #include "Restate.h"
 
 #include "HloGpu/Conversion/StableHloToHlo.h"
@@ -333,13 +334,14 @@ protected:
   StandIn(StringRef name, MLIRContext *context, TypeID id)
       : Dialect(name, context, id), hloDialect(context->getOrLoadDialect<hlo::HloDialect>()) {
     allowUnknownOperations();
+    addInterface<StandInBytecode>();
   }
 
 private:
   Dialect *hloDialect;
 };
 
-constexpr std::array<StringLiteral, 4> kNames = {"stablehlo", "chlo", "sdy", "tm_tensor"};
+constexpr std::array<StringLiteral, 5> kNames = {"stablehlo", "chlo", "sdy", "tm_tensor", "vhlo"};
 
 /// MLIR tells dialects apart by their C++ types.
 template <size_t Index>
@@ -350,8 +352,11 @@ struct NamedStandIn : StandIn {
   static StringRef getDialectNamespace() { return kNames[Index]; }
 
   static void addTo(DialectRegistry &registry) {
-    if (!registry.getDialectAllocator(kNames[Index]))
-      registry.insert<NamedStandIn>();
+    if (registry.getDialectAllocator(kNames[Index]))
+      return;
+    registry.insert<NamedStandIn>();
+    registry.addExtension(
+        +[](MLIRContext *, NamedStandIn *dialect) { describeProperties(dialect); });
   }
 };
 
@@ -362,4 +367,8 @@ void hlogpu::registerStableHloStandIns(DialectRegistry &registry) {
   NamedStandIn<1>::addTo(registry);
   NamedStandIn<2>::addTo(registry);
   NamedStandIn<3>::addTo(registry);
+  NamedStandIn<4>::addTo(registry);
+  // No dialect can be loaded while passes run, and VHLO's ops become those of StableHLO then.
+  registry.addExtension(
+      +[](MLIRContext *context, NamedStandIn<4> *) { context->getOrLoadDialect("stablehlo"); });
 }

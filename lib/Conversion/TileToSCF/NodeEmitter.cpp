@@ -211,6 +211,22 @@ Lanes NodeEmitter::testInside(const Fragment &fragment, AxisId axis) {
   }));
 }
 
+/// An op of another compiler's dialect gets one lane at a time, so it needs no form for vectors.
+static Value apply(ThreadBuilder &b, const Node &node, ValueRange operands) {
+  auto vector = dyn_cast<VectorType>(operands[0].getType());
+  if (vector && !llvm::is_contained({"arith", "math"}, node.name->getDialectNamespace())) {
+    auto lanes = llvm::map_to_vector(llvm::seq(vector.getNumElements()), [&](int64_t lane) {
+      return apply(b, node, llvm::map_to_vector(operands, [&](Value x) -> Value {
+                     return vector::ExtractOp::create(b, x, lane);
+                   }));
+    });
+    return vector::FromElementsOp::create(b, vector.clone(node.type), lanes);
+  }
+  OperationState state(node.loc, *node.name, operands, b.getTypeLike(operands[0], node.type));
+  state.propertiesAttr = node.attribute;
+  return b.OpBuilder::create(state)->getResult(0);
+}
+
 Lanes NodeEmitter::emitTests(ArrayRef<IndexExpr> indices) {
   std::map<IndexExpr, Value> tests{{0, arith::ConstantOp::create(b, b.getBoolAttr(true))}};
   return b.pack(llvm::map_to_vector(indices, [&](const IndexExpr &index) {
@@ -321,11 +337,8 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
       value = *fused;
       break;
     }
-    value = b.map(get(node.operands, fragment), [&](ValueRange operands) {
-      OperationState state(node.loc, *node.name, operands, b.getTypeLike(operands[0], node.type));
-      state.propertiesAttr = node.attribute;
-      return b.OpBuilder::create(state)->getResult(0);
-    });
+    value = b.map(get(node.operands, fragment),
+                  [&](ValueRange operands) { return apply(b, node, operands); });
     break;
   case Node::Load:
     return emitStream(*streamOf.at(id), fragment);

@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Complex/IR/Complex.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/ReshapeOpsUtils.h"
 
 using namespace mlir;
 using namespace hlogpu::hlo;
@@ -67,23 +68,39 @@ Window Nest::getWindows(Array &x, ArrayRef<Slide> slides, TypedAttr neutral) {
       x = x.slice(int64_t(dim), 0, needed);
     windows.push_back({.size = taps, .stride = slide.stride, .windowDilation = slide.dilation});
   }
-  Value source = x;
-  while (isa_and_nonnull<CopyOp, SetDimensionSizeOp>(source.getDefiningOp()))
-    source = source.getDefiningOp()->getOperand(0);
-  auto pad = source.getDefiningOp<PadOp>();
+  auto skipCopies = [](Value source) {
+    while (isa_and_nonnull<CopyOp, SetDimensionSizeOp>(source.getDefiningOp()))
+      source = source.getDefiningOp()->getOperand(0);
+    return source;
+  };
+  // The features of a grouped convolution are split after the padding.
+  auto split = skipCopies(x).getDefiningOp<ReshapeOp>();
+  auto pad = skipCopies(split ? split.getOperand() : Value(x)).getDefiningOp<PadOp>();
   if (!pad || !neutral || getSplat(pad.getPaddingValue()) != neutral)
     return windows;
+  Dims whole = getBoundedSizes(pad.getType()), sizes(x.getSizes());
+  SmallVector<ReassociationIndices> parts;
+  if (split)
+    parts = getReassociationIndicesForCollapse(sizes, whole).value_or(parts);
+  else
+    for (int64_t dim : llvm::seq(x.getRank()))
+      parts.push_back({dim});
+  if (parts.size() != whole.size())
+    return windows;
   Window padded = windows;
-  for (auto [window, slide, low, high, gap] :
-       llvm::zip_equal(padded, slides, pad.getEdgePaddingLow(), pad.getEdgePaddingHigh(),
-                       pad.getInteriorPadding())) {
-    if (slide.tap < 0 && (low || high || gap))
+  for (auto [dims, size, low, high, gap] :
+       llvm::zip_equal(parts, getBoundedSizes(pad.getOperand().getType()), pad.getEdgePaddingLow(),
+                       pad.getEdgePaddingHigh(), pad.getInteriorPadding())) {
+    if (!low && !high && !gap)
+      continue;
+    if (dims.size() != 1 || slides[dims[0]].tap < 0)
       return windows;
-    window.padLow = low;
-    window.padHigh = high;
-    window.baseDilation = gap + 1;
+    sizes[dims[0]] = size;
+    padded[dims[0]].padLow = low;
+    padded[dims[0]].padHigh = high;
+    padded[dims[0]].baseDilation = gap + 1;
   }
-  x = hideSizes(b, pad.getOperand());
+  x = hideSizes(b, pad.getOperand()).reshape(sizes);
   return padded;
 }
 

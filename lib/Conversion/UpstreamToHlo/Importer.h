@@ -112,6 +112,7 @@ private:
   void importScatter(mlir::Operation *op);
 
   // In Unbounded.cpp.
+  void importDynamicGather(mlir::Operation *op, mlir::NamedAttrList &attributes);
   bool importDynamic(mlir::Operation *op, mlir::NamedAttrList &attributes);
   void importDynamicSlice(mlir::Operation *op);
   bool importCustomCall(mlir::Operation *op, mlir::NamedAttrList &attributes);

@@ -172,6 +172,11 @@ static Array importKnown(Operation *op, ArrayRef<Array> x, Type element) {
     return ne(x[0], x[0]);
   if (isa<math::IsInfOp>(op))
     return eq(x[0], x[0]) & ~array::apply<IsFiniteOp>(x[0]);
+  if (isa<math::IsNormalOp>(op)) {
+    APFloat least =
+        APFloat::getSmallestNormalized(cast<FloatType>(x[0].getElement()).getFloatSemantics());
+    return array::apply<IsFiniteOp>(x[0]) & (array::apply<AbsOp>(x[0]) >= least.convertToDouble());
+  }
   if (isa<math::ClampFOp>(op))
     return min(max(x[0], x[1]), x[2]);
   if (x.size() == 1 && isa<CastOpInterface, complex::BitcastOp>(op))
@@ -201,7 +206,10 @@ Array importPointwise(Operation *op, ArrayRef<Array> operands) {
   auto isPlain = [&](Array x) {
     return x.getSizes() == type.getShape() && isMachineType(x.getElement());
   };
-  if (!OpTrait::hasElementwiseMappableTraits(op) || !isMachineType(element) ||
+  if (!isMachineType(element) ||
+      !(OpTrait::hasElementwiseMappableTraits(op) ||
+        (isPure(op) && llvm::all_of(llvm::concat<Type>(op->getOperandTypes(), op->getResultTypes()),
+                                    std::mem_fn(&Type::isIntOrFloat)))) ||
       !llvm::all_of(operands, isPlain))
     return {};
   return operands[0].make<PointwiseOp>(type, op->getName().getStringRef(),

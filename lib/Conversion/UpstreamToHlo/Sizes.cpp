@@ -37,7 +37,7 @@ static void traceElement(Value &tensor, int64_t &index) {
       Type element = getElementTypeOrSelf(x);
       return element.isInteger(32) || element.isInteger(64);
     };
-    if (isa<ConcatenateOp>(op) && isList) {
+    if (auto joined = dyn_cast<ConcatenateOp>(op); joined && joined.getDimension() == 0) {
       auto piece = op->operand_begin();
       for (; index >= countElements(*piece); ++piece)
         index -= countElements(*piece);

@@ -97,6 +97,37 @@ void Importer::importDynamicSlice(Operation *op) {
   define(op->getResult(0), extract(x, box), box.sizes);
 }
 
+void Importer::importDynamicGather(Operation *op, NamedAttrList &attributes) {
+  Sizes slice = getList(op->getOperand(2)), shape = getShape(op->getOperand(0));
+  auto isWholeOrFixed = [](Size size, Size whole) {
+    return !size.runtime || size.bound == whole.bound;
+  };
+  if (llvm::all_of_zip(slice, shape, isWholeOrFixed)) {
+    attributes.set("slice_sizes", b.getDenseI64ArrayAttr(getBounds(slice)));
+    return values.map(op->getResult(0),
+                      create(op, "gather", lookup(op->getOperands().drop_back()), attributes)[0]);
+  }
+  // JAX writes `x[1:]` as a gather of one slice.
+  auto roles = dyn_cast_or_null<GatherDimensionNumbersAttr>(attributes.get("dimension_numbers"));
+  Array starts = get(op->getOperand(1)).convert(b.getI64Type());
+  if (!roles || slice.size() != shape.size() || roles.getIndexVectorDim() != 0 ||
+      starts.getSizes() != Ints(std::ssize(roles.getStartIndexMap())))
+    refuse("cannot gather several slices of a run-time size; give exact --shapes");
+  Box box{{}, slice, Sizes(slice.size(), Size{1})};
+  Sizes kept;
+  for (auto [dim, size, whole] : llvm::enumerate(slice, shape)) {
+    Ints map = roles.getStartIndexMap();
+    size_t place = llvm::find(map, int64_t(dim)) - map.begin();
+    Array room = toArray(b, whole, b.getI64Type()) - toArray(b, size, b.getI64Type());
+    box.starts.push_back(place == map.size()
+                             ? room.like(0)
+                             : max(min(starts.at(0, int64_t(place)), room), room.like(0)));
+    if (!llvm::is_contained(roles.getCollapsedSliceDims(), int64_t(dim)))
+      kept.push_back(size);
+  }
+  define(op->getResult(0), extract(get(op->getOperand(0)), box).reshape(getBounds(kept)), kept);
+}
+
 bool Importer::importDynamic(Operation *op, NamedAttrList &attributes) {
   StringRef name = op->getName().stripDialect();
   if (op->getNumResults() != 1 || !isa<TensorType>(op->getResult(0).getType()) ||
@@ -139,12 +170,7 @@ bool Importer::importDynamic(Operation *op, NamedAttrList &attributes) {
   } else if (is("real_dynamic_slice", 4)) {
     importDynamicSlice(op);
   } else if (is("dynamic_gather", 3)) {
-    Sizes slice = getList(old[2]);
-    for (auto [size, whole] : llvm::zip(slice, getShape(old[0])))
-      if (size.runtime && size.bound != whole.bound)
-        refuse("a slice of a run-time size must have the bound of its dimension");
-    attributes.set("slice_sizes", b.getDenseI64ArrayAttr(getBounds(slice)));
-    values.map(result, create(op, "gather", lookup(old.drop_back()), attributes)[0]);
+    importDynamicGather(op, attributes);
   } else if (is("dynamic_conv", 3)) {
     Sizes padding = getList(old[2]);
     if (padding.size() % 2 || llvm::any_of(padding, std::mem_fn(&Size::runtime)))

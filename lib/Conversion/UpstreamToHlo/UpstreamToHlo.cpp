@@ -6,10 +6,12 @@
 #include "HloGpu/Conversion/StableHloToHlo.h"
 #include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Transforms/Import/Programs.h"
+#include "HloGpu/Transforms/Import/UnknownSizes.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/IR/Iterators.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 
@@ -45,9 +47,7 @@ static SmallVector<Type> getParameterTypes(func::FuncOp function, StringRef shap
   size_t open = llvm::count_if(function.getArgumentTypes(), hlo::isUnbounded);
   bool listsAll = entries.size() == function.getNumArguments();
   if (open && entries.empty())
-    refuse(loc, "the program has ", open,
-           " parameter(s) of unknown sizes; give each its sizes or "
-           "bounds with --shapes, as in --shapes='<=64x48,48x16'");
+    refuse(loc, "the program has ", open, " ", kUnknownSizes, ", as in --shapes='<=64x48,48x16'");
   if (!listsAll && entries.size() != open)
     refuse(loc, "--shapes has ", entries.size(), " entries, expected one for each of the ",
            function.getNumArguments(), " parameter(s), or of the ", open, " with unknown sizes");
@@ -112,6 +112,18 @@ static void importFunction(func::FuncOp function, StringRef shapes) {
   });
 }
 
+/// No kernel can be made of a linalg op that calls a function from elsewhere.
+static LogicalResult checkCalls(func::FuncOp function) {
+  WalkResult walk = function.walk([](func::CallOp call) -> WalkResult {
+    auto callee = SymbolTable::lookupNearestSymbolFrom<func::FuncOp>(call, call.getCalleeAttr());
+    if (callee && callee.isExternal() && call->getParentOfType<linalg::LinalgOp>())
+      return emitError(call.getLoc())
+             << "'" << call.getCallee() << "' has no body, which a kernel needs";
+    return WalkResult::advance();
+  });
+  return failure(walk.wasInterrupted());
+}
+
 namespace {
 
 struct ConvertUpstreamToHlo : hlogpu::impl::ConvertUpstreamToHloBase<ConvertUpstreamToHlo> {
@@ -126,6 +138,8 @@ struct ConvertUpstreamToHlo : hlogpu::impl::ConvertUpstreamToHloBase<ConvertUpst
     bool isChanged = false;
     for (func::FuncOp function : findPrograms(getOperation())) {
       Origin origin = getOrigin(function);
+      if (origin != Origin::Lowered && failed(checkCalls(function)))
+        return signalPassFailure();
       bool isNeeded = origin == Origin::Foreign || !shapes.empty();
       if (origin == Origin::Lowered || (!isNeeded && (onlyIfNeeded || origin == Origin::Plain)))
         continue;

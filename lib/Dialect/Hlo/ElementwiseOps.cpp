@@ -60,8 +60,9 @@ static LogicalResult verifyConversion(Operation *op) {
 LogicalResult PointwiseOp::verify() {
   getContext()->getOrLoadDialect(getScalarOp().split('.').first);
   OperationName name(getScalarOp(), getContext());
-  if (!name.hasTrait<OpTrait::Scalarizable>())
-    return emitOpError() << "expected the name of an element-wise op, found " << getScalarOpAttr();
+  if (!name.hasTrait<OpTrait::OneResult>() || !name.hasTrait<OpTrait::ZeroRegions>())
+    return emitOpError() << "expected the name of an op with one result, found "
+                         << getScalarOpAttr();
   return verifyConversion(*this);
 }
 

@@ -494,6 +494,8 @@ LogicalResult hlogpu::checkSteps(func::FuncOp function, function_ref<bool(Operat
 }
 
 FailureOr<runtime::PlanT> hlogpu::exportPlan(ModuleOp program, StringRef target) {
+  // The figures of a card are of no use to whoever runs the plan.
+  target = target.split(':').first;
   runtime::PlanT plan;
   plan.target = target;
   FailureOr<func::FuncOp> entry = findEntry(program);

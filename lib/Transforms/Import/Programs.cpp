@@ -1,6 +1,7 @@
 #include "HloGpu/Transforms/Import/Programs.h"
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Dialect/Hlo/Precision.h"
 
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -39,8 +40,15 @@ Origin hlogpu::getOrigin(func::FuncOp function) {
 }
 
 SmallVector<func::FuncOp> hlogpu::findPrograms(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [](func::FuncOp function) {
+  // JAX leaves public the functions that its custom calls apply.
+  DenseSet<StringAttr> applied;
+  module.walk([&](Operation *op) {
+    if (op->getName().stripDialect() == "custom_call")
+      if (Attribute names = hlo::getAllAttributes(op).get("called_computations"))
+        names.walk([&](FlatSymbolRefAttr name) { applied.insert(name.getAttr()); });
+  });
+  return llvm::filter_to_vector(module.getOps<func::FuncOp>(), [&](func::FuncOp function) {
     return (function.isPublic() || function.getSymName() == "main") &&
-           function.getBody().hasOneBlock();
+           function.getBody().hasOneBlock() && !applied.contains(function.getSymNameAttr());
   });
 }

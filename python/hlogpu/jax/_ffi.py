@@ -29,36 +29,37 @@ def find_platform(backend: Any) -> str | None:
     """Nothing for a backend on which HloGpu does not run."""
     if backend.platform == "cpu":
         return "cpu"
-    return "cuda" if "cuda" in backend.platform_version.lower() else None
+    return next((x for x in ("cuda", "rocm") if x in backend.platform_version.lower()), None)
 
 
-def _get_first_gpu() -> int:
-    return int(jax.local_devices(backend="cuda")[0].local_hardware_id)
+def _get_first_device(platform: str) -> int:
+    return int(jax.local_devices(backend=platform)[0].local_hardware_id) if platform != "cpu" else 0
 
 
 def get_target(platform: str) -> str:
-    return "host" if platform == "cpu" else _core.gpu_target(_get_first_gpu())
+    return "host" if platform == "cpu" else _core.gpu_target(platform, _get_first_device(platform))
 
 
 @functools.cache
 def _register(platform: str) -> None:
     # Until the backend exists JAX queues both, and then registers the type too late.
     jax.local_devices(backend=platform)
-    state, stages = _core.ffi_handlers(platform == "cuda")
-    name = {"cpu": "cpu", "cuda": "CUDA"}[platform]
+    state, stages = _core.ffi_handlers(platform != "cpu")
+    name = platform if platform == "cpu" else platform.upper()
     jax.ffi.register_ffi_type(f"hlogpu_{platform}", state, platform=name)
     jax.ffi.register_ffi_target("hlogpu", stages, platform=name)
 
 
 def load(executable: Executable, platform: str) -> _core.Program:
     """Makes the program known to XLA, for as long as the result lives."""
-    if executable._program.is_for_gpu != (platform == "cuda"):
+    program = executable._program
+    if platform != ("rocm" if program.is_for_amd else "cuda" if program.is_for_gpu else "cpu"):
         raise ValueError(
             f"the arrays are on JAX's {platform} platform, "
             f"but the executable is compiled for {executable.target}"
         )
     _register(platform)
-    return executable._load(_get_first_gpu() if platform == "cuda" else 0).publish()
+    return executable._load(_get_first_device(platform)).publish()
 
 
 def _get_layouts(types: Sequence[Any]) -> ir.Attribute:
@@ -94,8 +95,10 @@ def emit_call(
 
 def _lower_call(ctx: mlir.LoweringRuleContext, *operands: Any, executable: Executable) -> Any:
     platforms = tuple(ctx.platforms or ctx.module_context.platforms)
-    if platforms not in (("cpu",), ("cuda",)):
-        raise Error(f"HloGpu runs on the platform cpu or cuda, not on {' and '.join(platforms)}")
+    if platforms not in (("cpu",), ("cuda",), ("rocm",)):
+        raise Error(
+            f"HloGpu runs on the platform cpu, cuda or rocm, not on {' and '.join(platforms)}"
+        )
     program = load(executable, platforms[0])
     # Until XLA has compiled the module. From then on its executable holds the program.
     ctx.module_context.add_keepalive(program)

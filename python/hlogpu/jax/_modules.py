@@ -4,9 +4,10 @@ import collections
 import dataclasses
 import hashlib
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import jax
 from jax.extend.mlir import ir, passmanager
 from jax.extend.mlir.dialects import func
 
@@ -14,7 +15,7 @@ from .. import _core
 from .._errors import CompileWarning, Error
 from .._executable import compile
 from .._source import Option, Source, to_flags
-from . import _ffi
+from . import _ffi, _shares
 
 
 @dataclasses.dataclass
@@ -49,7 +50,7 @@ def register(options: Mapping[str, Option]) -> str:
     """Checks the options, and returns the key that stands for them in any process."""
     key = hashlib.sha256(to_flags(options).encode()).hexdigest()[:8]
     if key not in _options and options:
-        # Only `compile` knows the targets `cpu` and `cuda`.
+        # Only `compile` knows the targets `cpu`, `cuda` and `hip`.
         Source.read("ENTRY e { ROOT x = f32[] parameter(0) }").emit(
             "hlo", {**options, "target": None, "tune": None}
         )
@@ -68,7 +69,7 @@ def _outline(module: ir.Module, key: str) -> ir.Module:
 
 
 def _extract(piece: Any, symbols: ir.SymbolTable) -> bytes:
-    """The piece as a program. It has no locations, with which any edit would miss the cache."""
+    """The piece as a program."""
     module = ir.Module.create()
     with ir.InsertionPoint(module.body):
         main = piece.clone()
@@ -78,7 +79,7 @@ def _extract(piece: Any, symbols: ir.SymbolTable) -> bytes:
             symbols[name.value].clone().attributes["sym_visibility"] = ir.StringAttr.get("private")
     operation: Any = module.operation
     # Its annotations for Shardy name meshes that it does not have.
-    return bytes(operation.get_asm(binary=True, assume_verified=True))
+    return bytes(operation.get_asm(binary=True, assume_verified=True, enable_debug_info=True))
 
 
 def _compile(piece: Any, symbols: ir.SymbolTable, platform: str) -> _core.Program:
@@ -102,36 +103,63 @@ def _warn(message: str) -> None:
         warnings.warn(message, CompileWarning, stacklevel=1)
 
 
-def rewrite(module: ir.Module, backend: Any) -> tuple[ir.Module, list[_core.Program]]:
-    """The module for XLA, and the programs that it calls. `module` itself stays as it is."""
+def _compile_pieces(outlined: ir.Module, platform: str) -> tuple[Report, list[_core.Program]]:
+    """The programs must live until XLA's executable holds them."""
+    attributes: Any = outlined.operation.attributes
+    report, programs = Report(attributes["sym_name"].value), []
+    report.left.update({x.name: int(x.attr.value) for x in attributes["hlogpu.left"]})
+    for name in {"hlogpu.left", "hlogpu.unpartitioned"} & set(attributes):
+        del attributes[name]
+    symbols = ir.SymbolTable(outlined.operation)
+    for piece in [f for f in _list_functions(outlined) if "hlogpu.piece" in f.attributes]:
+        ops = int(piece.attributes["hlogpu.piece"]["ops"].value)
+        try:
+            programs.append(_compile(piece, symbols, platform))
+            report.ours += ops
+        except Error as error:
+            report.left[str(error).partition("\n")[0]] += ops
+            _warn(f"XLA compiles a part of {report.name}: {error}")
+        del piece.attributes["hlogpu.piece"]
+        piece.arg_attrs = [ir.DictAttr.get() for _ in piece.arguments]
+    passmanager.PassManager.parse("builtin.module(symbol-dce)").run(outlined.operation)
+    report.pieces = len(programs)
+    return report, programs
+
+
+def compile_module(
+    module: ir.Module,
+    backend: Any,
+    partition: Callable[[], _shares.Share],
+    finish: Callable[[ir.Module], Any],
+) -> Any:
+    """What `finish` makes of a copy of the module in which our pieces are calls."""
     key, platform = installed[-1].key if installed else "", _ffi.find_platform(backend)
     if not key and not any(f.name.value.startswith("hlogpu_") for f in _list_functions(module)):
-        return module, []
+        return finish(module)
     if not platform:
         _warn(f"XLA compiles this program, since HloGpu does not run on {backend.platform}")
-        return module, []
+        return finish(module)
 
-    programs = []
+    def compile_outlined(outlined: ir.Module, obstacle: str = "") -> Any:
+        report, programs = _compile_pieces(outlined, platform)
+        executable = finish(outlined if programs else module)
+        if obstacle:
+            report.left = collections.Counter({obstacle: report.left.total()})
+            _warn(f"XLA compiles the sharded ops of {report.name}: {obstacle}")
+        reports.append(report)
+        return executable
+
     with module.context, ir.Location.unknown():
         outlined = _outline(module, key)
         attributes: Any = outlined.operation.attributes
-        report = Report(attributes["sym_name"].value)
-        report.left.update({x.name: int(x.attr.value) for x in attributes["hlogpu.left"]})
-        del attributes["hlogpu.left"]
-        symbols = ir.SymbolTable(outlined.operation)
-        for piece in [f for f in _list_functions(outlined) if "hlogpu.piece" in f.attributes]:
-            ops = int(piece.attributes["hlogpu.piece"]["ops"].value)
-            try:
-                programs.append(_compile(piece, symbols, platform))
-                report.ours += ops
-            except Error as error:
-                report.left[str(error).partition("\n")[0]] += ops
-                _warn(f"XLA compiles a part of {report.name}: {error}")
-            del piece.attributes["hlogpu.piece"]
-            piece.arg_attrs = [ir.DictAttr.get() for _ in piece.arguments]
-        passmanager.PassManager.parse("builtin.module(symbol-dce)").run(outlined.operation)
-    if any("shard_map" in reason for reason in report.left):
-        _warn(f"XLA compiles {report.name}, since it is sharded but not inside a shard_map")
-    report.pieces = len(programs)
-    reports.append(report)
-    return outlined if programs else module, programs
+        if "hlogpu.unpartitioned" not in attributes:
+            return compile_outlined(outlined)
+        keys = [entry.value for entry in attributes["hlogpu.unpartitioned"]]
+        try:
+            if len(keys) > 1:
+                # The partitioner inlines the functions whose names tell them apart.
+                raise Error("only a part of the program asks for HloGpu, or for these options")
+            return compile_outlined(_outline(_shares.wrap(partition(), module), keys[0]))
+        except (Error, ir.MLIRError, jax.errors.JaxRuntimeError) as error:
+            obstacle = str(error).partition("\n")[0]
+        return compile_outlined(outlined, obstacle)

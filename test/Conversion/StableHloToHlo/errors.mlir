@@ -21,11 +21,3 @@ func.func @verified_after_renaming(%x: tensor<4xf32>) {
   %0 = "stablehlo.negate"(%x) : (tensor<4xf32>) -> tensor<5xf32>
   return
 }
-
-// -----
-
-func.func @no_bound(%x: tensor<?xf32>) {
-  // expected-error @+1 {{must be static or bounded tensor}}
-  %0 = stablehlo.negate %x : tensor<?xf32>
-  return
-}

@@ -16,4 +16,12 @@ func.func @main() -> tensor<2x1xf32> {
   return %3 : tensor<2x1xf32>
 }
 
-{-# dialect_resources: { builtin: { weights: "0x040000000000803F00000040" } } #-}
+// CHECK: hlo.constant dense<[false, true, false]>
+func.func private @flags() -> tensor<3xi1> {
+  %0 = stablehlo.constant dense_resource<flags> : tensor<3xi1>
+  return %0 : tensor<3xi1>
+}
+
+{-# dialect_resources: { builtin: {
+  weights: "0x040000000000803F00000040", flags: "0x01000000000100"
+} } #-}

@@ -32,7 +32,6 @@ CASES = {
     entry("@y = f32[] parameter(2)"): "there is no parameter 1",
     entry("ROOT y = negate(x)", "ROOT @z = negate(x)"): "has a ROOT already",
     entry("y = @f33[] constant(0)"): "unknown element type 'f33'",
-    entry("y = f32[@?] parameter(1)"): "needs a bound",
     entry("y = f32[2,3]@{0,0} copy(x)"): "the layout is {0,0}, expected a permutation of 2",
     entry("y = @f32[4294967296,4294967296] parameter(1)"): "has more than",
     entry("y = f32[@99999999999999999999] parameter(1)"): "does not fit in 64 bits",

@@ -38,11 +38,14 @@ TEST_F(TargetInfoTest, UnknownNameListsTheChoices) {
 }
 
 TEST(NearestTargetTest, UnlistedCardTakesAnOlderTarget) {
-  EXPECT_EQ(findNearestTarget("sm_90a"), "sm_90a");
-  EXPECT_EQ(findNearestTarget("sm_88"), "sm_87");
-  EXPECT_EQ(findNearestTarget("sm_107"), "sm_103");
-  EXPECT_EQ(findNearestTarget("sm_130"), "sm_121");
-  EXPECT_EQ(findNearestTarget("sm_61"), "sm_61");
+  EXPECT_EQ(findNearestTarget({"sm_90a"}), "sm_90a");
+  EXPECT_EQ(findNearestTarget({"sm_88"}), "sm_87");
+  EXPECT_EQ(findNearestTarget({"sm_107"}), "sm_103");
+  EXPECT_EQ(findNearestTarget({"sm_130"}), "sm_121");
+  EXPECT_EQ(findNearestTarget({"sm_61"}), "sm_61");
+  EXPECT_EQ(findNearestTarget({"gfx1031"}), "gfx1031");
+  EXPECT_EQ(findNearestTarget({"sm_90a", 132, 50 << 20}), "sm_90a");
+  EXPECT_EQ(findNearestTarget({"sm_89", 58, 48 << 20}), "sm_89:sms=58:cache=48");
 }
 
 } // namespace

@@ -204,7 +204,7 @@ def Hlo_PointwiseOp : Hlo_Op<"pointwise", [Pure, Hlo_Elementwise]> {
   let summary = "Applies a scalar op of another dialect at every index";
   let description = [{
     This carries an op that has no hlo op of its own from linalg into the kernels. The scalar op
-    must be pure, and have upstream's `ElementwiseMappable` traits.
+    must be pure. Its dialect lowers it through upstream's `ConvertToLLVMPatternInterface`.
 
     ```mlir
     %y = hlo.pointwise "math.log10"(%x) with {} : (tensor<4xf32>) -> tensor<4xf32>

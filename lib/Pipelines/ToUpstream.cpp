@@ -347,7 +347,8 @@ struct ToUpstream : impl::ToUpstreamBase<ToUpstream> {
   }
 
   void runOnOperation() override {
-    if (failed(convertToUpstream(getOperation())))
+    bool isOurs = findKernels(getOperation()) || getOperation()->hasAttr("hlogpu.target");
+    if (isOurs && failed(convertToUpstream(getOperation())))
       signalPassFailure();
   }
 };

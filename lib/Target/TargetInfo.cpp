@@ -21,6 +21,7 @@ struct Chip {
   int64_t warpSize, maxCluster, sms, threadsPerSm, cacheMegabytes;
   double terabytesPerSecond;
   bool hasFastF64 = false;
+  int64_t megahertz = 1700, kiloregisters = 64;
 };
 
 constexpr Chip kChips[] = {
@@ -40,36 +41,40 @@ constexpr Chip kChips[] = {
     {"sm_120a", Vendor::Nvidia, "mma_sync", 256, 100, 32, 8, 170, 1536, 96, 1.6},
     {"sm_121", Vendor::Nvidia, "mma_sync", 256, 100, 32, 8, 48, 1536, 24, 0.25},
     {"sm_121a", Vendor::Nvidia, "mma_sync", 256, 100, 32, 8, 48, 1536, 24, 0.25},
-    {"gfx908", Vendor::Amd, "fma", 64, 64, 64, 1, 120, 2560, 8, 1.0, true},
-    {"gfx90a", Vendor::Amd, "mfma", 512, 64, 64, 1, 104, 2048, 8, 1.4, true},
-    {"gfx942", Vendor::Amd, "mfma", 1024, 64, 64, 1, 304, 2048, 256, 4.3, true},
-    {"gfx950", Vendor::Amd, "mfma", 1024, 160, 64, 1, 256, 2048, 256, 6.5, true},
-    {"gfx1030", Vendor::Amd, "fma", 64, 64, 32, 1, 80, 1024, 128, 0.45},
-    {"gfx1100", Vendor::Amd, "wmma", 256, 64, 32, 1, 96, 1024, 96, 0.8},
-    {"gfx1101", Vendor::Amd, "wmma", 256, 64, 32, 1, 60, 1024, 64, 0.55},
-    {"gfx1102", Vendor::Amd, "wmma", 256, 64, 32, 1, 32, 1024, 32, 0.25},
-    {"gfx1103", Vendor::Amd, "wmma", 256, 64, 32, 1, 12, 1024, 2, 0.08},
-    {"gfx1150", Vendor::Amd, "wmma", 256, 64, 32, 1, 16, 1024, 2, 0.1},
-    {"gfx1151", Vendor::Amd, "wmma", 256, 64, 32, 1, 40, 1024, 32, 0.22},
-    {"gfx1200", Vendor::Amd, "fma", 64, 64, 32, 1, 32, 1024, 32, 0.28},
-    {"gfx1201", Vendor::Amd, "fma", 64, 64, 32, 1, 64, 1024, 64, 0.57},
+    {"gfx908", Vendor::Amd, "mfma", 512, 64, 64, 1, 120, 2560, 8, 1.0, true, 1500},
+    {"gfx90a", Vendor::Amd, "mfma", 512, 64, 64, 1, 104, 2048, 8, 1.4, true, 1700, 128},
+    {"gfx942", Vendor::Amd, "mfma", 1024, 64, 64, 1, 304, 2048, 256, 4.3, true, 2100, 128},
+    {"gfx950", Vendor::Amd, "mfma", 2048, 160, 64, 1, 256, 2048, 256, 6.5, true, 2200, 128},
+    {"gfx1030", Vendor::Amd, "fma", 64, 64, 32, 1, 80, 1024, 128, 0.45, false, 2250},
+    {"gfx1100", Vendor::Amd, "wmma", 256, 64, 32, 1, 96, 1024, 96, 0.8, false, 2500, 96},
+    {"gfx1101", Vendor::Amd, "wmma", 256, 64, 32, 1, 60, 1024, 64, 0.55, false, 2400, 96},
+    {"gfx1102", Vendor::Amd, "wmma", 256, 64, 32, 1, 32, 1024, 32, 0.25, false, 2650},
+    {"gfx1103", Vendor::Amd, "wmma", 256, 64, 32, 1, 12, 1024, 2, 0.08, false, 2700},
+    {"gfx1150", Vendor::Amd, "wmma", 256, 64, 32, 1, 16, 1024, 2, 0.1, false, 2900},
+    {"gfx1151", Vendor::Amd, "wmma", 256, 64, 32, 1, 40, 1024, 32, 0.22, false, 2900, 96},
+    {"gfx1200", Vendor::Amd, "wmma_rdna4", 512, 64, 32, 1, 32, 1024, 32, 0.28, false, 3100, 96},
+    {"gfx1201", Vendor::Amd, "wmma_rdna4", 512, 64, 32, 1, 64, 1024, 64, 0.57, false, 2950, 96},
 };
 
 TargetInfo describe(const Chip &chip) {
   bool isAmd = chip.vendor == Vendor::Amd;
-  constexpr double kMegahertz = 1700, kLanesTimesMegahertz = 128 * kMegahertz;
-  int64_t sharedBytes = (isAmd ? 64 : 48) << 10;
+  constexpr int64_t kLanes = 128;
+  int64_t sharedBytes = (isAmd ? chip.sharedKilobytes : 48) << 10;
+  bool addsPairs = llvm::is_contained({"gfx942", "gfx950", "gfx1200", "gfx1201"}, chip.name);
   // Code for one NVIDIA chip alone may declare all but the kilobyte that the driver keeps.
   bool isForOneChip = !isAmd && chip.name.ends_with("a");
   return {.name = chip.name.str(),
           .vendor = chip.vendor,
           .warpSize = chip.warpSize,
+          .rowSize = isAmd ? 16 : 0,
           .maxThreads = 1024,
           .maxCluster = chip.maxCluster,
           .maxSharedBytes = sharedBytes,
           .maxGridThreads = isAmd ? UINT32_MAX : INT64_MAX,
           // Clusters, vector atomics and dependent launch all came with sm_90.
-          .atomicAddBytes = chip.maxCluster > 1 ? 16 : 0,
+          .atomicAddBytes = chip.maxCluster > 1 ? 16
+                            : addsPairs         ? 4
+                                                : 0,
           .matrixUnit = chip.matrixUnit,
           .maxTileBytes = isForOneChip ? (chip.sharedKilobytes - 1) << 10 : sharedBytes,
           // It came with the same generation as the matrix instructions that we use.
@@ -77,13 +82,15 @@ TargetInfo describe(const Chip &chip) {
           .hasDependentLaunch = chip.maxCluster > 1,
           .sms = chip.sms,
           .threadsPerSm = chip.threadsPerSm,
-          .registersPerSm = 65536,
+          .registersPerSm = chip.kiloregisters << 10,
+          // LLVM takes about a third more, and only CDNA has a second file of registers for that.
+          .registersPerThread = isAmd && chip.warpSize == 32 ? 176 : 256,
           .sharedBytesPerSm = chip.sharedKilobytes << 10,
           .cacheBytes = chip.cacheMegabytes << 20,
           .hasFastF64 = chip.hasFastF64,
           .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
-          .instructionsPerMicrosecond = kLanesTimesMegahertz * double(chip.sms),
-          .productsPerMicrosecond = kMegahertz * double(chip.productsPerCycle * chip.sms),
+          .instructionsPerMicrosecond = double(kLanes * chip.megahertz * chip.sms),
+          .productsPerMicrosecond = double(chip.megahertz * chip.productsPerCycle * chip.sms),
           .launchMicroseconds = 2,
           .roundTripMicroseconds = 0.6};
 }

@@ -16,7 +16,7 @@ func.func @share(%sums: vector<16xf32>, %few: vector<4xf32>, %tiles: !tiles, %a:
 !tiles = memref<4096xi32, #gpu.address_space<workgroup>>
 func.func @type(%sums: vector<4xf32>, %tiles: !tiles, %a: index) {
   // expected-error @below {{the unit does not multiply this type}}
-  %0 = kernel.mma %sums, %tiles[%a, %a] f32 <unit = mfma, rows = 16, columns = 16, depth = 16>
+  %0 = kernel.mma %sums, %tiles[%a, %a] f32 <unit = wmma, rows = 16, columns = 16, depth = 16>
       : vector<4xf32>, !tiles, index
   return
 }

@@ -131,3 +131,8 @@ def test_kernels_have_the_users_names_but_no_lines(monkeypatch: pytest.MonkeyPat
     plan = built[-1].ir("plan")
     assert re.search('"symbol": ".*attention', plan)
     assert ".py" not in plan
+
+
+@pytest.mark.usefixtures("installed")
+def test_factorisation_of_an_empty_matrix() -> None:
+    assert jnp.linalg.det(np.zeros((0, 0), np.float32)) == 1

@@ -133,8 +133,16 @@ struct ProductPlan {
   /// That of the product of queries and keys, of which each column of warps computes all.
   kernel::Tiling getScoreTiling() const;
 
+  /// Whether the factor's tiles are contiguous along its `kept` axis. AMD's units have no load that
+  /// transposes narrow elements, so for them the threads that fill a tile do that.
+  bool liesTransposed(const Factor &factor) const {
+    return factor.isTransposed &&
+           (factor.copied || !kernel::isAmdUnit(tiling.unit) || getElementBytes() >= 4);
+  }
   kernel::SwizzledTile getLayout(const Factor &factor) const {
-    return {getTile(factor.getLines()), getTile(factor.getContiguous()), getElementBytes()};
+    int64_t kept = getTile(factor.kept), summed = getTile(factor.summed);
+    return liesTransposed(factor) ? kernel::SwizzledTile{summed, kept, getElementBytes()}
+                                  : kernel::SwizzledTile{kept, summed, getElementBytes()};
   }
   /// A factor that is computed waits in registers instead of in further stages.
   int64_t getStages(const Factor &factor) const {

@@ -10,7 +10,7 @@ namespace hlogpu {
 /// Each of these expands the `kernel.mma`s in a kernel or a module of them, and the steps that fill
 /// their tiles. Those for one vendor fail on another's unit.
 mlir::LogicalResult expandMatrixStepsForNvidia(mlir::Operation *kernels);
-mlir::LogicalResult expandMatrixStepsForAmd(mlir::Operation *kernels);
+mlir::LogicalResult expandMatrixStepsForAmd(mlir::Operation *kernels, llvm::StringRef chip);
 /// Into loads, shuffles and plain arithmetic, with each sum where its unit would have it.
 void expandMatrixStepsPortably(mlir::Operation *kernels, int64_t warpSize);
 

@@ -19,6 +19,8 @@ struct TargetInfo {
 
   // Limits, which a schedule must respect.
   int64_t warpSize = 1;
+  /// The lanes among which a shuffle is cheapest; 0 where all cost the same.
+  int64_t rowSize = 0;
   int64_t maxThreads = 1;
   /// Blocks that can read each other's shared memory; 1 where there are no clusters.
   int64_t maxCluster = 1;
@@ -43,6 +45,8 @@ struct TargetInfo {
   int64_t sms = 1;
   int64_t threadsPerSm = 1;
   int64_t registersPerSm = 0;
+  /// What a thread may need by our estimates, which are fitted to `ptxas`, before it spills.
+  int64_t registersPerThread = 256;
   int64_t sharedBytesPerSm = 0;
   int64_t cacheBytes = 0;
   /// Whether f64 arithmetic runs at half the rate of f32, rather than at a 32nd or less.

@@ -1,5 +1,7 @@
 #include "BlockBuilder.h"
 
+#include "HloGpu/Dialect/Kernel/Hints.h"
+
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -73,11 +75,15 @@ Scalars BlockBuilder::combine(Region &combiner, ValueRange lhs, ValueRange rhs) 
                                 [&](Value value) { return mapping.lookupOrDefault(value); });
 }
 
-Scalars BlockBuilder::shuffle(ValueRange values, gpu::ShuffleMode mode, Value offset) {
+Scalars BlockBuilder::shuffle(ValueRange values, gpu::ShuffleMode mode, Value offset,
+                              bool isInRow) {
   offset = createOrFold<arith::IndexCastOp>(getI32Type(), offset);
   Value width = arith::ConstantIntOp::create(*this, warpSize, 32);
   auto shuffleWord = [&](Value word) {
-    return gpu::ShuffleOp::create(*this, word, offset, width, mode).getShuffleResult();
+    auto op = gpu::ShuffleOp::create(*this, word, offset, width, mode);
+    if (isInRow)
+      op->setAttr(kernel::kInRowAttr, getUnitAttr());
+    return op.getShuffleResult();
   };
   return llvm::map_to_vector<2>(values, [&](Value value) -> Value {
     unsigned size = value.getType().getIntOrFloatBitWidth();

@@ -16,6 +16,8 @@ public:
   const int64_t threads, warpSize;
   /// The thread's number in its block.
   const mlir::Value thread;
+  /// See `TargetInfo`.
+  int64_t rowSize = 0;
 
   // Arithmetic on indices that are not negative.
   mlir::Value index(int64_t value);
@@ -33,8 +35,9 @@ public:
   Scalars fromLanes(llvm::ArrayRef<Scalars> lanes, mlir::TypeRange types);
   /// Inlines a region that takes two sets of scalars.
   Scalars combine(mlir::Region &combiner, mlir::ValueRange lhs, mlir::ValueRange rhs);
-  /// Shuffles scalars of any type within the warp.
-  Scalars shuffle(mlir::ValueRange values, mlir::gpu::ShuffleMode mode, mlir::Value offset);
+  /// Shuffles scalars of any type within the warp. `isInRow` sets `kernel.in_row`.
+  Scalars shuffle(mlir::ValueRange values, mlir::gpu::ShuffleMode mode, mlir::Value offset,
+                  bool isInRow = false);
   Scalars select(mlir::Value condition, mlir::ValueRange ifTrue, mlir::ValueRange ifFalse);
 
   /// One array of `size` elements in shared memory for each type.

@@ -128,7 +128,7 @@ static Scalars advance(MatrixBuilder &b, MatrixBuilder::Place depth, int64_t cou
   auto widen = [&](ValueRange scalars) -> Value {
     Value narrow = b.pack(scalars);
     Type wide = cast<VectorType>(narrow.getType()).clone(type.getElementType());
-    if (b.element.isF32() && b.tiling.unit != kernel::MatrixUnit::Fma)
+    if (kernel::roundsFactors(b.tiling.unit, b.element))
       return roundToTf32(b, narrow);
     if (wide == narrow.getType())
       return narrow;

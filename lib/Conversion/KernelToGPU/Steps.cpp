@@ -99,6 +99,8 @@ static void combineUnits(BlockBuilder &b, kernel::ReduceOp op, const Groups &gro
 
 /// The lane that starts the thread's group, of threads `stride` apart within a `span` of lanes.
 static Value getFirstInWarp(BlockBuilder &b, int64_t span, int64_t stride) {
+  if (b.rowSize && span == b.warpSize && stride == 1)
+    return b.index(0);
   return b.join(b.div(b.rem(b.thread, b.warpSize), span), span, b.rem(b.thread, stride));
 }
 
@@ -120,9 +122,19 @@ static bool isCommutative(Region &combiner) {
 /// threads need the result, they take that of the first.
 static void combineButterfly(BlockBuilder &b, Region &combiner, MutableArrayRef<Scalars> lanes,
                              int64_t stride, int64_t threads, bool isForAll) {
-  for (int64_t distance = stride; distance < stride * threads; distance *= 2)
+  // Beyond the next row, it is cheaper for all lanes to read the same one.
+  bool readsRows = b.rowSize && stride == 1 && threads > 2 * b.rowSize;
+  for (int64_t distance = stride; distance < (readsRows ? b.rowSize : stride * threads);
+       distance *= 2)
     for (Scalars &lane : lanes)
       lane = b.combine(combiner, lane, b.shuffle(lane, gpu::ShuffleMode::XOR, b.index(distance)));
+  if (readsRows) {
+    for (Scalars &lane : lanes)
+      lane = combineTree(b, combiner, threads / b.rowSize, [&](int64_t row) {
+        return b.shuffle(lane, gpu::ShuffleMode::IDX, b.index(row * b.rowSize));
+      });
+    return;
+  }
   if (threads == 1 || !isForAll || isCommutative(combiner))
     return;
   Value first = getFirstInWarp(b, stride * threads, stride);
@@ -206,6 +218,30 @@ static Scalars expand(BlockBuilder &b, kernel::ReduceOp op) {
   return b.fromLanes(lanes, op.getResultTypes());
 }
 
+/// The inclusive scan of each `unit` of a warp's lanes. `rank` counts them in its direction.
+static Scalars scanInWarp(BlockBuilder &b, kernel::PrefixOp op, Scalars lane, Value rank,
+                          int64_t stride, int64_t unit) {
+  auto fromEarlier = op.getReverse() ? gpu::ShuffleMode::DOWN : gpu::ShuffleMode::UP;
+  auto join = [&](int64_t span, int64_t distance, const Scalars &earlier) {
+    Value isFirst = b.isBelow(span == unit ? rank : b.rem(rank, span), distance);
+    lane = b.select(isFirst, lane, b.combine(op.getCombiner(), earlier, lane));
+  };
+  int64_t row = b.rowSize && stride == 1 ? std::min(unit, b.rowSize) : unit;
+  for (int64_t distance = stride; distance < row; distance *= 2)
+    join(row, distance, b.shuffle(lane, fromEarlier, b.index(distance), row <= b.rowSize));
+  // The later half of a span takes the total of the earlier from one fixed lane.
+  for (int64_t half = row; half < unit; half *= 2) {
+    Scalars total;
+    for (int64_t first = 0; first < std::min(b.threads, b.warpSize); first += 2 * half) {
+      Scalars own =
+          b.shuffle(lane, gpu::ShuffleMode::IDX, b.index(first + half - !op.getReverse()));
+      total = first ? b.select(b.isBelow(b.rem(b.thread, b.warpSize), first), total, own) : own;
+    }
+    join(2 * half, half, total);
+  }
+  return lane;
+}
+
 /// Doubling steps within each warp, then one thread for each slot runs over the warps' totals.
 static Scalars expand(BlockBuilder &b, kernel::PrefixOp op) {
   Region &combiner = op.getCombiner();
@@ -219,11 +255,9 @@ static Scalars expand(BlockBuilder &b, kernel::PrefixOp op) {
   auto fromEarlier = op.getReverse() ? gpu::ShuffleMode::DOWN : gpu::ShuffleMode::UP;
   SmallVector<Scalars> lanes = b.getLanes(op.getInputs()), prefixes = lanes, totals = lanes;
   for (auto [lane, prefix, total] : llvm::zip_equal(lanes, prefixes, totals)) {
-    for (int64_t distance = stride; distance < unit; distance *= 2)
-      lane = b.select(b.isBelow(inUnit, distance), lane,
-                      b.combine(combiner, b.shuffle(lane, fromEarlier, b.index(distance)), lane));
+    lane = scanInWarp(b, op, lane, inUnit, stride, unit);
     if (unit > stride)
-      prefix = b.shuffle(lane, fromEarlier, b.index(stride));
+      prefix = b.shuffle(lane, fromEarlier, b.index(stride), unit <= b.rowSize);
     if (unit > stride && units == 1) {
       Value first = getFirstInWarp(b, unit, stride);
       total =
@@ -301,6 +335,7 @@ void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInf
         .Case<kernel::ReduceOp, kernel::PrefixOp, kernel::NetworkOp, kernel::ExchangeOp>(
             [&](auto step) {
               BlockBuilder b(step, threads, target.warpSize);
+              b.rowSize = target.rowSize;
               step->replaceAllUsesWith(expand(b, step));
               step->erase();
             });

@@ -1,3 +1,4 @@
+#include "AmdShuffles.h"
 #include "MapElements.h"
 
 #include "HloGpu/Conversion/KernelToLLVM.h"
@@ -83,6 +84,24 @@ struct LowerGridWidth : ConvertOpToLLVMPattern<gpu::GridDimOp> {
   }
 };
 
+/// A pair of 16-bit floats is added by one instruction.
+struct LowerPairedAdd : ConvertOpToLLVMPattern<kernel::AtomicAddOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(kernel::AtomicAddOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    auto type = cast<VectorType>(op.getValue().getType());
+    if (type.getNumElements() != 2 || type.getElementTypeBitWidth() != 16)
+      return failure();
+    Value address = getStridedElementPtr(rewriter, op.getLoc(), op.getBuffer().getType(),
+                                         adaptor.getBuffer(), adaptor.getIndex());
+    LLVM::AtomicRMWOp::create(rewriter, op.getLoc(), LLVM::AtomicBinOp::fadd, address,
+                              adaptor.getValue(), LLVM::AtomicOrdering::monotonic);
+    rewriter.eraseOp(op);
+    return success();
+  }
+};
+
 /// One vote for each bit.
 LogicalResult lowerMatch(kernel::MatchOp op, PatternRewriter &rewriter) {
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
@@ -118,16 +137,29 @@ struct ConvertKernelsToROCDL : impl::ConvertKernelsToROCDLBase<ConvertKernelsToR
       populateGpuToROCDLConversionPatterns(converter, patterns, gpu::amd::HIP, *chip);
       populatePicksToLLVMPatterns(converter, patterns, readArgument);
       patterns.add(lowerMatch);
-      patterns.add<LowerGridWidth, LowerRemainder>(converter, /*benefit=*/2);
+      patterns.add<LowerGridWidth, LowerPairedAdd, LowerRemainder>(converter, /*benefit=*/2);
       populateMathToLLVMConversionPatterns(converter, patterns, true, /*benefit=*/0);
     };
-    if (failed(expandMatrixStepsForAmd(getOperation())) ||
-        failed(convertKernelsToLLVM(kernels, "agent", configure)))
+    if (failed(expandMatrixStepsForAmd(kernels, target)))
       return signalPassFailure();
+    lowerAmdShuffles(kernels, *chip);
+    if (failed(convertKernelsToLLVM(kernels, "agent", configure)))
+      return signalPassFailure();
+    kernels.walk([&](LLVM::AtomicRMWOp update) { allowNative(update); });
     for (auto function : kernels.getOps<LLVM::LLVMFuncOp>())
       setLaunchBounds(function);
     if (ftz)
       setFlushToZero(kernels);
+  }
+
+  /// The hardware's atomics may flush subnormals, and work only on the GPU's own ordinary memory.
+  /// Unless told that this is so, the back end makes a loop of each.
+  void allowNative(LLVM::AtomicRMWOp update) {
+    auto *dialect = getContext().getLoadedDialect<ROCDL::ROCDLDialect>();
+    auto yes = UnitAttr::get(&getContext());
+    dialect->getNoFineGrainedMemoryAttrHelper().setAttr(update, yes);
+    dialect->getNoRemoteMemoryAttrHelper().setAttr(update, yes);
+    dialect->getIgnoreDenormalModeAttrHelper().setAttr(update, yes);
   }
 
   /// Without them, the back end assumes at most 256 threads.

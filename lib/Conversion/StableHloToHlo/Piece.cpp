@@ -248,7 +248,29 @@ static func::CallOp outline(const Group &group, Operation *next, const Donations
   return call;
 }
 
+/// XLA drops the work for an array without elements, and its factorisations crash on one. A piece
+/// that took such an array would keep that work alive.
+static void dropEmptyArrays(Block &block, function_ref<StringRef(Operation *)> getKey) {
+  auto ours = llvm::filter_to_vector(llvm::make_pointer_range(llvm::drop_end(block)),
+                                     [&](Operation *op) { return !getKey(op).empty(); });
+  for (Operation &op : llvm::make_pointee_range(llvm::reverse(ours))) {
+    if (op.use_empty()) {
+      op.erase();
+      continue;
+    }
+    for (OpOperand &input : op.getOpOperands()) {
+      auto type = cast<RankedTensorType>(input.get().getType());
+      if (type.getNumElements() != 0)
+        continue;
+      OperationState empty(op.getLoc(), "stablehlo.constant", {}, type,
+                           {{"value", DenseElementsAttr::get(type, ArrayRef<Attribute>())}});
+      input.set(OpBuilder(&op).create(empty)->getResult(0));
+    }
+  }
+}
+
 void hlogpu::formPieces(Block &block, Claims &claims, function_ref<StringRef(Operation *)> getKey) {
+  dropEmptyArrays(block, getKey);
   Donations donations = findDonations(block);
   std::vector<Group> groups = cutIntoBuckets(formGroups(block, getKey));
   // From the end, so that each piece knows which of its values and inputs the rest still needs.

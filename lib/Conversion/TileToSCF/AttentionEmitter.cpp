@@ -74,7 +74,7 @@ private:
                  bool isLhsTransposed, const Factor &factor) {
     return kernel::MmaOp::create(b, sums.getType(), sums, context.tiles, lhs, rhs, plan.element,
                                  tiling.getAttr(b.getContext()), isLhsTransposed,
-                                 factor.isTransposed);
+                                 plan.liesTransposed(factor));
   }
 
   const TileContext &context;
@@ -95,9 +95,9 @@ std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) 
                      Step{context.getPositions(scoreLayout.columns, firstKey)}}};
   nodes->get(nodes.findLoads(plan.axes[kDepth]), fragment);
   b.setLoc(plan.part.graph[softmax.product].loc);
-  fragment.values[softmax.product] =
-      Lanes::of(multiply(b.getDense(splat(b, 0, fragment.size())), b.emit(0), keys,
-                         plan.getScoreTiling(), softmax.queries.isTransposed, plan.factors[0]));
+  fragment.values[softmax.product] = Lanes::of(
+      multiply(b.getDense(splat(b, 0, fragment.size())), b.emit(0), keys, plan.getScoreTiling(),
+               plan.liesTransposed(softmax.queries), plan.factors[0]));
 
   size_t rows = scoreLayout.rows.size();
   auto compute = [&](bool isInside) {

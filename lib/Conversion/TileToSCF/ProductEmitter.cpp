@@ -64,17 +64,18 @@ static Sums multiply(const TileContext &context, const Feed &feed) {
   Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(type));
   auto step = [&](ValueRange stages, const IndexExpr &, ValueRange sums) {
     b.setLoc(loc);
-    return SmallVector<Value>{
-        kernel::MmaOp::create(b, type, sums[0], context.tiles, stages[0], stages[1], plan.element,
-                              plan.tiling.getAttr(b.getContext()), plan.factors[0].isTransposed,
-                              plan.factors[1].isTransposed)};
+    return SmallVector<Value>{kernel::MmaOp::create(
+        b, type, sums[0], context.tiles, stages[0], stages[1], plan.element,
+        plan.tiling.getAttr(b.getContext()), plan.liesTransposed(plan.factors[0]),
+        plan.liesTransposed(plan.factors[1]))};
   };
   TileRange own = splitTiles(context, findTerms(context));
   // A matrix unit's sums have no registers to spare, and its factors are short of bits anyway.
   constexpr int64_t kLongestChain = 1024;
   int64_t tiles = llvm::divideCeilSigned(kLongestChain, plan.tiling.depth);
-  if (plan.tiling.unit != kernel::MatrixUnit::Fma || plan.element.isInteger() ||
-      plan.getTrips() <= tiles)
+  bool isExact = plan.tiling.unit == kernel::MatrixUnit::Fma ||
+                 (plan.element.isF32() && !kernel::roundsFactors(plan.tiling.unit, plan.element));
+  if (!isExact || plan.element.isInteger() || plan.getTrips() <= tiles)
     return {.sums = Lanes::of(feed.run(own, zeros, step)[0]), .tiles = own.count};
   auto addRun = [&](const IndexExpr &run, ValueRange sums) {
     Value count = arith::MinSIOp::create(b, b.emit(own.count - run * tiles), b.emit(tiles));

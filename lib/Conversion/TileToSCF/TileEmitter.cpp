@@ -63,6 +63,10 @@ TileEmitter::TileEmitter(const TileContext &context, const Factor &factor, int64
       base(base), vector(factor.vector),
       nodes(context, factor.getLines(), factor.getContiguous(), {factor.value}),
       loads(nodes.findLoads(context.plan.axes[kDepth])) {
+  if (factor.isTransposed != context.plan.liesTransposed(factor)) {
+    listTurnedAccesses();
+    return;
+  }
   // Neighbouring threads take two lines of one panel, which lie in different banks.
   int64_t panel = layout.getPanel(), threads = context.getThreads();
   int64_t count = layout.lines * layout.length / vector;
@@ -72,6 +76,22 @@ TileEmitter::TileEmitter(const TileContext &context, const Factor &factor, int64
         b.algebra.delinearize(number, {layout.lines / 2, layout.length / panel, 2, panel / vector});
     accesses.push_back(
         {digits[0] * 2 + digits[2], digits[1] * panel + digits[3] * vector, count - 1 - number});
+  }
+}
+
+void TileEmitter::listTurnedAccesses() {
+  constexpr int64_t kNarrowest = 4, kWidest = 8, kNeighbours = 8;
+  int64_t threads = context.getThreads(), vectors = layout.lines / vector;
+  bool hasPlenty = vectors * layout.length * layout.elementBytes >= threads * kWidest;
+  turned = (hasPlenty ? kWidest : kNarrowest) / layout.elementBytes;
+  // Some neighbouring threads fill one line of the tile, and a warp still reads long pieces.
+  int64_t groups = layout.length / turned, near = std::gcd(groups, kNeighbours);
+  for (int64_t first = 0; first < groups * vectors; first += threads) {
+    IndexExpr number = context.thread + first;
+    Indices digits = b.algebra.delinearize(number, {groups / near, vectors, near});
+    for (int64_t line : llvm::seq(turned))
+      accesses.push_back({(digits[0] * near + digits[2]) * turned + line, digits[1] * vector,
+                          groups * vectors - 1 - number});
   }
 }
 
@@ -150,11 +170,26 @@ void TileEmitter::write(const Access &access, const IndexExpr &stage, const Lane
   }
 }
 
+void TileEmitter::writeTurned(const Access &first, const IndexExpr &stage,
+                              ArrayRef<Lanes> vectors) {
+  auto type = VectorType::get(turned, getElementTypeOrSelf(context.tiles));
+  auto lines = llvm::map_to_vector(vectors, std::mem_fn(&Lanes::getElements));
+  Value start = b.emit(getStage(stage)), side = b.emit(first.position), depth = b.emit(first.line);
+  for (int64_t lane : llvm::seq(vector)) {
+    Lanes across = b.pack(llvm::map_to_vector(lines, [&](const auto &line) { return line[lane]; }));
+    Value slot = b.createOrFold<arith::AddIOp>(start, layout.emitSlot(b, side, lane, depth, 0));
+    vector::StoreOp::create(b, b.createOrFold<vector::BitCastOp>(type, b.getDense(across)),
+                            context.tiles, slot, /*nontemporal=*/false,
+                            llvm::Align(turned * layout.elementBytes));
+  }
+}
+
 /// A tile has zeros past the end of the sum. The one vector of a line that reaches over that end
 /// is stored a second time, so that the others need no test for each element.
 void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRange loaded) {
   const Axis &summed = context.plan.axes[factor.summed];
   auto next = loaded.begin();
+  SmallVector<Lanes> gathered;
   for (const Access &access : accesses) {
     Fragment fragment = getFragment(access, tile, vector);
     for (NodeId id : loaded.empty() ? Nodes() : loads) {
@@ -164,6 +199,17 @@ void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRang
     }
     Lanes values = nodes->get(factor.value, fragment);
     const Step &step = fragment.steps[factor.isTransposed ? kOuter : kInner];
+    if (turned) {
+      Value dense = b.getDense(values), exists = b.emitTest(step.validity);
+      Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(dense.getType()));
+      gathered.push_back(
+          Lanes::of(exists ? arith::SelectOp::create(b, exists, dense, zeros) : dense));
+      if (std::ssize(gathered) == turned)
+        b.guard(b.emitTest(access.validity), [&, all = std::exchange(gathered, {})] {
+          writeTurned({access.line - (turned - 1), access.position, {}}, stage, all);
+        });
+      continue;
+    }
     b.guard(b.emitTest(access.validity), [&] {
       write(access, stage, values, b.emitTest(step.validity));
       if (!step.isRagged)

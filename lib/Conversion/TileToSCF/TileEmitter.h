@@ -89,10 +89,16 @@ private:
   /// Stores zeros instead unless `exists`, which may be null.
   void write(const Access &access, const IndexExpr &stage, const Lanes &values, mlir::Value exists);
 
+  void listTurnedAccesses();
+  /// Stores the vectors of `turned` accesses from `first` on, each across the lines of the tile.
+  void writeTurned(const Access &first, const IndexExpr &stage, llvm::ArrayRef<Lanes> vectors);
+
   const TileContext &context;
   ThreadBuilder &b;
   kernel::SwizzledTile layout;
   int64_t base, vector;
+  /// How many neighbouring lines a thread transposes together; 0 if the tile lies like its source.
+  int64_t turned = 0;
   MatrixEmitter nodes;
   Nodes loads;
   llvm::SmallVector<Access> accesses;

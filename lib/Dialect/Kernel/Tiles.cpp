@@ -19,9 +19,10 @@ TilingAttr Tiling::getAttr(MLIRContext *context) const {
 
 StringRef Tiling::findFault(Type element) const {
   bool isHalf = element.isF16() || element.isBF16(), isByte = element.isSignlessInteger(8);
-  if (unit == MatrixUnit::Fma       ? !element.isIntOrFloat() || element.isInteger(1)
-      : unit == MatrixUnit::MmaSync ? !isHalf && !isByte && !element.isF32()
-                                    : !isHalf)
+  bool takesF32 = unit == MatrixUnit::MmaSync || unit == MatrixUnit::Mfma;
+  if (unit == MatrixUnit::Fma     ? !element.isIntOrFloat() || element.isInteger(1)
+      : unit == MatrixUnit::Wgmma ? !isHalf
+                                  : !isHalf && !isByte && !(takesF32 && element.isF32()))
     return "the unit does not multiply this type";
   if (isByte && (rows | columns | depth) % (2 * kGranule))
     return "a tile of bytes needs multiples of 32";
@@ -89,6 +90,9 @@ SumLayout::SumLayout(const Tiling &tiling, int64_t warpSize) {
     break;
   case MatrixUnit::Wmma:
     rows.lane = {1, 16, 1}, columns.lane = {16, 2, 1};
+    break;
+  case MatrixUnit::WmmaRdna4:
+    rows.lane = {1, 16, 1}, columns.lane = {16, 2, 8};
     break;
   }
   rows.warp = {warpSize, tiling.rowWarps, kGranule};

@@ -116,8 +116,8 @@ void hlogpu::narrowToAtomics(Part &part, const Demands &demands, const TargetInf
         stream.strides[kInner] != 1 || part.isCooperative() || inner.getTrips() > 1)
       continue;
     const Node &combiner = part.graph[output.combiner.results.front()];
-    bool isWide =
-        target.atomicAddBytes && combiner.applies<arith::AddFOp>() && !combiner.type.isF64();
+    bool isWide = combiner.applies<arith::AddFOp>() && !combiner.type.isF64() &&
+                  8 * target.atomicAddBytes > combiner.type.getIntOrFloatBitWidth();
     int64_t vector = isWide ? getAlignedWidth(part, stream, inner.split.vector) : 1;
     inner.split.steps = std::max(
         inner.split.steps, std::min(kMostSteps, inner.split.steps * inner.split.vector / vector));

@@ -23,14 +23,13 @@ int64_t hlogpu::countFittingBlocks(const ProductPlan &plan, const TargetInfo &ta
 
 /// The units that may multiply the plan's factors on this target, the best first.
 static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const TargetInfo &target) {
-  SmallVector<MatrixUnit, 3> units;
-  if (!plan.element.isF32() || plan.mayUseTf32) {
-    units.push_back(*kernel::symbolizeMatrixUnit(target.matrixUnit));
-    if (units[0] == MatrixUnit::Wgmma)
-      units.push_back(MatrixUnit::MmaSync);
-  }
+  SmallVector<MatrixUnit, 3> units{*kernel::symbolizeMatrixUnit(target.matrixUnit)};
+  if (units[0] == MatrixUnit::Wgmma)
+    units.push_back(MatrixUnit::MmaSync);
   llvm::erase_if(units, [&](MatrixUnit unit) {
-    return !Tiling{unit, 128, 128, 128, kernel::kWarpGroup}.findFault(plan.element).empty();
+    return unit == MatrixUnit::Fma ||
+           (kernel::roundsFactors(unit, plan.element) && !plan.mayUseTf32) ||
+           !Tiling{unit, 128, 128, 128, kernel::kWarpGroup}.findFault(plan.element).empty();
   });
   units.push_back(MatrixUnit::Fma);
   return units;
@@ -171,7 +170,8 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
   auto tryStages = [&](int64_t least, int64_t most) {
     for (tiling.stages = least; tiling.stages <= most && setTiling(plan, tiling, target).empty();
          ++tiling.stages)
-      visit();
+      if (estimateRegisters(plan, target) < target.registersPerThread)
+        visit();
   };
   for (int64_t depth : depths) {
     int64_t tiles = llvm::divideCeilSigned(plan.axes[kDepth].extent, depth);
@@ -215,7 +215,7 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo 
   for (MatrixUnit unit : units) {
     if (unit == MatrixUnit::Fma && !std::isinf(least) && !plan.element.isF32())
       break;
-    double handicap = plan.element.isF32() && unit != MatrixUnit::Fma ? kTf32Handicap : 1;
+    double handicap = kernel::roundsFactors(unit, plan.element) ? kTf32Handicap : 1;
     forEachShape(plan, unit, [&](Tiling shape) {
       forEachDepth(plan, shape, target, [&] {
         if (double time = estimate() * handicap; time < least)

@@ -37,8 +37,7 @@ int64_t hlogpu::estimateRegisters(const Part &part, const Demands &demands,
 }
 
 int64_t hlogpu::getMaxRegisters(int64_t threads, const TargetInfo &target) {
-  constexpr int64_t kEncodable = 256;
-  return std::min(kEncodable, target.registersPerSm / threads);
+  return std::min(target.registersPerThread, target.registersPerSm / threads);
 }
 
 static int64_t countBlocksWith(const Part &part, int64_t registers, const TargetInfo &target) {

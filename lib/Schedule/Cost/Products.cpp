@@ -76,7 +76,9 @@ void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTranspos
     issue += (rows * columns * std::max(1.0, bytes / 4) + 2 * rows + 4 * columns) * depths / kLanes;
     return;
   }
-  matrix += rows * columns * depths * bytes / 2 / productsPerCycle;
+  // Unrounded f32 factors take four times as long as their size says.
+  double slowness = bytes / 2 * (bytes == 4 && tiling.unit == MatrixUnit::Mfma ? 4 : 1);
+  matrix += rows * columns * depths * slowness / productsPerCycle;
   // Only 16-bit elements are transposed by the load, and f32 are rounded one by one.
   double single = (bytes != 2 && isRightTransposed ? columns : 0) + (bytes == 4 ? read : 0);
   if (tiling.unit != MatrixUnit::Wgmma)

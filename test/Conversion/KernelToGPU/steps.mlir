@@ -12,7 +12,8 @@
 // WARP32-COUNT-5: gpu.shuffle xor
 // WARP32: gpu.barrier
 // WARP64-NOT: workgroup
-// WARP64-COUNT-6: gpu.shuffle xor
+// WARP64-COUNT-4: gpu.shuffle xor
+// WARP64-COUNT-4: gpu.shuffle idx
 // CHECK-NOT: gpu.barrier
 // CHECK-NOT: gpu.func
 func.func @main(%x: tensor<64xf32>) -> tensor<64xf32> {

@@ -16,6 +16,12 @@ func.func @main() -> tensor<2x1xf32> {
   return %3 : tensor<2x1xf32>
 }
 
+// CHECK: hlo.top_k(%{{.*}}, k = 2, is_stable = false)
+func.func private @best(%x: tensor<5xf32>) -> tensor<2xf32> {
+  %0:2 = chlo.top_k(%x, k = 2, is_stable = false) : tensor<5xf32> -> (tensor<2xf32>, tensor<2xi32>)
+  return %0#0 : tensor<2xf32>
+}
+
 // CHECK: hlo.constant dense<[false, true, false]>
 func.func private @flags() -> tensor<3xi1> {
   %0 = stablehlo.constant dense_resource<flags> : tensor<3xi1>

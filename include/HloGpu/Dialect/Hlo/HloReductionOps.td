@@ -74,12 +74,16 @@ def Hlo_SortOp : Hlo_ApplyingOp<"sort"> {
 
 def Hlo_TopKOp : Hlo_PureOp<"top_k"> {
   let summary = "The `k` largest or smallest elements of each row, in order, and their indices";
-  let description = "Floats compare in total order. Of equal elements the first one comes first.";
+  let description = [{
+    Floats compare in total order. Of equal elements the first one comes first, even if `is_stable`
+    is false.
+  }];
   let arguments = (ins Hlo_Tensor:$operand, I64Attr:$k,
-                       DefaultValuedOptionalAttr<BoolAttr, "true">:$largest);
+                       DefaultValuedOptionalAttr<BoolAttr, "true">:$largest,
+                       OptionalAttr<BoolAttr>:$is_stable);
   let results = (outs Hlo_Tensor:$values, Hlo_IntTensor:$indices);
   let assemblyFormat = [{
-    `(` $operand `,` `k` `=` $k `)` attr-dict `:`
+    `(` $operand `,` `k` `=` $k (`,` `is_stable` `=` $is_stable^)? `)` attr-dict `:`
     type($operand) `->` `(` type($values) `,` type($indices) `)`
   }];
 }

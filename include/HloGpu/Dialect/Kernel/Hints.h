@@ -13,6 +13,10 @@ constexpr llvm::StringLiteral kResidentBlocksAttr = "kernel.resident_blocks";
 /// result, it lists the number of tiles and then their size.
 constexpr llvm::StringLiteral kTilesAttr = "kernel.tiles";
 
+/// On a `gpu.shuffle` up or down: a lane does not use the result if its source lies in another row
+/// of the warp. See `TargetInfo::rowSize`.
+constexpr llvm::StringLiteral kInRowAttr = "kernel.in_row";
+
 } // namespace hlogpu::kernel
 
 #endif // HLOGPU_DIALECT_KERNEL_HINTS_H

@@ -95,7 +95,7 @@ def Kernel_ScheduleAttr : Kernel_Attr<"Schedule", "schedule"> {
 def Kernel_MatrixUnit : I32EnumAttr<"MatrixUnit", "the instructions that multiply tiles", [
     I32EnumAttrCase<"Fma", 0, "fma">, I32EnumAttrCase<"MmaSync", 1, "mma_sync">,
     I32EnumAttrCase<"Wgmma", 2, "wgmma">, I32EnumAttrCase<"Mfma", 3, "mfma">,
-    I32EnumAttrCase<"Wmma", 4, "wmma">]> {
+    I32EnumAttrCase<"Wmma", 4, "wmma">, I32EnumAttrCase<"WmmaRdna4", 5, "wmma_rdna4">]> {
   let cppNamespace = "::hlogpu::kernel";
 }
 
@@ -105,8 +105,8 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
     A block computes `rows` by `columns` results, with `row_warps` by `column_warps` warps. It adds
     `depth` terms to each at a time, and has room for that many `stages` of its operands in shared
     memory. `splits` blocks share each sum. The `unit` is `fma`, for plain instructions, or the
-    target's `mma_sync`, `wgmma`, `mfma` or `wmma`. In an attention, the rows are the queries and
-    the depth runs over the keys. With `bulk`, further warps fill the stages by bulk copies, and
+    target's `mma_sync`, `wgmma`, `mfma`, `wmma` or `wmma_rdna4`. In an attention, the rows are the
+    queries and the depth runs over the keys. With `bulk`, further warps fill the stages by bulk copies, and
     each block stays for many tiles of the results.
 
     ```mlir

@@ -18,6 +18,15 @@ constexpr int64_t kWarpGroup = 4;
 /// The room that a `kernel.tensor_map` takes, and the most lines of its tiles.
 constexpr int64_t kMapBytes = 256, kMostBulkLines = 256;
 
+inline bool isAmdUnit(MatrixUnit unit) {
+  return unit == MatrixUnit::Mfma || unit == MatrixUnit::Wmma || unit == MatrixUnit::WmmaRdna4;
+}
+
+/// Whether the unit rounds its factors to TF32.
+inline bool roundsFactors(MatrixUnit unit, mlir::Type element) {
+  return unit == MatrixUnit::MmaSync && element.isF32();
+}
+
 /// The figures of a `#kernel.tiling`.
 struct Tiling {
   MatrixUnit unit = MatrixUnit::Fma;

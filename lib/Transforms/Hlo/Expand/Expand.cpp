@@ -171,8 +171,8 @@ Expansion expandCustomCall(array::Builder &b, CustomCallOp call) {
       getBoundedSizes(values).back() <= getBoundedSizes(operand.getType()).back()) {
     auto options = call->getAttrOfType<DictionaryAttr>("mhlo.attributes");
     auto largest = options ? options.getAs<BoolAttr>("largest") : nullptr;
-    auto top =
-        TopKOp::create(b, operand, getBoundedSizes(values).back(), !largest || largest.getValue());
+    auto top = TopKOp::create(b, operand, getBoundedSizes(values).back(),
+                              !largest || largest.getValue(), nullptr);
     if (yields(top->getResultTypes()))
       return Values(top->getResults());
     top.erase();

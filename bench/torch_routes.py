@@ -5,13 +5,16 @@ import json
 import subprocess
 import sys
 import tempfile
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import geometric_mean
+from typing import Any
 
 import numpy as np
 
 ROUTES = ("stablehlo", "linalg")
+TIMING = threading.Lock()
 
 
 def make_command(case: Path, route: str, scratch: Path, tool: list[str]) -> list[str]:
@@ -26,9 +29,15 @@ def run(case: Path, route: str, tool: list[str], tolerance: float) -> float | st
     """The microseconds of a run if the tool is asked for them, or else 0; or what is wrong."""
     with tempfile.TemporaryDirectory() as folder:
         command = [*make_command(case, route, Path(folder), tool), f"--output={folder}"]
-        process = subprocess.run(command, capture_output=True, text=True)
+        pipes: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        process, printed = subprocess.Popen(command, text=True, **pipes), ""
+        if "--take-turns" in tool and process.stdout and process.stdout.readline():
+            with TIMING:
+                print(file=process.stdin, flush=True)
+                printed = process.stdout.readline()
+        errors = process.communicate()[1]
         if process.returncode:
-            return process.stderr.partition("\n")[0] or f"exit status {process.returncode}"
+            return errors.partition("\n")[0] or f"exit status {process.returncode}"
         results = list(np.load(case / "results.npz").values())
         # Some gradients are 0 but for rounding, so the largest of all gives the scale.
         scale = max(np.abs(result).max() for result in results)
@@ -38,7 +47,7 @@ def run(case: Path, route: str, tool: list[str], tolerance: float) -> float | st
                 return f"result {number} has the shape {found.shape}, expected {expected.shape}"
             if not (error := np.abs(found - expected).max() / scale) <= tolerance:
                 return f"result {number} is off by {error:.2g} of the largest value"
-    return float(json.loads(process.stdout)["run_us"]) if process.stdout else 0
+    return float(json.loads(printed)["run_us"]) if printed else 0
 
 
 def main() -> None:
@@ -46,9 +55,7 @@ def main() -> None:
     parser.add_argument("--tolerance", type=float, default=2e-5, help="relative; TF32 needs 1e-2")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("folder", type=Path)
-    parser.add_argument(
-        "tool", nargs=argparse.REMAINDER, help="hlogpu-run and flags, such as --json"
-    )
+    parser.add_argument("tool", nargs=argparse.REMAINDER, help="hlogpu-run and its flags")
     flags = parser.parse_args()
     cases = sorted(path.parent for path in flags.folder.glob("*/results.npz"))
     jobs = [

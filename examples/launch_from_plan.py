@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 COOPERATIVE, CLUSTER_DIMENSION, PROCESSOR_COUNT = 2, 4, 16
+DYNAMIC_SHARED_BYTES = 8
 
 
 class LaunchConfig(ctypes.Structure):
@@ -81,12 +82,15 @@ class Program:
         arguments = (c_void_p * len(addresses))(*map(ctypes.addressof, addresses))
         attribute = (c_uint * 18)(CLUSTER_DIMENSION, 0, step["cluster"], 1, 1)
         blocks, threads = step["grid_x"], kernel["threads"]
+        shared = kernel["shared_bytes"]
+        if shared:
+            call("cuFuncSetAttribute", function, DYNAMIC_SHARED_BYTES, shared)
         if step["cooperative"]:
             attribute = (c_uint * 18)(COOPERATIVE, 0, 1)
             each = create("cuOccupancyMaxActiveBlocksPerMultiprocessor", function, threads, None)
             processors = create("cuDeviceGetAttribute", PROCESSOR_COUNT, 0)
             blocks = min(blocks, (each.value or 0) * (processors.value or 0))
-        sizes = (blocks, step["grid_y"], 1, threads, 1, 1, 0)
+        sizes = (blocks, step["grid_y"], 1, threads, 1, 1, shared)
         count = step["cooperative"] or step["cluster"] > 1
         config = LaunchConfig(sizes, None, ctypes.addressof(attribute), count)
         call("cuLaunchKernelEx", byref(config), function, arguments, None)

@@ -148,7 +148,8 @@ FailureOr<std::string> hlogpu::emit(ModuleOp program, const PipelineOptions &opt
 ArrayRef<Stage> hlogpu::getStages() { return kStages; }
 
 void Stage::adjust(PipelineOptions &options) const {
-  if (name == "exe")
+  // The machine that runs a file for a CPU may lack oneDNN.
+  if (name == "exe" && StringRef(options.target).starts_with("sm_"))
     options.preferLibraries();
   // Upstream has no cooperative launch.
   if (name == "upstream")

@@ -86,7 +86,8 @@ struct PinTarget : impl::PinTargetBase<PinTarget> {
     constexpr StringLiteral name = "hlogpu.target";
     ModuleOp program = getOperation();
     auto pinned = program->getAttrOfType<StringAttr>(name);
-    if (pinned && pinned.getValue() != target) {
+    // A card's own figures only steer decisions, so they may differ.
+    if (pinned && pinned.getValue().split(':').first != StringRef(target).split(':').first) {
       emitError(program.getLoc()) << "the program was lowered for " << pinned.getValue()
                                   << ", but the target is " << target.getValue();
       return signalPassFailure();

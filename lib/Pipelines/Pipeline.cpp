@@ -95,10 +95,10 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloSimplify());
   add(Fused, Optional, createHloBatchTrips());
   add(Fused, Optional, createHloMergeProducts());
-  for (auto &&pass : std::array{createHloCallAttention({options.target}),
-                                createHloCallConvolution({options.target}),
+  add(Fused, call, createHloCallAttention({options.target}));
+  for (auto &&pass : std::array{createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
-    add(Fused, call, std::move(pass));
+    add(Fused, options.libraries && vendor != Vendor::Amd ? Optional : Off, std::move(pass));
   add(Fused, vendor == Vendor::Cpu ? Optional : Off, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows({options.target}));
   add(Fused, Optional, createHloMergeMoments({options.target}));

@@ -201,8 +201,10 @@ void HostBuilder::add(const LaunchT &launch) {
   std::optional<gpu::KernelDim3> cluster;
   if (launch.cluster > 1)
     cluster = {index(launch.cluster), one, one};
-  token = gpu::LaunchFuncOp::create(b, name, grid, block, /*dynamicSharedMemorySize=*/nullptr,
-                                    pointers, tokenType, getQueue(), cluster)
+  Value shared =
+      kernel.shared_bytes ? arith::ConstantIntOp::create(b, kernel.shared_bytes, 32) : Value();
+  token = gpu::LaunchFuncOp::create(b, name, grid, block, shared, pointers, tokenType, getQueue(),
+                                    cluster)
               .getAsyncToken();
 }
 

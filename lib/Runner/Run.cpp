@@ -229,10 +229,10 @@ LogicalResult Run::load() {
   if (device == DeviceKind::Hip && !gpu)
     gpu = getHipDevice(0);
   if (!options.target.hasValue() && device != DeviceKind::Sim)
-    options.target = device == DeviceKind::Cuda  ? findNearestTarget(describeCudaCard(0))
-                     : device == DeviceKind::Hip ? findNearestTarget(describeHipCard(0))
-                                                 : "host";
-  if (device == DeviceKind::Cuda)
+    options.target = findNearestTarget(device == DeviceKind::Cuda  ? describeCudaCard(0)
+                                       : device == DeviceKind::Hip ? describeHipCard(0)
+                                                                   : describeHostCard());
+  if (device == DeviceKind::Cuda || (device == DeviceKind::Cpu && hasHostLibraries()))
     options.preferLibraries();
 
   sources.AddNewSourceBuffer(std::move(file), SMLoc());

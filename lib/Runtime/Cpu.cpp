@@ -1,17 +1,16 @@
 // The host as a device, and kernels spread over its cores.
 
+#include "HostCalls.h"
+#include "Workers.h"
+
 #include "HloGpu/Runtime/Executable.h"
 
-#include <unsupported/Eigen/CXX11/ThreadPool>
-
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <chrono>
 #include <cstring>
-#include <thread>
 
 namespace hlogpu::runtime {
 namespace {
@@ -46,39 +45,6 @@ public:
   }
 };
 
-/// One launch, which the caller and the pool work on together. Blocks are handed out in rising
-/// order, so a block that waits for a lower one waits for a thread that is running.
-struct Job {
-  HostKernel kernel;
-  std::vector<void *> arguments;
-  int64_t blocks, gridX, chunk;
-  std::atomic<int64_t> next = 0, done = 0;
-
-  /// Returns how many blocks this thread ran.
-  int64_t work() {
-    int64_t own = 0;
-    for (int64_t first; (first = next.fetch_add(chunk)) < blocks;) {
-      int64_t end = std::min(first + chunk, blocks);
-      kernel(arguments.data(), first, end, gridX);
-      done += end - first;
-      own += end - first;
-    }
-    return own;
-  }
-};
-
-/// The cores that this process may use, which can be fewer than the machine has.
-int countCores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
-}
-
-/// The threads that work beside the one that runs a plan.
-struct Helpers : Eigen::ThreadPool {
-  Helpers() : Eigen::ThreadPool(std::max(1, countCores() - 1)) {}
-};
-PerProcess<Helpers> pool;
-
 class CpuExecutable final : public Executable {
 public:
   explicit CpuExecutable(PlanT plan)
@@ -90,41 +56,29 @@ public:
     walk(getPlan().steps, [&](const StepT &step) {
       if (const LaunchT *launch = step.action.AsLaunch())
         microsecondsAlone[launch] = kShortMicroseconds;
+      if (const CallT *call = step.action.AsCall())
+        checkHostCall(*call);
     });
   }
 
 private:
-  /// Waking the pool costs more than it saves for a launch that took less than this last time.
-  static constexpr double kShortMicroseconds = 40;
-
   void launch(const LaunchT &launch, Stream) override {
-    HostKernel kernel = code.getKernel(launch.kernel);
     int64_t blocks = int64_t(launch.grid_x) * launch.grid_y;
-    int64_t helpers = std::min(cores, blocks) - 1;
-    auto runAlone = [&] {
-      kernel(getAddresses(launch.arguments).data(), 0, blocks, launch.grid_x);
+    std::vector<void *> arguments = getAddresses(launch.arguments);
+    auto run = [&, kernel = code.getKernel(launch.kernel)](int64_t first, int64_t end) {
+      kernel(arguments.data(), first, end, launch.grid_x);
     };
-    if (!helpers)
-      return runAlone();
-
+    if (std::min(cores, blocks) == 1)
+      return run(0, blocks);
     double &alone = microsecondsAlone.at(&launch);
-    if (alone < kShortMicroseconds) {
-      alone = getDevice().time(runAlone, nullptr);
-      return;
-    }
+    if (alone < kShortMicroseconds)
+      alone = getDevice().time([&] { run(0, blocks); }, nullptr);
+    else if (double estimate = runOnAllCores(cores, blocks, run); estimate > 0)
+      alone = estimate;
+  }
 
-    constexpr int64_t kChunksPerCore = 16;
-    // A helper that wakes after the work is done still looks at the job, so it shares ownership.
-    std::shared_ptr<Job> job(new Job{kernel, getAddresses(launch.arguments), blocks, launch.grid_x,
-                                     1 + blocks / (cores * kChunksPerCore)});
-    for (int64_t i = 0; i < helpers; ++i)
-      pool.get().Schedule([job] { job->work(); });
-    int64_t own = 0;
-    double spent = getDevice().time([&] { own = job->work(); }, nullptr);
-    if (own)
-      alone = spent * blocks / own;
-    while (job->done < blocks)
-      std::this_thread::yield();
+  void call(const CallT &call, Stream) override {
+    runHostCall(call, getAddresses(call.arguments), cores);
   }
 
   HostCode code;
@@ -137,6 +91,11 @@ private:
 } // namespace
 
 std::shared_ptr<Device> getHostDevice() { return std::make_shared<HostDevice>(); }
+
+Card describeHostCard() {
+  return {"host", countCores(),
+          std::max({0L, sysconf(_SC_LEVEL2_CACHE_SIZE), sysconf(_SC_LEVEL3_CACHE_SIZE)})};
+}
 
 std::unique_ptr<Executable> loadOnCpu(PlanT plan) {
   return std::make_unique<CpuExecutable>(std::move(plan));

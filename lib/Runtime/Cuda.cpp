@@ -53,6 +53,13 @@ public:
         fail("the executable has no code for kernel '", kernel->symbol, "'");
       CUDA_CALL(cuModuleGetFunction, &functions.emplace_back(), loaded[kernel->module_index].get(),
                 kernel->symbol.c_str());
+      if (kernel->shared_bytes &&
+          CUDA_FUNCTION(cuFuncSetAttribute)(functions.back(),
+                                            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                            int(kernel->shared_bytes)))
+        fail("kernel '", kernel->symbol, "' needs ", kernel->shared_bytes,
+             " bytes of shared memory, which this ", getTarget(gpu->device),
+             " lacks; compile for that target, or for ", getPlan().target, ":shared=48");
     }
     modules = std::move(loaded);
   }
@@ -162,7 +169,7 @@ private:
                           .blockDimX = getPlan().kernels[launch.kernel]->threads,
                           .blockDimY = 1,
                           .blockDimZ = 1,
-                          .sharedMemBytes = 0,
+                          .sharedMemBytes = getPlan().kernels[launch.kernel]->shared_bytes,
                           .hStream = CUstream(stream),
                           .attrs = attributes.data(),
                           .numAttrs = unsigned(attributes.size())};

@@ -171,10 +171,12 @@ std::shared_ptr<Device> getCudaDevice(int ordinal) { return std::make_shared<cud
 
 Card describeCudaCard(int ordinal) {
   CUdevice device = cuda::findDevice(ordinal);
-  int sms = 0, cacheBytes = 0;
+  int sms = 0, cacheBytes = 0, sharedBytes = 0;
+  CUDA_CALL(cuDeviceGetAttribute, &sharedBytes,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, device);
   CUDA_CALL(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   CUDA_CALL(cuDeviceGetAttribute, &cacheBytes, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device);
-  return {cuda::getTarget(device), sms, cacheBytes};
+  return {cuda::getTarget(device), sms, cacheBytes, sharedBytes};
 }
 
 } // namespace hlogpu::runtime

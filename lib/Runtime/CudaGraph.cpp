@@ -297,6 +297,7 @@ void Graph::describe(Binding &binding, const std::function<void(CUgraphNodeParam
     parameters = describeKernel(
         functions[launch->kernel], getGridWidth(plan, *launch, functions[launch->kernel]),
         launch->grid_y, plan.kernels[launch->kernel]->threads, arguments.data());
+    parameters.kernel.sharedMemBytes = plan.kernels[launch->kernel]->shared_bytes;
   } else if (size_t count = addresses.size() / 2; count > 1) {
     uint64_t longest = 1;
     for (size_t i = 0; i < count; ++i) {

@@ -26,7 +26,7 @@ unsigned getGridWidth(const PlanT &plan, const LaunchT &launch, CUfunction funct
   CUDA_CALL(cuCtxGetDevice, &device);
   CUDA_CALL(cuDeviceGetAttribute, &sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device);
   CUDA_CALL(cuOccupancyMaxActiveBlocksPerMultiprocessor, &blocksEach, function,
-            int(plan.kernels[launch.kernel]->threads), 0);
+            int(plan.kernels[launch.kernel]->threads), plan.kernels[launch.kernel]->shared_bytes);
   return std::min(launch.grid_x, unsigned(sms * blocksEach));
 }
 

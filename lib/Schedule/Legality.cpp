@@ -44,7 +44,10 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
       (inner.getTrips() > 1 || part.getCluster() > 1 || part.exchange))
     return refuse("it serves {0} tensors, so it cannot have a loop, a cluster or an exchange",
                   part.members.size());
-  if (demands.isSerial && (inner.getTile() > 1 || inner.split.blocks > 1))
+  auto isShared = [](const Axis &axis) {
+    return axis.extent > 1 && axis.split.threads * axis.split.cluster * axis.split.blocks > 1;
+  };
+  if (demands.isSerial && (isShared(inner) || isShared(outer)))
     return refuse("its updates must be made one at a time");
   if (outer.getTrips() > 1 && inner.getTrips() > 1)
     return refuse("neither axis ({0} by {1}) is covered without a loop", outer.extent,

@@ -22,6 +22,14 @@ struct Chip {
   double terabytesPerSecond;
   bool hasFastF64 = false;
   int64_t megahertz = 1700, kiloregisters = 64;
+  /// Of one block, if the card has been asked.
+  int64_t blockKilobytes = 0;
+
+  /// From sm_80 on, the driver keeps a kilobyte.
+  int64_t getBlockKilobytes() const {
+    bool keepsOne = vendor == Vendor::Nvidia && name != "sm_75";
+    return blockKilobytes ? blockKilobytes : sharedKilobytes - keepsOne;
+  }
 };
 
 constexpr Chip kChips[] = {
@@ -61,8 +69,6 @@ TargetInfo describe(const Chip &chip) {
   constexpr int64_t kLanes = 128;
   int64_t sharedBytes = (isAmd ? chip.sharedKilobytes : 48) << 10;
   bool addsPairs = llvm::is_contained({"gfx942", "gfx950", "gfx1200", "gfx1201"}, chip.name);
-  // Code for one NVIDIA chip alone may declare all but the kilobyte that the driver keeps.
-  bool isForOneChip = !isAmd && chip.name.ends_with("a");
   return {.name = chip.name.str(),
           .vendor = chip.vendor,
           .warpSize = chip.warpSize,
@@ -76,7 +82,7 @@ TargetInfo describe(const Chip &chip) {
                             : addsPairs         ? 4
                                                 : 0,
           .matrixUnit = chip.matrixUnit,
-          .maxTileBytes = isForOneChip ? (chip.sharedKilobytes - 1) << 10 : sharedBytes,
+          .maxTileBytes = std::max(sharedBytes, chip.getBlockKilobytes() << 10),
           // It came with the same generation as the matrix instructions that we use.
           .hasAsyncCopy = !isAmd && chip.matrixUnit != "fma",
           .hasDependentLaunch = chip.maxCluster > 1,
@@ -95,25 +101,35 @@ TargetInfo describe(const Chip &chip) {
           .roundTripMicroseconds = 0.6};
 }
 
-TargetInfo describeCpu(StringRef name) {
-  // Fixed figures, not those of the compiling machine: a program must give the same bits
-  // wherever it was compiled.
-  return {.name = name.str(),
+/// A typical processor, not the compiling machine, so that an object file is the same wherever it
+/// is compiled.
+constexpr Chip kProcessor{"", Vendor::Cpu, "fma", 0, 0, 1, 1, 16, 1, 32, 0.05};
+
+TargetInfo describeCpu(const Chip &chip) {
+  constexpr double kInstructionsEach = 2.5e4;
+  return {.name = chip.name.str(),
           .vectorBytes = 64,
-          .sms = 16,
+          .sms = chip.sms,
           .registersPerSm = 256,
-          .cacheBytes = 32 << 20,
-          .bytesPerMicrosecond = 5e4,
-          .instructionsPerMicrosecond = 4e5,
+          .cacheBytes = chip.cacheMegabytes << 20,
+          .bytesPerMicrosecond = chip.terabytesPerSecond * 1e6,
+          .instructionsPerMicrosecond = kInstructionsEach * double(chip.sms),
           .launchMicroseconds = 2};
 }
 
-/// A chip of the table, or for another of AMD's that LLVM knows, the one that stands for it. Code
-/// for AMD runs on one chip only, so such a chip keeps its own name.
+/// A chip of the table, a CPU, or for another of AMD's that LLVM knows, the one that stands for it.
+/// Code for AMD runs on one chip only, so such a chip keeps its own name.
 std::optional<Chip> findChip(StringRef name) {
   const Chip *found = llvm::find_if(kChips, [&](const Chip &chip) { return chip.name == name; });
   if (found != std::end(kChips))
     return *found;
+  llvm::Triple triple(name);
+  if (name == "host" ||
+      (name.contains('-') && (triple.isX86() || triple.isARM() || triple.isAArch64()))) {
+    Chip processor = kProcessor;
+    processor.name = name;
+    return processor;
+  }
   llvm::AMDGPU::IsaVersion isa = llvm::AMDGPU::getIsaVersion(name);
   found = llvm::find_if(kChips, [&](const Chip &chip) {
     return chip.vendor == Vendor::Amd && llvm::AMDGPU::getIsaVersion(chip.name).Major == isa.Major;
@@ -128,12 +144,15 @@ std::optional<Chip> findChip(StringRef name) {
   return like;
 }
 
-/// Reads `sms=58:cache=48`.
+/// Reads `sms=58:cache=48:shared=99`.
 LogicalResult readFigures(StringRef figures, Chip &chip) {
   constexpr int64_t kMost = 4096;
   for (StringRef figure : llvm::split(figures, ':')) {
     auto [key, number] = figure.split('=');
-    int64_t *field = key == "sms" ? &chip.sms : key == "cache" ? &chip.cacheMegabytes : nullptr;
+    int64_t *field = key == "sms"      ? &chip.sms
+                     : key == "cache"  ? &chip.cacheMegabytes
+                     : key == "shared" ? &chip.blockKilobytes
+                                       : nullptr;
     if (!field || number.getAsInteger(10, *field) || *field < 1 || *field > kMost)
       return failure();
   }
@@ -146,16 +165,12 @@ FailureOr<TargetInfo> TargetInfo::get(StringRef text, Location loc) {
   auto [name, figures] = text.split(':');
   if (std::optional<Chip> chip = findChip(name)) {
     if (text != name && failed(readFigures(figures, *chip)))
-      return emitError(loc) << "expected the count of SMs or the megabytes of cache after the "
-                               "target, as in sm_89:sms=58:cache=48, found '"
-                            << figures << "'";
-    return describe(*chip);
+      return emitError(loc)
+             << "expected the count of SMs, the MiB of cache or a block's KiB of shared memory "
+                "after the target, as in sm_89:sms=58:cache=48:shared=99, found '"
+             << figures << "'";
+    return chip->vendor == Vendor::Cpu ? describeCpu(*chip) : describe(*chip);
   }
-
-  llvm::Triple triple(text);
-  bool isCpuTriple = name.contains('-') && (triple.isX86() || triple.isARM() || triple.isAArch64());
-  if (text == name && (name == "host" || isCpuTriple))
-    return describeCpu(name);
 
   InFlightDiagnostic error = emitError(loc) << "unknown target '" << text << "'; choose from ";
   for (const Chip &chip : kChips)
@@ -181,5 +196,8 @@ std::string hlogpu::findNearestTarget(const runtime::Card &card) {
     target += ":sms=" + std::to_string(card.sms);
   if (int64_t megabytes = card.cacheBytes >> 20; megabytes && megabytes != nearest->cacheMegabytes)
     target += ":cache=" + std::to_string(megabytes);
+  if (int64_t kilobytes = card.sharedBytesPerBlock >> 10;
+      kilobytes && kilobytes != nearest->getBlockKilobytes())
+    target += ":shared=" + std::to_string(kilobytes);
   return target;
 }

@@ -62,7 +62,7 @@ def _open_folder() -> Iterator[Path | None]:
 
 def _make_key(source: Source, options: Mapping[str, Option]) -> str:
     # What the target leaves open: the processor that `host` means, or the choice of ptxas.
-    is_host = options["target"] == "host"
+    is_host = str(options["target"]).startswith("host")
     machine = _core.describe_host_cpu() if is_host else os.environ.get("CUDA_HOME")
     key = hashlib.sha256(repr((BUILD, machine, to_flags(options), source.name)).encode())
     key.update(source.text)

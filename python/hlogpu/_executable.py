@@ -123,7 +123,7 @@ class _Unsized(Executable):
 
     def __init__(self, source: Source, options: Mapping[str, Option], reason: str) -> None:
         self._source, self._options, self._reason = source, dict(options), reason
-        self.target = str(options["target"])
+        self.target = str(options["target"]).partition(":")[0]
         self._sized = BySizes(lambda shapes: _build(source, {**options, "shapes": shapes}))
 
     def __call__(self, *arguments: Any, out: Any = None) -> Any:
@@ -157,9 +157,7 @@ def _build(source: Source, options: Mapping[str, Option]) -> Executable:
 
 def _choose_target(target: str | None) -> str:
     target = target or ("cuda" if _core.has_gpu() else "cpu")
-    if target in ("cuda", "hip"):
-        return _core.gpu_target(target, 0)
-    return "host" if target == "cpu" else target
+    return _core.find_target(target, 0) if target in ("cpu", "cuda", "hip") else target
 
 
 def compile(text_or_path: TextOrPath, target: str | None = None, **options: Option) -> Executable:
@@ -172,6 +170,8 @@ def compile(text_or_path: TextOrPath, target: str | None = None, **options: Opti
     A program with unknown sizes and no `shapes` is compiled for the arrays of its calls.
     """
     source, options = Source.read(text_or_path), {**options, "target": _choose_target(target)}
+    if str(options["target"]).startswith("host"):
+        options.setdefault("libraries", _core.has_host_libraries())
     try:
         return _build(source, options)
     except UnknownSizesError as error:

@@ -96,12 +96,14 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = HLOGPU_VERSION;
   module.attr("unknown_sizes") = hlogpu::kUnknownSizes;
+  module.def("has_host_libraries", hasHostLibraries, nb::call_guard<nb::gil_scoped_release>());
   module.def("has_gpu", hasCudaDevice, nb::call_guard<nb::gil_scoped_release>());
   module.def(
-      "gpu_target",
+      "find_target",
       [](const std::string &platform, int gpu) {
-        return hlogpu::findNearestTarget(platform == "cuda" ? describeCudaCard(gpu)
-                                                            : describeHipCard(gpu));
+        return hlogpu::findNearestTarget(platform == "cpu"    ? describeHostCard()
+                                         : platform == "cuda" ? describeCudaCard(gpu)
+                                                              : describeHipCard(gpu));
       },
       nb::call_guard<nb::gil_scoped_release>());
   bindTensor(module);

@@ -136,3 +136,10 @@ def test_kernels_have_the_users_names_but_no_lines(monkeypatch: pytest.MonkeyPat
 @pytest.mark.usefixtures("installed")
 def test_factorisation_of_an_empty_matrix() -> None:
     assert jnp.linalg.det(np.zeros((0, 0), np.float32)) == 1
+
+
+def test_large_transforms_on_the_cpu_stay_with_xla() -> None:
+    x = jax.device_put(np.resize(X, (128, 128)), jax.devices("cpu")[0])
+    spectrum = hlogpu.jax.jit(lambda x: abs(jnp.fft.fft2(x)))(x)
+    np.testing.assert_allclose(spectrum, abs(np.fft.fft2(x)), 1e-4, 1e-2)
+    assert "fft is a call of other code" in str(reports()[-1])

@@ -65,6 +65,8 @@ def OutlinePieces : Pass<"hlogpu-outline-pieces", "mlir::ModuleOp"> {
     `hlogpu.unpartitioned` on the module lists the keys of all its ops, so that the host can partition
     it and ask again. `hlogpu.left` counts the ops that were asked for but stay, by their reason.
 
+    If the module has the attribute `hlogpu.on_cpu`, large Fourier transforms stay too.
+
     A piece ends once it has taken or given 30 MiB through collectives, so that they can overlap with
     the next piece and few gathered arrays are live at once.
   }];

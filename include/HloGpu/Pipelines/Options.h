@@ -30,9 +30,10 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<bool> lines{*this, "g", desc("Carry source lines into the code for a GPU")};
   Option<bool> inPlace{*this, "in-place", llvm::cl::init(true),
                        desc("Let results overwrite the parameters that the program offers")};
-  Option<bool> libraries{*this, "libraries",
-                         desc("Give large contractions to cuBLASLt and cuDNN; by default only in "
-                              "an exe and on the cuda device")};
+  Option<bool> libraries{
+      *this, "libraries",
+      desc("Give large contractions to cuBLASLt and cuDNN, or to oneDNN; by "
+           "default only in an exe for NVIDIA, and on the devices cuda and cpu")};
   ListOption<std::string> disablePasses{*this, "disable-passes",
                                         desc("Optional passes to leave out, or 'all'")};
   ListOption<std::string> customCalls{

@@ -6,12 +6,12 @@
 
 namespace hlogpu::runtime {
 
-/// What a driver says of a GPU. Cards of one architecture differ in these figures.
+/// What the system says of a GPU, or of the CPU. Cards of one architecture differ in these figures.
 struct Card {
-  /// Such as `sm_90a` or `gfx942`.
+  /// Such as `sm_90a`, `gfx942` or `host`.
   std::string architecture;
   /// Each is 0 where it is not known.
-  int64_t sms = 0, cacheBytes = 0;
+  int64_t sms = 0, cacheBytes = 0, sharedBytesPerBlock = 0;
 };
 
 } // namespace hlogpu::runtime

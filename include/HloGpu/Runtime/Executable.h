@@ -1,6 +1,7 @@
 #ifndef HLOGPU_RUNTIME_EXECUTABLE_H
 #define HLOGPU_RUNTIME_EXECUTABLE_H
 
+#include "HloGpu/Runtime/Card.h"
 #include "HloGpu/Runtime/CustomCalls.h"
 #include "HloGpu/Runtime/Device.h"
 #include "HloGpu/Runtime/Fork.h"
@@ -71,7 +72,7 @@ protected:
   }
   virtual void preparePlan(Stream) {}
   virtual void launch(const LaunchT &launch, Stream stream) = 0;
-  virtual void call(const CallT &, Stream) { fail("only the cuda device runs library calls"); }
+  virtual void call(const CallT &, Stream) { fail("this device runs no library calls"); }
   /// Whether a loop's condition runs although its count is known. On a GPU that waits for each
   /// trip.
   virtual bool checksTripCounts() const { return true; }
@@ -121,6 +122,12 @@ private:
   std::vector<std::shared_ptr<void>> libraries;
   std::vector<HostKernel> kernels;
 };
+
+/// The cores that this process may use, and the largest cache.
+Card describeHostCard();
+
+/// Whether oneDNN can be loaded, for the library calls of a plan for the CPU.
+bool hasHostLibraries();
 
 /// Runs the blocks of each launch on all cores.
 std::unique_ptr<Executable> loadOnCpu(PlanT plan);

@@ -8,6 +8,7 @@
 #include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Kernel/Tiles.h"
 #include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
@@ -238,6 +239,43 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   populateMathToLLVMConversionPatterns(converter, patterns);
 }
 
+/// Code for a whole generation may declare only `limit` bytes of shared memory. A kernel with more
+/// finds all its arrays in what its launch asks for.
+void makeSharedMemoryDynamic(LLVM::LLVMFuncOp kernel, int64_t limit, SymbolTable &symbols) {
+  constexpr auto kShared = unsigned(NVVM::NVVMMemorySpace::Shared);
+  llvm::MapVector<Operation *, SmallVector<LLVM::AddressOfOp>> uses;
+  kernel.walk([&](LLVM::AddressOfOp address) {
+    if (address.getType().getAddressSpace() == kShared)
+      uses[symbols.lookup(address.getGlobalName())].push_back(address);
+  });
+  SmallVector<int64_t> offsets;
+  uint64_t bytes = 0;
+  for (Operation *array : uses.keys()) {
+    auto global = cast<LLVM::GlobalOp>(array);
+    bytes = llvm::alignTo(bytes, std::max<uint64_t>(16, global.getAlignment().value_or(0)));
+    offsets.push_back(int64_t(bytes));
+    bytes += DataLayout::closest(kernel).getTypeSize(global.getType());
+  }
+  if (int64_t(bytes) <= limit)
+    return;
+  ImplicitLocOpBuilder b(kernel.getLoc(), kernel.getContext());
+  auto all = LLVM::GlobalOp::create(b, LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+                                    /*isConstant=*/false, LLVM::Linkage::External, "dynamic_shared",
+                                    Attribute(), kernel::kTileAlignment, kShared);
+  symbols.insert(all, kernel->getIterator());
+  for (auto [entry, offset] : llvm::zip_equal(uses, offsets)) {
+    for (LLVM::AddressOfOp address : entry.second) {
+      b.setInsertionPoint(address);
+      Value start = LLVM::AddressOfOp::create(b, all);
+      address.replaceAllUsesWith(Value(LLVM::GEPOp::create(
+          b, start.getType(), b.getI8Type(), start, ArrayRef<LLVM::GEPArg>{int32_t(offset)})));
+      address.erase();
+    }
+    symbols.erase(entry.first);
+  }
+  kernel->setAttr(kernel::kSharedBytesAttr, b.getI32IntegerAttr(int32_t(bytes)));
+}
+
 struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVVM> {
   using Base::Base;
 
@@ -262,6 +300,10 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     if (failed(expandMatrixStepsForNvidia(getOperation())) ||
         failed(convertKernelsToLLVM(getOperation(), "device", configureForChip)))
       return signalPassFailure();
+    // Code for one chip alone may declare all that there is.
+    if (SymbolTable symbols(getOperation()); !StringRef(info->name).ends_with("a"))
+      for (auto function : llvm::to_vector(getOperation().getOps<LLVM::LLVMFuncOp>()))
+        makeSharedMemoryDynamic(function, info->maxSharedBytes, symbols);
     if (ftz)
       setFlushToZero(getOperation());
   }

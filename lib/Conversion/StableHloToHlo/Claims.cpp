@@ -24,7 +24,7 @@ static bool isPlainArray(Type type) {
 }
 
 /// Why the op itself stays with the host; empty if it need not.
-static std::string findObstacle(Operation *op) {
+static std::string findObstacle(Operation *op, bool isOnCpu) {
   std::string name = op->getName().getStringRef().str();
   if (isNamed(op, {"custom_call"})) {
     auto target = dyn_cast_or_null<StringAttr>(getProperty(op, "call_target_name"));
@@ -37,6 +37,12 @@ static std::string findObstacle(Operation *op) {
     return name + " involves other devices";
   // Their libraries load kernels on first use, which may wait for a collective.
   if (isNamed(op, {"cholesky", "triangular_solve"}))
+    return name + " is a call of other code";
+  // The generated transforms are several times slower than the library that XLA has on the CPU.
+  constexpr int64_t kFewestElements = 1 << 12;
+  if (isOnCpu && isNamed(op, {"fft"}) && op->getNumResults() == 1 &&
+      isPlainArray(op->getResult(0).getType()) &&
+      cast<ShapedType>(op->getResult(0).getType()).getNumElements() >= kFewestElements)
     return name + " is a call of other code";
   if (auto advice = op->getAttrOfType<DictionaryAttr>("mhlo.frontend_attributes");
       advice && llvm::any_of(advice, [](NamedAttribute entry) {
@@ -85,7 +91,7 @@ Claims::Contents Claims::getOfFunction(func::FuncOp function) {
 Claims::Contents Claims::get(Operation *root) {
   Contents contents;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (std::string why = contents.obstacle ? "" : findObstacle(op); !why.empty())
+    if (std::string why = contents.obstacle ? "" : findObstacle(op, isOnCpu); !why.empty())
       contents.obstacle = StringAttr::get(op->getContext(), why);
     contents.hasManual |= isNamed(op, {"manual_computation"});
     contents.ops += !isNamed(op, {"call", "constant", "return"});

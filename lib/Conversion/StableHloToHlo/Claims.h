@@ -40,7 +40,8 @@ public:
     double ops = 0;
   };
 
-  explicit Claims(mlir::ModuleOp module) : symbols(module) {}
+  explicit Claims(mlir::ModuleOp module)
+      : symbols(module), isOnCpu(module->hasAttr("hlogpu.on_cpu")) {}
 
   Contents get(mlir::Operation *op);
   /// Null unless `op` is a call.
@@ -51,6 +52,7 @@ public:
 private:
   Contents getOfFunction(mlir::func::FuncOp function);
 
+  bool isOnCpu;
   llvm::DenseMap<mlir::Operation *, Contents> functions;
 };
 

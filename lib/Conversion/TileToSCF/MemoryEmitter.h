@@ -25,6 +25,13 @@ public:
   void store(mlir::Value buffer, llvm::ArrayRef<IndexExpr> offsets,
              llvm::ArrayRef<Element> elements);
 
+  /// Loads are shared, so a buffer that is read again after a store must be forgotten in between.
+  void forget(mlir::Value buffer) {
+    std::erase_if(chunks, [&](const auto &entry) {
+      return std::get<0>(entry.first) == buffer.getAsOpaquePointer();
+    });
+  }
+
   /// The elements of the widest access that may start at `base`.
   int64_t getAlignment(mlir::Value buffer, const IndexExpr &base) const;
 

@@ -284,8 +284,11 @@ void ScatterEmitter::updateInOrder(const Indices &offsets, LanesList values) {
                              getElementTypeOrSelf(value.data)));
     values = nodes.combine(output.combiner, old, values);
   }
-  for (auto [buffer, value] : llvm::zip_equal(output.buffers, values))
+  for (auto [buffer, value] : llvm::zip_equal(output.buffers, values)) {
     memory.store(memrefs[buffer], offsets, memory.toStorage(value).getElements());
+    if (output.order == Output::Serial)
+      memory.forget(memrefs[buffer]);
+  }
 }
 
 void ScatterEmitter::update(Fragment &fragment, Value exists) {
@@ -324,8 +327,17 @@ void ScatterEmitter::update(Fragment &fragment, Value exists) {
 
   // Lanes that are valid together, such as those of one row, keep their wide accesses.
   std::map<int64_t, SmallVector<size_t>> groups;
-  for (size_t lane : distinct)
-    groups[guards.picks[lane]].push_back(lane);
+  for (size_t lane : distinct) {
+    if (output.order != Output::Serial) {
+      groups[guards.picks[lane]].push_back(lane);
+      continue;
+    }
+    // Serial updates go together only where each is known to follow the one before.
+    SmallVector<size_t> *last = groups.empty() ? nullptr : &groups.rbegin()->second;
+    bool follows = last && guards.picks[last->back()] == guards.picks[lane] &&
+                   allOffsets[lane] == allOffsets[last->back()] + 1;
+    (follows ? *last : groups[int64_t(lane)]).push_back(lane);
+  }
   for (ArrayRef<size_t> lanes : llvm::make_second_range(groups)) {
     auto offsets = llvm::map_to_vector<4>(lanes, [&](size_t lane) { return allOffsets[lane]; });
     LanesList values = llvm::map_to_vector<2>(allValues, [&](const Lanes &value) {

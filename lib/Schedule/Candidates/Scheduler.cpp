@@ -140,6 +140,13 @@ void Scheduler::run() {
   part.exchange = false;
   if (demands.isSerial) {
     outer.split.threads = threads;
+    if (target.isGpu())
+      return;
+    // A CPU computes a vector of updates at once, or a whole row, and applies a row's together.
+    inner.split.vector = std::min({floorPow2(inner.extent), target.vectorBytes / 4,
+                                   options.maxUnroll ? floorPow2(options.maxUnroll) : INT64_MAX});
+    if (outer.extent > 1)
+      inner.split.steps = llvm::divideCeilSigned(inner.extent, inner.split.vector);
     return;
   }
   measureStreams();

@@ -188,8 +188,11 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
         continue;
       int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
       tryStages(1 + (trips > 1), std::min(kMostStages, trips));
-      if (plan.countResultTiles() * splits * std::min(plan.getSumWarps(), kernel::kWarpGroup) >=
-          kEnoughWarps * target.sms)
+      // On AMD the partial sums would pass between chiplets, which no fuller last wave repays.
+      bool isFilled = target.vendor == Vendor::Amd && plan.countResultTiles() >= target.sms;
+      if (isFilled ||
+          plan.countResultTiles() * splits * std::min(plan.getSumWarps(), kernel::kWarpGroup) >=
+              kEnoughWarps * target.sms)
         break;
     }
   }

@@ -107,11 +107,14 @@ static Load measure(const Part &part, const Demands &demands, ArrayRef<Buffer> b
   load.roundTrips *= passes;
 
   auto countRuns = [&](NodeId id) {
-    double runs = threads * getRepeats(part, id);
+    double runs = threads * getRepeats(part, id), lanes = 1;
     for (AxisId axis : kAxes)
-      if (const Axis &along = part.axes[axis]; part.dependsOn(id, axis))
-        runs *= double(along.getTrips() * along.split.steps * along.split.vector);
-    return runs;
+      if (const Axis &along = part.axes[axis]; part.dependsOn(id, axis)) {
+        runs *= double(along.getTrips() * along.split.steps);
+        lanes *= double(along.split.vector);
+      }
+    // An instruction of a CPU takes its time however few of its lanes are used.
+    return runs * (target.isGpu() ? lanes : std::max(lanes, double(target.vectorBytes) / 4));
   };
   double longestLoop = 1;
   for (NodeId id : part.graph.collect(part.getRoots())) {

@@ -222,6 +222,12 @@ std::optional<Part> PartFinder::buildBatchedScatter(ArrayRef<Piece> group, const
 }
 
 Part PartFinder::chooseFlatPart(ArrayRef<Piece> group) {
+  // The place of a row of serial updates is then computed once.
+  constexpr int64_t kLongestSerialRow = 256;
+  if (ArrayRef<int64_t> shape = group.front().shape;
+      group.front().isSerial() && !options.target.isGpu() && !options.maxUnroll &&
+      shape.size() > 1 && shape.back() > 1 && shape.back() <= kLongestSerialRow)
+    return buildRows(group, shape.back());
   Part flat = buildRows(group, group.front().getSize());
   if (std::optional<Part> batch = buildBatchedScatter(group, flat))
     return std::move(*batch);

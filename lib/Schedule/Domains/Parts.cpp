@@ -85,11 +85,12 @@ void PartFinder::addScatter(unsigned root, kernel::ScatterOp scatter) {
   Block &combiner = scatter.getCombiner().front();
   bool isExact = !isa<FloatType>(combiner.getArgumentTypes().front());
   bool isReplacement = combiner.without_terminator().empty();
+  // On a CPU one of them also takes as long as dozens of plain updates.
   if (!scatter.getUnique())
-    output.order =
-        output.buffers.size() > 1 || (options.deterministic && (!isExact || isReplacement))
-            ? Output::Serial
-            : Output::Atomic;
+    output.order = output.buffers.size() > 1 || !options.target.isGpu() ||
+                           (options.deterministic && (!isExact || isReplacement))
+                       ? Output::Serial
+                       : Output::Atomic;
   if (Operation *step = &combiner.front();
       combiner.getOperations().size() == 2 && output.buffers.size() == 1 &&
       combiner.back().getOperand(0).getDefiningOp() == step &&

@@ -7,6 +7,7 @@
 #include "StepOrder.h"
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
+#include "HloGpu/Dialect/Kernel/Hints.h"
 #include "HloGpu/Dialect/Kernel/KernelModule.h"
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Dialect/Library/LibraryOps.h"
@@ -275,9 +276,12 @@ private:
       return emitError(op.getLoc())
              << op.getKernel() << " is not a function in the gpu.module @" << kernel::kModuleName;
     auto [known, isNew] = kernels.try_emplace({function, op.getThreads()}, plan.kernels.size());
+    auto shared = function->getAttrOfType<IntegerAttr>(kernel::kSharedBytesAttr);
     if (isNew)
       append(plan.kernels) = {.symbol = function.getName().str(),
-                              .threads = uint32_t(op.getThreads())};
+                              .threads = uint32_t(op.getThreads()),
+                              .shared_bytes =
+                                  shared ? uint32_t(shared.getValue().getLimitedValue()) : 0};
     return known->second;
   }
 

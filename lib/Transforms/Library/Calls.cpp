@@ -43,6 +43,11 @@ double Work::getGeneratedMicroseconds(const TargetInfo &target) const {
 }
 
 bool Work::isWorthACall(const TargetInfo &target, double bytes) const {
+  // On a CPU a call starts at once, and its kernel is a vector wide and a few rows high.
+  constexpr int64_t kThinnest = 4, kFewestProducts = 1 << 16;
+  if (!target.isGpu())
+    return std::min({m, n, k}) >= kThinnest && std::max(m, n) >= 4 * kThinnest &&
+           double(m * n) * double(k) >= kFewestProducts / 8 && getProducts() >= kFewestProducts;
   // A library computes whole tiles, and takes longer to start.
   constexpr double kTileInstructions = 0.5;
   constexpr int64_t kTile = 32;

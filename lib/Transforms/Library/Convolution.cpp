@@ -51,6 +51,10 @@ public:
     if (window.size() > 3 || (hasHoles && (hasStrides || groups > 1 || batchGroups > 1)))
       return "cuDNN has no such convolution";
 
+    isOnCpu = !target.isGpu();
+    if (isOnCpu && (!element.isF32() || window.size() > 2 || groups * batchGroups > 1))
+      return "oneDNN has no such convolution here";
+
     readOperands();
     int64_t places = computeProduct(Ints(sizes).drop_back().drop_front());
     int64_t taps = computeProduct(w.getSizes().drop_back().drop_front());
@@ -58,7 +62,7 @@ public:
               taps * w.getSizes().back()};
     int64_t elements =
         computeProduct(x.getSizes()) + computeProduct(w.getSizes()) + computeProduct(sizes);
-    tf32 = work.mayUseTf32(element, op);
+    tf32 = !isOnCpu && work.mayUseTf32(element, op);
     Array y;
     // A generated reduction reads both images again for each place of the filter.
     constexpr double kLaunchesToRepay = 10;
@@ -70,9 +74,9 @@ public:
     else if ((taps == 1 || places == 1) && groups == 1 && !hasHoles)
       y = buildDot(places == 1);
     else if (!work.isWorthACall(target, double(elements) * hlo::getBitWidth(element) / 8))
-      return "the convolution is too small or too thin for cuDNN";
+      return "the convolution is too small or too thin for the library";
     else if (!hasHoles && taps <= places && groups == 1 && isGeneratedFaster(work, target))
-      return "a generated kernel is faster than cuDNN and the kernels around it";
+      return "a generated kernel is faster than the library and the kernels around it";
     else if (hasHoles)
       y = buildInputGradient();
     else
@@ -94,6 +98,9 @@ private:
 
   bool isGeneratedFaster(const Work &work, const TargetInfo &target) {
     constexpr int64_t kFewWindows = 256;
+    // It would first have to copy each window.
+    if (isOnCpu)
+      return true;
     hlo::ConvDimensionNumbersAttr dims = op.getDimensionNumbers();
     int64_t last = std::ssize(dims.getKernel()) - 1;
     bool copiesFilter = (dims.getKernel()[1] != 0 || dims.getKernel()[0] != last) &&
@@ -220,9 +227,10 @@ private:
 
   /// All three arrays have their channels last.
   Array call(Unknown unknown, Array first, Array second, Ints resultSizes) {
-    int64_t granule = op.getFeatureGroupCount() * op.getBatchGroupCount() > 1 || element.isF64()
-                          ? 1
-                          : getGranule(element);
+    int64_t granule =
+        op.getFeatureGroupCount() * op.getBatchGroupCount() > 1 || element.isF64() || isOnCpu
+            ? 1
+            : getGranule(element);
     int64_t bytes = 0;
     auto align = [&](Ints unpadded, bool isFilter) {
       Sizes padded(unpadded);
@@ -246,8 +254,8 @@ private:
     if (unknown == kFilter)
       bytes = kLeast + 2 * (bytes + computeProduct(padded) * hlo::getBitWidth(element) / 8);
     return resize(buildCall<ConvolutionOp>(b, inputs, RankedTensorType::get(padded, element), view,
-                                           std::min(kMost, kLeast + bytes), unknown, strides,
-                                           padding, dilations, tf32),
+                                           isOnCpu ? 16 : std::min(kMost, kLeast + bytes), unknown,
+                                           strides, padding, dilations, tf32),
                   resultSizes);
   }
 
@@ -260,7 +268,7 @@ private:
   Sizes sizes;
   /// The call's settings.
   Sizes strides, padding, dilations;
-  bool tf32 = false;
+  bool tf32 = false, isOnCpu = false;
 };
 
 struct HloCallConvolution : hlogpu::impl::HloCallConvolutionBase<HloCallConvolution> {

@@ -51,6 +51,8 @@ public:
   explicit Product(hlo::DotGeneralOp dot) : Contraction(dot), dot(dot) {}
 
   StringRef rewrite(const TargetInfo &target) {
+    if (!target.isGpu())
+      return rewriteForCpu(target);
     if (!chooseInputType())
       return "cuBLASLt has no kernel for these types";
     Work work = getWork();
@@ -90,6 +92,20 @@ public:
   }
 
 private:
+  /// oneDNN multiplies f32 matrices of any alignment, and does nothing else to them.
+  StringRef rewriteForCpu(const TargetInfo &target) {
+    input = result.getType();
+    if (!input.isF32() || factors[0].getType() != input || factors[1].getType() != input)
+      return "oneDNN multiplies only f32 here";
+    if (!getWork().isWorthACall(target, countBytes()))
+      return "the product is too small or too thin for oneDNN";
+    absorbsTerms = false;
+    avoidCopy(m, 0);
+    avoidCopy(n, 1);
+    build(findEpilogue(m, n), /*tf32=*/false, /*workspace=*/16);
+    return {};
+  }
+
   bool chooseInputType() {
     Type output = result.getType();
     std::array narrow{space.skipWidening(factors[0]), space.skipWidening(factors[1])};
@@ -122,7 +138,7 @@ private:
     Element &last = epilogue.result;
     if (std::optional<Element> moved = space.stepForward(last, user))
       return last = *moved, true;
-    if (!hlo::isElementwise(user) || input.isInteger() || epilogue.hasActivation())
+    if (!absorbsTerms || !hlo::isElementwise(user) || input.isInteger() || epilogue.hasActivation())
       return false;
     Value operand = std::exchange(last.value, user->getResult(0));
     bool hasTerms = epilogue.bias || epilogue.addend;
@@ -316,7 +332,7 @@ private:
   hlo::DotGeneralOp dot;
   /// The type in which the library reads both factors.
   Type input;
-  bool needsAlignment = false;
+  bool needsAlignment = false, absorbsTerms = true;
   int64_t parts = 1;
 };
 
@@ -327,10 +343,10 @@ struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {
     // One generated kernel beats two calls with the scores in memory between them.
     constexpr int64_t kWidestHead = 256;
     DenseSet<Operation *> attentions;
-    auto find = [&](Operation *op, const TargetInfo &) {
+    auto find = [&](Operation *op, const TargetInfo &info) {
       auto second = cast<hlo::DotGeneralOp>(op);
       auto first = cast_or_null<hlo::DotGeneralOp>(findScores(second));
-      if (first && !getElementTypeOrSelf(first).isF64() &&
+      if (first && info.isGpu() && !getElementTypeOrSelf(first).isF64() &&
           Contraction(first).getWork().k <= kWidestHead)
         attentions.insert_range(std::array<Operation *, 2>{first, second});
       return StringRef();

@@ -37,7 +37,7 @@ def _get_first_device(platform: str) -> int:
 
 
 def get_target(platform: str) -> str:
-    return "host" if platform == "cpu" else _core.gpu_target(platform, _get_first_device(platform))
+    return _core.find_target(platform, _get_first_device(platform))
 
 
 @functools.cache

@@ -62,8 +62,10 @@ def _list_functions(module: ir.Module) -> Iterator[Any]:
     return (op for op in module.body.operations if isinstance(op, func.FuncOp))
 
 
-def _outline(module: ir.Module, key: str) -> ir.Module:
-    operation: Any = module.operation
+def _outline(module: ir.Module, key: str, platform: str) -> ir.Module:
+    operation: Any = module.operation.clone()
+    if platform == "cpu":
+        operation.attributes["hlogpu.on_cpu"] = ir.UnitAttr.get()
     text = operation.get_asm(binary=True, print_generic_op_form=True, enable_debug_info=True)
     return ir.Module.parse(Source(text, b"<jax>").outline(key))
 
@@ -108,7 +110,7 @@ def _compile_pieces(outlined: ir.Module, platform: str) -> tuple[Report, list[_c
     attributes: Any = outlined.operation.attributes
     report, programs = Report(attributes["sym_name"].value), []
     report.left.update({x.name: int(x.attr.value) for x in attributes["hlogpu.left"]})
-    for name in {"hlogpu.left", "hlogpu.unpartitioned"} & set(attributes):
+    for name in {"hlogpu.left", "hlogpu.on_cpu", "hlogpu.unpartitioned"} & set(attributes):
         del attributes[name]
     symbols = ir.SymbolTable(outlined.operation)
     for piece in [f for f in _list_functions(outlined) if "hlogpu.piece" in f.attributes]:
@@ -150,7 +152,7 @@ def compile_module(
         return executable
 
     with module.context, ir.Location.unknown():
-        outlined = _outline(module, key)
+        outlined = _outline(module, key, platform)
         attributes: Any = outlined.operation.attributes
         if "hlogpu.unpartitioned" not in attributes:
             return compile_outlined(outlined)
@@ -159,7 +161,7 @@ def compile_module(
             if len(keys) > 1:
                 # The partitioner inlines the functions whose names tell them apart.
                 raise Error("only a part of the program asks for HloGpu, or for these options")
-            return compile_outlined(_outline(_shares.wrap(partition(), module), keys[0]))
+            return compile_outlined(_outline(_shares.wrap(partition(), module), keys[0], platform))
         except (Error, ir.MLIRError, jax.errors.JaxRuntimeError) as error:
             obstacle = str(error).partition("\n")[0]
         return compile_outlined(outlined, obstacle)

@@ -89,6 +89,7 @@ Status start(const char *kind, Handle function, uint64_t blocks, unsigned thread
   state.running[++state.launches] = module;
   get(stream).after.insert(state.launches);
   std::printf("%s %s on GPU %d\n", kind, kernel.text.c_str(), current);
+  std::fflush(stdout);
   return kSuccess;
 }
 

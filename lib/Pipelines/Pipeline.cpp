@@ -57,7 +57,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
     list.push_back({level, need, std::move(pass)});
   };
   using enum Level;
-  Need call = options.libraries && vendor == Vendor::Nvidia ? Optional : Off;
+  Need call = options.libraries && vendor != Vendor::Amd ? Optional : Off;
 
   add(Imported, Required, createConvertStableHloToHlo());
   add(Imported, Required, createImportLinalg());
@@ -95,10 +95,10 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloSimplify());
   add(Fused, Optional, createHloBatchTrips());
   add(Fused, Optional, createHloMergeProducts());
-  add(Fused, call, createHloCallAttention({options.target}));
+  add(Fused, vendor == Vendor::Nvidia ? call : Off, createHloCallAttention({options.target}));
   for (auto &&pass : std::array{createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
-    add(Fused, options.libraries && vendor != Vendor::Amd ? Optional : Off, std::move(pass));
+    add(Fused, call, std::move(pass));
   add(Fused, vendor == Vendor::Cpu ? Optional : Off, createHloTileDots({options.target}));
   add(Fused, Optional, createHloSplitWindows({options.target}));
   add(Fused, Optional, createHloMergeMoments({options.target}));

@@ -25,7 +25,7 @@ target_include_directories(HloGpuFork PUBLIC ${PROJECT_SOURCE_DIR}/include)
 
 add_library(HloGpuRuntimeCore STATIC
   Cpu.cpp Cuda.cpp CudaDriver.cpp CudaGraph.cpp CudaHelpers.cpp CudaLaunch.cpp CudaTurns.cpp CustomCalls.cpp
-  Dependences.cpp Executable.cpp Hip.cpp HostCalls.cpp HostCode.cpp CublasLt.cpp Cudnn.cpp CudnnAttention.cpp CudnnGraph.cpp Cufft.cpp
+  Dependences.cpp Executable.cpp Hip.cpp HostCalls.cpp HostCode.cpp HostProducts.cpp CublasLt.cpp Cudnn.cpp CudnnAttention.cpp CudnnGraph.cpp Cufft.cpp
   Cusolver.cpp Libraries.cpp Workers.cpp)
 target_include_directories(HloGpuRuntimeCore SYSTEM PRIVATE
   ${HLOGPU_CUDA_DIR}/include ${HLOGPU_CUDNN_DIR}/include)

@@ -57,7 +57,8 @@ public:
       if (const LaunchT *launch = step.action.AsLaunch())
         microsecondsAlone[launch] = kShortMicroseconds;
       if (const CallT *call = step.action.AsCall())
-        checkHostCall(*call);
+        calls[call] =
+            prepareHostCall(*call, getPlan().buffers[call->arguments.back()]->bytes, cores);
     });
   }
 
@@ -77,12 +78,11 @@ private:
       alone = estimate;
   }
 
-  void call(const CallT &call, Stream) override {
-    runHostCall(call, getAddresses(call.arguments), cores);
-  }
+  void call(const CallT &call, Stream) override { calls.at (&call)(getAddresses(call.arguments)); }
 
   HostCode code;
   int64_t cores = countCores();
+  std::unordered_map<const CallT *, HostCall> calls;
   /// How long each launch would take on one core, judged by its last run. Runs add no entry, so a
   /// fork finds the table whole.
   std::unordered_map<const LaunchT *, double> microsecondsAlone;

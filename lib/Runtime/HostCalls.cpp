@@ -1,264 +1,157 @@
+// Fourier transforms by FFTW, and factorisations by LAPACK.
+
 #include "HostCalls.h"
 
 #include "Workers.h"
 
-#include "HloGpu/Runtime/Executable.h"
+#include "HloGpu/Runtime/Fork.h"
+#include "HloGpu/Runtime/Tensor.h"
 
 #include <dlfcn.h>
 
-#include <algorithm>
-#include <atomic>
-#include <numeric>
+#include <array>
+#include <cstring>
+#include <mutex>
 
 namespace hlogpu::runtime {
 namespace {
 
-/// These functions are the same in versions 2 and 3.
-struct OneDnn {
-  OneDnn() {
-    void *library = dlopen("libdnnl.so.2", RTLD_NOW);
-    library = library ? library : dlopen("libdnnl.so.3", RTLD_NOW);
-    auto find = [&]<typename Function>(Function *&function, const char *name) {
-      function = library ? reinterpret_cast<Function *>(dlsym(library, name)) : nullptr;
-    };
-    find(multiply, "dnnl_sgemm");
-    find(getThreads, "omp_get_max_threads");
-    find(setThreads, "omp_set_num_threads");
-  }
+/// Never unloaded, since it may have started threads.
+template <typename Function>
+Function *findFunction(const char *library, const std::string &name) {
+  ForkDelay delay;
+  void *handle = dlopen(library, RTLD_NOW);
+  void *address = handle ? dlsym(handle, name.c_str()) : nullptr;
+  if (!address)
+    fail("a library cannot be loaded (", dlerror(), ")");
+  return reinterpret_cast<Function *>(address);
+}
 
-  static const OneDnn &get() {
-    static const OneDnn kLibrary;
-    return kLibrary;
-  }
+std::byte *advance(void *start, uint64_t bytes) { return static_cast<std::byte *>(start) + bytes; }
 
-  int (*multiply)(char, char, int64_t, int64_t, int64_t, float, const float *, int64_t,
-                  const float *, int64_t, float, float *, int64_t);
-  int (*getThreads)();
-  void (*setThreads)(int);
-};
+/// FFTW's planner is not thread-safe.
+std::mutex planning;
 
-struct Matrix {
-  float *start;
-  int64_t rowStride, columnStride;
-
-  Matrix from(int64_t row, int64_t column) const {
-    return {start + row * rowStride + column * columnStride, rowStride, columnStride};
-  }
-  Matrix transpose() const { return {start, columnStride, rowStride}; }
-};
-
-/// The multiplications that a core does in a microsecond, roughly.
-constexpr double kProductsPerMicrosecond = 1e5;
-
-int64_t divideUp(int64_t count, int64_t by) { return (count + by - 1) / by; }
-
-/// Shares one call out among the cores.
-class Runner {
-public:
-  Runner(const CallT &call, std::span<void *const> arguments, int64_t cores)
-      : call(call), arguments(arguments), cores(cores) {}
-
-  void run();
-
-private:
-  float *getStart(size_t number) const {
-    return static_cast<float *>(arguments[number]) + call.views[number]->offset;
-  }
-  void limitCores(double products) {
-    cores = std::clamp<int64_t>(
-        int64_t(2 * products / kProductsPerMicrosecond / kShortMicroseconds), 1, cores);
-  }
-  void forEach(int64_t count, const std::function<void(int64_t)> &body) const;
-  /// `c = scale * a * b`, or `c += ...`. The rows of `c` are contiguous.
-  void multiply(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, Matrix c, bool adds,
-                float scale = 1);
-  void runProduct(const MatmulT &product);
-  void runGradient(const ConvolutionT &convolution);
-
-  const CallT &call;
-  std::span<void *const> arguments;
-  int64_t cores;
-  std::atomic<bool> hasFailed = false;
-};
-
-/// The windows of a convolution over one image of two dimensions, as the rows of a matrix.
-struct Windows {
-  const ConvolutionT &settings;
-  const ViewT &x, &w, &y;
-
-  int64_t countRows() const { return y.sizes[2] * y.sizes[3]; }
-  int64_t getLength() const { return w.strides[0]; }
-
-  /// Calls `visit(place in the matrix, place in the image)` for the features under each tap, where
-  /// the latter is negative in the padding.
-  template <typename Visit>
-  void forEachTap(int64_t firstRow, int64_t rows, Visit visit) const {
-    auto locate = [&](size_t dim, int64_t place, int64_t tap) {
-      int64_t index =
-          place * settings.strides[dim] + tap * settings.dilations[dim] - settings.padding[dim];
-      return index < 0 || index >= x.sizes[2 + dim] ? INT64_MIN / 2 : index * x.strides[2 + dim];
-    };
-    int64_t place = 0;
-    for (int64_t row = firstRow; row < firstRow + rows; ++row)
-      for (int64_t i = 0, down = row / y.sizes[3], across = row % y.sizes[3]; i < w.sizes[2]; ++i)
-        for (int64_t j = 0, line = locate(0, down, i); j < w.sizes[3]; ++j, place += x.sizes[1])
-          visit(place, line + locate(1, across, j));
-  }
-};
-
-/// The library's own threads would spin while ours work, so it gets none.
-void Runner::forEach(int64_t count, const std::function<void(int64_t)> &body) const {
-  const OneDnn &library = OneDnn::get();
-  auto work = [&](int64_t first, int64_t end) {
-    int before = library.getThreads();
-    library.setThreads(1);
-    for (; first < end; ++first)
-      body(first);
-    library.setThreads(before);
+/// A plan for `rows` transforms. It only estimates, so it reads nothing and is the same every time.
+std::shared_ptr<void> planTransforms(const FftT &fft, const CallT &call, int rows) {
+  bool isDouble = call.views[0]->element_type == "f64";
+  const char *library = isDouble ? "libfftw3.so.3" : "libfftw3f.so.3";
+  std::string prefix = isDouble ? "fftw_" : "fftwf_";
+  auto *destroy = findFunction<void(void *)>(library, prefix + "destroy_plan");
+  std::vector<int> lengths(fft.lengths.begin(), fft.lengths.end());
+  int inputs = int(call.views[0]->sizes[1]) / (fft.kind == FftKind::FromReal ? 1 : 2);
+  int outputs = int(call.views[1]->sizes[1]) / (fft.kind == FftKind::ToReal ? 1 : 2);
+  // The planner takes from these only that the arrays are aligned, and that they differ.
+  alignas(kBufferAlignment) static std::array<std::byte, 2 * kBufferAlignment> sample;
+  constexpr unsigned kEstimate = 1 << 6;
+  auto make = [&](const char *name, auto... last) {
+    using Planner = void *(int, int *, int, void *, int *, int, int, void *, int *, int, int,
+                           decltype(last)...);
+    auto *planner = findFunction<Planner>(library, prefix + name);
+    ForkDelay delay;
+    std::scoped_lock lock(planning);
+    return planner(int(lengths.size()), lengths.data(), rows, sample.data(), nullptr, 1, inputs,
+                   &sample[kBufferAlignment], nullptr, 1, outputs, last...);
   };
-  if (cores == 1)
-    work(0, count);
-  else
-    runOnAllCores(cores, count, work);
+  void *plan = fft.kind == FftKind::FromReal ? make("plan_many_dft_r2c", kEstimate)
+               : fft.kind == FftKind::ToReal
+                   ? make("plan_many_dft_c2r", kEstimate)
+                   : make("plan_many_dft", fft.kind == FftKind::Forward ? -1 : 1, kEstimate);
+  if (!plan)
+    fail("FFTW has no plan for this transform");
+  return {plan, [destroy](void *plan) {
+            ForkDelay delay;
+            std::scoped_lock lock(planning);
+            destroy(plan);
+          }};
 }
 
-void Runner::multiply(int64_t m, int64_t n, int64_t k, Matrix a, Matrix b, Matrix c, bool adds,
-                      float scale) {
-  // A dimension of one element may have any stride.
-  auto describe = [](Matrix x, int64_t rows, int64_t columns) {
-    return x.columnStride == 1 && x.rowStride >= columns
-               ? std::pair('N', x.rowStride)
-               : std::pair('T', std::max(x.columnStride, rows));
+HostCall prepareTransform(const FftT &fft, const CallT &call, uint64_t workspaceBytes,
+                          int64_t cores) {
+  const ViewT &input = *call.views[0], &output = *call.views[1];
+  bool isDouble = input.element_type == "f64";
+  const char *kind = fft.kind == FftKind::FromReal ? "_r2c"
+                     : fft.kind == FftKind::ToReal ? "_c2r"
+                                                   : "";
+  auto *execute = findFunction<void(void *, void *, void *)>(
+      isDouble ? "libfftw3.so.3" : "libfftw3f.so.3",
+      concat(isDouble ? "fftw" : "fftwf", "_execute_dft", kind));
+  // Every fourth row is aligned, whatever its length.
+  int64_t batch = input.sizes[0], each = (batch + 4 * cores - 1) / (4 * cores) * 4,
+          parts = (batch + each - 1) / each;
+  std::shared_ptr<void> last = planTransforms(fft, call, int(batch - (parts - 1) * each));
+  std::shared_ptr<void> full = parts > 1 ? planTransforms(fft, call, int(each)) : last;
+  uint64_t copied = fft.kind == FftKind::ToReal && !fft.overwrites_input ? getDenseBytes(input) : 0;
+  if (copied > workspaceBytes)
+    fail("the call needs ", copied, " bytes of workspace, but has ", workspaceBytes);
+  uint64_t inputBytes = getDenseBytes(input) / batch * each,
+           outputBytes = getDenseBytes(output) / batch * each;
+  return [=](std::span<void *const> arguments) {
+    void *source = copied ? std::memcpy(arguments[2], arguments[0], copied) : arguments[0];
+    runOnAllCores(cores, parts, [&](int64_t part, int64_t end) {
+      for (; part < end; ++part)
+        execute((part + 1 < parts ? full : last).get(), advance(source, part * inputBytes),
+                advance(arguments[1], part * outputBytes));
+    });
   };
-  auto [formA, pitchA] = describe(a, m, k);
-  auto [formB, pitchB] = describe(b, k, n);
-  if (OneDnn::get().multiply(formA, formB, m, n, k, scale, a.start, pitchA, b.start, pitchB, adds,
-                             c.start, c.rowStride))
-    hasFailed = true;
 }
 
-void Runner::runProduct(const MatmulT &product) {
-  const std::vector<int64_t> &sizes = call.views[2]->sizes;
-  int64_t batch = sizes[0], m = sizes[1], n = sizes[2], k = call.views[0]->sizes[2];
-  limitCores(double(batch * m * n) * double(k));
-  // Each tile packs its factors again, so tiles should be few and square.
-  constexpr int64_t kGranule = 16;
-  int64_t rows = m, columns = n;
-  for (int64_t left = cores / std::gcd(cores, batch), prime = 2; left > 1 && batch < 4 * cores;) {
-    if (left % prime) {
-      ++prime;
-      continue;
-    }
-    int64_t &longer = rows >= columns ? rows : columns;
-    longer = divideUp(longer, prime * kGranule) * kGranule;
-    left /= prime;
-  }
-  int64_t down = divideUp(m, rows), across = divideUp(n, columns);
-  forEach(batch * down * across, [&](int64_t tile) {
-    auto get = [&](size_t number) {
-      const std::vector<int64_t> &strides = call.views[number]->strides;
-      return Matrix{getStart(number) + tile / (down * across) * strides[0], strides[1], strides[2]};
-    };
-    int64_t row = tile / across % down * rows, column = tile % across * columns;
-    multiply(std::min(rows, m - row), std::min(columns, n - column), k, get(0).from(row, 0),
-             get(1).from(0, column), get(2).from(row, column), /*adds=*/false,
-             float(product.scale));
-  });
+/// LAPACK works in place on column-major matrices, so it gets a copy, and sees its transposition.
+/// Each of its strings has its length as a last argument.
+template <typename Function>
+Function *findRoutine(const ViewT &view, bool isComplex, const char *name) {
+  char letter = "sdcz"[(view.element_type == "f64") + 2 * isComplex];
+  return findFunction<Function>("liblapack.so.3", concat(letter, name, "_"));
 }
 
-/// Each share of the images takes a few windows at a time, so that their matrix stays in the cache.
-void Runner::runGradient(const ConvolutionT &convolution) {
-  bool isByFilter = convolution.unknown == Unknown::W;
-  size_t image = isByFilter ? 0 : 2, filter = isByFilter ? 2 : 0;
-  Windows windows{convolution, *call.views[image], *call.views[filter], *call.views[1]};
-  int64_t batch = windows.x.sizes[0], features = windows.x.sizes[1], outputs = windows.y.sizes[1];
-  int64_t length = windows.getLength(), weights = outputs * length;
-  limitCores(double(batch * windows.countRows()) * double(weights));
-  constexpr int64_t kCachedElements = 64 << 10, kFewestRows = 64;
-  int64_t shares = std::min(cores, batch), most = std::max(kFewestRows, kCachedElements / length);
-  // Allocating could throw on a helper's thread.
-  std::vector<float> matrices(shares * most * length),
-      sums(isByFilter ? (shares - 1) * weights : 0);
-  forEach(shares, [&](int64_t share) {
-    Matrix taps{&matrices[share * most * length], length, 1};
-    Matrix w{isByFilter && share ? &sums[(share - 1) * weights] : getStart(filter), length, 1};
-    int64_t first = batch * share / shares;
-    for (int64_t number = first; number < batch * (share + 1) / shares; ++number) {
-      float *x = getStart(image) + number * windows.x.strides[0];
-      if (!isByFilter)
-        std::fill_n(x, windows.x.strides[0], 0);
-      for (int64_t row = 0; row < windows.countRows(); row += most) {
-        int64_t rows = std::min(most, windows.countRows() - row);
-        Matrix y{getStart(1) + number * windows.y.strides[0] + row * outputs, outputs, 1};
-        if (isByFilter) {
-          windows.forEachTap(row, rows, [&](int64_t to, int64_t from) {
-            from < 0 ? std::fill_n(taps.start + to, features, 0)
-                     : std::copy_n(x + from, features, taps.start + to);
-          });
-          multiply(outputs, length, rows, y.transpose(), taps, w, /*adds=*/number > first || row);
-          continue;
-        }
-        multiply(rows, length, outputs, y, w, taps, /*adds=*/false);
-        windows.forEachTap(row, rows, [&](int64_t from, int64_t to) {
-          if (to >= 0)
-            std::transform(x + to, x + to + features, taps.start + from, x + to, std::plus());
-        });
-      }
-    }
-  });
-  for (const float *part = sums.data(); part != sums.data() + sums.size(); part += weights)
-    std::transform(part, part + weights, getStart(filter), getStart(filter), std::plus());
-}
-
-void Runner::run() {
-  if (const MatmulT *product = call.routine.AsMatmul())
-    runProduct(*product);
-  else
-    runGradient(*call.routine.AsConvolution());
-  if (hasFailed)
-    throw Error("oneDNN failed to multiply two matrices", call.source);
-}
-
-/// Whether an image or a filter is dense, with its features last.
-bool hasFeaturesLast(const std::unique_ptr<ViewT> &view) {
-  const std::vector<int64_t> &sizes = view->sizes;
-  return sizes.size() == 4 &&
-         view->strides ==
-             std::vector<int64_t>{sizes[1] * sizes[2] * sizes[3], 1, sizes[1] * sizes[3], sizes[1]};
-}
-
-bool isKnown(const CallT &call) {
-  const auto &views = call.views;
-  auto isMatrix = [](const std::unique_ptr<ViewT> &view) {
-    return view->strides[1] == 1 || view->strides[2] == 1;
+HostCall prepareCholesky(const CholeskyT &cholesky, const ViewT &view) {
+  auto *factor = findRoutine<void(const char *, const int *, void *, const int *, void *, size_t)>(
+      view, cholesky.is_complex, "potrf");
+  return [factor, &view](std::span<void *const> arguments) {
+    int n = int(view.sizes[1]);
+    uint64_t bytes = getDenseBytes(view), batch = view.sizes[0];
+    std::memcpy(arguments[1], arguments[0], bytes);
+    for (uint64_t i = 0; i < batch; ++i)
+      factor("L", &n, advance(arguments[1], bytes / batch * i), &n,
+             advance(arguments[1], bytes + i * sizeof(int)), 1);
   };
-  if (views.size() != 3 ||
-      !std::ranges::all_of(views, [](const auto &view) { return view->element_type == "f32"; }))
-    return false;
-  if (const MatmulT *product = call.routine.AsMatmul())
-    return !product->gelu && !product->relu && std::ranges::all_of(views, isMatrix) &&
-           views[2]->strides[2] == 1;
-  const ConvolutionT *convolution = call.routine.AsConvolution();
-  return convolution && convolution->unknown != Unknown::Y &&
-         std::ranges::all_of(views, hasFeaturesLast) && views[0]->sizes[1] == views[2]->sizes[1];
+}
+
+HostCall prepareSolve(const SolveT &solve, const ViewT &left, const ViewT &right) {
+  using Text = const char *;
+  using Number = const int *;
+  auto *substitute =
+      findRoutine<void(Text, Text, Text, Text, Number, Number, const void *, void *, Number, void *,
+                       Number, size_t, size_t, size_t, size_t)>(left, solve.is_complex, "trsm");
+  return [substitute, &solve, &left, &right](std::span<void *const> arguments) {
+    constexpr std::array kSingleOne{1.0F, 0.0F};
+    constexpr std::array kDoubleOne{1.0, 0.0};
+    const void *one =
+        left.element_type == "f64" ? static_cast<const void *>(&kDoubleOne) : &kSingleOne;
+    int n = int(left.sizes[1]), columns = int(right.sizes[1]),
+        rows = int(right.sizes[2]) / (1 + solve.is_complex);
+    uint64_t batch = left.sizes[0];
+    std::memcpy(arguments[2], arguments[1], getDenseBytes(right));
+    for (uint64_t i = 0; i < batch; ++i)
+      substitute(solve.is_left ? "R" : "L", solve.is_lower ? "U" : "L",
+                 std::array{"N", "T", "C"}[size_t(solve.flip)], solve.has_unit_diagonal ? "U" : "N",
+                 &rows, &columns, one, advance(arguments[0], getDenseBytes(left) / batch * i), &n,
+                 advance(arguments[2], getDenseBytes(right) / batch * i), &rows, 1, 1, 1, 1);
+  };
 }
 
 } // namespace
 
-bool hasHostLibraries() {
-  const OneDnn &library = OneDnn::get();
-  return library.multiply && library.getThreads && library.setThreads;
-}
-
-void checkHostCall(const CallT &call) {
-  if (!isKnown(call) || !hasHostLibraries())
-    throw LibraryError(isKnown(call) ? "libdnnl of oneDNN 2 or 3 with OpenMP cannot be loaded"
-                                     : "the CPU has no such library call",
-                       call.source, EnumNameRoutine(call.routine.type));
-}
-
-void runHostCall(const CallT &call, std::span<void *const> arguments, int64_t cores) {
-  Runner(call, arguments, cores).run();
+HostCall prepareHostCall(const CallT &call, uint64_t workspaceBytes, int64_t cores) try {
+  if (const FftT *fft = call.routine.AsFft())
+    return prepareTransform(*fft, call, workspaceBytes, cores);
+  if (const CholeskyT *cholesky = call.routine.AsCholesky())
+    return prepareCholesky(*cholesky, *call.views[0]);
+  if (const SolveT *solve = call.routine.AsSolve())
+    return prepareSolve(*solve, *call.views[0], *call.views[1]);
+  return prepareHostProduct(call, cores);
+} catch (const Error &error) {
+  throw LibraryError(error.what(), call.source, EnumNameRoutine(call.routine.type));
 }
 
 } // namespace hlogpu::runtime

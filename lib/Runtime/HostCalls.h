@@ -1,4 +1,4 @@
-// Library calls on the CPU. All of them come down to oneDNN's product of f32 matrices.
+// Library calls on the CPU. Each library is loaded on first use.
 
 #ifndef HLOGPU_LIB_RUNTIME_HOSTCALLS_H
 #define HLOGPU_LIB_RUNTIME_HOSTCALLS_H
@@ -7,10 +7,14 @@
 
 namespace hlogpu::runtime {
 
-/// Throws a `LibraryError` if oneDNN is missing, or if the call is of a kind that only NVIDIA's
-/// libraries take.
-void checkHostCall(const CallT &call);
-void runHostCall(const CallT &call, std::span<void *const> arguments, int64_t cores);
+/// Runs a call on the addresses of its buffers.
+using HostCall = std::function<void(std::span<void *const> arguments)>;
+
+/// Throws a `LibraryError` if the library is missing, or if only NVIDIA's take such a call.
+HostCall prepareHostCall(const CallT &call, uint64_t workspaceBytes, int64_t cores);
+
+/// Products and the gradients of convolutions, by oneDNN.
+HostCall prepareHostProduct(const CallT &call, int64_t cores);
 
 } // namespace hlogpu::runtime
 

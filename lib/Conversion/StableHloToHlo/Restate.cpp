@@ -6,6 +6,7 @@
 #include "HloGpu/Transforms/ArrayBuilder.h"
 
 #include "mlir/Transforms/RegionUtils.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
 
 using namespace mlir;

@@ -109,7 +109,7 @@ StringRef rewrite(hlo::FftOp op) {
   int64_t points = computeProduct(lengths), batch = flattenBatch(getSizes(op), lengths.size())[0];
   if (points <= kLongestDirect || batch * points < kFewestElements ||
       llvm::is_contained(lengths, 1))
-    return "the transform is too small for cuFFT";
+    return "the transform is too small for the library";
 
   array::Builder b(op.getLoc(), op);
   hlo::FftType kind = op.getFftType();
@@ -147,7 +147,7 @@ StringRef rewrite(hlo::CholeskyOp op) {
   Sizes sizes = flattenBatch(getSizes(op), 2);
   int64_t batch = sizes[0];
   if (sizes[1] < kFewestRows)
-    return "the matrix is too small for cuSOLVER";
+    return "the matrix is too small for the library";
 
   array::Builder b(op.getLoc(), op);
   Sizes order = op.getLower() ? Sizes{0, 2, 1} : Sizes{0, 1, 2};
@@ -172,7 +172,7 @@ StringRef rewrite(hlo::CholeskyOp op) {
 
 StringRef rewrite(hlo::TriangularSolveOp op) {
   if (getSizes(op->getOperand(0)).back() < kFewestRows)
-    return "the system is too small for cuBLAS";
+    return "the system is too small for the library";
 
   array::Builder b(op.getLoc(), op);
   auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
@@ -192,7 +192,11 @@ struct CallPass : PassBase {
   using PassBase::PassBase;
 
   void runOnOperation() override {
-    auto rewriteOne = [](Operation *op, const TargetInfo &) {
+    auto rewriteOne = [](Operation *op, const TargetInfo &target) -> StringRef {
+      if (auto fft = dyn_cast<hlo::FftOp>(op);
+          fft && !target.isGpu() && fft.getFftLength().size() > 1)
+        return "in several dimensions, the generated transform is faster than FFTW's estimated "
+               "plans";
       return isTooLarge(op) ? "the arrays are too large for the library" : rewrite(cast<Op>(op));
     };
     if (failed(rewriteEach(this->getOperation(), Op::getOperationName(), this->target, rewriteOne,

@@ -47,3 +47,23 @@ def scatters(x, rows, ids):
 write("products", products, (301, 77), (77, 523), (70, 3, 40))
 write("gradients", gradients, (5, 31, 26, 19), (3, 4, 19, 21))
 write("scatters", scatters, (9, 40), (501, 40), (501,))
+
+
+def transforms(x):
+    spectrum = jnp.fft.rfft(x)
+    return spectrum, jnp.fft.irfft(spectrum, 101), jnp.fft.ifft(spectrum), jnp.fft.rfft2(x)
+
+
+def factors(x, y):
+    def solve(a, b):
+        root = lax.linalg.cholesky(a @ a.conj().mT + 40 * jnp.eye(40))
+        left = lax.linalg.triangular_solve(
+            root, b, left_side=True, lower=True, conjugate_a=True, transpose_a=True
+        )
+        return root, left, lax.linalg.triangular_solve(root.mT, b.mT)
+
+    return solve(x, y), solve(x + 1j * x[::-1], y + 1j)
+
+
+write("transforms", transforms, (7, 51, 101))
+write("factors", factors, (3, 40, 40), (3, 40, 5))

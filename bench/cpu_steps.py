@@ -8,6 +8,7 @@ import numpy as np
 import steps
 from flax import linen as nn
 from jax import lax
+from more_steps import classifying
 from steps import STEPS, Step, cross_entropy, initial, integers, normal, step, training, weight
 
 STEPS.clear()
@@ -27,9 +28,10 @@ def spectrum(small: bool) -> Step:
 @step("laptop/gpt")
 def gpt(small: bool) -> Step:
     model, tokens = steps.Transformer(2, 256, 2000), integers(2000, 4, 128)
-    loss = lambda params, tokens: cross_entropy(
-        model.apply(params, tokens, nn.make_causal_mask(tokens))[1], tokens
-    )
+
+    def loss(params: Any, tokens: Any) -> Any:
+        return cross_entropy(model.apply(params, tokens, nn.make_causal_mask(tokens))[1], tokens)
+
     return training(loss, initial(model, tokens, None), tokens)
 
 
@@ -72,12 +74,6 @@ def recurrent(small: bool) -> Step:
         initial(model, x),
         x,
         integers(20, 16, 100),
-    )
-
-
-def classifying(model: nn.Module, x: Any, labels: Any) -> Step:
-    return training(
-        lambda params, x, y: cross_entropy(model.apply(params, x), y), initial(model, x), x, labels
     )
 
 

@@ -93,8 +93,16 @@ private:
 std::shared_ptr<Device> getHostDevice() { return std::make_shared<HostDevice>(); }
 
 Card describeHostCard() {
-  return {"host", countCores(),
-          std::max({0L, sysconf(_SC_LEVEL2_CACHE_SIZE), sysconf(_SC_LEVEL3_CACHE_SIZE)})};
+  Card card{.architecture = "host",
+            .sms = countCores(),
+            .cacheBytes =
+                std::max({0L, sysconf(_SC_LEVEL2_CACHE_SIZE), sysconf(_SC_LEVEL3_CACHE_SIZE)}),
+            .vectorBytes = 32};
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f"))
+    card.vectorBytes = 64;
+#endif
+  return card;
 }
 
 std::unique_ptr<Executable> loadOnCpu(PlanT plan) {

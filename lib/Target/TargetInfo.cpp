@@ -3,6 +3,7 @@
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
 #include "llvm/TargetParser/TargetParser.h"
 #include "llvm/TargetParser/Triple.h"
 
@@ -24,6 +25,8 @@ struct Chip {
   int64_t megahertz = 1700, kiloregisters = 64;
   /// Of one block, if the card has been asked.
   int64_t blockKilobytes = 0;
+  /// Of a CPU's widest registers.
+  int64_t vectorBytes = 64;
 
   /// From sm_80 on, the driver keeps a kilobyte.
   int64_t getBlockKilobytes() const {
@@ -108,7 +111,7 @@ constexpr Chip kProcessor{"", Vendor::Cpu, "fma", 0, 0, 1, 1, 16, 1, 32, 0.05};
 TargetInfo describeCpu(const Chip &chip) {
   constexpr double kInstructionsEach = 2.5e4;
   return {.name = chip.name.str(),
-          .vectorBytes = 64,
+          .vectorBytes = chip.vectorBytes,
           .sms = chip.sms,
           .registersPerSm = 256,
           .cacheBytes = chip.cacheMegabytes << 20,
@@ -149,14 +152,16 @@ LogicalResult readFigures(StringRef figures, Chip &chip) {
   constexpr int64_t kMost = 4096;
   for (StringRef figure : llvm::split(figures, ':')) {
     auto [key, number] = figure.split('=');
-    int64_t *field = key == "sms"      ? &chip.sms
-                     : key == "cache"  ? &chip.cacheMegabytes
-                     : key == "shared" ? &chip.blockKilobytes
-                                       : nullptr;
+    int64_t *field = llvm::StringSwitch<int64_t *>(key)
+                         .Case("sms", &chip.sms)
+                         .Case("cache", &chip.cacheMegabytes)
+                         .Case("shared", &chip.blockKilobytes)
+                         .Case("vector", &chip.vectorBytes)
+                         .Default(nullptr);
     if (!field || number.getAsInteger(10, *field) || *field < 1 || *field > kMost)
       return failure();
   }
-  return success();
+  return success(llvm::is_contained({32, 64}, chip.vectorBytes));
 }
 
 } // namespace
@@ -165,10 +170,9 @@ FailureOr<TargetInfo> TargetInfo::get(StringRef text, Location loc) {
   auto [name, figures] = text.split(':');
   if (std::optional<Chip> chip = findChip(name)) {
     if (text != name && failed(readFigures(figures, *chip)))
-      return emitError(loc)
-             << "expected the count of SMs, the MiB of cache or a block's KiB of shared memory "
-                "after the target, as in sm_89:sms=58:cache=48:shared=99, found '"
-             << figures << "'";
+      return emitError(loc) << "expected the count of SMs or other figures after the target, as in "
+                               "sm_89:sms=58:cache=48:shared=99 or host:sms=8:vector=32, found '"
+                            << figures << "'";
     return chip->vendor == Vendor::Cpu ? describeCpu(*chip) : describe(*chip);
   }
 
@@ -199,5 +203,7 @@ std::string hlogpu::findNearestTarget(const runtime::Card &card) {
   if (int64_t kilobytes = card.sharedBytesPerBlock >> 10;
       kilobytes && kilobytes != nearest->getBlockKilobytes())
     target += ":shared=" + std::to_string(kilobytes);
+  if (card.vectorBytes && card.vectorBytes != nearest->vectorBytes)
+    target += ":vector=" + std::to_string(card.vectorBytes);
   return target;
 }

@@ -11,7 +11,7 @@ struct Card {
   /// Such as `sm_90a`, `gfx942` or `host`.
   std::string architecture;
   /// Each is 0 where it is not known.
-  int64_t sms = 0, cacheBytes = 0, sharedBytesPerBlock = 0;
+  int64_t sms = 0, cacheBytes = 0, sharedBytesPerBlock = 0, vectorBytes = 0;
 };
 
 } // namespace hlogpu::runtime

@@ -123,7 +123,7 @@ private:
   std::vector<HostKernel> kernels;
 };
 
-/// The cores that this process may use, and the largest cache.
+/// The cores that this process may use, the largest cache and the widest vectors.
 Card describeHostCard();
 
 /// Whether oneDNN can be loaded, for the library calls of a plan for the CPU.

@@ -115,7 +115,7 @@ def test_diagnostics(tmp_path: Path) -> None:
         hlogpu.compile(ADD, speed=11)
     with pytest.raises(hlogpu.CompileError, match="invalid value"):
         hlogpu.compile(ADD, cpu="x ftz=true")
-    with pytest.raises(hlogpu.Error, match="compiled for gfx942"):
+    with pytest.raises(hlogpu.Error, match="no AMD GPU"):
         hlogpu.compile(ADD, target="gfx942")(X, X)
 
 

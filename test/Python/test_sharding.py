@@ -186,5 +186,9 @@ def test_programs_that_only_move_or_leave_sums_open():
     x = put(X, mesh, P(None, "a"))
     with hlogpu.jax.install(), jax.set_mesh(mesh):
         parts = jnp.dot(x, x.T, out_sharding=P(unreduced={"a"}))
-        assert "unreduced" in str(reports()[-1])
+        # From 0.12 on, JAX keeps the parts along a leading dimension, which is an ordinary share.
+        if jax.__version_info__ >= (0, 12):
+            assert reports()[-1].pieces == 1
+        else:
+            assert "unreduced" in str(reports()[-1])
         np.testing.assert_allclose(jax.reshard(parts, P("b")), X @ X.T, 1e-4, 1e-4)

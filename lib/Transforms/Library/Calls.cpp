@@ -47,7 +47,7 @@ bool Work::isWorthACall(const TargetInfo &target, double bytes) const {
   constexpr int64_t kThinnest = 4, kFewestProducts = 1 << 16;
   if (!target.isGpu())
     return std::min({m, n, k}) >= kThinnest && std::max(m, n) >= 4 * kThinnest &&
-           double(m * n) * double(k) >= kFewestProducts / 8 && getProducts() >= kFewestProducts;
+           8 * double(m * n) * double(k) >= kFewestProducts && getProducts() >= kFewestProducts;
   // A library computes whole tiles, and takes longer to start.
   constexpr double kTileInstructions = 0.5;
   constexpr int64_t kTile = 32;

@@ -27,12 +27,18 @@ void FactorReader::chooseElement(NodeId left) {
       kernel::getSumType(types[0]) != plan.element)
     return;
   plan.element = types[0];
-  for (Factor *factor : plan.getFactors()) {
-    Node wide = graph[factor->value];
-    factor->value = isByte(wide) ? graph.getApply(wide.name->getStringRef(), plan.element,
-                                                  wide.operands, wide.loc)
-                                 : wide.operands[0];
-  }
+  auto narrow = [&](NodeId &id) {
+    Node wide = graph[id];
+    id = isByte(wide)
+             ? graph.getApply(wide.name->getStringRef(), plan.element, wide.operands, wide.loc)
+             : wide.operands[0];
+  };
+  for (Factor *factor : plan.getFactors())
+    narrow(factor->value);
+  if (plan.chain && !plan.softmax)
+    narrow(plan.chain->term);
+  if (plan.softmax && plan.softmax->scaling)
+    narrow(plan.softmax->scaling->back());
 }
 
 bool FactorReader::prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second) const {
@@ -74,12 +80,45 @@ std::optional<IndexExpr> FactorReader::getVectorStart(NodeId id, Dim dim, int64_
 
 double FactorReader::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim second) const {
   // Scores are loaded as the matrix unit scatters them, and all else in whole vectors.
-  double perLoad = plan.softmax && first == kRow && second == kDepth ? 7 : 0.5;
+  bool isScattered = plan.chain && first == kRow && second == kDepth;
+  // Each element that has an address of its own takes a whole sector from the cache.
+  constexpr double kPerGathered = 48;
+  auto isGather = [&](NodeId load) {
+    return llvm::any_of(graph[load].operands, [&](NodeId index) {
+      return plan.dependsOn(index, first) && plan.dependsOn(index, second);
+    });
+  };
   double count = 0;
-  for (NodeId id : graph.collect(roots))
+  for (NodeId id : graph.collect(roots)) {
+    bool isLoad = graph[id].kind == Node::Load;
     if (plan.dependsOn(id, first) && plan.dependsOn(id, second))
-      count += graph[id].kind == Node::Load ? perLoad : getInstructions(graph[id]);
+      count += !isLoad        ? getInstructions(graph[id])
+               : isGather(id) ? kPerGathered
+               : isScattered  ? kPerScattered
+                              : 0.5;
+    // A thread has only two rows there, which share what is the same for all rows.
+    else if (isScattered && !plan.softmax && plan.dependsOn(id, second))
+      count += (isLoad ? 1 : getInstructions(graph[id])) / 2;
+  }
   return count;
+}
+
+std::optional<size_t> FactorReader::findSharing() {
+  const Factor &right = plan.factors.back();
+  const Axis &columns = plan.axes[kColumn];
+  for (auto [number, factor] : llvm::enumerate(ArrayRef(plan.factors).drop_back())) {
+    const Axis &features = plan.axes[factor.summed];
+    if (factor.copied != factor.value || right.copied != right.value ||
+        features.extent != columns.extent || factor.isTransposed == right.isTransposed)
+      continue;
+    const Node &own = graph[factor.value], &other = graph[right.value];
+    IndexExpr moved = graph.algebra.substitute(graph.algebra, other.index, [&](AtomId variable) {
+      return variable == columns.variable ? features.getPosition() : IndexExpr::ofAtom(variable);
+    });
+    if (own.number == other.number && own.index == moved)
+      return number;
+  }
+  return std::nullopt;
 }
 
 std::optional<Factor::Matrices> FactorReader::findMatrices(const Factor &factor) const {

@@ -6,10 +6,14 @@
 // takes an upper limit of the scores there, which a mask that is selected gives. One that is added
 // gives none unless it is -inf, since the product may be as large as the mask.
 //
+// The products of a gradient have no softmax, and their terms must be 0 outside the range. In the
+// gradients by the keys and by the values, the queries are what this file calls keys.
+//
 //===----------------------------------------------------------------------===//
 
 #include "FloatRanges.h"
 #include "HloGpu/Analysis/ProductReader.h"
+#include "Leaks.h"
 
 #include "HloGpu/Analysis/Limits.h"
 
@@ -34,22 +38,24 @@ struct Bound {
 
 class RangeFinder {
 public:
-  RangeFinder(ProductPlan &plan, Softmax &softmax)
-      : plan(plan), graph(plan.part.graph), softmax(softmax), keys(plan.axes[kDepth]),
-        loc(graph[softmax.score].loc), b(loc.getContext()) {}
+  explicit RangeFinder(ProductPlan &plan)
+      : plan(plan), graph(plan.part.graph), chain(*plan.chain), keys(plan.axes[kDepth]),
+        loc(graph[chain.term].loc), b(loc.getContext()) {}
 
-  void run(std::optional<NodeId> live);
+  void run();
 
 private:
-  /// Adds the selects in the score that have a very low number on one side.
+  /// Adds the selects in the term that have a very low number on one side, or 0 without a softmax.
   void findMasks();
-  /// `ceiling` is the highest score where the predicate does not have the value `keeps`.
-  void addMask(NodeId predicate, bool keeps, double ceiling, int depth = 0);
+  /// Adds the bounds that a predicate needs to have the value `keeps`. Returns whether it has any.
+  bool addMask(NodeId predicate, bool keeps, bool skips, int depth = 0);
+  /// Flax passes masks around as numbers, which are not 0 where they hold.
+  std::optional<NodeId> getTruthBehind(const Node &test) const;
   std::optional<Bound> readBound(const Node &test);
   std::optional<IndexExpr> readIndex(NodeId id, int depth = 0);
   /// The range that the bounds leave, as i32.
   std::array<NodeId, 2> intersect(bool onlySkipping);
-  double estimateDensity() const;
+  void estimateDensity();
 
   template <typename Op>
   NodeId apply(Type type, ArrayRef<NodeId> operands) {
@@ -58,7 +64,7 @@ private:
 
   ProductPlan &plan;
   ScalarGraph &graph;
-  Softmax &softmax;
+  Chain &chain;
   const Axis &keys;
   Location loc;
   Builder b;
@@ -71,36 +77,58 @@ private:
 constexpr double kLowScore = 2 * kExpUnderflow;
 
 void RangeFinder::findMasks() {
-  FloatRanges anywhere(graph, softmax.score);
-  for (NodeId id : graph.collect(softmax.score)) {
+  FloatRanges anywhere(graph, chain.term);
+  for (NodeId id : graph.collect(chain.term)) {
     Node select = graph[id];
-    for (bool keeps : {true, false})
-      if (select.applies<arith::SelectOp>() &&
-          anywhere[select.operands[1 + keeps]].high <= kLowScore) {
-        FloatRanges masked(graph, softmax.score, {{select.operands[0], !keeps}});
-        addMask(select.operands[0], keeps, masked[softmax.score].high);
+    for (bool keeps : {true, false}) {
+      if (!select.applies<arith::SelectOp>())
+        break;
+      NodeId predicate = select.operands[0], fill = select.operands[1 + keeps];
+      if (anywhere[fill].high > kLowScore && (plan.softmax || getNumber(graph[fill]) != 0))
+        continue;
+      if (plan.softmax) {
+        double ceiling = FloatRanges(graph, chain.term, {{predicate, !keeps}})[chain.term].high;
+        if (bool skips = ceiling <= kLowScore; addMask(predicate, keeps, skips) && skips)
+          plan.softmax->ceiling = std::max(plan.softmax->ceiling, ceiling);
+        continue;
       }
+      // Other results need all tiles.
+      std::optional<NodeId> leaks =
+          chain.outputs.empty() && !chain.summand
+              ? findLeaks(graph, chain.term, {predicate, !keeps}, plan.axes[kRow].variable)
+              : std::nullopt;
+      if (addMask(predicate, keeps, leaks.has_value()) && leaks &&
+          graph.getKnownTruth(*leaks) != false)
+        chain.leaks =
+            chain.leaks ? apply<arith::OrIOp>(b.getI1Type(), {*chain.leaks, *leaks}) : *leaks;
+    }
   }
 }
 
-void RangeFinder::addMask(NodeId predicate, bool keeps, double ceiling, int depth) {
+bool RangeFinder::addMask(NodeId predicate, bool keeps, bool skips, int depth) {
   Node node = graph[predicate];
   auto add = [&](size_t operand, bool value) {
-    addMask(node.operands[operand], value, ceiling, depth + 1);
+    return addMask(node.operands[operand], value, skips, depth + 1);
+  };
+  auto addBoth = [&](bool first, size_t second) {
+    bool hasBound = add(0, first);
+    return add(second, keeps) || hasBound;
   };
   if (graph.getKnownTruth(predicate) == keeps)
-    return;
+    return false;
   if (depth < kDeepest) {
     if (isLiveValue(node))
       return add(1, keeps);
     if (node.applies<arith::XOrIOp>() && graph.getKnownTruth(node.operands[1]) == true)
       return add(0, !keeps);
     if (keeps ? node.applies<arith::AndIOp>() : node.applies<arith::OrIOp>())
-      return add(0, keeps), add(1, keeps);
+      return addBoth(keeps, 1);
     for (bool taken : {true, false})
       if (node.applies<arith::SelectOp>() &&
           graph.getKnownTruth(node.operands[1 + taken]) == !keeps)
-        return add(0, taken), add(2 - taken, keeps);
+        return addBoth(taken, 2 - taken);
+    if (std::optional<NodeId> truth = getTruthBehind(node))
+      return addMask(*truth, keeps, skips, depth + 1);
   }
 
   std::optional<Bound> bound = readBound(node);
@@ -108,13 +136,24 @@ void RangeFinder::addMask(NodeId predicate, bool keeps, double ceiling, int dept
   if (std::abs(slope) != 1 ||
       llvm::is_contained(graph.getFreeVariables(bound->margin - keys.getPosition() * slope),
                          keys.variable))
-    return;
-  bool skips = ceiling <= kLowScore;
-  if (skips)
-    softmax.ceiling = std::max(softmax.ceiling, ceiling);
+    return false;
   bounds.push_back({keeps ? bound->margin : bound->margin * -1 - 1, bound->data,
                     keeps ? bound->sign : -bound->sign, skips});
-  softmax.tests.emplace_back(predicate, keeps);
+  chain.tests.emplace_back(predicate, keeps);
+  return true;
+}
+
+std::optional<NodeId> RangeFinder::getTruthBehind(const Node &test) const {
+  if (!test.applies<arith::CmpFOp>() || getNumber(graph[test.operands[1]]) != 0)
+    return std::nullopt;
+  using enum arith::CmpFPredicate;
+  auto predicate =
+      cast<DictionaryAttr>(test.attribute).getAs<arith::CmpFPredicateAttr>("predicate");
+  const Node &number = graph[test.operands[0]];
+  if (!llvm::is_contained({UNE, ONE, OGT}, predicate.getValue()) ||
+      !number.applies<arith::UIToFPOp>() || !graph[number.operands[0]].type.isInteger(1))
+    return std::nullopt;
+  return number.operands[0];
 }
 
 std::optional<Bound> RangeFinder::readBound(const Node &test) {
@@ -133,8 +172,9 @@ std::optional<Bound> RangeFinder::readBound(const Node &test) {
     if (std::optional<IndexExpr> index = readIndex(side))
       bound.margin = bound.margin + *index * sign;
     else if (bound.data || graph[side].dependsOn(keys.variable) ||
-             !graph[side].type.isInteger(32) ||
-             llvm::is_contained(graph.collect(side), softmax.product))
+             !graph[side].type.isInteger(32) || llvm::any_of(graph.collect(side), [&](NodeId id) {
+               return llvm::is_contained(chain.sums, id);
+             }))
       return std::nullopt;
     else
       bound.data = side, bound.sign = sign;
@@ -186,9 +226,9 @@ std::array<NodeId, 2> RangeFinder::intersect(bool onlySkipping) {
 }
 
 /// Samples some rows. A length that comes from data counts as half of the keys.
-double RangeFinder::estimateDensity() const {
+void RangeFinder::estimateDensity() {
   constexpr int64_t kSamples = 7;
-  double sum = 0;
+  SmallVector<double> shares;
   for (int64_t sample : llvm::seq(kSamples)) {
     int64_t row = plan.axes[kRow].extent * (2 * sample + 1) / (2 * kSamples);
     int64_t first = 0, end = keys.extent;
@@ -204,27 +244,25 @@ double RangeFinder::estimateDensity() const {
       else
         first = std::max(first, -rest);
     }
-    sum += first < end ? double(end - first) / double(keys.extent) : 1;
+    shares.push_back(first < end ? double(end - first) / double(keys.extent) : 1);
   }
-  return sum / kSamples;
+  chain.density = llvm::sum_of(shares) / kSamples;
+  chain.widens = shares.back() >= shares.front();
 }
 
-void RangeFinder::run(std::optional<NodeId> live) {
+void RangeFinder::run() {
   // Only tiles reach past the last key, which is why the graph would drop this test.
-  softmax.tests = {{graph.add({.kind = Node::Test,
-                               .loc = loc,
-                               .type = b.getI1Type(),
-                               .index = keys.extent - 1 - IndexExpr::ofAtom(keys.variable)}),
-                    true}};
-  if (live)
-    addMask(*live, /*keeps=*/true, /*ceiling=*/-INFINITY);
+  chain.tests = {{graph.add({.kind = Node::Test,
+                             .loc = loc,
+                             .type = b.getI1Type(),
+                             .index = keys.extent - 1 - IndexExpr::ofAtom(keys.variable)}),
+                  true}};
+  if (plan.softmax && plan.softmax->live)
+    addMask(*plan.softmax->live, /*keeps=*/true, /*skips=*/true);
   findMasks();
-  std::tie(softmax.first, softmax.end) = std::tuple_cat(intersect(/*onlySkipping=*/true));
-  std::tie(softmax.innerFirst, softmax.innerEnd) =
-      std::tuple_cat(intersect(/*onlySkipping=*/false));
-  softmax.density = estimateDensity();
+  std::tie(chain.first, chain.end) = std::tuple_cat(intersect(/*onlySkipping=*/true));
+  std::tie(chain.innerFirst, chain.innerEnd) = std::tuple_cat(intersect(/*onlySkipping=*/false));
+  estimateDensity();
 }
 
-void hlogpu::findKeyRanges(ProductPlan &plan, Softmax &softmax) {
-  RangeFinder(plan, softmax).run(softmax.live);
-}
+void hlogpu::findKeyRanges(ProductPlan &plan) { RangeFinder(plan).run(); }

@@ -7,24 +7,47 @@ using namespace hlogpu;
 using kernel::kGranule;
 using kernel::Tiling;
 
-int64_t ProductPlan::getTile(Dim dim) const {
-  return PerDim<int64_t>{1, tiling.rows, tiling.columns, tiling.depth,
-                         int64_t(llvm::alignTo(axes[kFeature].extent, kGranule))}[dim];
+Nodes ProductPlan::getTerms() const {
+  Nodes roots{chain->term};
+  for (const Output &output : chain->outputs)
+    roots.append(Part::getRoots(output));
+  if (chain->summand)
+    roots.push_back(*chain->summand);
+  if (softmax && softmax->scaling)
+    roots.push_back(softmax->scaling->back());
+  return roots;
 }
 
-SmallVector<Factor *, 3> ProductPlan::getFactors() {
-  SmallVector<Factor *, 3> all(llvm::make_pointer_range(factors));
-  if (softmax)
-    all.push_back(&softmax->queries);
+int64_t ProductPlan::getTile(Dim dim) const {
+  return dim >= kFeature ? int64_t(llvm::alignTo(axes[dim].extent, kGranule))
+                         : PerDim<int64_t>{1, tiling.rows, tiling.columns, tiling.depth}[dim];
+}
+
+size_t ProductPlan::getRightSlot() const {
+  bool isShared =
+      chain && chain->sharing && tiling.columns == getTile(factors[*chain->sharing].summed);
+  return isShared ? *chain->sharing : factors.size() - 1;
+}
+
+ArrayRef<Factor> ProductPlan::getStreamed() const {
+  return ArrayRef(factors).drop_back(getRightSlot() + 1 < factors.size());
+}
+
+SmallVector<Factor *> ProductPlan::getFactors() {
+  SmallVector<Factor *> all(llvm::make_pointer_range(factors));
+  if (chain)
+    llvm::append_range(all, llvm::make_pointer_range(chain->held));
   return all;
 }
 
 bool ProductPlan::needsTiles() const {
   constexpr double kManyProducts = 1 << 22;
   constexpr int64_t kFewLines = 8, kShortDepth = 32;
-  double products = 1;
-  for (const Axis &axis : axes)
-    products *= double(axis.extent);
+  double products = double(axes[kBatch].extent * axes[kRow].extent) * double(axes[kDepth].extent);
+  int64_t across = axes[kColumn].extent;
+  for (const Factor &held : getHeld())
+    across += axes[held.summed].extent;
+  products *= double(across);
   // The few tiles of a deep product must be split, and then wait long for each other.
   constexpr double kDeepShare = 4;
   auto depth = double(axes[kDepth].extent);
@@ -34,13 +57,20 @@ bool ProductPlan::needsTiles() const {
                      std::min(axes[kRow].extent, axes[kColumn].extent) >= kFewLines);
 }
 
-Tiling ProductPlan::getScoreTiling() const {
-  return {tiling.unit, tiling.rows, tiling.depth, getTile(kFeature), tiling.rowWarps};
+Tiling ProductPlan::getInnerTiling(const Factor &held) const {
+  return {tiling.unit, tiling.rows, tiling.depth, getTile(held.summed), tiling.rowWarps};
 }
 
-int64_t ProductPlan::getFactorsSize() const {
-  int64_t size = getQueriesSize();
-  for (const Factor &factor : factors)
+int64_t ProductPlan::getHeldSize(size_t count) const {
+  int64_t size = 0;
+  for (const Factor &factor : getHeld().take_front(count))
+    size += getLayout(factor).getSize();
+  return size;
+}
+
+int64_t ProductPlan::getStagesStart(size_t number) const {
+  int64_t size = getHeldSize();
+  for (const Factor &factor : getStreamed().take_front(number))
     size += getLayout(factor).getSize() * getStages(factor);
   return size;
 }
@@ -53,7 +83,7 @@ ProductPlan::Handover ProductPlan::getHandover() const {
     int64_t pitch = isTransposed ? rows + 4 * isShared : tiling.columns + 8 * isShared;
     int64_t sums = pitch * (isTransposed ? tiling.columns : rows);
     Handover handover{rows, isTransposed ? 1 : pitch, isTransposed ? pitch : 1, sums,
-                      sums + (softmax ? 2 * rows : 0)};
+                      sums + (hasTotals() ? 2 * rows : 0)};
     if (!isShared || rows % (2 * kGranule * tiling.rowWarps) ||
         handover.size * getSumBytes() <= getFactorsSize() * getElementBytes())
       return handover;

@@ -87,6 +87,28 @@ std::optional<std::array<NodeId, 2>> ProductReader::readFactors(NodeId id, const
   return std::array{graph[*term].operands[0], graph[*term].operands[1]};
 }
 
+bool ProductReader::readChain(ArrayRef<NodeId> roots) {
+  Chain chain{.held = {}, .sums = findHoles(roots), .term = roots.front()};
+  if (chain.sums.empty() || chain.sums.size() > kMostInnerProducts)
+    return false;
+  SmallVector<Factor, kMostInnerProducts> streamed;
+  for (auto [sum, dim] : llvm::zip(chain.sums, std::array{kFeature, kSecondFeature})) {
+    StageLoops loops = StageLoops::get(getHole(sum).stage);
+    plan.axes[dim] = plan.addAxis(loops.getExtent(loops.combined));
+    std::optional<std::array<NodeId, 2>> pair = readFactors(sum, plan.axes[dim]);
+    if (!pair || !graph[sum].type.isF32() || !plan.dependsOn(sum, kDepth) ||
+        !findHoles(*pair).empty())
+      return false;
+    bool isStreamedFirst = plan.dependsOn(pair->front(), kDepth);
+    streamed.push_back({(*pair)[!isStreamedFirst], kDepth, dim});
+    chain.held.push_back({(*pair)[isStreamedFirst], kRow, dim});
+  }
+  plan.factors.erase(plan.factors.begin());
+  plan.factors.insert(plan.factors.begin(), streamed.begin(), streamed.end());
+  plan.chain = std::move(chain);
+  return true;
+}
+
 NodeId SoftmaxMatcher::skip(NodeId id, bool skipsLive) const {
   for (;;) {
     const Node &node = graph[id];
@@ -114,7 +136,30 @@ bool SoftmaxMatcher::isTotal(NodeId hole) {
          isTermOf(reader.readTerm<arith::AddFOp>(hole, keys, 0), numerator, 0);
 }
 
+std::optional<NodeId> SoftmaxMatcher::getScaled(NodeId id) const {
+  const Node &node = graph[id];
+  Nodes moving = llvm::filter_to_vector<4>(
+      node.operands, [&](NodeId operand) { return !reader.findHoles(operand).empty(); });
+  if (moving.size() != 1)
+    return std::nullopt;
+  bool isLinear = node.applies<arith::ExtFOp, arith::TruncFOp, arith::MulFOp>() ||
+                  (node.applies<arith::DivFOp>() && moving[0] == node.operands[0]) ||
+                  (node.applies<arith::SelectOp>() && moving[0] == node.operands[1] &&
+                   getNumber(graph[node.operands[2]]) == 0);
+  return isLinear ? std::optional(moving[0]) : std::nullopt;
+}
+
 std::optional<Softmax> SoftmaxMatcher::match(NodeId weight) {
+  for (std::optional<NodeId> inner = weight; inner; inner = getScaled(*inner))
+    if (std::optional<Softmax> softmax = matchUnscaled(*inner)) {
+      if (*inner != weight)
+        softmax->scaling = {*inner, weight};
+      return softmax;
+    }
+  return std::nullopt;
+}
+
+std::optional<Softmax> SoftmaxMatcher::matchUnscaled(NodeId weight) {
   PerDim<Axis> &axes = reader.plan.axes;
   live.reset();
   if (const Node &outer = graph[skip(weight)];
@@ -136,42 +181,43 @@ std::optional<Softmax> SoftmaxMatcher::match(NodeId weight) {
                 -INFINITY))
     return std::nullopt;
 
-  Nodes products = reader.findHoles({score, live.value_or(score)});
-  if (products.size() != 1 || !graph[products[0]].type.isF32())
+  std::array roots{score, live.value_or(score)};
+  if (reader.findHoles(roots).size() != 1 || !reader.readChain(roots))
     return std::nullopt;
-  StageLoops loops = StageLoops::get(reader.getHole(products[0]).stage);
-  axes[kFeature] = reader.plan.addAxis(loops.getExtent(loops.combined));
-  std::optional<std::array<NodeId, 2>> factors = reader.readFactors(products[0], axes[kFeature]);
-  if (!factors || !reader.findHoles(*factors).empty())
-    return std::nullopt;
-  bool areKeysFirst = graph[factors->front()].dependsOn(axes[kDepth].variable);
-  reader.plan.factors[0] = {(*factors)[!areKeysFirst], kDepth, kFeature};
-  return Softmax{.queries = {(*factors)[areKeysFirst], kRow, kFeature},
-                 .product = products[0],
-                 .logit = score,
-                 .live = live,
-                 .maxima = {maximum},
-                 .isNormalized = isNormalized};
+  return Softmax{.live = live, .maxima = {maximum}, .isNormalized = isNormalized};
 }
 
-void hlogpu::describeSoftmax(ProductPlan &plan) {
+void hlogpu::describeChain(ProductPlan &plan) {
   ScalarGraph &graph = plan.part.graph;
-  Softmax &softmax = *plan.softmax;
-  std::optional<NodeId> live = softmax.live;
-  softmax.score = softmax.logit;
-  findKeyRanges(plan, softmax);
-  Location loc = graph[softmax.score].loc;
+  Chain &chain = *plan.chain;
+  findKeyRanges(plan);
+  Location loc = graph[chain.term].loc;
   Type f32 = Float32Type::get(loc.getContext());
   auto number = [&](double value) { return graph.getConstant(FloatAttr::get(f32, value), loc); };
-  if (graph[softmax.score].type != f32)
-    softmax.score = graph.getApply(arith::ExtFOp::getOperationName(), f32, softmax.score, loc);
+  NodeId exists = chain.tests.front().first;
+  if (!plan.softmax) {
+    NodeId zero = graph.getConstant(FloatAttr::get(plan.element, 0), loc);
+    chain.padded = graph.getSelect(exists, chain.term, zero, loc);
+    if (chain.summand)
+      chain.paddedSummand = graph.getSelect(exists, *chain.summand, number(0), loc);
+    return;
+  }
+
+  Softmax &softmax = *plan.softmax;
+  chain.padded = graph[chain.term].type == f32
+                     ? chain.term
+                     : graph.getApply(arith::ExtFOp::getOperationName(), f32, chain.term, loc);
   // A maximum of -inf then means that no key is live, which gives 0. Live scores of -inf give NaN.
-  softmax.candidate = live ? graph.getApply(arith::MaxNumFOp::getOperationName(), f32,
-                                            {softmax.score, number(-FLT_MAX)}, loc)
-                           : softmax.score;
-  for (NodeId *value : {&softmax.score, &softmax.candidate}) {
-    if (live)
-      *value = graph.getSelect(*live, *value, number(-INFINITY), loc);
-    *value = graph.getSelect(softmax.tests.front().first, *value, number(-INFINITY), loc);
+  softmax.candidate = softmax.live ? graph.getApply(arith::MaxNumFOp::getOperationName(), f32,
+                                                    {chain.padded, number(-FLT_MAX)}, loc)
+                                   : chain.padded;
+  for (NodeId *value : {&chain.padded, &softmax.candidate}) {
+    if (softmax.live)
+      *value = graph.getSelect(*softmax.live, *value, number(-INFINITY), loc);
+    *value = graph.getSelect(exists, *value, number(-INFINITY), loc);
+  }
+  if (softmax.scaling) {
+    NodeId zero = graph.getConstant(FloatAttr::get(plan.element, 0), loc);
+    softmax.scaled = graph.getSelect(exists, softmax.scaling->back(), zero, loc);
   }
 }

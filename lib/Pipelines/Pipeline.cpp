@@ -98,6 +98,10 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional,
       createHloShardLoops({options.target, options.maxUnroll, options.deterministic}));
   add(Fused, vendor == Vendor::Nvidia ? call : Off, createHloCallAttention({options.target}));
+  add(Fused, vendor == Vendor::Cpu ? Off : Optional,
+      createHloPrepareAttentionGradients({options.target}));
+  add(Fused, vendor == Vendor::Cpu ? Off : Optional,
+      createHloSplitFilterGradients({options.target}));
   for (auto &&pass : std::array{createHloCallConvolution({options.target}),
                                 createHloCallMatmul({options.target}), createHloSimplify()})
     add(Fused, call, std::move(pass));

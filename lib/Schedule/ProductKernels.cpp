@@ -11,7 +11,9 @@ using namespace hlogpu;
 /// Puts a plain reduction in the place of the product, to see where that could stop.
 static void findProductLimits(ProductPlan &plan) {
   const ScalarGraph &graph = plan.part.graph;
-  if (llvm::none_of(llvm::seq<NodeId>(graph.size()),
+  // A chain may give anything where its held factor is padding.
+  if ((plan.chain && !plan.softmax) ||
+      llvm::none_of(llvm::seq<NodeId>(graph.size()),
                     [&](NodeId id) { return graph[id].applies<arith::CmpIOp>(); }))
     return;
   Part part = plan.part;
@@ -24,8 +26,7 @@ static void findProductLimits(ProductPlan &plan) {
                                    type, pair, loc);
   NodeId term = part.graph.getApply(
       isFloat ? arith::MulFOp::getOperationName() : arith::MulIOp::getOperationName(), type,
-      {plan.softmax ? plan.softmax->queries.value : plan.factors[0].value, plan.factors[1].value},
-      loc);
+      {(plan.chain ? plan.chain->held[0] : plan.factors[0]).value, plan.factors.back().value}, loc);
   TypedAttr zero = Builder(loc.getContext()).getZeroAttr(type);
   NodeId sum = part.graph.addWithResults({.kind = Node::Reduce,
                                           .loc = loc,
@@ -51,12 +52,12 @@ static double countTouchedBytes(ProductPlan &plan, ArrayRef<Buffer> buffers) {
   Nodes roots = plan.part.getRoots();
   for (const Factor *factor : plan.getFactors())
     roots.push_back(factor->value);
-  if (plan.softmax)
-    roots.push_back(plan.softmax->score);
+  if (plan.chain)
+    roots.append(plan.getTerms());
   std::vector<double> loaded(buffers.size());
   for (NodeId id : plan.part.graph.collect(roots)) {
     double points = 1;
-    for (Dim dim : {kBatch, kRow, kColumn, kDepth, kFeature})
+    for (Dim dim : {kBatch, kRow, kColumn, kDepth, kFeature, kSecondFeature})
       points *= plan.dependsOn(id, dim) ? double(plan.axes[dim].extent) : 1;
     if (const Node &node = plan.part.graph[id]; node.kind == Node::Load)
       loaded[node.number] += points;
@@ -79,13 +80,21 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
         return refuse("a factor is no matrix");
     factors.describe(*factor);
   }
-  plan.isTransposed = factors.prefersFirst(
-      llvm::map_to_vector(plan.part.outputs, std::mem_fn(&Output::offset)), kRow, kColumn);
+  Nodes offsets;
+  for (const Output &output : plan.part.outputs)
+    if (output.spans[kInner])
+      offsets.push_back(output.offset);
+  plan.isTransposed = factors.prefersFirst(offsets, kRow, kColumn);
   plan.instructions = factors.countInstructions(plan.part.getRoots(), kRow, kColumn);
   findProductLimits(plan);
-  if (plan.softmax) {
-    plan.softmax->instructions = factors.countInstructions(plan.softmax->logit, kRow, kDepth);
-    describeSoftmax(plan);
+  if (plan.chain) {
+    plan.chain->instructions = factors.countInstructions(plan.getTerms(), kRow, kDepth);
+    // Results leave as scattered as loads arrive, and singly unless they lie along the depth.
+    for (const Output &output : plan.chain->outputs)
+      plan.chain->instructions +=
+          kPerScattered / (factors.prefersFirst(output.offset, kDepth, kRow) ? 2 : 1);
+    plan.chain->sharing = factors.findSharing();
+    describeChain(plan);
   }
 
   plan.bytes = countTouchedBytes(plan, kernel.buffers);
@@ -95,7 +104,7 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
   plan.scratch = kernel.buffers.size();
   if (plan.tiling.isBulk)
     kernel.buffers.push_back({Buffer::Scratch, IntegerType::get(plan.element.getContext(), 64),
-                              plan.getBlocks() * plan.countFactors() * kernel::kMapBytes / 8});
+                              plan.getBlocks() * plan.countTiled() * kernel::kMapBytes / 8});
   if (plan.tiling.splits > 1) {
     kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan.element),
                               plan.getBlocks() * plan.getHandover().size});

@@ -5,13 +5,16 @@
 
 namespace hlogpu {
 
+/// The instructions for an access to one element, where a matrix unit has scattered them.
+constexpr double kPerScattered = 7;
+
 /// Looks at the values and the accesses of a product whose axes are known.
 class FactorReader {
 public:
   FactorReader(ProductPlan &plan, llvm::ArrayRef<Buffer> buffers, const TargetInfo &target)
       : plan(plan), graph(plan.part.graph), buffers(buffers), target(target) {}
 
-  /// The factors, and an attention's weights `left`, take the narrow type that they were all
+  /// The factors, and `left` where a chain computes it, take the narrow type that they were all
   /// widened from. A byte fits any float.
   void chooseElement(NodeId left);
   /// Decides how a factor gets into shared memory.
@@ -20,6 +23,8 @@ public:
   bool prefersFirst(llvm::ArrayRef<NodeId> accesses, Dim first, Dim second) const;
   /// Those that each point of two axes takes.
   double countInstructions(llvm::ArrayRef<NodeId> roots, Dim first, Dim second) const;
+  /// For `Chain::sharing`, once the factors are described.
+  std::optional<size_t> findSharing();
 
 private:
   std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);

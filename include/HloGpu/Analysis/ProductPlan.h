@@ -6,11 +6,12 @@
 
 namespace hlogpu {
 
-/// The axes of a product. It sums along the depth. In an attention, the rows are the queries, the
-/// depth runs over the keys, and each score is a sum along the features.
-enum Dim : uint8_t { kBatch, kRow, kColumn, kDepth, kFeature };
+/// The axes of a product. It sums along the depth, and each of its inner products along features of
+/// its own. In an attention, the rows are the queries and the depth runs over the keys.
+enum Dim : uint8_t { kBatch, kRow, kColumn, kDepth, kFeature, kSecondFeature };
 template <typename T>
-using PerDim = std::array<T, kFeature + 1>;
+using PerDim = std::array<T, kSecondFeature + 1>;
+constexpr size_t kMostInnerProducts = 2;
 
 /// A matrix that a block computes element by element, and keeps in shared memory.
 struct Factor {
@@ -43,46 +44,76 @@ constexpr int64_t kProducerRegisters = 40;
 /// The exponential of this, and of anything lower, is 0 in f32.
 constexpr double kExpUnderflow = -104;
 
-/// Weights `exp(score - maximum)`, which are never stored. The maximum is that of the keys so far,
-/// and the sums are scaled down whenever it rises.
-struct Softmax {
-  Factor queries;
-  /// The sum along the features, and the score that the program makes of it.
-  NodeId product, logit;
-  /// Where it is false, a key takes no part at all, like those past a bounded dimension.
-  std::optional<NodeId> live = {};
-  /// The logit in f32, and -inf past the keys. The maximum is taken of the `candidate`.
-  NodeId score = 0, candidate = 0;
-  /// The nodes that stand for a row's maximum and for the sum of its weights.
-  Nodes maxima = {}, totals = {};
-  /// Whether the weights are divided by that sum.
-  bool isNormalized = false;
+/// A left factor that follows element-wise from *inner products*, as the weights of an attention
+/// follow from the products of queries and keys. It exists only in registers.
+struct Chain {
+  /// For each inner product, the factor that belongs to the rows, and the node for its sum.
+  llvm::SmallVector<Factor, kMostInnerProducts> held;
+  Nodes sums;
+  /// The left factor, or the logit of a softmax.
+  NodeId term = 0;
+  /// Results with an element for each row and each position along the depth.
+  llvm::SmallVector<Output, 1> outputs = {};
+  /// An f32 that is summed along the depth besides, such as a likelihood beside its gradient.
+  std::optional<NodeId> summand = {};
+  /// The nodes that stand for that sum, or for the sum of a softmax's numerators.
+  Nodes totals = {};
+  /// The inner product whose other factor is the right factor too, and lies the same way.
+  std::optional<size_t> sharing = {};
 
+  /// The `term`, but 0 past the depth. For a softmax it is in f32, and -inf there.
+  NodeId padded = 0;
+  /// The same of the `summand`.
+  NodeId paddedSummand = 0;
   /// For one row, as i32: the masks leave the keys from `first` to before `end`, and those from
   /// `innerFirst` to before `innerEnd` give each of the `tests` its outcome.
   NodeId first = 0, end = 0, innerFirst = 0, innerEnd = 0;
   llvm::SmallVector<std::pair<NodeId, bool>> tests = {};
-  /// The highest score outside the first range. Unless it is -inf, only a row's maximum can show
-  /// that those keys weigh nothing, and a block whose rows do not all show it goes back for them.
-  double ceiling = -INFINITY;
-  /// About the share of all scores that lie in the first range.
+  /// Outside the first range the `term` is 0, unless this holds anywhere along the depth. It does
+  /// not depend on the row.
+  std::optional<NodeId> leaks = {};
+  /// About the share of all terms that lie in the first range, and whether the last rows have more
+  /// of them than the first.
   double density = 1;
+  bool widens = true;
   double instructions = 0;
-
-  bool mayGoBack() const { return !std::isinf(ceiling); }
 };
 
-/// A kernel around one matrix product, or around the two of an attention.
+/// Weights `exp(logit - maximum)`. The maximum is that of the keys so far, and the sums are scaled
+/// down whenever it rises.
+struct Softmax {
+  /// Where it is false, a key takes no part at all, like those past a bounded dimension.
+  std::optional<NodeId> live = {};
+  /// What the maximum is taken of.
+  NodeId candidate = 0;
+  /// The nodes that stand for a row's maximum.
+  Nodes maxima = {};
+  /// Whether the weights are divided by their total.
+  bool isNormalized = false;
+  /// If the program goes on to scale each weight, as dropout does: the weight before and after.
+  std::optional<std::array<NodeId, 2>> scaling = {};
+  /// The latter, but 0 past the depth.
+  NodeId scaled = 0;
+  /// The highest logit outside the chain's first range. Unless it is -inf, only a row's maximum can
+  /// show that those keys weigh nothing, and a block whose rows do not all show it goes back for
+  /// them.
+  double ceiling = -INFINITY;
+};
+
+/// A kernel around one matrix product, and any inner products in its left factor.
 struct ProductPlan {
-  /// Has the graph of all values, and the outputs. Its axes are the rows and the columns.
+  /// Has the graph of all values, and the outputs. Its axes are the rows and the columns. What
+  /// follows from a chain's maxima and totals spans only the rows.
   Part part;
   PerDim<Axis> axes;
   /// The type of all factors.
   mlir::Type element;
   bool mayUseTf32 = false;
-  /// The factors of which each step along the depth takes a new tile. Those of an attention are the
-  /// keys and the values.
-  std::array<Factor, 2> factors;
+  /// The factors of which each step along the depth takes a new tile: the left one, or one of each
+  /// inner product, and then the right one. Those of an attention are the keys and the values.
+  llvm::SmallVector<Factor, kMostInnerProducts + 1> factors;
+  std::optional<Chain> chain;
+  /// Needs a chain.
   std::optional<Softmax> softmax;
   /// Stands for the sum in the outputs.
   NodeId sum = 0;
@@ -120,9 +151,18 @@ struct ProductPlan {
   int64_t getBlocks() const { return blocks; }
   int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps; }
   int64_t getWarps() const { return getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0); }
-  int64_t countFactors() const { return softmax ? 3 : 2; }
-  /// With an attention's queries.
-  llvm::SmallVector<Factor *, 3> getFactors();
+  /// The factors that stay in shared memory for all steps.
+  llvm::ArrayRef<Factor> getHeld() const { return chain ? chain->held : llvm::ArrayRef<Factor>(); }
+  /// The `factors` that have tiles of their own, and the number of the right one among them.
+  llvm::ArrayRef<Factor> getStreamed() const;
+  size_t getRightSlot() const;
+  int64_t countTiled() const { return std::ssize(getHeld()) + std::ssize(getStreamed()); }
+  /// With those that are held.
+  llvm::SmallVector<Factor *> getFactors();
+  /// All that a chain computes for each row and each position along the depth.
+  Nodes getTerms() const;
+  bool hasTotals() const { return softmax || (chain && chain->summand); }
+  bool mayGoBack() const { return softmax && !std::isinf(softmax->ceiling); }
   bool dependsOn(NodeId id, Dim dim) const { return part.graph[id].dependsOn(axes[dim].variable); }
   /// The axes of the results, the contiguous one last.
   std::array<Dim, 2> getResultOrder() const {
@@ -130,8 +170,8 @@ struct ProductPlan {
   }
   /// Whether it has so much to reuse that a plan without tiles is not worth the time to make it.
   bool needsTiles() const;
-  /// That of the product of queries and keys, of which each column of warps computes all.
-  kernel::Tiling getScoreTiling() const;
+  /// That of an inner product, of which each column of warps computes all.
+  kernel::Tiling getInnerTiling(const Factor &held) const;
 
   /// Whether the factor's tiles are contiguous along its `kept` axis. AMD's units have no load that
   /// transposes narrow elements, so for them the threads that fill a tile do that.
@@ -150,18 +190,20 @@ struct ProductPlan {
   }
 
   /// The sums of some rows on their way from the threads that added them to those that store them.
-  /// An attention's maxima and totals follow them.
+  /// A chain's maxima and totals follow them.
   struct Handover {
     int64_t rows, rowStride, columnStride, maxima, size;
   };
   Handover getHandover() const;
   /// The elements of the block's shared memory. It holds the factors, and then the handover.
   int64_t getSharedSize() const;
-  /// The queries come first in it.
-  int64_t getQueriesSize() const { return softmax ? getLayout(softmax->queries).getSize() : 0; }
+  /// The held factors come first in it. These are the elements of the first `count` of them.
+  int64_t getHeldSize(size_t count = kMostInnerProducts) const;
+  /// Where the stages of a streamed factor start.
+  int64_t getStagesStart(size_t number) const;
 
 private:
-  int64_t getFactorsSize() const;
+  int64_t getFactorsSize() const { return getStagesStart(getStreamed().size()); }
 };
 
 /// Whether the stage sums products of two values.

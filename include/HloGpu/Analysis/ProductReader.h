@@ -38,6 +38,9 @@ public:
   }
   /// The same for the two factors of a contraction.
   std::optional<std::array<NodeId, 2>> readFactors(NodeId id, const Axis &axis);
+  /// Gives the plan a chain whose inner products are the holes in `roots`, if all are products of
+  /// floats. The first root is its term. Factors are as wide as the sums.
+  bool readChain(llvm::ArrayRef<NodeId> roots);
 
   ProductPlan &plan;
   ScalarGraph &graph;
@@ -55,12 +58,15 @@ class SoftmaxMatcher {
 public:
   explicit SoftmaxMatcher(ProductReader &reader) : reader(reader), graph(reader.graph) {}
 
-  /// Gives the plan its features, and the keys as its first factor. Factors are as wide as the sum.
+  /// Also gives the plan its chain.
   std::optional<Softmax> match(NodeId weight);
   /// Whether a hole is the sum of the weights' numerators.
   bool isTotal(NodeId hole);
 
 private:
+  std::optional<Softmax> matchUnscaled(NodeId weight);
+  /// The operand that has all holes, if the node only multiplies it by something.
+  std::optional<NodeId> getScaled(NodeId id) const;
   /// Steps back through conversions between floats, and through selects by `live` if asked.
   NodeId skip(NodeId id, bool skipsLive = true) const;
   /// Whether a term is `value`, and `fill` for the keys that are not live.
@@ -72,10 +78,10 @@ private:
   std::optional<NodeId> live;
 };
 
-/// Sets the ranges of the keys from the masks in the logit, which has `live` as one more.
-void findKeyRanges(ProductPlan &plan, Softmax &softmax);
-/// Derives the scores of an attention, and those ranges.
-void describeSoftmax(ProductPlan &plan);
+/// Sets the chain's ranges along the depth from the masks in its term.
+void findKeyRanges(ProductPlan &plan);
+/// Derives those ranges, and what the threads compute from the term.
+void describeChain(ProductPlan &plan);
 
 } // namespace hlogpu
 

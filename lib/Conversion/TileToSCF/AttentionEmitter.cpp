@@ -1,11 +1,6 @@
-//===- AttentionEmitter.cpp - Two products with a softmax between them ----===//
-//
-// The queries stay in shared memory while the tiles of keys and values pass by. The scores of a
-// tile are sums in registers, where they become the weights, and so the next product's left factor.
-//
-//===----------------------------------------------------------------------===//
+//===- AttentionEmitter.cpp - A chain with a softmax in it ----------------===//
 
-#include "KeyEmitter.h"
+#include "ChainEmitter.h"
 #include "LaneOps.h"
 #include "ProductEmitter.h"
 
@@ -56,103 +51,61 @@ static Lanes spread(const Lanes &rows, size_t count) {
   return rows.select(count, [&](size_t lane) { return lane / (count / rows.size()); });
 }
 
-namespace {
-
-class AttentionEmitter {
-public:
-  explicit AttentionEmitter(const TileContext &context)
-      : context(context), b(context.b), plan(context.plan), softmax(*plan.softmax),
-        scoreLayout(plan.getScoreTiling(), context.target.warpSize),
-        nodes(context, kRow, kDepth, {softmax.score, softmax.candidate}), seen(findKeys(context)) {}
-
-  Sums run(const Feed &feed);
-
-private:
-  /// The scores of a tile, and the thread's maximum of each row.
-  std::array<Lanes, 2> score(Value keys, const IndexExpr &tile);
-  Value multiply(Value sums, Value lhs, Value rhs, const kernel::Tiling &tiling,
-                 bool isLhsTransposed, const Factor &factor) {
-    return kernel::MmaOp::create(b, sums.getType(), sums, context.tiles, lhs, rhs, plan.element,
-                                 tiling.getAttr(b.getContext()), isLhsTransposed,
-                                 plan.liesTransposed(factor));
-  }
-
-  const TileContext &context;
-  ThreadBuilder &b;
-  const ProductPlan &plan;
-  const Softmax &softmax;
-  kernel::SumLayout scoreLayout;
-  MatrixEmitter nodes;
-  Keys seen;
-};
-
-} // namespace
-
-std::array<Lanes, 2> AttentionEmitter::score(Value keys, const IndexExpr &tile) {
-  IndexExpr firstKey = tile * plan.tiling.depth;
-  Fragment fragment{{Step{.positions = context.getPositions(scoreLayout.rows, context.origin[kRow]),
-                          .isRagged = true},
-                     Step{context.getPositions(scoreLayout.columns, firstKey)}}};
-  nodes->get(nodes.findLoads(plan.axes[kDepth]), fragment);
-  b.setLoc(plan.part.graph[softmax.product].loc);
-  fragment.values[softmax.product] = Lanes::of(
-      multiply(b.getDense(splat(b, 0, fragment.size())), b.emit(0), keys, plan.getScoreTiling(),
-               plan.liesTransposed(softmax.queries), plan.factors[0]));
-
-  size_t rows = scoreLayout.rows.size();
-  auto compute = [&](bool isInside) {
-    Fragment own = fragment;
-    for (auto [test, outcome] : ArrayRef(softmax.tests).take_front(isInside ? SIZE_MAX : 0))
-      own.values[test] =
-          Lanes::splat(arith::ConstantOp::create(b, b.getBoolAttr(outcome)), own.size());
-    Value scores = b.getDense(nodes->get(softmax.score, own));
-    Lanes maximum = reduceRows<arith::MaxNumFOp>(b, nodes->get(softmax.candidate, own), rows);
-    return SmallVector<Value>{scores, b.getDense(maximum)};
-  };
-  Value isInside =
-      b.emitTest({firstKey - seen.innerFirst, seen.innerEnd - firstKey - plan.tiling.depth});
-  std::array types{fragment.values[softmax.product].data.getType(),
-                   b.getDense(splat(b, 0, rows)).getType()};
-  SmallVector<Value> results =
-      isInside ? branch(b, isInside, types, compute) : compute(/*isInside=*/true);
-  return {Lanes::of(results[0]), Lanes::of(results[1])};
+static Value narrow(ThreadBuilder &b, const Lanes &lanes, Type element) {
+  Value dense = b.getDense(lanes);
+  return element.isF32() ? dense : arith::TruncFOp::create(b, b.getTypeLike(dense, element), dense);
 }
 
-Sums AttentionEmitter::run(const Feed &feed) {
-  size_t rows = scoreLayout.rows.size();
-  size_t size = context.getSumLayout().size();
+Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  const Softmax &softmax = *plan.softmax;
+  Nodes roots{plan.chain->padded, softmax.candidate};
+  if (softmax.scaling)
+    roots.push_back(softmax.scaled);
+  ChainEmitter chain(context, roots);
+  size_t rows = chain.layout.rows.size(), size = context.getSumLayout().size();
   SmallVector<Value> state{b.getDense(splat(b, 0, size)), b.getDense(splat(b, -INFINITY, rows)),
                            b.getDense(splat(b, 0, rows))};
+  auto score = [&](Fragment &terms) {
+    Value scores = b.getDense(chain.nodes->get(plan.chain->padded, terms));
+    Lanes maximum =
+        reduceRows<arith::MaxNumFOp>(b, chain.nodes->get(softmax.candidate, terms), rows);
+    return SmallVector<Value>{scores, b.getDense(maximum)};
+  };
+  auto getLeft = [&](const Lanes &weights, Fragment &terms) {
+    if (!softmax.scaling)
+      return narrow(b, weights, plan.element);
+    NodeId weight = softmax.scaling->front();
+    terms.values[weight] = Lanes::of(narrow(b, weights, plan.part.graph[weight].type));
+    return b.getDense(chain.nodes->get(softmax.scaled, terms));
+  };
   auto step = [&](ValueRange stages, const IndexExpr &tile, ValueRange before) {
-    auto [scores, highest] = score(stages[0], tile);
+    Fragment terms = chain.multiplyInner(stages, tile);
+    std::array types{terms.values[plan.chain->sums[0]].data.getType(), before[1].getType()};
+    SmallVector<Value> scored = chain.compute(terms, tile, types, score);
+    Lanes scores = Lanes::of(scored[0]);
     b.setLoc(plan.part.graph[plan.sum].loc);
     Lanes maximum = apply<arith::MaxNumFOp>(
         b, Lanes::of(before[1]),
-        reduceAcross<arith::MaxNumFOp>(b, highest, scoreLayout.columns.lane));
+        reduceAcross<arith::MaxNumFOp>(b, Lanes::of(scored[1]), chain.layout.columns.lane));
     Lanes decay = weigh(b, Lanes::of(before[1]), maximum);
     Lanes weights = weigh(b, scores, spread(maximum, scores.size()), getHeadroom(plan));
     Lanes total = apply<arith::AddFOp>(b, apply<arith::MulFOp>(b, Lanes::of(before[2]), decay),
                                        reduceRows<arith::AddFOp>(b, weights, rows));
     Value sums = b.getDense(apply<arith::MulFOp>(b, Lanes::of(before[0]), spread(decay, size)));
-    Value left = b.getDense(weights);
-    if (!plan.element.isF32())
-      left = arith::TruncFOp::create(b, b.getTypeLike(left, plan.element), left);
-    return SmallVector<Value>{multiply(sums, left, stages[1], plan.tiling, false, plan.factors[1]),
+    return SmallVector<Value>{chain.multiplyOuter(sums, getLeft(weights, terms), stages),
                               b.getDense(maximum), b.getDense(total)};
   };
   IndexExpr tiles = visitKeys(
-      context, seen, state,
+      context, chain.seen, state,
       [&](const TileRange &range, ValueRange before) { return feed.run(range, before, step); },
       [&](ValueRange sofar) {
-        Indices own = context.getPositions(scoreLayout.rows, context.origin[kRow]);
-        return feed.vote(mayWeighSkipped(context, seen, own, Lanes::of(sofar[1])));
+        Indices own = context.getPositions(chain.layout.rows, context.origin[kRow]);
+        return feed.vote(mayWeighSkipped(context, chain.seen, own, Lanes::of(sofar[1])));
       });
   return {Lanes::of(state[0]), Lanes::of(state[1]),
-          reduceAcross<arith::AddFOp>(b, Lanes::of(state[2]), scoreLayout.columns.lane), tiles};
-}
-
-Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
-  return AttentionEmitter(context).run(feed);
+          reduceAcross<arith::AddFOp>(b, Lanes::of(state[2]), chain.layout.columns.lane), tiles};
 }
 
 Sums hlogpu::mergeAttention(ThreadBuilder &b, const ProductPlan &plan, ArrayRef<Sums> parts) {

@@ -29,8 +29,8 @@ void Ring::pass(Mbarrier mbarrier, const IndexExpr &filling) {
 
 Value Ring::emitSlot(size_t factor, const IndexExpr &filling) {
   auto getSize = [&](size_t number) { return context.plan.getLayout(factors[number]).getSize(); };
-  return b.emit(base + (factor ? stages * getSize(0) : 0) +
-                b.algebra.mod(filling, stages) * getSize(factor));
+  int64_t before = llvm::sum_of(llvm::map_range(llvm::seq(factor), getSize));
+  return b.emit(base + stages * before + b.algebra.mod(filling, stages) * getSize(factor));
 }
 
 void Ring::describe(const IndexExpr &first) {

@@ -42,7 +42,7 @@ private:
 };
 
 /// One vote in each turn among the warps with the sums, whose outcome the producer learns too. No
-/// warp can vote again before all have counted, since it first needs the next turn's queries.
+/// warp can vote again before all have counted, since it first needs the next turn's held factors.
 class Ballot {
 public:
   /// The barrier that its mbarrier needs is left to the caller.

@@ -17,16 +17,38 @@ static Value test(ThreadBuilder &b, ArrayRef<IndexExpr> exprs) {
   return holds ? holds : getTruth(b, true);
 }
 
+/// Whether the chain's masks leak anywhere along the depth.
+static Value testLeaks(const TileContext &context) {
+  constexpr int64_t kVector = 8;
+  ThreadBuilder &b = context.b;
+  const ProductPlan &plan = context.plan;
+  int64_t warpSize = context.target.warpSize, span = warpSize * kVector;
+  MatrixEmitter nodes(context, kRow, kDepth, {*plan.chain->leaks});
+  auto test = [&](const IndexExpr &trip, ValueRange before) {
+    IndexExpr first = trip * span + b.algebra.mod(context.thread, warpSize) * kVector;
+    Fragment fragment{{Step{Indices(1)}, context.getStep(kDepth, first, kVector)}};
+    Lanes leaks = nodes->get(*plan.chain->leaks, fragment);
+    leaks = apply<arith::AndIOp>(b, leaks, nodes->testInside(fragment, kInner));
+    Value any = b.getScalar(reduceRows<arith::OrIOp>(b, leaks, 1)[0]);
+    return SmallVector<Value>{arith::OrIOp::create(b, before[0], any)};
+  };
+  Value own =
+      b.loop(llvm::divideCeilSigned(plan.axes[kDepth].extent, span), getTruth(b, false), test)[0];
+  own = arith::ExtUIOp::create(b, b.getI32Type(), own);
+  return arith::TruncIOp::create(
+      b, b.getI1Type(), reduceAcross<arith::OrIOp>(b, Lanes::of(own), {1, warpSize, 1}).data);
+}
+
 /// Each warp looks at all rows of the block, so all get the same answer without a barrier.
 Keys hlogpu::findKeys(const TileContext &context) {
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;
-  const Softmax &softmax = *plan.softmax;
+  const Chain &chain = *plan.chain;
   int64_t keys = plan.axes[kDepth].extent, warpSize = context.target.warpSize;
-  if (softmax.tests.size() == 1)
+  if (chain.tests.size() == 1)
     return {{0, plan.countTiles(kDepth)}, 0, keys};
   MatrixEmitter ranges(context, kDepth, kRow,
-                       {softmax.first, softmax.end, softmax.innerFirst, softmax.innerEnd});
+                       {chain.first, chain.end, chain.innerFirst, chain.innerEnd});
   Fragment fragment{{Step{Indices(1)}}};
   int64_t lastRow = plan.axes[kRow].extent - 1;
   for (int64_t first = 0; first < plan.tiling.rows; first += warpSize) {
@@ -41,12 +63,19 @@ Keys hlogpu::findKeys(const TileContext &context) {
     return b.bind(reduceAcross<Op>(b, own, {1, warpSize, 1})[0], {0, keys});
   };
   int64_t depth = plan.tiling.depth;
-  IndexExpr first = b.algebra.floorDiv(combine(arith::MinSIOp(), softmax.first), depth);
-  IndexExpr end = b.algebra.floorDiv(combine(arith::MaxSIOp(), softmax.end) + depth - 1, depth);
+  IndexExpr first = b.algebra.floorDiv(combine(arith::MinSIOp(), chain.first), depth);
+  IndexExpr end = b.algebra.floorDiv(combine(arith::MaxSIOp(), chain.end) + depth - 1, depth);
   Value count = arith::MaxSIOp::create(b, b.emit(end - first), b.emit(0));
+  if (chain.leaks) {
+    Value leaks = testLeaks(context);
+    std::array starts{b.emit(0), b.emit(first)};
+    first =
+        b.bind(arith::SelectOp::create(b, leaks, starts[0], starts[1]), b.algebra.getRange(first));
+    count = arith::SelectOp::create(b, leaks, b.emit(plan.countTiles(kDepth)), count);
+  }
   return {{first, b.bind(count, {0, plan.countTiles(kDepth)})},
-          combine(arith::MaxSIOp(), softmax.innerFirst),
-          combine(arith::MinSIOp(), softmax.innerEnd)};
+          combine(arith::MaxSIOp(), chain.innerFirst),
+          combine(arith::MinSIOp(), chain.innerEnd)};
 }
 
 /// One loop serves both purposes, so the code for a tile exists once. The skipped tiles come in
@@ -58,7 +87,7 @@ IndexExpr hlogpu::visitKeys(const TileContext &context, const Keys &seen, SmallV
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;
   TileRange own = splitTiles(context, seen.tiles);
-  if (!plan.softmax->mayGoBack()) {
+  if (!plan.mayGoBack()) {
     state = run(own, state);
     return own.count;
   }

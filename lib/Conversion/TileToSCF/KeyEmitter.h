@@ -1,4 +1,4 @@
-// The tiles of keys that a block of an attention visits.
+// The tiles of keys that a block of a chain visits.
 
 #ifndef HLOGPU_LIB_CONVERSION_LINALGTOSCF_KEYEMITTER_H
 #define HLOGPU_LIB_CONVERSION_LINALGTOSCF_KEYEMITTER_H

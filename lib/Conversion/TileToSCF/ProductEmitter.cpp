@@ -87,7 +87,8 @@ static Sums multiply(const TileContext &context, const Feed &feed) {
 }
 
 static Sums emitSums(const TileContext &context, const Feed &feed) {
-  return context.plan.softmax ? emitAttention(context, feed) : multiply(context, feed);
+  const ProductPlan &plan = context.plan;
+  return (plan.softmax ? emitAttention : plan.chain ? emitChain : multiply)(context, feed);
 }
 
 /// As variables of their own, coordinates keep the terms of an offset small.
@@ -98,23 +99,24 @@ static Indices split(ThreadBuilder &b, const IndexExpr &number, ArrayRef<int64_t
   return digits;
 }
 
-/// Blocks that run together share the larger factor's tile in the cache. An attention starts with
-/// its last rows, which see the most keys under a causal mask.
+/// Blocks that run together share the larger factor's tile in the cache. A chain starts with the
+/// rows that its masks leave the most keys.
 static void moveTo(TileContext &context, const IndexExpr &tile) {
   const ProductPlan &plan = context.plan;
   std::array order{kBatch, kRow, kColumn};
-  if (!plan.softmax && plan.countTiles(kRow) < plan.countTiles(kColumn))
+  if (!plan.chain && plan.countTiles(kRow) < plan.countTiles(kColumn))
     std::swap(order[1], order[2]);
   auto counts = llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); });
   for (auto [dim, digit, count] : llvm::zip_equal(order, split(context.b, tile, counts), counts))
     context.origin[dim] =
-        (plan.softmax && dim == kRow ? count - 1 - digit : digit) * plan.getTile(dim);
+        (plan.chain && plan.chain->widens && dim == kRow ? count - 1 - digit : digit) *
+        plan.getTile(dim);
 }
 
 /// Gets a block's turn, the number of its tile, and the loop's state.
 using TurnBody = function_ref<SmallVector<Value>(const IndexExpr &, const IndexExpr &, ValueRange)>;
 
-/// The tiles of an attention get shorter and shorter, so every other turn hands them out backwards.
+/// The tiles of a chain get shorter and shorter, so every other turn hands them out backwards.
 /// The last one, which may be incomplete, does not.
 static void emitTurns(const TileContext &context, const IndexExpr &block, ValueRange state,
                       TurnBody body) {
@@ -123,7 +125,7 @@ static void emitTurns(const TileContext &context, const IndexExpr &block, ValueR
   b.loop(b.algebra.floorDiv(tiles + blocks - 1 - block, blocks), state,
          [&](const IndexExpr &turn, ValueRange before) {
            IndexExpr place = block, left = (tiles - 1) / blocks - turn;
-           if (context.plan.softmax && tiles > blocks) {
+           if (context.plan.chain && tiles > blocks) {
              Value isBackwards = b.emitTest(b.algebra.mod(left, 2) - 1);
              Value backwards = b.emit(blocks - 1 - block);
              place = b.bind(arith::SelectOp::create(b, isBackwards, backwards, b.emit(block)),
@@ -142,15 +144,15 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
     moveTo(context, place[0]);
     context.split = place[1];
     b.guard(emitIsLive(context), [&] {
-      if (plan.softmax)
-        TileEmitter(context, plan.softmax->queries, 0).fillOnce();
+      for (auto [number, held] : llvm::enumerate(plan.getHeld()))
+        TileEmitter(context, held, plan.getHeldSize(number)).fillOnce();
       auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
         return emitTrips(context, range, state, body);
       };
       auto vote = [&](Value condition) {
-        castVote(context, condition, context.tiles, plan.getQueriesSize());
+        castVote(context, condition, context.tiles, plan.getHeldSize());
         gpu::BarrierOp::create(b);
-        Value any = countVotes(context, context.tiles, plan.getQueriesSize());
+        Value any = countVotes(context, context.tiles, plan.getHeldSize());
         gpu::BarrierOp::create(b);
         return any;
       };
@@ -174,10 +176,10 @@ class Roles {
 public:
   Roles(TileContext &context, const IndexExpr &block)
       : context(context), b(context.b), plan(context.plan), block(block),
-        factors(context, plan.factors, plan.getQueriesSize(), plan.tiling.stages) {
-    if (plan.softmax)
-      queries.emplace(context, plan.softmax->queries, 0, 1);
-    if (plan.softmax && plan.softmax->mayGoBack())
+        factors(context, plan.getStreamed(), plan.getHeldSize(), plan.tiling.stages) {
+    if (plan.chain)
+      held.emplace(context, plan.getHeld(), 0, 1);
+    if (plan.mayGoBack())
       ballot.emplace(context);
     gpu::BarrierOp::create(b);
   }
@@ -194,7 +196,7 @@ private:
   const ProductPlan &plan;
   IndexExpr block;
   Ring factors;
-  std::optional<Ring> queries;
+  std::optional<Ring> held;
   std::optional<Ballot> ballot;
 };
 
@@ -215,14 +217,14 @@ void Roles::produce() {
     kernel::RegistersOp::create(b, kProducerRegisters);
   IndexExpr lane = context.thread - context.getThreads();
   b.guard(b.emitTest(context.target.warpSize - 1 - lane), [&] {
-    factors.describe(block * plan.countFactors());
-    if (queries)
-      queries->describe(block * plan.countFactors() + 2);
+    factors.describe(block * plan.countTiled());
+    if (held)
+      held->describe(block * plan.countTiled() + std::ssize(plan.getStreamed()));
     forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
-      Keys seen = plan.softmax ? findKeys(context) : Keys{findTerms(context), 0, 0};
+      Keys seen = plan.chain ? findKeys(context) : Keys{findTerms(context), 0, 0};
       Value isFirstLane = b.emitTest(lane * -1);
-      if (queries)
-        b.guard(isFirstLane, [&] { queries->fill(turn, 0); });
+      if (held)
+        b.guard(isFirstLane, [&] { held->fill(turn, 0); });
       auto fill = [&](const TileRange &range, ValueRange) {
         b.guard(isFirstLane, [&] {
           b.loop(range.count, {}, [&](const IndexExpr &trip, ValueRange) {
@@ -247,8 +249,8 @@ void Roles::consume() {
     kernel::RegistersOp::create(b, plan.sumRegisters, /*more=*/true);
   context.thread = b.bind(b.emit(context.thread), {0, context.getThreads() - 1});
   forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
-    if (queries)
-      queries->take(turn);
+    if (held)
+      held->take(turn);
     auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
       return b.loop(range.count, state, [&](const IndexExpr &trip, ValueRange before) {
         IndexExpr filling = earlier + range.earlier + trip;
@@ -262,8 +264,8 @@ void Roles::consume() {
       return ballot->count(turn);
     };
     Sums sums = emitSums(context, {run, vote});
-    if (queries)
-      queries->release(turn);
+    if (held)
+      held->release(turn);
     storeFromRegisters(context, sums);
     return sums.tiles;
   });

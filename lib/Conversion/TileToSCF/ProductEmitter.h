@@ -17,8 +17,9 @@ struct Sums {
   IndexExpr tiles = 0;
 };
 
-/// The thread's share of an attention's sums, with one maximum and one total for each row. The
-/// queries lie at the start of the shared memory.
+/// The thread's share of the sums of a chain. The held factors lie in shared memory already.
+Sums emitChain(const TileContext &context, const Feed &feed);
+/// The same for an attention, with one maximum and one total for each row.
 Sums emitAttention(const TileContext &context, const Feed &feed);
 /// Joins the sums over parts of the keys, which have all their values in each lane, and divides by
 /// the total where the program does. The results have the program's own scale.

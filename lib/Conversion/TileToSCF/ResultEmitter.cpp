@@ -7,6 +7,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "LaneOps.h"
 #include "ProductEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -23,7 +24,7 @@ static int64_t chooseVector(const TileContext &context) {
   const ProductPlan &plan = context.plan;
   bool isWide =
       plan.tiling.splits > 1 || llvm::all_of(plan.part.outputs, [&](const Output &output) {
-        return context.buffers[output.buffers[0]].getElementBytes() >= 4;
+        return !output.spans[kInner] || context.buffers[output.buffers[0]].getElementBytes() >= 4;
       });
   return std::gcd(plan.axes[plan.getResultOrder()[kInner]].extent, isWide ? kWidest / 2 : kWidest);
 }
@@ -110,10 +111,10 @@ void ResultEmitter::provide(ArrayRef<NodeId> ids, const Lanes &sums, Fragment &f
 void ResultEmitter::compute(const Sums &sums, Fragment &fragment) {
   if (sums.sums.data)
     provide(plan.sum, sums.sums, fragment);
-  if (plan.softmax) {
+  if (plan.softmax)
     provide(plan.softmax->maxima, sums.maximum, fragment);
-    provide(plan.softmax->totals, sums.total, fragment);
-  }
+  if (plan.hasTotals())
+    provide(plan.chain->totals, sums.total, fragment);
   for (const Output &output : plan.part.outputs)
     nodes->get(output.values, fragment);
 }
@@ -121,10 +122,19 @@ void ResultEmitter::compute(const Sums &sums, Fragment &fragment) {
 void ResultEmitter::store(Fragment &fragment, const IndexExpr &validity) {
   auto &[outer, inner] = fragment.steps;
   b.guard(b.emitTest({validity, outer.validity, inner.validity}), [&] {
-    for (const Output &output : plan.part.outputs)
-      context.memory.store(
-          context.memrefs[output.buffers[0]], nodes->getIndices(output.offset, fragment),
-          context.memory.toStorage(nodes->get(output.values[0], fragment)).getElements());
+    for (const Output &output : plan.part.outputs) {
+      // The threads with the first column store what belongs to whole rows.
+      bool isOfRow = !output.spans[kInner];
+      const Step &columns = plan.isTransposed ? outer : inner;
+      size_t count = isOfRow ? fragment.size() / columns.size() : fragment.size();
+      b.guard(isOfRow ? b.emitTest(columns.positions.front() * -1) : Value(), [&] {
+        Indices offsets = nodes->getIndices(output.offset, fragment);
+        Lanes values = context.memory.toStorage(nodes->get(output.values[0], fragment));
+        context.memory.store(context.memrefs[output.buffers[0]],
+                             ArrayRef(offsets).take_front(count),
+                             ArrayRef<Element>(values.getElements()).take_front(count));
+      });
+    }
   });
 }
 
@@ -165,10 +175,11 @@ void Handover::handOver(const Sums &sums, int64_t firstRow) {
                                   return row * handover.rowStride + column * handover.columnStride;
                                 }),
             sums.sums.select(run, [&](size_t i) { return number * columns.size() + first + i; }));
-    if (plan.softmax)
+    if (plan.hasTotals())
       b.guard(b.emitTest(columns.front() * -1), [&] {
         auto pick = [&](size_t) { return number; };
-        write(handover.maxima + row, sums.maximum.select(1, pick));
+        if (plan.softmax)
+          write(handover.maxima + row, sums.maximum.select(1, pick));
         write(handover.maxima + handover.rows + row, sums.total.select(1, pick));
       });
   }
@@ -201,19 +212,22 @@ Sums Handover::takeOver(const Fragment &fragment, int64_t firstRow) {
   std::vector<Sums> parts;
   for (int64_t part : llvm::seq(plan.tiling.splits)) {
     parts.push_back({read(slots, part)});
-    if (plan.softmax) {
+    if (plan.softmax)
       parts.back().maximum = spread(read(maxima, part));
+    if (plan.hasTotals())
       parts.back().total = spread(read(totals, part));
-    }
   }
   if (plan.softmax)
     return mergeAttention(b, plan, parts);
-  for (const Sums &part : llvm::drop_begin(parts))
+  for (const Sums &part : llvm::drop_begin(parts)) {
+    if (plan.hasTotals())
+      parts[0].total = apply<arith::AddFOp>(b, parts[0].total, part.total);
     parts[0].sums = b.map({parts[0].sums, part.sums}, [&](ValueRange x) -> Value {
       if (sumType.isInteger())
         return arith::AddIOp::create(b, x[0], x[1]);
       return arith::AddFOp::create(b, x[0], x[1]);
     });
+  }
   return parts[0];
 }
 
@@ -340,8 +354,10 @@ void hlogpu::storeFromRegisters(const TileContext &context, const Sums &sums) {
         return lanes.select(vector, [&](size_t) { return number; });
       };
       Sums own{sums.sums.select(vector, [&](size_t i) { return number * width + first + i; })};
+      if (plan.hasTotals())
+        own.total = ofRow(sums.total);
       if (plan.softmax)
-        own = mergeAttention(b, plan, {{own.sums, ofRow(sums.maximum), ofRow(sums.total)}});
+        own = mergeAttention(b, plan, {{own.sums, ofRow(sums.maximum), own.total}});
       Fragment fragment = results.getFragment(row, columns[first], vector);
       results.provide(narrowest, std::exchange(own.sums, {}), fragment);
       if (pairs > 1)

@@ -8,6 +8,8 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
+#include <deque>
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -251,13 +253,11 @@ SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange
   ThreadBuilder &b = context.b;
   const ProductPlan &plan = context.plan;
   const IndexExpr &first = range.first, &count = range.count;
-  int64_t base = plan.getQueriesSize();
-  TileEmitter lhs(context, plan.factors[0], base);
-  TileEmitter rhs(context, plan.factors[1],
-                  base + plan.getLayout(lhs.factor).getSize() * plan.getStages(lhs.factor));
-  SmallVector<TileEmitter *, 2> copied, computed;
-  for (TileEmitter *emitter : {&lhs, &rhs})
-    (emitter->factor.copied ? copied : computed).push_back(emitter);
+  std::deque<TileEmitter> emitters;
+  SmallVector<TileEmitter *> copied, computed;
+  for (auto [number, factor] : llvm::enumerate(plan.getStreamed()))
+    (factor.copied ? copied : computed)
+        .push_back(&emitters.emplace_back(context, factor, plan.getStagesStart(number)));
   bool goesOn = plan.tiling.stages > 1;
   int64_t ahead = std::max<int64_t>(1, plan.tiling.stages - 1);
 
@@ -300,7 +300,7 @@ SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange
   for (int64_t trip : llvm::seq(ahead))
     copy(trip);
   SmallVector<Value> loaded = load(0), all(state);
-  int64_t sets = loaded.empty() || !goesOn || plan.softmax ? 1 : 2;
+  int64_t sets = loaded.empty() || !goesOn || plan.chain ? 1 : 2;
   for (int64_t set : llvm::seq(goesOn ? sets : 0))
     all.append(load(1 + set));
   store(0, loaded);
@@ -308,8 +308,9 @@ SmallVector<Value> hlogpu::emitTrips(const TileContext &context, const TileRange
     publish(ahead - 1);
     if (goesOn)
       copy(trip + ahead);
-    SmallVector<Value> after = body({b.emit(lhs.getStage(trip)), b.emit(rhs.getStage(trip))},
-                                    first + trip, before.take_front(state.size()));
+    auto stages = llvm::map_to_vector(
+        emitters, [&](const TileEmitter &emitter) { return b.emit(emitter.getStage(trip)); });
+    SmallVector<Value> after = body(stages, first + trip, before.take_front(state.size()));
     llvm::append_range(after, before.drop_front(state.size()));
     if (goesOn) {
       auto held = MutableArrayRef(after).slice(state.size() + set * loaded.size(), loaded.size());

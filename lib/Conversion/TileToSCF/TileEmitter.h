@@ -111,7 +111,7 @@ struct TileRange {
   IndexExpr earlier = 0;
 };
 
-/// Gets where the two factors' tiles start in shared memory, the tile's number and the loop's
+/// Gets where the streamed factors' tiles start in shared memory, the tile's number and the loop's
 /// state.
 using TripBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
     mlir::ValueRange, const IndexExpr &, mlir::ValueRange)>;

@@ -123,7 +123,7 @@ LogicalResult ScratchOp::verify() {
 }
 
 static bool isAxis(Value value) {
-  return isa<BlockArgument>(value) && isa<PartOp>(value.getParentBlock()->getParentOp());
+  return isa<BlockArgument>(value) && isa<PartOp, ProductOp>(value.getParentBlock()->getParentOp());
 }
 
 /// Whether the op has a meaning in a part under this kind of schedule.
@@ -249,15 +249,47 @@ static SmallVector<Type> getYielded(Region &region, size_t count) {
   return types;
 }
 
-static LogicalResult verifyFactors(Operation *op, size_t positions) {
+static LogicalResult verifyFactors(Operation *op, size_t positions, bool hasSummand = false) {
   Type factor = getYielded(op->getRegion(0), 1).front(), sum = op->getResult(0).getType();
   if (!factor.isIntOrFloat() || (factor != sum && kernel::getSumType(factor) != sum))
     return op->emitOpError() << "cannot sum products of " << factor << " in " << sum;
+  SmallVector<Type> yielded{factor, factor};
+  if (hasSummand)
+    yielded.push_back(sum);
   return verifySignature(op, SmallVector<Type>(positions, IndexType::get(op->getContext())),
-                         {factor, factor});
+                         yielded);
 }
 
-LogicalResult ProductOp::verifyRegions() { return verifyFactors(*this, 1); }
+static bool hasSummand(ProductOp op) {
+  return op && !op.getFactors().getOps<ProductOp>().empty() &&
+         op.getFactors().front().back().getNumOperands() > 2;
+}
+
+LogicalResult MaximumOp::verify() {
+  return getSum().getDefiningOp<AttentionOp>() ? success() : emitOpError() << "needs an attention";
+}
+
+LogicalResult TotalOp::verify() {
+  if (!getSum().getDefiningOp<AttentionOp>() && !hasSummand(getSum().getDefiningOp<ProductOp>()))
+    return emitOpError() << "needs an attention, or a chain that yields three values";
+  return success();
+}
+
+LogicalResult ProductOp::verifyRegions() {
+  if (failed(verifyFactors(*this, 1, hasSummand(*this))))
+    return failure();
+  auto inner = llvm::to_vector(getFactors().getOps<ProductOp>());
+  bool isInner = isa<ProductOp>((*this)->getParentOp());
+  if (inner.size() > (isInner ? 0 : 2))
+    return emitOpError() << "may hold two inner products, which hold none";
+  if (inner.empty() && !getFactors().getOps<StoreOp>().empty())
+    return emitOpError() << "holds a store, so it needs an inner product";
+  for (ProductOp product : inner)
+    if (!product.getType().isF32() || !getType().isF32() ||
+        getYielded(product.getFactors(), 1)[0] != getYielded(getFactors(), 1)[0])
+      return product.emitOpError() << "must sum in f32, and have factors like the outer product's";
+  return success();
+}
 
 LogicalResult AttentionOp::verifyRegions() {
   if (failed(verifyFactors(*this, 2)))
@@ -268,5 +300,14 @@ LogicalResult AttentionOp::verifyRegions() {
                            getYielded(getFactors(), 1).front()};
   if (given.size() > 2)
     wanted.push_back(b.getI1Type());
-  return verifySignature(*this, {b.getIndexType(), b.getF32Type()}, wanted, /*region=*/1);
+  if (failed(verifySignature(*this, {b.getIndexType(), b.getF32Type()}, wanted, /*region=*/1)))
+    return failure();
+  if (getScaled().empty())
+    return success();
+  Type weight = getScaled().getNumArguments() == 2 ? getScaled().getArgument(1).getType() : Type();
+  return verifySignature(*this,
+                         {b.getIndexType(), isa_and_nonnull<Float16Type, BFloat16Type>(weight)
+                                                ? weight
+                                                : b.getF32Type()},
+                         wanted[1], /*region=*/2);
 }

@@ -36,8 +36,9 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
 }
 
 static bool hasPlainFactors(const ProductPlan &plan) {
-  return plan.factors[0].matrices && plan.factors[1].matrices &&
-         (!plan.softmax || plan.softmax->queries.matrices) && !plan.isTransposed &&
+  auto isPlain = [](const Factor &factor) { return factor.matrices.has_value(); };
+  return llvm::all_of(plan.factors, isPlain) && llvm::all_of(plan.getHeld(), isPlain) &&
+         !plan.isTransposed &&
          llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
 }
 
@@ -46,7 +47,7 @@ static StringRef findBulkFault(const ProductPlan &plan) {
     return "bulk copies need wgmma, and sums that are not split";
   if (!hasPlainFactors(plan))
     return "bulk copies need aligned matrices of static sizes, and results with contiguous rows";
-  for (Dim dim : {kRow, kColumn, kDepth, kFeature})
+  for (Dim dim : {kRow, kColumn, kDepth, kFeature, kSecondFeature})
     if (plan.getTile(dim) > kernel::kMostBulkLines)
       return "a bulk copy takes at most 256 lines";
   return {};
@@ -59,8 +60,7 @@ static bool shareRegisters(ProductPlan &plan, const TargetInfo &target) {
   int64_t threads = plan.getWarps() * target.warpSize;
   int64_t producers = kernel::kWarpGroup * target.warpSize;
   // ptxas wants each single instruction to fit an equal share, and some registers besides.
-  int64_t widest =
-      std::max(plan.tiling.columns, plan.softmax ? plan.tiling.depth : 0) / 2 + kBesides;
+  int64_t widest = std::max(plan.tiling.columns, plan.chain ? plan.tiling.depth : 0) / 2 + kBesides;
   for (plan.residentBlocks =
            std::min({kMostBlocks, countFittingBlocks(plan, target),
                      llvm::divideCeilSigned(plan.countResultTiles(), target.sms)});
@@ -82,7 +82,7 @@ static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
     return std::min(tiles, plan.residentBlocks * target.sms);
   // A small tile is done sooner than the next block can start.
   constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
-  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.softmax &&
+  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.chain &&
                  tiling.rows * tiling.columns * tiling.depth <= kSmall;
   int64_t each =
       std::clamp<int64_t>(tiles / (kFewestBlocks * target.sms), 1, isSmall ? kMostTiles : 1);
@@ -95,8 +95,9 @@ static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const Target
   plan.tiling = tiling;
   plan.residentBlocks = 0;
   StringRef fault = tiling.findFault(plan.element);
-  if (fault.empty() && plan.softmax)
-    fault = plan.getScoreTiling().findFault(plan.element);
+  for (const Factor &held : plan.getHeld())
+    if (fault.empty())
+      fault = plan.getInnerTiling(held).findFault(plan.element);
   if (fault.empty() && tiling.isBulk)
     fault = findBulkFault(plan);
   if (!fault.empty())
@@ -126,7 +127,7 @@ static SmallVector<int64_t> listTiles(int64_t extent, int64_t most) {
   return tiles;
 }
 
-/// Adds warps where their share is longest. An attention's columns of warps repeat the scores, and
+/// Adds warps where their share is longest. A chain's columns of warps repeat its terms, and
 /// those of `wgmma` gain nothing.
 static bool doubleWarps(Tiling &tiling, bool prefersRows) {
   bool hasRows = tiling.rows % (2 * kGranule * tiling.rowWarps) == 0;
@@ -149,7 +150,7 @@ static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
         if (warps >= kernel::kWarpGroup ||
             (unit != MatrixUnit::Wgmma && rows * columns <= kFewSums * warps))
           visit(tiling);
-        if (!doubleWarps(tiling, plan.softmax.has_value()))
+        if (!doubleWarps(tiling, plan.chain.has_value()))
           break;
       }
     }
@@ -162,7 +163,7 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
   SmallVector<int64_t> depths =
       listTiles(std::max(plan.axes[kDepth].extent, 32 / plan.getElementBytes()),
                 kLongestLine / std::max<int64_t>(2, plan.getElementBytes()));
-  if (plan.softmax || plan.getElementBytes() > 2)
+  if (plan.chain || plan.getElementBytes() > 2)
     depths.push_back(kGranule);
   // Bulk copies pay only where the matrix unit has enough to do.
   bool isThin =
@@ -184,7 +185,7 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
       if ((tiling.splits = splits) > tiles)
         break;
       // Only computed factors gain from a closer fit to the SMs.
-      if (!llvm::isPowerOf2_64(splits) && plan.factors[1].copied)
+      if (!llvm::isPowerOf2_64(splits) && plan.factors.back().copied)
         continue;
       int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
       tryStages(1 + (trips > 1), std::min(kMostStages, trips));
@@ -216,7 +217,8 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo 
   Tiling best;
   double least = INFINITY;
   for (MatrixUnit unit : units) {
-    if (unit == MatrixUnit::Fma && !std::isinf(least) && !plan.element.isF32())
+    // Several chains may compute one inner product, and all must round it alike.
+    if (unit == MatrixUnit::Fma && !std::isinf(least) && (!plan.element.isF32() || plan.chain))
       break;
     double handicap = kernel::roundsFactors(unit, plan.element) ? kTf32Handicap : 1;
     forEachShape(plan, unit, [&](Tiling shape) {

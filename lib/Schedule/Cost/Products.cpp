@@ -52,15 +52,17 @@ Trip::Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma)
   const Tiling &tiling = plan.tiling;
   if (hasWgmma && tiling.unit != MatrixUnit::Wgmma)
     this->productsPerCycle /= kWithoutWgmma;
-  addProduct(tiling, plan.softmax.has_value(), plan.factors[1].isTransposed);
-  for (const Factor &factor : plan.factors)
+  addProduct(tiling, plan.chain.has_value(), plan.factors.back().isTransposed);
+  for (const Factor &factor : plan.getStreamed())
     addFactor(factor);
-  if (!plan.softmax)
+  if (!plan.chain)
     return;
-  addProduct(plan.getScoreTiling(), /*holdsLeft=*/false, plan.factors[0].isTransposed);
-  double each = kPerScore + kPerInstruction * plan.softmax->instructions;
+  for (auto [held, streamed] : llvm::zip(plan.chain->held, plan.factors))
+    addProduct(plan.getInnerTiling(held), /*holdsLeft=*/false, streamed.isTransposed);
+  double each = (plan.softmax ? kPerScore : 1) + kPerInstruction * plan.chain->instructions;
   issue += double(tiling.rows) / kLanes *
-           (double(tiling.depth * tiling.columnWarps) * each + double(tiling.columns) * kPerSum);
+           (double(tiling.depth * tiling.columnWarps) * each +
+            (plan.softmax ? double(tiling.columns) * kPerSum : 0));
 }
 
 void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTransposed) {
@@ -113,12 +115,12 @@ void Trip::addFactor(const Factor &factor) {
 int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &target) {
   const Tiling &tiling = plan.tiling;
   double all = double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
-  if (plan.softmax)
+  if (plan.chain)
     all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
-           (1.5 + std::min(plan.softmax->instructions, 16.0) / 16);
+           (double(plan.chain->sums.size()) + 0.5 + std::min(plan.chain->instructions, 16.0) / 16);
   constexpr double kConverting = 0.2;
   // Each access has its address, and the data of two trips unless it is a copy.
-  for (const Factor &factor : ArrayRef(plan.factors).take_front(tiling.isBulk ? 0 : 2))
+  for (const Factor &factor : tiling.isBulk ? ArrayRef<Factor>() : plan.getStreamed())
     all += double(plan.getTile(factor.kept) * plan.getTile(factor.summed)) *
            (1.5 / double(factor.vector) +
             (factor.copied ? 0 : factor.bytes / 2 * (1 + isUnaligned(plan, factor)) + kConverting));
@@ -139,7 +141,8 @@ public:
   double getMicroseconds() const;
 
 private:
-  /// The time for the results of a tile, with that many instructions to bring each to its thread.
+  /// The time for the results of a tile, with that many instructions to bring each to its thread,
+  /// and for computing its held factors.
   double getFinish(double perResult) const;
   double getBusy(double finish) const;
   double getWaiting(double finish) const;
@@ -165,23 +168,28 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
            target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma)),
       each(std::ceil(double(plan.countResultTiles() * tiling.splits) / sms)),
       trips(double(plan.getTrips())) {
-  if (plan.softmax && plan.softmax->density < 1) {
+  if (plan.chain && plan.chain->density < 1) {
     double edge = double(tiling.rows + tiling.depth) / double(2 * tiling.depth * tiling.splits);
-    trips = std::min(trips, trips * plan.softmax->density + edge);
-    bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.softmax->density;
+    trips = std::min(trips, trips * plan.chain->density + edge);
+    bytes *= plan.axes[kRow].extent > tiling.rows ? 1 : plan.chain->density;
   }
   // Plain loads reach less of the memory's rate in short pieces, and in blocks of few warps.
   constexpr double kFewWarpsLoss = 1.15;
-  if (!plan.factors[1].copied)
-    bytes *= std::sqrt(getWaste(plan, plan.factors[1], kBurst)) *
+  if (!plan.factors.back().copied)
+    bytes *= std::sqrt(getWaste(plan, plan.factors.back(), kBurst)) *
              (plan.getSumWarps() < kernel::kWarpGroup ? kFewWarpsLoss : 1);
   memory = getMemoryMicroseconds(bytes, target) * cyclesPerMicrosecond;
 }
 
 double Estimate::getFinish(double perResult) const {
-  return double(tiling.rows * tiling.columns) *
-         ((perResult + kPerInstruction * plan.instructions) / kLanes +
-          (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
+  double held = 0;
+  for (const Factor &factor : plan.getHeld())
+    if (!factor.copied)
+      held += double(tiling.rows * plan.getTile(factor.summed)) * kPerInstruction *
+              factor.instructions / kLanes;
+  return held + double(tiling.rows * tiling.columns) *
+                    ((perResult + kPerInstruction * plan.instructions) / kLanes +
+                     (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
 }
 
 double Estimate::getBusy(double finish) const {
@@ -203,7 +211,8 @@ double Estimate::getWaiting(double finish) const {
   double narrowness = std::max(kLeastNarrowness, kSchedulers / double(plan.getSumWarps()));
   // A factor that is computed is loaded two trips ahead.
   auto ahead = double(tiling.stages - 1);
-  if (ahead > 0 && !(plan.factors[0].copied && plan.factors[1].copied))
+  if (ahead > 0 &&
+      !llvm::all_of(plan.factors, [](const Factor &factor) { return factor.copied.has_value(); }))
     ahead = 2;
   double alone =
       kBarrier +
@@ -228,7 +237,7 @@ double Estimate::getWithBulkCopies() const {
   constexpr double kStageLoss = 0.3, kSharedOverlap = 0.9;
   constexpr double kScoreShare = 0.65, kLoneScoreShare = 1.2;
   double lines = 0;
-  for (const Factor &factor : plan.factors) {
+  for (const Factor &factor : plan.getStreamed()) {
     kernel::SwizzledTile layout = plan.getLayout(factor);
     lines += double(layout.lines * layout.length) / double(layout.getPanel());
   }

@@ -2,7 +2,8 @@
 //
 // The loops of a contraction are sorted by which of its two factors depend on them: both, on the
 // batch; one, on the rows or on the columns. Whatever computes the factors and the results is
-// inlined, so a convolution, a gather or dequantised weights are products like any other.
+// inlined, so a convolution, a gather or dequantised weights are products like any other. Further
+// products in one factor make it a chain.
 //
 //===----------------------------------------------------------------------===//
 
@@ -17,7 +18,7 @@ using namespace hlogpu;
 
 namespace {
 
-/// The operands through which a contraction's result reaches a root, with each element in one
+/// The operands through which a reduction's result reaches a root, with each element in one
 /// place.
 struct Path {
   Value product;
@@ -35,7 +36,7 @@ public:
   }
 
   /// Returns why the fusion is no product, or nothing.
-  StringRef run(ArrayRef<Path> paths);
+  StringRef run();
 
 private:
   /// Reads the factors behind one element of the product.
@@ -44,7 +45,11 @@ private:
   Nodes getSide(Dim dim) const;
   int64_t countRepeats(Dim side, const Axis &loop) const;
   Indices assignAxes(ArrayRef<Axis> loops);
-  bool readOutputs(ArrayRef<Path> paths, const Indices &indices);
+  /// The result with that number, if it follows element-wise from a hole that differs along `dims`.
+  std::optional<Output> readOutput(unsigned number, NodeId hole, ArrayRef<Dim> dims);
+  /// The hole that `root` follows from, if that sums something of a chain's along the depth.
+  std::optional<NodeId> readTotal(Value root);
+  bool readOutputs();
 
   const FusionScope &scope;
   const PlanOptions &options;
@@ -60,14 +65,15 @@ private:
 
 } // namespace
 
-/// Searches back from `root` for `product`, or for the nearest contraction if that is null.
+/// Searches back from `root` for `product`, or for the nearest reduction if that is null.
 static std::optional<Path> findPath(const FusionScope &scope, Value root, Value product) {
   llvm::MapVector<Value, OpOperand *> reached;
   reached[root] = nullptr;
   for (size_t next = 0; next < reached.size(); ++next) {
     Value tensor = reached.begin()[next].first;
     Operation *op = scope.isInput(tensor) ? nullptr : tensor.getDefiningOp();
-    if (product ? tensor == product : isContraction(op) && isStage(op)) {
+    auto stage = dyn_cast_or_null<linalg::LinalgOp>(op);
+    if (product ? tensor == product : stage && stage.getNumReductionLoops() > 0 && isStage(op)) {
       Path path{tensor, {}};
       for (Value on = tensor; on != root;) {
         OpOperand *use = path.uses.emplace_back(reached[on]);
@@ -77,7 +83,6 @@ static std::optional<Path> findPath(const FusionScope &scope, Value root, Value 
     }
     if (isa_and_nonnull<tensor::CollapseShapeOp, tensor::ExpandShapeOp>(op))
       reached.try_emplace(op->getOperand(0), &op->getOpOperand(0));
-    auto stage = dyn_cast_or_null<linalg::LinalgOp>(op);
     if (!stage || !isStage(op) || op->getNumResults() != 1 || stage.getNumReductionLoops() > 0 ||
         !stage.getIndexingMapsArray().back().isPermutation())
       continue;
@@ -87,6 +92,18 @@ static std::optional<Path> findPath(const FusionScope &scope, Value root, Value 
         reached.try_emplace(input->get(), input);
   }
   return std::nullopt;
+}
+
+/// Far quicker to find out than whether it is a chain.
+static bool hasInnerProduct(const FusionScope &scope, Operation *product) {
+  llvm::SmallSetVector<Operation *, 16> reached;
+  reached.insert(product);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (Value operand : reached[next]->getOperands())
+      if (!scope.isInput(operand) && reached.insert(operand.getDefiningOp()) &&
+          isContraction(reached.back()))
+        return true;
+  return false;
 }
 
 /// Where the product's element at `indices` lies at the end of the path.
@@ -114,19 +131,20 @@ bool ProductFinder::readFactors(const Indices &indices) {
     return false;
   bool isSwapped = !reader.findHoles(pair->back()).empty();
   left = (*pair)[isSwapped];
-  plan.factors = {{{left, kRow, kDepth}, {(*pair)[!isSwapped], kColumn, kDepth}}};
+  plan.factors = {{left, kRow, kDepth}, {(*pair)[!isSwapped], kColumn, kDepth}};
   if (reader.findHoles(left).empty())
     return true;
+  if (!reader.findHoles(plan.factors.back().value).empty() || !graph[plan.sum].type.isF32())
+    return false;
   plan.softmax = matcher.match(left);
-
-  return plan.softmax && reader.findHoles(plan.factors[1].value).empty();
+  return plan.softmax || reader.readChain(left);
 }
 
 Nodes ProductFinder::getSide(Dim dim) const {
   if (dim == kRow)
     return {left};
-  return plan.softmax ? Nodes{plan.factors[0].value, plan.factors[1].value}
-                      : Nodes{plan.factors[1].value};
+  return llvm::map_to_vector<4>(ArrayRef(plan.factors).drop_front(!plan.chain),
+                                std::mem_fn(&Factor::value));
 }
 
 /// How many positions in a row of a loop are all the same to one side: the whole loop if that side
@@ -162,29 +180,84 @@ Indices ProductFinder::assignAxes(ArrayRef<Axis> loops) {
   return indices;
 }
 
-bool ProductFinder::readOutputs(ArrayRef<Path> paths, const Indices &indices) {
-  for (auto [number, root, path] : llvm::enumerate(scope.roots, paths)) {
-    Indices place = follow(path, indices, graph.algebra);
-    plan.part.outputs.push_back(
-        {.buffers = {unsigned(number)},
-         .values = {reader.read(root, place)},
-         .offset = graph.getIndex(linearize(place, getSizes(root)), root.getLoc()),
-         .spans = {true, true}});
+std::optional<Output> ProductFinder::readOutput(unsigned number, NodeId hole, ArrayRef<Dim> dims) {
+  Value root = scope.roots[number];
+  auto [stage, indices] = reader.getHole(hole);
+  int64_t points = plan.axes[kBatch].extent;
+  for (Dim dim : dims)
+    points *= plan.axes[dim].extent;
+  std::optional<Path> path = findPath(scope, root, stage->getResult(0));
+  if (!path || getSize(root) != points)
+    return std::nullopt;
+  Indices place = follow(*path, indices, graph.algebra);
+  return Output{.buffers = {number},
+                .values = {reader.read(root, place)},
+                .offset = graph.getIndex(linearize(place, getSizes(root)), root.getLoc()),
+                .spans = {true, dims.size() > 1}};
+}
+
+std::optional<NodeId> ProductFinder::readTotal(Value root) {
+  std::optional<Path> last = plan.chain && !plan.softmax ? findPath(scope, root, {}) : std::nullopt;
+  auto sum = last ? last->product.getDefiningOp<linalg::LinalgOp>() : nullptr;
+  auto inputs = sum ? sum.getDpsInputOperands() : SmallVector<OpOperand *>();
+  for (OpOperand *input : inputs) {
+    auto [inner, indices] = reader.getHole(plan.chain->sums.front());
+    std::optional<Path> path = sum.getMatchingIndexingMap(input).isPermutation()
+                                   ? findPath(scope, input->get(), inner->getResult(0))
+                                   : std::nullopt;
+    if (!path)
+      continue;
+    path->uses.push_back(input);
+    NodeId hole = reader.read(last->product, follow(*path, indices, graph.algebra));
+    std::optional<NodeId> summand = reader.readTerm<arith::AddFOp>(hole, plan.axes[kDepth], 0);
+    if (!summand || plan.dependsOn(hole, kDepth) || !graph[hole].type.isF32() ||
+        plan.chain->summand.value_or(*summand) != summand)
+      break;
+    plan.chain->summand = summand;
+    plan.chain->totals = {hole};
+    return hole;
   }
+  return std::nullopt;
+}
+
+bool ProductFinder::readOutputs() {
+  for (unsigned number : llvm::seq<unsigned>(scope.roots.size())) {
+    auto add = [&](auto &outputs, NodeId hole, ArrayRef<Dim> dims) {
+      std::optional<Output> output = readOutput(number, hole, dims);
+      if (output)
+        outputs.push_back(std::move(*output));
+      return output.has_value();
+    };
+    auto addOfChain = [&](NodeId hole) {
+      bool isSum = llvm::is_contained(plan.chain->sums, hole);
+      return plan.softmax ? !isSum && add(plan.part.outputs, hole, kRow)
+                          : add(plan.chain->outputs, hole, {kRow, kDepth});
+    };
+    if (add(plan.part.outputs, plan.sum, {kRow, kColumn}) ||
+        llvm::any_of(reader.findHoles(left), addOfChain))
+      continue;
+    if (std::optional<NodeId> total = readTotal(scope.roots[number]);
+        !total || !add(plan.part.outputs, *total, kRow))
+      return false;
+  }
+  if (plan.chain && !plan.softmax &&
+      reader.findHoles(plan.getTerms()).size() > plan.chain->sums.size())
+    return false;
   return llvm::all_of(reader.findHoles(plan.part.getRoots()), [&](NodeId hole) {
     if (hole == plan.sum || (plan.softmax && llvm::is_contained(plan.softmax->maxima, hole)))
       return true;
-    return plan.softmax && matcher.isTotal(plan.softmax->totals.emplace_back(hole));
+    if (plan.softmax)
+      return matcher.isTotal(plan.chain->totals.emplace_back(hole));
+    return plan.chain && llvm::is_contained(plan.chain->totals, hole);
   });
 }
 
-StringRef ProductFinder::run(ArrayRef<Path> paths) {
+StringRef ProductFinder::run() {
   // A first reading, with a variable for each loop, shows what the factors depend on.
   auto loops = llvm::map_to_vector(getSizes(product), [&](int64_t n) { return plan.addAxis(n); });
   if (!readFactors(llvm::map_to_vector<4>(loops, std::mem_fn(&Axis::getPosition))))
-    return "its factors come from a reduction that is no softmax of a product";
-  Indices indices = assignAxes(loops);
-  if (!readFactors(indices) || !readOutputs(paths, indices))
+    return "its factors come from a reduction that is neither a product nor a softmax of one";
+  if (!readFactors(assignAxes(loops)) || !readOutputs())
     return "it has a reduction besides its product";
   if (!reader.getFailure().empty())
     return reader.getFailure();
@@ -194,32 +267,39 @@ StringRef ProductFinder::run(ArrayRef<Path> paths) {
     return "it sums in a narrow float";
   Nodes roots = plan.part.getRoots();
   roots.push_back(left);
+  if (plan.chain)
+    roots.append(plan.getTerms());
   for (Factor *factor : plan.getFactors())
     roots.push_back(factor->value);
   if (plan.dependsOn(left, kColumn) ||
       llvm::any_of(graph.collect(roots), [&](NodeId id) { return graph[id].kind == Node::Loop; }))
     return "a factor or a result takes a loop";
+  if (plan.chain && !plan.softmax &&
+      llvm::any_of(graph.collect(roots), [&](NodeId id) { return isLiveValue(graph[id]); }))
+    return "a chain would not stop at a run-time size";
 
   auto allowsTf32 = [&](NodeId hole) {
     return reader.getHole(hole).stage->hasAttr(kernel::kTf32Attr);
   };
-  plan.mayUseTf32 = allowsTf32(plan.sum) && (!plan.softmax || allowsTf32(plan.softmax->product));
+  plan.mayUseTf32 =
+      allowsTf32(plan.sum) && (!plan.chain || llvm::all_of(plan.chain->sums, allowsTf32));
   return {};
 }
 
 llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const PlanOptions &options,
                                                kernel::TilingAttr tiling) {
-  SmallVector<Path> paths;
+  // Other results come from the factor of the last product, if from any.
+  Value product;
   for (Value root : options.target.maxTileBytes ? scope.roots : ArrayRef<Value>())
-    if (std::optional<Path> path =
-            findPath(scope, root, paths.empty() ? Value() : paths[0].product))
-      paths.push_back(*path);
-    else
-      break;
-  if (paths.empty() || paths.size() < scope.roots.size())
+    if (std::optional<Path> path = findPath(scope, root, {});
+        path && isContraction(path->product.getDefiningOp()) &&
+        (!product || product.getDefiningOp()->isBeforeInBlock(path->product.getDefiningOp())))
+      product = path->product;
+  if (!product ||
+      (!hasInnerProduct(scope, product.getDefiningOp()) &&
+       llvm::any_of(scope.roots, [&](Value root) { return !findPath(scope, root, product); })))
     return llvm::createStringError(
         "a tiling needs a GPU, and results that all follow element-wise from one product");
-  Value product = paths[0].product;
   StageLoops loops = StageLoops::get(product.getDefiningOp());
   int64_t depth = loops.getExtent(loops.combined);
   if (getSize(product) == 0 || depth < 2 || depth > INT32_MAX / 2)
@@ -230,11 +310,10 @@ llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const P
     kernel.buffers.push_back({Buffer::Result, getElementTypeOrSelf(root), getSize(root), root});
   auto plan = std::make_shared<ProductPlan>();
   ProductFinder finder(scope, options, kernel, *plan, product, depth);
-  if (StringRef reason = finder.run(paths); !reason.empty())
+  if (StringRef reason = finder.run(); !reason.empty())
     return llvm::createStringError(reason);
 
-  if (!tiling && !plan->softmax &&
-      std::min(plan->axes[kRow].extent, plan->axes[kColumn].extent) == 1)
+  if (!tiling && !plan->chain && std::min(plan->axes[kRow].extent, plan->axes[kColumn].extent) == 1)
     return llvm::createStringError("a product with a vector is a plain reduction");
 
   if (llvm::Error error = completeProduct(kernel, std::move(plan), options.target, tiling))

@@ -45,6 +45,8 @@ private:
   void readStore(tile::StoreOp store);
   /// A result of a product, which differs along these axes.
   NodeId addHole(Value value, ArrayRef<Dim> dims);
+  void readProduct(tile::ProductOp sum);
+  void readInnerProduct(tile::ProductOp sum);
   void readAttention(tile::AttentionOp attention);
 
   tile::PartOp op;
@@ -58,10 +60,10 @@ private:
 
 } // namespace
 
-/// The key is one variable in both regions of an attention.
+/// The key is one variable in all regions of an attention.
 static Value getFirstName(Value value) {
   auto attention = dyn_cast<tile::AttentionOp>(value.getParentBlock()->getParentOp());
-  return attention && value == attention.getTerms().getArgument(0)
+  return attention && value == value.getParentBlock()->getArgument(0)
              ? attention.getFactors().getArgument(0)
              : value;
 }
@@ -174,14 +176,20 @@ void PartReader::readStore(tile::StoreOp store) {
                 .window = int64_t(store.getWindow().value_or(0)),
                 .slots = int64_t(store.getSlots().value_or(0)),
                 .isStaged = store.getStaged()};
+  SmallVector<Value, 2> axes(op.getBody()->getArguments().take_back(2));
+  bool isOfChain = isa<tile::ProductOp>(store->getParentOp());
+  if (isOfChain)
+    axes[kInner] = store->getBlock()->getArgument(0);
   for (AxisId id : kAxes)
-    output.spans[id] =
-        llvm::is_contained(store.getAxes(), op.getBody()->getArguments().take_back(2)[id]);
+    output.spans[id] = llvm::is_contained(store.getAxes(), axes[id]);
   if (store.getGuard())
     output.guard = nodes.at(store.getGuard());
   if (!store.getCombiner().empty())
     output.combiner = readLambda(store.getCombiner());
-  part.outputs.push_back(std::move(output));
+  if (isOfChain)
+    product->chain->outputs.push_back(std::move(output));
+  else
+    part.outputs.push_back(std::move(output));
 }
 
 NodeId PartReader::addHole(Value value, ArrayRef<Dim> dims) {
@@ -202,13 +210,42 @@ void PartReader::readAttention(tile::AttentionOp attention) {
   Nodes factors = readBlock(attention.getFactors().front());
   NodeId score = addHole(attention.getTerms().getArgument(1), {kBatch, kRow, kDepth});
   Nodes terms = readBlock(attention.getTerms().front());
-  product->factors = {{{factors[1], kDepth, kFeature}, {terms[1], kColumn, kDepth}}};
-  product->softmax = {.queries = {factors[0], kRow, kFeature},
-                      .product = score,
-                      .logit = terms[0],
-                      .live = terms.size() > 2 ? std::optional(terms[2]) : std::nullopt,
+  product->factors = {{factors[1], kDepth, kFeature}, {terms[1], kColumn, kDepth}};
+  product->chain = {.held = {{factors[0], kRow, kFeature}}, .sums = {score}, .term = terms[0]};
+  product->softmax = {.live = terms.size() > 2 ? std::optional(terms[2]) : std::nullopt,
                       .isNormalized = attention.getNormalized()};
+  if (Region &scaled = attention.getScaled(); !scaled.empty()) {
+    NodeId weight = addHole(scaled.getArgument(1), {kBatch, kRow, kDepth});
+    product->softmax->scaling = {weight, readBlock(scaled.front()).front()};
+  }
   product->sum = addHole(attention, {kBatch, kRow, kColumn});
+}
+
+void PartReader::readProduct(tile::ProductOp sum) {
+  product->axes[kDepth] = getAxis(sum.getFactors().getArgument(0));
+  product->mayUseTf32 = sum.getTf32();
+  if (!sum.getFactors().getOps<tile::ProductOp>().empty())
+    product->chain.emplace();
+  Nodes factors = readBlock(sum.getFactors().front());
+  if (product->chain)
+    product->chain->term = factors[0];
+  else
+    product->factors.push_back({factors[0], kRow, kDepth});
+  product->factors.push_back({factors[1], kColumn, kDepth});
+  if (factors.size() > 2)
+    product->chain->summand = factors[2];
+  product->sum = addHole(sum, {kBatch, kRow, kColumn});
+}
+
+void PartReader::readInnerProduct(tile::ProductOp sum) {
+  Chain &chain = *product->chain;
+  Dim features = chain.sums.empty() ? kFeature : kSecondFeature;
+  product->axes[features] = getAxis(sum.getFactors().getArgument(0));
+  product->mayUseTf32 &= sum.getTf32();
+  Nodes factors = readBlock(sum.getFactors().front());
+  chain.held.push_back({factors[0], kRow, features});
+  product->factors.push_back({factors[1], kDepth, features});
+  chain.sums.push_back(addHole(sum, {kBatch, kRow, kDepth}));
 }
 
 NodeId PartReader::readScalar(Operation *scalar) {
@@ -229,7 +266,7 @@ NodeId PartReader::readScalar(Operation *scalar) {
         return product->softmax->maxima.emplace_back(addHole(maximum, {kBatch, kRow}));
       })
       .Case([&](tile::TotalOp total) {
-        return product->softmax->totals.emplace_back(addHole(total, {kBatch, kRow}));
+        return product->chain->totals.emplace_back(addHole(total, {kBatch, kRow}));
       })
       .Case([&](arith::ConstantOp constant) { return graph.getConstant(constant.getValue(), loc); })
       .Default([&](Operation *) {
@@ -283,11 +320,7 @@ void PartReader::readOp(Operation *inner) {
                               .number = loop.getConditional() ? Node::kConditional : 0});
       })
       .Case([&](tile::ProductOp sum) {
-        product->axes[kDepth] = getAxis(sum.getFactors().getArgument(0));
-        product->mayUseTf32 = sum.getTf32();
-        Nodes factors = readBlock(sum.getFactors().front());
-        product->factors = {{{factors[0], kRow, kDepth}, {factors[1], kColumn, kDepth}}};
-        product->sum = addHole(sum, {kBatch, kRow, kColumn});
+        isa<tile::PartOp>(sum->getParentOp()) ? readProduct(sum) : readInnerProduct(sum);
       })
       .Case([&](tile::AttentionOp attention) { readAttention(attention); })
       .Default([&](Operation *) {
@@ -317,12 +350,18 @@ llvm::Error PartReader::run() {
   if (product)
     product->element = graph[product->factors[0].value].type;
 
+  auto dependsOn = [&](const Output &output, AxisId id) {
+    return llvm::any_of(Part::getRoots(output),
+                        [&](NodeId root) { return part.dependsOn(root, id); });
+  };
   for (const Output &output : part.outputs)
     for (AxisId id : kAxes)
-      if (!output.spans[id] && (product || llvm::any_of(Part::getRoots(output), [&](NodeId root) {
-                                  return part.dependsOn(root, id);
-                                })))
+      if (!output.spans[id] && ((product && id == kOuter) || dependsOn(output, id)))
         return refuse("a store must name each axis that it depends on");
+  if (product && product->chain)
+    for (const Output &output : product->chain->outputs)
+      if (!output.spans[kOuter] || !output.spans[kInner] || dependsOn(output, kInner))
+        return refuse("a store in a product must name the row and the depth, and need no column");
   return llvm::Error::success();
 }
 

@@ -42,8 +42,10 @@ private:
   IntegerAttr getCount(int64_t count) { return count ? b.getI64IntegerAttr(count) : nullptr; }
 
   void writeNode(NodeId id);
+  void writeChain(const ProductPlan &plan);
   Operation *createWithLambda(NodeId id);
-  void writeStore(const Output &output);
+  /// With `inner`, that stands for the inner axis.
+  void writeStore(const Output &output, const Axis *inner = nullptr);
 
   const Part &part;
   const ScalarGraph &graph;
@@ -200,11 +202,11 @@ void PartWriter::writeNode(NodeId id) {
   }
 }
 
-void PartWriter::writeStore(const Output &output) {
+void PartWriter::writeStore(const Output &output, const Axis *inner) {
   SmallVector<Value> values = get(output.values), axes;
   for (AxisId id : kAxes)
     if (output.spans[id])
-      axes.push_back(getAtom(part.axes[id].variable));
+      axes.push_back(getAtom((id == kInner && inner ? *inner : part.axes[id]).variable));
   Value guard = output.guard ? get(*output.guard).front() : Value();
   auto store = tile::StoreOp::create(
       b, graph[output.offset].loc, values, getBuffers(output.buffers), get(output.offset).front(),
@@ -244,8 +246,21 @@ void PartWriter::writePart() {
       writeStore(output);
 }
 
+void PartWriter::writeChain(const ProductPlan &plan) {
+  for (auto [sum, held, streamed] : llvm::zip(plan.chain->sums, plan.chain->held, plan.factors)) {
+    const Axis &features = plan.axes[held.summed];
+    auto inner = tile::ProductOp::create(b, graph[sum].loc, graph[sum].type, features.extent,
+                                         plan.mayUseTf32);
+    enter(inner.getFactors(), features.variable);
+    leave({held.value, streamed.value});
+    define(sum, inner);
+  }
+  for (const Output &output : plan.chain->outputs)
+    writeStore(output, &plan.axes[kDepth]);
+}
+
 void PartWriter::writeProduct(const ProductPlan &plan) {
-  const auto &[batch, rows, columns, depth, features] = plan.axes;
+  const auto &[batch, rows, columns, depth, features, secondFeatures] = plan.axes;
   auto op = tile::PartOp::create(kernel, loc, std::array{batch.extent, rows.extent, columns.extent},
                                  plan.tiling.getAttr(b.getContext()), nullptr, nullptr);
   enter(op.getBodyRegion(), {batch.variable, rows.variable, columns.variable});
@@ -254,23 +269,32 @@ void PartWriter::writeProduct(const ProductPlan &plan) {
     auto attention = tile::AttentionOp::create(b, sum.loc, depth.extent, features.extent,
                                                plan.mayUseTf32, softmax->isNormalized);
     enter(attention.getFactors(), {depth.variable, features.variable});
-    leave({softmax->queries.value, plan.factors[0].value});
-    enter(attention.getTerms(), depth.variable, softmax->product);
-    Nodes terms{softmax->logit, plan.factors[1].value};
+    leave({plan.chain->held[0].value, plan.factors[0].value});
+    enter(attention.getTerms(), depth.variable, plan.chain->sums);
+    Nodes terms{plan.chain->term, plan.factors[1].value};
     if (softmax->live)
       terms.push_back(*softmax->live);
     leave(terms);
+    if (softmax->scaling) {
+      enter(attention.getScaled(), depth.variable, softmax->scaling->front());
+      leave(softmax->scaling->back());
+    }
     define(plan.sum, attention);
     for (NodeId id : softmax->maxima)
       define(id, tile::MaximumOp::create(b, graph[id].loc, graph[id].type, attention));
-    for (NodeId id : softmax->totals)
-      define(id, tile::TotalOp::create(b, graph[id].loc, graph[id].type, attention));
   } else {
     auto product = tile::ProductOp::create(b, sum.loc, sum.type, depth.extent, plan.mayUseTf32);
     enter(product.getFactors(), depth.variable);
-    leave({plan.factors[0].value, plan.factors[1].value});
+    if (plan.chain)
+      writeChain(plan);
+    Nodes yielded{plan.chain ? plan.chain->term : plan.factors[0].value, plan.factors.back().value};
+    if (plan.hasTotals())
+      yielded.push_back(*plan.chain->summand);
+    leave(yielded);
     define(plan.sum, product);
   }
+  for (NodeId id : plan.chain ? plan.chain->totals : Nodes())
+    define(id, tile::TotalOp::create(b, graph[id].loc, graph[id].type, get(plan.sum).front()));
   for (const Output &output : part.outputs)
     writeStore(output);
 }

@@ -79,6 +79,25 @@ KernelGraph::Kind KernelGraph::classify(Item &item) {
   return kinds.empty() ? Kind::View : *llvm::max_element(kinds);
 }
 
+/// A mask or a table of shifts may have any number of readers, each of which is better off without
+/// a load, and can skip what it sees to be masked.
+std::optional<int> KernelGraph::countPositionOps(const Item &item) const {
+  constexpr int kMostOps = 6;
+  if (auto constant = dyn_cast<hlo::ConstantOp>(item.op))
+    return isa<SplatElementsAttr>(constant.getValue()) ? std::optional(0) : std::nullopt;
+  if (item.kind == Kind::Outside || item.kind > Kind::Elementwise)
+    return std::nullopt;
+  int count = item.kind == Kind::Elementwise;
+  for (Value input : getInputs(item.op)) {
+    std::optional<UnitId> producer = findItem(input);
+    if (!producer || !items[*producer].positionOps ||
+        (item.kind == Kind::Elementwise && !getElementTypeOrSelf(input).isInteger()))
+      return std::nullopt;
+    count += *items[*producer].positionOps;
+  }
+  return count <= kMostOps ? std::optional(count) : std::nullopt;
+}
+
 std::optional<UnitId> KernelGraph::findItem(Value value) const {
   auto found = numbers.find(value.getDefiningOp());
   return found == numbers.end() ? std::nullopt : std::optional(found->second);
@@ -150,6 +169,8 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
     numbers[&op] = items.size();
     items.push_back({&op});
     items.back().kind = classify(items.back());
+    if ((items.back().positionOps = countPositionOps(items.back())))
+      items.back().kind = std::min(items.back().kind, Kind::Free);
     wholeReductions += items.back().kind == Kind::Heavy && getSize(op.getResult(0)) == 1;
   }
   findUpdates();
@@ -244,12 +265,14 @@ std::optional<KernelGraph::Estimate> KernelGraph::estimate(const Group &group, s
   };
   if (wholeReductions >= kManyTensors && llvm::any_of(plan->parts, holdsWhole))
     return std::nullopt;
-  if (plan->product)
+  if (const ProductPlan *product = plan->product.get())
     return Estimate{.microseconds = plan->microseconds,
                     .parts = 1,
                     .isPlain = false,
                     .isProduct = true,
-                    .needsTiles = plan->product->needsTiles()};
+                    .needsTiles = product->needsTiles(),
+                    .arithmetic = {product->chain ? product->element : Type(),
+                                   product->tiling.unit != kernel::MatrixUnit::Fma}};
   size_t nodes = llvm::sum_of(
       llvm::map_range(plan->parts, [](const Part &part) { return part.graph.size(); }));
   return Estimate{plan->microseconds + chargeForCode(*plan), plan->parts.size(), nodes,

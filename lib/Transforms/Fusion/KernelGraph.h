@@ -28,6 +28,9 @@ public:
     /// Whether it is tiled around a matrix product, and so can share its launch with nothing.
     bool isProduct = false;
     bool needsTiles = false;
+    /// For a chain, the type of its factors and whether a matrix unit multiplies them. Chains that
+    /// agree in these give an inner product the same bits.
+    std::pair<mlir::Type, bool> arithmetic = {};
   };
 
   /// What one attempt to fuse a block leaves to the next.
@@ -88,6 +91,11 @@ public:
   /// Makes one kernel of several and the few that must run between them, if that is possible and
   /// saves time. The first keeps its id.
   bool tryMerge(llvm::ArrayRef<UnitId> ids, bool areUnrelated = false);
+  /// Makes a chain of each list of units, and recomputes the `dissolved` ones in all chains that
+  /// need them. Returns the time that this saves. The change is kept only if that is at least
+  /// `wanted`.
+  std::optional<double> tryChains(llvm::ArrayRef<llvm::SmallVector<UnitId>> chains,
+                                  llvm::ArrayRef<UnitId> dissolved, double wanted);
   /// Plans the kernels that have grown without a plan. If that fails, the graph is of no use.
   [[nodiscard]] bool confirmAll();
 
@@ -95,7 +103,7 @@ private:
   enum class Kind : uint8_t {
     Outside,     ///< Cannot be part of a kernel.
     View,        ///< Needs no kernel: a reshape, a constant or a scalar.
-    Free,        ///< Only moves elements.
+    Free,        ///< Only moves elements, or costs no more than their addresses would.
     Elementwise, ///< Reads each element once, at its own position.
     Other,
     Heavy,
@@ -107,6 +115,8 @@ private:
     bool isPinned = false;
     /// Whether inlining it made a kernel that the scheduler refused.
     bool isCut = false;
+    /// If it follows from positions and numbers alone, by few ops on integers, their count.
+    std::optional<int> positionOps = {};
     /// The unit that has it as a root.
     std::optional<UnitId> unit = {};
     llvm::SmallVector<mlir::Operation *> stages = {};
@@ -114,6 +124,7 @@ private:
 
   /// Also notes the item's stages.
   Kind classify(Item &item);
+  std::optional<int> countPositionOps(const Item &item) const;
   void chooseRoots(bool fuse);
   /// Makes roots of the ops inlined right into this one. Returns whether there were any.
   bool cutInputs(const Item &item);

@@ -1,6 +1,6 @@
 //===- Partition.cpp - The order in which fusion tries its changes --------===//
 
-#include "KernelGraph.h"
+#include "Chains.h"
 
 #include "HloGpu/Support/Sizes.h"
 
@@ -14,28 +14,15 @@ static bool isShort(const KernelGraph::Unit &kernel, const TargetInfo &target) {
   return kernel.group.microseconds < kShortLaunches * target.launchMicroseconds;
 }
 
-/// An attention gains only as a whole. So each contraction is tried with all that follows it, up to
-/// the first kernel after a second one that all this leads into.
-static void mergeAttentions(KernelGraph &graph) {
-  constexpr size_t kMaxKernels = 24;
-  for (UnitId first : graph.getUnits()) {
-    if (!graph.isKernel(first) || !graph.contracts(first))
-      continue;
-    SmallVector<UnitId> ids;
-    std::map<unsigned, UnitId> pending{{graph[first].rank, first}};
-    for (int products = 0, reductions = 0; !pending.empty() && ids.size() < kMaxKernels;) {
-      UnitId id = ids.emplace_back(pending.extract(pending.begin()).mapped());
-      (graph.contracts(id) ? products : reductions) += graph.reduces(id);
-      if (!graph.isKernel(id) || (products > 1 && reductions == 0) || products > 2)
-        break;
-      if (products == 2 && pending.empty()) {
-        graph.tryMerge(ids);
-        break;
-      }
-      for (UnitId consumer : graph.getConsumers(id))
-        pending.emplace(graph[consumer].rank, consumer);
-    }
-  }
+/// What lies between two tiled products is better done to the results of the first. As part of a
+/// factor it would be repeated for each tile, and would rule out plain copies.
+static void finishProducts(KernelGraph &graph) {
+  auto isTiled = [&](UnitId id) { return graph.isKernel(id) && graph[id].estimate.needsTiles; };
+  for (UnitId id : graph.getUnits())
+    if (SmallVector<UnitId> next = isTiled(id) ? graph.getConsumers(id) : SmallVector<UnitId>();
+        next.size() == 1 && graph.isKernel(next[0]) && graph[next[0]].estimate.isPlain &&
+        llvm::all_of(graph.getConsumers(next[0]), isTiled))
+      graph.tryMerge({id, next[0]});
 }
 
 /// Whether a consumer would compute each of a long kernel's values many times. While that consumer
@@ -158,7 +145,8 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
 }
 
 static void improve(KernelGraph &graph, const TargetInfo &target) {
-  mergeAttentions(graph);
+  formChains(graph);
+  finishProducts(graph);
   dissolveProducers(graph, target);
   // A merge that saves a launch must not rule out one that saves a pass over a large array.
   mergeNeighbours(graph, [&](UnitId id) { return !isShort(graph[id], target); });

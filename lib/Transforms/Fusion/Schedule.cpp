@@ -83,7 +83,9 @@ struct HlogpuSchedule : TargetPass<hlogpu::impl::HlogpuScheduleBase<HlogpuSchedu
       if (const ProductPlan *product = plan->product.get()) {
         remark::passed(fusion.getLoc(), options)
             << remark::add("{0} of {1} by {2} by {3} by {4} runs as {5}",
-                           product->softmax ? "an attention" : "a product",
+                           product->softmax ? "an attention"
+                           : product->chain ? "a chain"
+                                            : "a product",
                            product->axes[kBatch].extent, product->axes[kRow].extent,
                            product->axes[kColumn].extent, product->axes[kDepth].extent,
                            fusion.getSchedulesAttr()[0])

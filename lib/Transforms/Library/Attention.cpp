@@ -1,5 +1,5 @@
-// hlo-call-attention. It starts from the second dot, whose dimensions become axes, reads back to
-// the first, and only then asks which axes are the batch, the heads and the queries.
+// hlo-call-attention. It reads an attention first, and only then asks which axes are the batch, the
+// heads and the queries.
 
 #include "Attention.h"
 
@@ -23,24 +23,13 @@ namespace {
 
 class Attention : AttentionForm {
 public:
-  /// `side` is the operand of `dot` that may be the values.
-  Attention(hlo::DotGeneralOp dot, size_t side) : AttentionForm{dot}, side(side), result{dot, {}} {
-    space.dropsAdvice = true;
-  }
-
-  /// The dot that the other operand is a softmax of, if nothing else needs those scores.
-  Operation *findProduct() {
-    std::optional<Element> score = readSoftmax();
-    Operation *product = score ? reader.findProduct(*score) : nullptr;
-    return product && reader.isClosed(product->getResult(0), {dot, result.value.getDefiningOp()})
-               ? product
-               : nullptr;
-  }
+  using AttentionForm::AttentionForm;
 
   /// Whether the other operand is a softmax of a dot, with scores that cuDNN can compute.
   bool match() {
     std::optional<Element> score = readSoftmax();
-    std::optional<Scores> found = score && !isBounded ? reader.readScores(*score) : std::nullopt;
+    std::optional<Scores> found =
+        score && !isBounded && !isScaled ? reader.readScores(*score) : std::nullopt;
     if (!found)
       return false;
     scores = std::move(*found);
@@ -55,7 +44,7 @@ public:
   StringRef rewrite(const TargetInfo &target) {
     type = v.getType();
     assignRoles();
-    if (!reader.isClosed(scores.product.value, {dot, result.value.getDefiningOp()}) &&
+    if (!isClosed(scores.product) &&
         (result.value != dot.getResult() || !(gradient = readGradient(*this))))
       return "the scores of this attention have other users than its gradient";
     SmallVector<Output, 4> outputs{follow(result, {batch, getHeads(), queries, features})};
@@ -91,63 +80,6 @@ public:
   }
 
 private:
-  /// The scores, if the other operand is a softmax.
-  std::optional<Element> readSoftmax() {
-    addAxes();
-    std::array factors = getFactors(space, dot, result.indices, keys);
-    isBounded = reader.readBound(factors[1 - side]);
-    v = space.skipWidening(factors[side]);
-    std::optional<Element> divided = reader.readQuotient(factors[1 - side]);
-    numerator = divided.value_or(factors[1 - side]);
-    return divided || isDividedLater(numerator) ? reader.readNumerator(numerator) : std::nullopt;
-  }
-
-  /// A dimension is two axes where the values repeat along it, as shared heads do.
-  void addAxes() {
-    hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
-    size_t shared = dims.getLhsBatchingDimensions().size();
-    size_t leftEnd = getSizes(dot.getLhs()).size() - dims.getLhsContractingDimensions().size();
-    Axes unused;
-    Indices probe;
-    for (int64_t size : getSizes(dot))
-      probe.push_back(space.addAxis(unused, size));
-    IndexExpr position = space.trace(getFactors(space, dot, probe, unused)[side]).getPosition();
-
-    for (auto [dim, size] : llvm::enumerate(getSizes(dot))) {
-      Axes &group = dim >= shared && (dim >= leftEnd) == (side == 1) ? features : outer;
-      int64_t repeats = 1;
-      for (AtomId atom : llvm::make_first_range(position.getTerms()))
-        if (const auto &quotient = space.algebra.getAtom(atom);
-            quotient.divisor && quotient.dividend == probe[dim] && size % quotient.divisor == 0)
-          repeats = quotient.divisor;
-      IndexExpr major = space.addAxis(group, size / repeats);
-      result.indices.push_back(major * repeats + space.addAxis(group, repeats));
-    }
-  }
-
-  /// Moves `result` past a division by the sum of the weights.
-  bool isDividedLater(const Element &weight) {
-    Element last = result;
-    Operation *user = getSoleUser(last.value);
-    for (std::optional<Element> next; user && (next = stepForward(last, user));) {
-      last = *next;
-      user = getSoleUser(last.value);
-    }
-    auto divide = dyn_cast_or_null<hlo::DivOp>(user);
-    if (!divide || divide.getLhs() != last.value || !space.isDense(last) ||
-        !reader.isSum(last.in(divide.getRhs()), weight))
-      return false;
-    result = {divide, last.indices};
-    return true;
-  }
-
-  /// Also through a conversion to a float.
-  std::optional<Element> stepForward(const Element &element, Operation *user) {
-    if (isa<hlo::ConvertOp>(user) && isa<FloatType>(getElementTypeOrSelf(user->getResult(0))))
-      return Element{user->getResult(0), element.indices};
-    return space.stepForward(element, user);
-  }
-
   /// The axes that the keys and values have are the batch and the heads. Of the others, the
   /// queries are the one that a mask compares with the keys, or else the longest.
   void assignRoles() {
@@ -351,39 +283,27 @@ private:
     replace(b, outputs, call<AttentionGradientOp>(b, inputs, results, workspace), holds);
   }
 
-  size_t side;
-  /// The axes of the result but for its features, which `assignRoles` divides.
-  Axes outer;
-  Element result;
   std::optional<AttentionGradient> gradient;
   Type type;
   std::optional<int64_t> before, after;
-  /// Whether the keys are a bounded dimension.
-  bool isBounded = false;
 };
 
 struct HloCallAttention : hlogpu::impl::HloCallAttentionBase<HloCallAttention> {
   using Base::Base;
 
   void runOnOperation() override {
-    LogicalResult done =
-        rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
-                    [](Operation *op, const TargetInfo &info) -> StringRef {
-                      for (size_t side : {1, 0})
-                        if (Attention found(cast<hlo::DotGeneralOp>(op), side); found.match())
-                          return found.rewrite(info);
-                      return "no operand is a softmax of a dot";
-                    });
+    LogicalResult done = rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target,
+                                     [](Operation *op, const TargetInfo &info) -> StringRef {
+                                       hlo::DotGeneralOp dot =
+                                           findOrAddForward(cast<hlo::DotGeneralOp>(op));
+                                       for (size_t side : {1, 0})
+                                         if (Attention found(dot, side); found.match())
+                                           return found.rewrite(info);
+                                       return "no operand is a softmax of a dot";
+                                     });
     if (failed(done))
       signalPassFailure();
   }
 };
 
 } // namespace
-
-Operation *library::findScores(hlo::DotGeneralOp dot) {
-  for (size_t side : {1, 0})
-    if (Operation *product = Attention(dot, side).findProduct())
-      return product;
-  return nullptr;
-}

@@ -45,91 +45,40 @@ Polynomial multiply(const Polynomial &x, const Polynomial &y, int exponent) {
 
 class GradientReader {
 public:
-  explicit GradientReader(AttentionForm &form) : form(form), space(form.space) {}
+  explicit GradientReader(AttentionForm &form)
+      : form(form), space(form.space), users(form, form.scores.product) {}
 
   std::optional<AttentionGradient> run();
 
 private:
-  /// Follows the scores to the products that take them in.
-  bool findProducts();
   bool readProduct(OpOperand &use);
   std::optional<Polynomial> expand(const Element &element);
   std::optional<Polynomial> expandSum(const Element &sum);
   /// Whether an element of a dot is the gradient by a weight.
   bool isByWeight(const Element &element);
-  bool isSame(const Element &x, const Element &y) {
-    return space.trace(space.skipWidening(x)) == space.trace(space.skipWidening(y));
-  }
   bool noteByResult(const Element &element);
   bool covers(const Element &element, Groups groups) const;
 
   AttentionForm &form;
   Space &space;
   AttentionGradient gradient;
-  /// For each tensor with an element for each score, that element.
-  DenseMap<Value, Element> elements;
-  SmallVector<OpOperand *> products;
+  ScoreUsers users;
   /// Bounds the time spent on ops that are no such gradient.
   int budget = 512;
 };
 
 } // namespace
 
-bool GradientReader::findProducts() {
-  constexpr size_t kMostOps = 128;
-  llvm::SetVector<Operation *> &ops = gradient.ops;
-  elements[form.scores.product.value] = form.scores.product;
-  ops.insert(form.scores.product.value.getDefiningOp());
-  for (size_t next = 0; next < ops.size(); ++next)
-    for (OpOperand &use : ops[next]->getUses()) {
-      Operation *user = use.getOwner();
-      if (user->getBlock() != form.dot->getBlock() || user->getNumResults() != 1 ||
-          ops.size() > kMostOps)
-        return false;
-      if (isa<hlo::DotGeneralOp>(user)) {
-        if (user != form.dot)
-          products.push_back(&use);
-      } else if (hlo::isElementwise(user) ||
-                 isa<hlo::BroadcastInDimOp, hlo::ReduceOp, hlo::ReshapeOp, hlo::TransposeOp>(
-                     user)) {
-        ops.insert(user);
-      } else {
-        return false;
-      }
-    }
-
-  SmallVector<Operation *> inOrder(ops.getArrayRef());
-  llvm::sort(inOrder, [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
-  for (Operation *op : inOrder)
-    for (Value operand : op->getOperands())
-      if (auto known = elements.find(operand); known != elements.end())
-        if (std::optional<Element> element = hlo::isElementwise(op)
-                                                 ? known->second.in(op->getResult(0))
-                                                 : space.stepForward(known->second, op))
-          elements.try_emplace(op->getResult(0), *element);
-  llvm::sort(products, [](OpOperand *a, OpOperand *b) {
-    return a->getOwner()->isBeforeInBlock(b->getOwner());
-  });
-  return !products.empty() && form.dot->isBeforeInBlock(products.front()->getOwner());
-}
-
 bool GradientReader::noteByResult(const Element &element) {
   if (!gradient.byResult.value)
     gradient.byResult = space.skipWidening(element);
-  return isSame(element, gradient.byResult);
+  return isSame(space, element, gradient.byResult);
 }
 
 bool GradientReader::isByWeight(const Element &element) {
-  auto dot = element.value.getDefiningOp<hlo::DotGeneralOp>();
-  Sizes extents = llvm::map_to_vector(dot.getDotDimensionNumbers().getLhsContractingDimensions(),
-                                      [&](int64_t dim) { return getSizes(dot.getLhs())[dim]; });
-  if (llvm::product_of(extents) != space.getSize(form.features))
-    return false;
-  std::array factors = getFactors(
-      dot, element.indices, space.algebra.delinearize(space.getIndex(form.features), extents));
-  bool isRight = isSame(factors[1], form.v);
-  gradient.ops.insert(dot);
-  return isSame(factors[isRight], form.v) && noteByResult(factors[!isRight]);
+  gradient.ops.insert(element.value.getDefiningOp());
+  std::optional<Element> byResult = readByResult(form, element);
+  return byResult && noteByResult(*byResult);
 }
 
 std::optional<Polynomial> GradientReader::expandSum(const Element &sum) {
@@ -192,8 +141,9 @@ bool GradientReader::covers(const Element &element, Groups groups) const {
 }
 
 bool GradientReader::readProduct(OpOperand &use) {
-  auto known = elements.find(use.get());
-  std::optional<Polynomial> terms = known == elements.end() ? std::nullopt : expand(known->second);
+  auto known = users.elements.find(use.get());
+  std::optional<Polynomial> terms =
+      known == users.elements.end() ? std::nullopt : expand(known->second);
   if (!terms)
     return false;
   auto has = [&](const Monomial &monomial, double coefficient) {
@@ -212,7 +162,7 @@ bool GradientReader::readProduct(OpOperand &use) {
   auto [other, result] = *found;
   size_t input = isWeight ? 2 : space.dependsOn(result, form.keys);
   if (gradient.byInputs[input] ||
-      !(isWeight ? noteByResult(other) : isSame(other, input ? form.q : form.k)))
+      !(isWeight ? noteByResult(other) : isSame(space, other, input ? form.q : form.k)))
     return false;
   gradient.byInputs[input] = result;
   gradient.ops.insert(dot);
@@ -220,8 +170,10 @@ bool GradientReader::readProduct(OpOperand &use) {
 }
 
 std::optional<AttentionGradient> GradientReader::run() {
-  if (form.scores.cap || !space.isDense(form.scores.product) || !findProducts() ||
-      !llvm::all_of(products, [&](OpOperand *use) { return readProduct(*use); }) ||
+  gradient.ops = users.ops;
+  if (form.scores.cap || !space.isDense(form.scores.product) || users.escape ||
+      users.products.empty() ||
+      !llvm::all_of(users.products, [&](OpOperand *use) { return readProduct(*use); }) ||
       !space.isDense(gradient.byResult) || space.dependsOn(gradient.byResult, form.keys))
     return std::nullopt;
   if (llvm::any_of(llvm::drop_begin(gradient.byInputs), [&](const std::optional<Element> &result) {
@@ -231,7 +183,7 @@ std::optional<AttentionGradient> GradientReader::run() {
   for (auto [input, result] : llvm::enumerate(gradient.byInputs))
     if (result && !covers(*result, form.getGroups(input)))
       return std::nullopt;
-  gradient.first = products.front()->getOwner();
+  gradient.first = users.products.front()->getOwner();
   return gradient;
 }
 

@@ -37,6 +37,18 @@ Array library::resize(Array x, array::Ints sizes) {
   return padWithZeros(x, Sizes(sizes.size()), more);
 }
 
+ValueRange library::buildApart(array::Builder &b, ValueRange inputs, TypeRange types,
+                               function_ref<SmallVector<Value>(ValueRange)> build) {
+  auto named = b.getLoc()->findInstanceOf<NameLoc>();
+  auto fusion = hlo::FusionOp::create(b, types, inputs, named ? named.getName().getValue() : "dot",
+                                      /*kind=*/nullptr);
+  OpBuilder::InsertionGuard restore(b);
+  Block *body = b.createBlock(&fusion.getBody(), {}, inputs.getTypes(),
+                              SmallVector<Location>(inputs.size(), b.getLoc()));
+  hlo::ReturnOp::create(b, build(body->getArguments()));
+  return fusion.getResults();
+}
+
 bool library::mayUseTf32(const ProductSizes &sizes, Type element, Operation *op) {
   return element.isF32() && hlo::mayUseTf32(op, sizes.getProducts());
 }

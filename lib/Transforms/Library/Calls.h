@@ -14,8 +14,19 @@ namespace hlogpu::library {
 /// For a call that needs none. The plan still wants a buffer in that place.
 constexpr int64_t kNoWorkspace = 16;
 
+/// The most features that the inner product of a generated chain can have.
+constexpr int64_t kWidestChain = 256;
+
 /// The elements in 16 bytes. The fast kernels need rows that are multiples of this.
 inline int64_t getGranule(mlir::Type element) { return 128 / element.getIntOrFloatBitWidth(); }
+
+/// The elements that a CPU's kernel takes at once.
+constexpr int64_t kVector = 16, kHalfVector = kVector / 2;
+
+/// A fusion of what `build` makes of `inputs`, which keeps their rearrangements out of its loops.
+mlir::ValueRange
+buildApart(array::Builder &b, mlir::ValueRange inputs, mlir::TypeRange types,
+           llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange)> build);
 
 /// Whether the view has a contiguous dimension, and all its rows start and end on a granule.
 bool isAligned(ViewAttr view, mlir::Type element);
@@ -36,8 +47,10 @@ std::optional<std::pair<mlir::Value, double>> matchScaling(Space &space, const E
 /// If all that is done with the float `x` is GELU's approximation by `tanh`, those ops in order.
 llvm::SmallVector<mlir::Operation *> matchGelu(Space &space, const Element &x);
 
-/// If the dot is the second of an attention, the first.
-mlir::Operation *findScores(hlo::DotGeneralOp dot);
+/// If the dot is the second of an attention that is generated, all dots of that and of its
+/// gradient.
+llvm::SmallVector<mlir::Operation *> findAttentionDots(hlo::DotGeneralOp dot,
+                                                       const TargetInfo &target);
 
 /// The two operands' elements behind an element of a dot, with new axes for the contraction.
 std::array<Element, 2> getFactors(Space &space, hlo::DotGeneralOp dot, const Indices &result,
@@ -85,6 +98,8 @@ struct PlannedCall {
 
 /// Whether a generated kernel on the matrix units beats the call and the kernels around it.
 bool isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target);
+/// The dot, if any, with which this one is faster as a generated chain than as two calls.
+mlir::Operation *findChained(hlo::DotGeneralOp first, const TargetInfo &target);
 /// For a forward convolution of one group, whose input has its channels last.
 bool isTiledFaster(hlo::ConvolutionOp op, const ProductSizes &work, const PlannedCall &call,
                    const TargetInfo &target);

@@ -2,7 +2,7 @@
 // library would run slowly or not at all: that for the input has holes between the elements of its
 // left operand, and that for the filter has a window larger than its result.
 
-#include "TileDots.h"
+#include "Calls.h"
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
@@ -72,6 +72,8 @@ public:
     if (batchGroups > 1 && (taps <= places || work.getGeneratedMicroseconds(target) <
                                                   kLaunchesToRepay * target.launchMicroseconds))
       return "the gradient by this grouped filter is too small for cuDNN";
+    if (groups > 1 && taps > places)
+      return "the library is slow on groups with so large a window";
     if (batchGroups > 1)
       y = buildFilterGradient();
     else if ((taps == 1 || places == 1) && groups == 1 && !hasHoles)
@@ -87,7 +89,7 @@ public:
     else if (isByInput)
       y = buildInputGradient();
     else
-      y = taps > places && groups == 1 ? buildFilterGradient() : buildForward();
+      y = taps > places ? buildFilterGradient() : buildForward();
 
     Sizes order = getChannelsLast(op.getDimensionNumbers().getOutput());
     y = y.convert(op.getType().getElementType()).reshape(applyPermutation(getSizes(op), order));

@@ -3,7 +3,7 @@
 
 #include "Calls.h"
 
-#include "HloGpu/Analysis/ProductPlan.h"
+#include "HloGpu/Analysis/FactorReader.h"
 #include "HloGpu/Schedule/Planner.h"
 
 using namespace mlir;
@@ -12,6 +12,8 @@ using namespace hlogpu::library;
 
 /// How many ops around a dot are looked at.
 constexpr size_t kMostOps = 32;
+/// In a close race the library wins, having many kernels.
+constexpr double kMargin = 1.1;
 
 static bool isMove(Operation *op) {
   return isa<hlo::ReshapeOp, hlo::TransposeOp, hlo::BroadcastInDimOp, hlo::ConcatenateOp>(op);
@@ -20,10 +22,11 @@ static bool isMove(Operation *op) {
 namespace {
 
 /// Element-wise ops that a generated kernel takes in.
-struct Chain {
+struct Inlined {
   /// What they read besides the product.
   double bytes = 0;
   double instructions = 0;
+  SmallVector<Value> sources;
 
   void add(Operation *op) { instructions += isMove(op) ? 0 : countInstructions(op); }
 };
@@ -38,8 +41,8 @@ static bool isReadInPlace(Value value, int64_t run) {
          (gather && gather.getSliceSizes().back() >= run);
 }
 
-static Chain readProducers(Value factor) {
-  Chain chain;
+static Inlined readProducers(Value factor) {
+  Inlined inlined;
   llvm::SmallSetVector<Value, 8> values;
   values.insert(factor);
   for (size_t next = 0; next < values.size(); ++next) {
@@ -47,36 +50,76 @@ static Chain readProducers(Value factor) {
     if (op && next < kMostOps && (hlo::isElementwise(op) || isMove(op))) {
       values.insert_range(op->getOperands());
       if (countBytes(values[next]) * 4 >= countBytes(factor))
-        chain.add(op);
+        inlined.add(op);
     } else if (!isa_and_nonnull<hlo::IotaOp>(op)) {
-      chain.bytes += countBytes(values[next]);
+      inlined.bytes += countBytes(inlined.sources.emplace_back(values[next]));
     }
   }
-  return chain;
+  return inlined;
 }
 
-/// The ops after `last`, if they would be a kernel of their own: their results go to other dots or
-/// leave the block, and their other large operands are there anyway.
-static std::optional<Chain> readConsumers(Value last) {
-  Chain chain;
-  llvm::SmallSetVector<Value, 8> values;
+namespace {
+
+/// The element-wise ops that lead from a product to other products, or out of the block.
+struct Epilogue : Inlined {
+  /// Where dots take their results in.
+  SmallVector<OpOperand *> factors;
+  /// Whether other element-wise ops need one of the values too, and whether a reduction does.
+  bool isShared = false, isReduced = false;
+};
+
+} // namespace
+
+/// Takes the ops whose other large operands exist before `last` does.
+static Epilogue readConsumers(Value last) {
+  Operation *start = last.getDefiningOp();
+  llvm::SmallSetVector<Value, 8> values, needed;
   values.insert(last);
+  // An operand that follows from `last` too may be reached later.
+  auto isReady = [&](Value operand) {
+    return values.contains(operand) ||
+           llvm::all_of(readProducers(operand).sources, [&](Value source) {
+             Operation *op = source.getDefiningOp();
+             return !op || op->getBlock() != start->getBlock() || op->isBeforeInBlock(start) ||
+                    source == last || countBytes(source) * 4 <= countBytes(last);
+           });
+  };
+  Epilogue epilogue;
   for (size_t next = 0; next < values.size(); ++next)
-    for (Operation *user : values[next].getUsers()) {
-      bool goesOn = hlo::isElementwise(user) || isa<hlo::ReshapeOp, hlo::TransposeOp>(user);
-      if (values.size() > kMostOps ||
-          (!goesOn && !isa<hlo::DotGeneralOp, hlo::ConvolutionOp>(user) &&
-           !user->hasTrait<OpTrait::IsTerminator>()))
-        return std::nullopt;
-      if (goesOn && values.insert(user->getResult(0)))
-        chain.add(user);
+    for (OpOperand &use : values[next].getUses()) {
+      Operation *user = use.getOwner();
+      if (hlo::isElementwise(user) || isa<hlo::ReshapeOp, hlo::TransposeOp>(user)) {
+        if (values.size() <= 2 * kMostOps && llvm::all_of(user->getOperands(), isReady))
+          values.insert(user->getResult(0));
+      } else if (isa<hlo::DotGeneralOp, hlo::ConvolutionOp>(user) ||
+                 isa<LibraryDialect>(user->getDialect()) ||
+                 user->hasTrait<OpTrait::IsTerminator>()) {
+        needed.insert(values[next]);
+        if (isa<hlo::DotGeneralOp>(user))
+          epilogue.factors.push_back(&use);
+      } else {
+        epilogue.isReduced = true;
+      }
     }
-  for (Value value : values.getArrayRef().drop_front())
-    for (Value operand : value.getDefiningOp()->getOperands())
-      if (operand.getDefiningOp() && !values.contains(operand) &&
-          readProducers(operand).bytes * 4 > countBytes(operand))
-        return std::nullopt;
-  return chain.instructions > 0 ? std::optional(chain) : std::nullopt;
+  llvm::SmallSetVector<Value, 8> sources;
+  for (size_t next = 0; next < needed.size(); ++next) {
+    if (needed[next] == last)
+      continue;
+    epilogue.add(needed[next].getDefiningOp());
+    for (Value operand : needed[next].getDefiningOp()->getOperands())
+      if (values.contains(operand))
+        needed.insert(operand);
+      else
+        sources.insert_range(readProducers(operand).sources);
+  }
+  sources.remove(last);
+  epilogue.bytes = countBytes(sources.getArrayRef());
+  epilogue.isShared = llvm::any_of(needed, [&](Value value) {
+    return llvm::any_of(value.getUsers(), [&](Operation *user) {
+      return hlo::isElementwise(user) && !needed.contains(user->getResult(0));
+    });
+  });
+  return epilogue;
 }
 
 namespace {
@@ -87,6 +130,7 @@ public:
   Race(const ProductSizes &work, const PlannedCall &call, const TargetInfo &target)
       : work(work), target(target) {
     plan.element = call.input;
+    plan.factors.resize(2);
     plan.mayUseTf32 = call.usesTf32;
     for (auto [axis, extent] : llvm::zip(plan.axes, std::array{work.batch, work.m, work.n, work.k}))
       axis.extent = extent;
@@ -119,12 +163,12 @@ void Race::addFactor(size_t side, Value source, double elements, bool isTranspos
                      bool isCopiedFirst) {
   double bytes = elements * double(plan.getElementBytes());
   // An operand that comes from less data, as quantised weights do, is computed where it is used.
-  Chain chain = readProducers(source);
-  bool isComputed = !isInMemory(source) && chain.bytes < 0.75 * bytes;
+  Inlined inlined = readProducers(source);
+  bool isComputed = !isInMemory(source) && inlined.bytes < 0.75 * bytes;
   Factor &factor = plan.factors[side] = {0, side ? kColumn : kRow, kDepth, isTransposed};
   factor.bytes = isComputed ? 1 : double(plan.getElementBytes());
   factor.vector = target.vectorBytes / int64_t(factor.bytes);
-  factor.instructions = isComputed ? chain.instructions : 0;
+  factor.instructions = isComputed ? inlined.instructions : 0;
   if (int64_t vector = std::gcd(run, factor.vector);
       !isComputed && vector * plan.getElementBytes() >= 4) {
     if (vector == factor.vector && run == plan.axes[factor.getContiguous()].extent)
@@ -133,30 +177,35 @@ void Race::addFactor(size_t side, Value source, double elements, bool isTranspos
     factor.copied = 0;
   }
   bool isPart = isReadInPlace(source, run);
-  generatedBytes += isComputed ? chain.bytes
+  generatedBytes += isComputed ? inlined.bytes
                     : isPart   ? std::min(bytes, countBytes(source.getDefiningOp()->getOperand(0)))
                                : bytes;
   callBytes += bytes;
   // The kernel that computes a factor can store it in any form.
   if (isComputed || isPart || (isCopiedFirst && isInMemory(source)))
-    addKernel(bytes + (isComputed ? chain.bytes : bytes));
+    addKernel(bytes + (isComputed ? inlined.bytes : bytes));
 }
 
 void Race::addResult(Value result, Value last) {
   double bytes = countBytes(last ? last : result);
   generatedBytes += bytes;
   callBytes += bytes;
-  std::optional<Chain> all = readConsumers(result);
-  plan.instructions = all ? all->instructions : 0;
+  // A reduction takes in element-wise ops for nothing.
+  auto isKernel = [](const Epilogue &ops) {
+    return ops.instructions > 0 && !ops.isReduced &&
+           !(getenv("OLD_RACE") && (ops.isShared || ops.bytes > 1e6));
+  };
+  Epilogue all = readConsumers(result), rest = last ? readConsumers(last) : all;
+  plan.instructions = isKernel(all) ? all.instructions : 0;
   // Ops that no product could take in drop a result's padding as they read it.
-  bool isReadByKernels = !all && llvm::all_of(result.getUsers(), hlo::isElementwise);
-  if (last ? readConsumers(last).has_value() : !isReadByKernels)
-    addKernel(2 * bytes);
+  bool isReadByKernels = !isKernel(all) && llvm::all_of(result.getUsers(), hlo::isElementwise);
+  if (last ? !isKernel(rest) : isReadByKernels)
+    return;
+  addKernel(2 * bytes + rest.bytes);
+  generatedBytes += rest.bytes + (rest.isShared ? bytes : 0);
 }
 
 bool Race::isTiledFaster(double callMicroseconds) {
-  // In a close race the library wins, having many kernels.
-  constexpr double kMargin = 1.1;
   plan.bytes = generatedBytes;
   std::optional<double> generated =
       plan.element.isF64() ? std::nullopt : llvm::expectedToOptional(chooseTiling(plan, target));
@@ -196,4 +245,65 @@ bool library::isTiledFaster(hlo::ConvolutionOp op, const ProductSizes &work,
   }
   race.addResult(op, call.last);
   return race.isTiledFaster(estimateCudnn(race.describeCall(), channels, target));
+}
+
+/// The time that a chain saves against two calls, if `use` takes in what follows from `first`.
+static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const Epilogue &between,
+                                  const TargetInfo &target) {
+  auto second = cast<hlo::DotGeneralOp>(use.getOwner());
+  Contraction inner(first), outer(second);
+  ProductSizes one = inner.getWork(), two = outer.getWork();
+  if (use.getOperandNumber() == 1)
+    std::swap(two.m, two.n);
+  Type element = getElementTypeOrSelf(use.get());
+  if (!isa<BFloat16Type, Float16Type, Float32Type>(element) || one.batch != two.batch ||
+      std::minmax(one.m, one.n) != std::minmax(two.m, two.k) ||
+      std::max(one.k, two.n) > kWidestChain || second->getBlock() != first->getBlock() ||
+      inner.space.skipWidening(inner.factors[0]).getType() != element)
+    return 0;
+
+  ProductPlan plan;
+  plan.element = element;
+  plan.mayUseTf32 = mayUseTf32(one, element, first) && mayUseTf32(two, element, second);
+  for (auto [axis, extent] :
+       llvm::zip(plan.axes, std::array{two.batch, two.m, two.n, two.k, one.k}))
+    axis.extent = extent;
+  auto describe = [&](Dim kept, Dim summed, bool isTransposed) {
+    Factor factor{0, kept, summed, isTransposed, getGranule(element), /*copied=*/0};
+    factor.bytes = double(plan.getElementBytes());
+    if (plan.axes[factor.getContiguous()].extent % factor.vector == 0)
+      factor.matrices.emplace();
+    return factor;
+  };
+  double terms = countBytes(use.get());
+  bool isStored = between.isShared || between.factors.size() > 1;
+  plan.factors = {describe(kDepth, kFeature, false), describe(kColumn, kDepth, true)};
+  plan.chain = {.held = {describe(kRow, kFeature, false)},
+                .sums = {0},
+                .instructions = between.instructions +
+                                kPerScattered * (between.bytes / terms + (isStored ? 0.5 : 0))};
+  std::array sides{countBytes(first->getOperands()),
+                   countBytes(second->getOperand(1 - use.getOperandNumber())) +
+                       countBytes(second.getResult())};
+  plan.bytes = sides[0] + sides[1] + between.bytes + (isStored ? terms : 0);
+  // Without a reduction among them, the ops between could also be the epilogue of the first.
+  double apart = between.isReduced ? estimateCopy(2 * terms + between.bytes, target)
+                                   : between.bytes / target.bytesPerMicrosecond;
+  for (auto [work, bytes] : llvm::zip_equal(std::array{one, two}, sides))
+    apart += estimateCublas({work, hlo::getBitWidth(element), plan.mayUseTf32, bytes + terms},
+                            target.vectorBytes, target);
+  std::optional<double> chained = llvm::expectedToOptional(chooseTiling(plan, target));
+  return chained ? apart - *chained * kMargin : 0;
+}
+
+Operation *library::findChained(hlo::DotGeneralOp first, const TargetInfo &target) {
+  if (!target.isGpu() || Contraction(first).getWork().k > kWidestChain || getenv("NO_CHAIN"))
+    return nullptr;
+  Epilogue between = readConsumers(first);
+  Operation *best = nullptr;
+  double most = 0;
+  for (OpOperand *use : between.factors)
+    if (double saved = estimateChainSaving(first, *use, between, target); saved > most)
+      std::tie(best, most) = std::pair(use->getOwner(), saved);
+  return best;
 }

@@ -1,6 +1,6 @@
 // hlo-call-matmul.
 
-#include "TileDots.h"
+#include "Calls.h"
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
@@ -350,19 +350,18 @@ struct HloCallMatmul : hlogpu::impl::HloCallMatmulBase<HloCallMatmul> {
 
   void runOnOperation() override {
     // One generated kernel beats two calls with the scores in memory between them.
-    constexpr int64_t kWidestHead = 256;
-    DenseSet<Operation *> attentions;
+    DenseSet<Operation *> chained;
     auto find = [&](Operation *op, const TargetInfo &info) {
-      auto second = cast<hlo::DotGeneralOp>(op);
-      auto first = cast_or_null<hlo::DotGeneralOp>(findScores(second));
-      if (first && info.isGpu() && !getElementTypeOrSelf(first).isF64() &&
-          Contraction(first).getWork().k <= kWidestHead)
-        attentions.insert_range(std::array<Operation *, 2>{first, second});
+      chained.insert_range(findAttentionDots(cast<hlo::DotGeneralOp>(op), info));
       return StringRef();
     };
     auto call = [&](Operation *op, const TargetInfo &info) {
-      return attentions.contains(op) ? "the product is part of an attention that is generated"
-                                     : Product(cast<hlo::DotGeneralOp>(op)).rewrite(info);
+      auto dot = cast<hlo::DotGeneralOp>(op);
+      if (Operation *next = chained.contains(op) ? nullptr : findChained(dot, info))
+        chained.insert_range(std::array{op, next});
+      return chained.contains(op)
+                 ? "the product is part of an attention or a chain that is generated"
+                 : Product(dot).rewrite(info);
     };
     StringRef name = hlo::DotGeneralOp::getOperationName();
     if (failed(rewriteEach(getOperation(), name, target, find)) ||

@@ -30,13 +30,13 @@ Element SoftmaxReader::follow(Element element, bool skipsPadding) {
   return element;
 }
 
-std::optional<Length> SoftmaxReader::readLength(const Element &predicate) {
+Length SoftmaxReader::readLength(const Element &predicate) {
   using enum hlo::ComparisonDirection;
   Element x = space.trace(predicate);
   auto compare = x.value.getDefiningOp<hlo::CompareOp>();
   hlo::ComparisonDirection direction = compare ? compare.getComparisonDirection() : EQ;
   if (direction == EQ || direction == NE)
-    return std::nullopt;
+    return {x, false};
   bool isKeyFirst = direction == LT || direction == LE;
   Element count = space.trace(x.in(compare->getOperand(isKeyFirst)));
   // A dot takes the smaller of its operands' sizes.
@@ -45,7 +45,7 @@ std::optional<Length> SoftmaxReader::readLength(const Element &predicate) {
     count.value = min.getLhs();
   if (readIndex(x.in(compare->getOperand(!isKeyFirst)), 0) != space.getIndex(keys) ||
       space.dependsOn(count, keys) || !space.isDense(count))
-    return std::nullopt;
+    return {x, false};
   return Length{count, direction == LE || direction == GE};
 }
 
@@ -56,6 +56,7 @@ bool SoftmaxReader::isPadded(const Element &element, std::optional<double> fill)
 }
 
 bool SoftmaxReader::readBound(const Element &weight) {
+  bound.reset();
   Element x = follow(weight);
   auto select = x.value.getDefiningOp<hlo::SelectOp>();
   if (select && space.getNumber(x.in(select.getOnFalse())) == 0)
@@ -121,20 +122,23 @@ std::optional<Element> SoftmaxReader::readNumerator(const Element &numerator) {
   return score;
 }
 
-Operation *SoftmaxReader::findProduct(const Element &score) {
-  constexpr size_t kMostOps = 64;
+std::vector<Element> SoftmaxReader::findProducts(const Element &score) {
+  constexpr size_t kMostOps = 128;
   std::vector<Element> pending{score};
-  Operation *product = nullptr;
-  for (size_t next = 0; next < std::min(pending.size(), kMostOps); ++next) {
+  std::vector<Element> products;
+  DenseSet<Operation *> seen;
+  for (size_t next = 0; next < pending.size() && seen.size() < kMostOps; ++next) {
     Element x = follow(pending[next]);
     Operation *op = space.dependsOn(x, keys) ? x.value.getDefiningOp() : nullptr;
-    if (isa_and_nonnull<hlo::DotGeneralOp>(op) && !product)
-      product = op;
-    else if (op && hlo::isElementwise(op))
+    if (!op || !seen.insert(op).second)
+      continue;
+    if (isa<hlo::DotGeneralOp>(op))
+      products.push_back(x);
+    else if (hlo::isElementwise(op))
       for (Value operand : op->getOperands())
         pending.push_back(x.in(operand));
   }
-  return product;
+  return products;
 }
 
 /// Scores may lie as low as any finite mask, unless they are capped. Then a masked one is at most

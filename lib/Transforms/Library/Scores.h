@@ -7,7 +7,8 @@
 
 namespace hlogpu::library {
 
-/// The keys below a number that is known only at run time, or up to it.
+/// The keys below a number that is known only at run time, or up to it. If `count` is a predicate,
+/// the keys for which that holds.
 struct Length {
   Element count;
   bool isInclusive;
@@ -43,8 +44,8 @@ class SoftmaxReader {
 public:
   SoftmaxReader(Space &space, const Axes &keys) : space(space), keys(keys) {}
 
-  /// Whether the keys are a bounded dimension, so that `weight` is 0 past their size. From then on,
-  /// this reads only the live keys, and expects each reduction to mask the others.
+  /// Whether `weight` is 0 for keys that take no part, such as those past a bounded dimension. From
+  /// then on, this reads only the live keys, and expects each reduction to mask the others.
   bool readBound(const Element &weight);
 
   /// The numerator of `weight`, if that is divided by the numerators' sum.
@@ -55,8 +56,8 @@ public:
   std::optional<Element> readNumerator(const Element &numerator);
   /// The same in the terms that cuDNN has. `scores` holds what is done to it before the softmax.
   std::optional<Scores> readScores(const Element &element, Scores scores = {}, int depth = 0);
-  /// The dot that a score comes from, by any element-wise ops.
-  mlir::Operation *findProduct(const Element &score);
+  /// The dots that a score comes from, by any element-wise ops.
+  std::vector<Element> findProducts(const Element &score);
 
   /// Whether nothing but the ops read so far, up to those in `last`, depends on `first`.
   bool isClosed(mlir::Value first, llvm::ArrayRef<mlir::Operation *> last) const;
@@ -70,7 +71,7 @@ public:
   const llvm::SetVector<mlir::Operation *> &getVisited() const { return visited; }
 
 private:
-  std::optional<Length> readLength(const Element &predicate);
+  Length readLength(const Element &predicate);
   /// Whether a select gives this element, with `fill`, if that is given, past the bound.
   bool isPadded(const Element &element, std::optional<double> fill);
   template <typename Combiner>

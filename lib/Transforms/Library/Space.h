@@ -77,8 +77,6 @@ public:
   array::Array arrange(array::Builder &b, const Element &element, Groups groups) const;
   /// The reverse: builds the tensor of `element` from such an array.
   array::Array restore(array::Array arranged, const Element &element, Groups groups) const;
-
-private:
   /// The axes in the element's position, from the largest stride to the smallest.
   static Axes getOrder(const Element &element);
 };

@@ -23,18 +23,6 @@ using array::Ints;
 
 constexpr int64_t kBands = 8;
 
-ValueRange library::buildApart(array::Builder &b, ValueRange inputs, TypeRange types,
-                               function_ref<SmallVector<Value>(ValueRange)> build) {
-  auto named = b.getLoc()->findInstanceOf<NameLoc>();
-  auto fusion = hlo::FusionOp::create(b, types, inputs, named ? named.getName().getValue() : "dot",
-                                      /*kind=*/nullptr);
-  OpBuilder::InsertionGuard restore(b);
-  Block *body = b.createBlock(&fusion.getBody(), {}, inputs.getTypes(),
-                              SmallVector<Location>(inputs.size(), b.getLoc()));
-  hlo::ReturnOp::create(b, build(body->getArguments()));
-  return fusion.getResults();
-}
-
 /// From [batch, band, row, k] and [batch, panel, k, column] to [batch, panel, band, row, column].
 static Array multiplyBands(Array lhs, Array rhs, Type element) {
   array::Builder &b = lhs.getBuilder();

@@ -69,20 +69,22 @@ def turns() -> Programs:
     }
 
 
-def by_hand(weigh: Callable[..., Array]) -> Callable[..., Array]:
+def by_hand(weigh: Callable[..., Array], product: str = "float32") -> Callable[..., Array]:
     def function(q: Array, k: Array, v: Array, *more: Array) -> Array:
-        scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.float32) / 8
-        return weigh(scores, *more).astype(v.dtype) @ v
+        scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.dtype(product))
+        return weigh(scores.astype(jnp.float32) / 8, *more).astype(v.dtype) @ v
 
     return function
 
 
-def masked(keeps: Callable[..., Array], fill: float) -> Callable[..., Array]:
+def masked(
+    keeps: Callable[..., Array], fill: float, product: str = "float32"
+) -> Callable[..., Array]:
     def weigh(scores: Array, *more: Array) -> Array:
         query, key = (lax.broadcasted_iota(jnp.int32, scores.shape, dim) for dim in (1, 2))
         return jax.nn.softmax(jnp.where(keeps(query, key, *more), jnp.tanh(scores) * 3, fill))
 
-    return by_hand(weigh)
+    return by_hand(weigh, product)
 
 
 def attention() -> Programs:
@@ -122,10 +124,79 @@ def attention() -> Programs:
     }
 
 
+def gradients() -> Programs:
+    def train(function: Callable[..., Array], trained: int = 3) -> Callable[..., Any]:
+        def step(by_result: Array, *arguments: Array) -> tuple[Array, ...]:
+            fixed = arguments[trained:]
+            result, back = jax.vjp(lambda *x: function(*x, *fixed), *arguments[:trained])
+            return result, *back(by_result)
+
+        return step
+
+    def biased(scores: Array, bias: Array) -> Array:
+        return jax.nn.softmax(scores + bias)
+
+    def documents(scores: Array, starts: Array) -> Array:
+        number = jnp.cumsum(starts > 100)
+        keeps = (number[:, None] == number) & (jnp.arange(168) <= jnp.arange(168)[:, None])
+        return jax.nn.softmax(jnp.where(keeps, 5 * jnp.tanh(scores / 5), -2e38))
+
+    def dropout(scores: Array, keeps: Array) -> Array:
+        return jnp.where(keeps, jax.nn.softmax(scores) / 0.75, 0)
+
+    def narrow(scores: Array, padding: Array) -> Array:
+        mask = jnp.where(padding, jnp.finfo(jnp.bfloat16).min, 0)
+        return jax.nn.softmax((scores + mask).astype(jnp.bfloat16))
+
+    def where(scores: Array, keeps: Array) -> Array:
+        return jax.nn.softmax(scores, where=keeps & (jnp.arange(168) <= jnp.arange(168)[:, None] + 30))
+
+    rounded, banded = (partial(form, product="bfloat16") for form in (by_hand, masked))
+    four, by_heads = [bf16(3, 168, 32)] * 4, partial(attend, is_causal=True)
+    return {
+        "bias": (train(rounded(biased), 4), *four, f32(168, 168)),
+        "causal": (train(by_heads), *[bf16(1, 197, 2, 40)] * 4),
+        "documents": (train(rounded(documents)), *four, s8(168)),
+        "dropout": (train(rounded(dropout)), *four, array("bool", 3, 168, 168)),
+        "empty_rows": (train(banded(lambda q, k: k < q - 70, -1e9)), *four),
+        "grouped": (train(by_heads), *[bf16(1, 136, 4, 32)] * 2, *[bf16(1, 136, 2, 32)] * 2),
+        "length": (train(banded(lambda q, k, n: k < 100 + n // 2, -1e30)), *four, s8()),
+        "narrow": (train(rounded(narrow)), *four, array("bool", 168)),
+        "single": (train(by_heads), *[f32(1, 168, 3, 32)] * 4),
+        "where": (train(rounded(where)), *four, array("bool", 168)),
+        "window": (train(banded(lambda q, k: (k <= q) & (q - k < 40), -jnp.inf)), *four),
+    }
+
+
+def chains() -> Programs:
+    def layers(x: Array, up: Array, bias: Array, down: Array) -> tuple[Array, Array]:
+        hidden = jax.nn.relu(x @ up / 8 + bias)
+        return hidden @ down, hidden
+
+    def gated(x: Array, gate: Array, up: Array, down: Array) -> Array:
+        return (jax.nn.silu(x @ gate / 8) * (x @ up / 8)) @ down
+
+    def kernel_sums(x: Array, y: Array, weights: Array) -> Array:
+        return (1 / (1 + (x @ y.T) ** 2)) @ weights
+
+    def likelihood(w: Array, x: Array, y: Array) -> Array:
+        return (jax.nn.softplus(w @ x.T / 4) - y * (w @ x.T)).sum()
+
+    return {
+        "likelihood": (
+            jax.vmap(jax.value_and_grad(likelihood), (0, None, None)),
+            *(f32(70, 16), f32(2500, 16), f32(2500)),
+        ),
+        "gated": (gated, bf16(300, 48), bf16(48, 200), bf16(48, 200), bf16(200, 48)),
+        "kernel_sums": (kernel_sums, f32(90, 12), f32(2101, 12), f32(2101, 20)),
+        "layers": (layers, f16(700, 32), f16(32, 131), f16(131), f16(131, 24)),
+    }
+
+
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, products, turns:
+    for family in attention, chains, gradients, products, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

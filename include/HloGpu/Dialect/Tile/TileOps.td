@@ -72,11 +72,17 @@ def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, AllTypesMatch<["inits
   let hasRegionVerifier = 1;
 }
 
-def Tile_ProductOp : Tile_Op<"product", [RecursiveMemoryEffects, HasParent<"PartOp">]> {
+def Tile_ProductOp : Tile_Op<"product", [RecursiveMemoryEffects,
+                                         ParentOneOf<["PartOp", "ProductOp"]>]> {
   let summary = "One element of a matrix product";
   let description = [{
     The body takes a position along the `depth` and yields two factors. The first does not depend
     on the column, and the second not on the row. With `tf32`, f32 factors may be rounded to TF32.
+
+    The body may hold one or two inner products, from which the first factor follows. Of their own
+    factors, the first does not depend on the outer position, and the second not on the row. Such a
+    chain may also store values there, for each row and each position, and may yield a third value,
+    an f32 whose sum `tile.total` gives.
   }];
   let arguments = (ins Tile_Count:$depth, UnitAttr:$tf32);
   let results = (outs Tile_Scalar:$sum);
@@ -93,22 +99,24 @@ def Tile_AttentionOp : Tile_Op<"attention", [RecursiveMemoryEffects, HasParent<"
     the element of the values, and optionally whether the key takes part at all. The result is the
     sum of the values, each weighted by `exp(score - maximum)`. If the op is `normalized`, that is
     divided by the sum of the weights. No score is ever stored.
+
+    The optional region `scaled` takes a key and its weight, and yields a multiple of that weight
+    which is used in its place, as dropout does.
   }];
   let arguments = (ins Tile_Count:$keys, Tile_Count:$features, UnitAttr:$tf32, UnitAttr:$normalized);
   let results = (outs F32:$sum);
-  let regions = (region SizedRegion<1>:$factors, SizedRegion<1>:$terms);
+  let regions = (region SizedRegion<1>:$factors, SizedRegion<1>:$terms, MaxSizedRegion<1>:$scaled);
   let assemblyFormat = [{
-    $keys `by` $features attr-dict `factors` $factors `terms` $terms
+    $keys `by` $features attr-dict `factors` $factors `terms` $terms (`scaled` $scaled^)?
   }];
   let hasRegionVerifier = 1;
 }
 
-class Tile_StatisticOp<string mnemonic> : Tile_Op<mnemonic, [NoMemoryEffect, HasParent<"PartOp">,
-    PredOpTrait<"its operand comes from a tile.attention",
-                CPred<"getAttention().getDefiningOp<AttentionOp>()">>]> {
-  let arguments = (ins F32:$attention);
+class Tile_StatisticOp<string mnemonic> : Tile_Op<mnemonic, [NoMemoryEffect, HasParent<"PartOp">]> {
+  let arguments = (ins F32:$sum);
   let results = (outs AnyFloat:$result);
-  let assemblyFormat = "`of` $attention attr-dict `:` type($result)";
+  let assemblyFormat = "`of` $sum attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def Tile_MaximumOp : Tile_StatisticOp<"maximum"> {
@@ -116,7 +124,7 @@ def Tile_MaximumOp : Tile_StatisticOp<"maximum"> {
 }
 
 def Tile_TotalOp : Tile_StatisticOp<"total"> {
-  let summary = "The sum of the weights in a row of an attention";
+  let summary = "The sum of the weights in a row of an attention, or of a chain's third values";
 }
 
 #endif // HLOGPU_TILE_OPS

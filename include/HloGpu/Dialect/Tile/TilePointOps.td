@@ -74,7 +74,8 @@ def Tile_LoadOp : Tile_SumOp<"load", []> {
   let hasVerifier = 1;
 }
 
-def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments, ParentOneOf<["PartOp", "LoopOp"]>]> {
+def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments,
+                                     ParentOneOf<["PartOp", "LoopOp", "ProductOp"]>]> {
   let summary = "Writes one element of each buffer, once for each point of some axes";
   let description = [{
     The `offset` is the result of a `tile.index`. A store with a `guard` writes only where that

@@ -20,6 +20,25 @@ def HloCallAttention : LibraryPass<"hlo-call-attention"> {
   }];
 }
 
+def HloPrepareAttentionGradients : LibraryPass<"hlo-prepare-attention-gradients"> {
+  let summary = "Let the gradient of an attention run without stored scores";
+  let description = [{
+    A gradient sums the weights times their own gradient along each row of keys. This pass takes
+    that sum from the attention's result instead, so that fusion can compute the scores again in
+    each product that needs them. An f32 gradient by the scores is rounded to bf16 where it is
+    multiplied by bf16 into bf16, and that product may use TF32.
+  }];
+}
+
+def HloSplitFilterGradients : LibraryPass<"hlo-split-filter-gradients"> {
+  let summary = "Restate the gradients by filters that have few channels in a group";
+  let description = [{
+    That of a depthwise filter with up to 64 places becomes one reduction with a sum for each place.
+    That of a 16-bit filter with up to four input or output channels becomes a grouped convolution,
+    which has a group for each few images, and a sum over the groups.
+  }];
+}
+
 def HloCallCholesky : LibraryPass<"hlo-call-cholesky"> {
   let summary = "Give large Cholesky factorisations to cuSOLVER";
   let description = [{

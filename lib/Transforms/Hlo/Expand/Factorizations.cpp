@@ -49,7 +49,7 @@ std::pair<Array, Array> factorLu(Array matrices) {
   Builder &b = matrices.getBuilder();
   int64_t m = matrices.getSizes()[1], steps = std::min(m, matrices.getSizes()[2]);
   Array pivots = full(b, {matrices.getSizes()[0], steps}, b.getI32Type(), 0);
-  Arrays state = repeat(b, steps, {matrices, pivots}, [&](Array j, ArrayRef<Array> last) {
+  Arrays state = takeSteps(b, steps, {matrices, pivots}, [&](Array j, ArrayRef<Array> last) {
     Array a = last[0], column = getColumn(a, j), down = getDistance(column, j);
     Array size = select(down >= 0, abs(apply<RealOp>(column)) + abs(apply<ImagOp>(column)), -1);
     // Where there is a NaN, every row passes, and the first is taken.
@@ -74,7 +74,7 @@ std::pair<Array, Array> factorLu(Array matrices) {
 Array applyPivots(Array pivots, int64_t count) {
   Builder &b = pivots.getBuilder();
   Array places = iota(b, {pivots.getSizes()[0], count}, pivots.getElement(), 1);
-  return repeat(b, pivots.getSizes()[1], places, [&](Array j, ArrayRef<Array> last) {
+  return takeSteps(b, pivots.getSizes()[1], places, [&](Array j, ArrayRef<Array> last) {
     Array isPivot = eq(places, getEntry(pivots, j, count));
     return Arrays{select(eq(getDistance(places, j), 0),
                          reduceEverywhere(select(isPivot, last[0], 0)),
@@ -92,7 +92,7 @@ std::pair<Array, Array> factorQr(Array matrices) {
   Array start = toDouble(matrices);
   int64_t m = start.getSizes()[1], steps = std::min(m, start.getSizes()[2]);
   Array factors = full(b, {start.getSizes()[0], steps}, start.getElement(), 0);
-  Arrays state = repeat(b, steps, {start, factors}, [&](Array j, ArrayRef<Array> last) {
+  Arrays state = takeSteps(b, steps, {start, factors}, [&](Array j, ArrayRef<Array> last) {
     Array a = last[0], x = getColumn(a, j), down = getDistance(x, j), alpha = getEntry(x, j, m);
     Array tail = reduceEverywhere(select(down > 0, squareModulus(x), 0));
     Array isDone = eq(tail, 0) & eq(apply<ImagOp>(alpha), 0);
@@ -115,7 +115,7 @@ std::pair<Array, Array> factorQr(Array matrices) {
 Array multiplyReflections(Array vectors, Array factors, int64_t columns) {
   Array a = toDouble(vectors), taus = toDouble(factors);
   int64_t m = a.getSizes()[1], steps = taus.getSizes()[1];
-  return repeat(a.getBuilder(), steps, getIdentity(a, m, columns), [&](Array i, ArrayRef<Array> q) {
+  return takeSteps(a.getBuilder(), steps, getIdentity(a, m, columns), [&](Array i, ArrayRef<Array> q) {
     Array j = double(steps - 1) - i, x = getColumn(a, j), down = getDistance(x, j);
     Array v = select(down > 0, x, select(eq(down, 0), 1, x.like(0)));
     return Arrays{reflect(q[0], v, getEntry(taus, j, m))};
@@ -165,7 +165,7 @@ static Array orthogonalize(Array a) {
   Arrays state = repeatWhile(b, {rows, left}, test, [&](ArrayRef<Array> sweep) {
     Array goesOn = sweep[1] > 0;
     // After this many steps each row has met each other, and is back in its place.
-    Arrays next = repeat(b, rows.getSizes()[1] - 1, {sweep[0], goesOn.like(0)},
+    Arrays next = takeSteps(b, rows.getSizes()[1] - 1, {sweep[0], goesOn.like(0)},
                          [&](Array, ArrayRef<Array> last) {
                            auto [turned, hasTurned] = rotatePairs(last[0], m);
                            return Arrays{turned, last[1] | hasTurned};

@@ -167,7 +167,7 @@ Array cholesky(Array matrices, bool isLower) {
   Builder &b = a.getBuilder();
   int64_t n = a.getSizes()[1];
   Array isFine = full(b, a.getSizes().drop_back(), b.getI1Type(), 1);
-  auto state = repeat(b, n, {a.like(0), isFine}, [&](Array i, ArrayRef<Array> last) {
+  auto state = takeSteps(b, n, {a.like(0), isFine}, [&](Array i, ArrayRef<Array> last) {
     Array u = last[0];
     Array row = getRow(a, i) - dot(conjugate(getRow(swap(u, 1, 2), i)), 1, u, 1, true);
     Array pivot = apply<RealOp>(getEntry(row, i, n)), distance = getDistance(row, i);
@@ -193,7 +193,7 @@ Array solve(Array matrices, Array rightSides, TriangularSystem system) {
   a = isUpper ? reverse(a, {1, 2}) : a;
   b = isUpper ? reverse(b, 1) : b;
 
-  Array x = repeat(a.getBuilder(), a.getSizes()[1], b.like(0), [&](Array i, ArrayRef<Array> last) {
+  Array x = takeSteps(a.getBuilder(), a.getSizes()[1], b.like(0), [&](Array i, ArrayRef<Array> last) {
     Array row = getRow(a, i);
     Array next = getRow(b, i) - dot(select(getDistance(row, i) < 0, row, 0), 1, last[0], 1, true);
     if (!system.hasUnitDiagonal)

@@ -40,6 +40,19 @@ struct SingularValues {
 };
 SingularValues findSingularValues(Array a, bool isFull);
 
+/// `repeat`, but a few steps are written out. They then fuse with each other and their neighbours.
+inline llvm::SmallVector<array::Array> takeSteps(
+    array::Builder &b, int64_t count, llvm::ArrayRef<array::Array> start,
+    llvm::function_ref<llvm::SmallVector<array::Array>(array::Array, llvm::ArrayRef<array::Array>)> body) {
+  constexpr int64_t kFewSteps = 4;
+  if (count > kFewSteps)
+    return array::repeat(b, double(count), start, body);
+  llvm::SmallVector<array::Array> state(start);
+  for (int64_t step : llvm::seq(count))
+    state = body(array::full(b, {}, b.getI32Type(), double(step)), state);
+  return state;
+}
+
 } // namespace hlogpu::array
 
 #endif // HLOGPU_TRANSFORMS_HLO_EXPAND_MATRICES_H

@@ -144,6 +144,9 @@ Array getRow(Array x, Array index) {
 }
 
 static Array setRow(Array x, Array index, Array row) {
+  // An update in place would end a kernel.
+  if (x.getSizes()[1] <= kFewSteps)
+    return select(eq(getDistance(x, index), 0), row.broadcast(x.getSizes(), {0, 2}), x);
   Value zero = index.like(0), update = row.reshape({x.getSizes()[0], 1, x.getSizes()[2]});
   return x.make<DynamicUpdateSliceOp>(Value(x), update, ValueRange{zero, index, zero});
 }
@@ -193,13 +196,15 @@ Array solve(Array matrices, Array rightSides, TriangularSystem system) {
   a = isUpper ? reverse(a, {1, 2}) : a;
   b = isUpper ? reverse(b, 1) : b;
 
-  Array x = takeSteps(a.getBuilder(), a.getSizes()[1], b.like(0), [&](Array i, ArrayRef<Array> last) {
-    Array row = getRow(a, i);
-    Array next = getRow(b, i) - dot(select(getDistance(row, i) < 0, row, 0), 1, last[0], 1, true);
-    if (!system.hasUnitDiagonal)
-      next = next / getEntry(row, i, b.getSizes()[2]);
-    return SmallVector<Array>{setRow(last[0], i, next)};
-  })[0];
+  Array x =
+      takeSteps(a.getBuilder(), a.getSizes()[1], b.like(0), [&](Array i, ArrayRef<Array> last) {
+        Array row = getRow(a, i);
+        Array next =
+            getRow(b, i) - dot(select(getDistance(row, i) < 0, row, 0), 1, last[0], 1, true);
+        if (!system.hasUnitDiagonal)
+          next = next / getEntry(row, i, b.getSizes()[2]);
+        return SmallVector<Array>{setRow(last[0], i, next)};
+      })[0];
   x = isUpper ? reverse(x, 1) : x;
   return (system.isLeft ? x : swap(x, 1, 2)).reshape(rightSides.getSizes());
 }

@@ -40,11 +40,13 @@ struct SingularValues {
 };
 SingularValues findSingularValues(Array a, bool isFull);
 
+constexpr int64_t kFewSteps = 4;
+
 /// `repeat`, but a few steps are written out. They then fuse with each other and their neighbours.
 inline llvm::SmallVector<array::Array> takeSteps(
     array::Builder &b, int64_t count, llvm::ArrayRef<array::Array> start,
-    llvm::function_ref<llvm::SmallVector<array::Array>(array::Array, llvm::ArrayRef<array::Array>)> body) {
-  constexpr int64_t kFewSteps = 4;
+    llvm::function_ref<llvm::SmallVector<array::Array>(array::Array, llvm::ArrayRef<array::Array>)>
+        body) {
   if (count > kFewSteps)
     return array::repeat(b, double(count), start, body);
   llvm::SmallVector<array::Array> state(start);

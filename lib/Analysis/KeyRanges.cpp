@@ -52,6 +52,8 @@ private:
   /// Flax passes masks around as numbers, which are not 0 where they hold.
   std::optional<NodeId> getTruthBehind(const Node &test) const;
   std::optional<Bound> readBound(const Node &test);
+  /// The same bound on the key itself, for one on `key / divisor`.
+  IndexExpr removeQuotient(const IndexExpr &margin) const;
   std::optional<IndexExpr> readIndex(NodeId id, int depth = 0);
   /// The range that the bounds leave, as i32.
   std::array<NodeId, 2> intersect(bool onlySkipping);
@@ -132,6 +134,8 @@ bool RangeFinder::addMask(NodeId predicate, bool keeps, bool skips, int depth) {
   }
 
   std::optional<Bound> bound = readBound(node);
+  if (bound && !bound->data)
+    bound->margin = removeQuotient(bound->margin);
   int64_t slope = bound ? bound->margin.getCoefficient(keys.variable) : 0;
   if (std::abs(slope) != 1 ||
       llvm::is_contained(graph.getFreeVariables(bound->margin - keys.getPosition() * slope),
@@ -181,6 +185,18 @@ std::optional<Bound> RangeFinder::readBound(const Node &test) {
     sign = -sign;
   }
   return bound;
+}
+
+IndexExpr RangeFinder::removeQuotient(const IndexExpr &margin) const {
+  for (auto [atom, slope] : margin.getTerms())
+    if (const IndexAlgebra::Atom &quotient = graph.algebra.getAtom(atom);
+        quotient.divisor && quotient.dividend == keys.getPosition() && std::abs(slope) == 1) {
+      IndexExpr rest = margin - IndexExpr::ofAtom(atom) * slope;
+      if (!llvm::is_contained(graph.getFreeVariables(rest), keys.variable))
+        return rest * quotient.divisor + keys.getPosition() * slope +
+               (slope < 0 ? quotient.divisor - 1 : 0);
+    }
+  return margin;
 }
 
 /// An integer made of positions and constants, if it cannot wrap around.

@@ -72,6 +72,10 @@ std::optional<NodeId> ProductReader::readUpdate(NodeId id, const Axis &axis, dou
   if (getNumber(graph[init]) != initial &&
       (graph[init].kind != Node::Constant || !matchPattern(graph[init].attribute, m_Zero())))
     return std::nullopt;
+  if (sortsDepth && id == plan.sum)
+    llvm::sort(loops.combined, [&](auto a, auto b) {
+      return std::pair(-loops.sizes[a], a) < std::pair(-loops.sizes[b], b);
+    });
   Indices point(loops.sizes.size());
   for (auto [loop, index] : llvm::zip_equal(loops.kept, indices))
     point[loop] = index;
@@ -207,10 +211,15 @@ void hlogpu::describeChain(ProductPlan &plan) {
   chain.padded = graph[chain.term].type == f32
                      ? chain.term
                      : graph.getApply(arith::ExtFOp::getOperationName(), f32, chain.term, loc);
+  softmax.needsMaximum = llvm::any_of(graph.collect(plan.part.getRoots()), [&](NodeId id) {
+    return llvm::is_contained(softmax.maxima, id);
+  });
+  StringRef higher = softmax.needsMaximum ? arith::MaximumFOp::getOperationName()
+                                          : arith::MaxNumFOp::getOperationName();
   // A maximum of -inf then means that no key is live, which gives 0. Live scores of -inf give NaN.
-  softmax.candidate = softmax.live ? graph.getApply(arith::MaxNumFOp::getOperationName(), f32,
-                                                    {chain.padded, number(-FLT_MAX)}, loc)
-                                   : chain.padded;
+  softmax.candidate = softmax.live
+                          ? graph.getApply(higher, f32, {chain.padded, number(-FLT_MAX)}, loc)
+                          : chain.padded;
   for (NodeId *value : {&chain.padded, &softmax.candidate}) {
     if (softmax.live)
       *value = graph.getSelect(*softmax.live, *value, number(-INFINITY), loc);

@@ -68,7 +68,10 @@ ReadyCall prepareCudnnCall(const CallT &call, uint64_t workspaceBytes, Handle &h
   else
     buildConvolution(graph, call);
   bool mayUseTensorCores = call.views[0]->element_type != "f32" || usesTf32(call);
-  return std::move(graph).build(workspaceBytes, mayUseTensorCores, handle);
+  // The heuristics may put an engine first that copies a large input, and takes five times as long.
+  const ConvolutionT *convolution = call.routine.AsConvolution();
+  size_t rivals = convolution && convolution->unknown == Unknown::Y ? 4 : 1;
+  return std::move(graph).build(workspaceBytes, {mayUseTensorCores, rivals}, handle);
 }
 
 } // namespace hlogpu::runtime::cuda

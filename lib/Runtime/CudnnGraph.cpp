@@ -63,9 +63,10 @@ bool isFaithful(const Descriptor &configuration, bool mayUseTensorCores) {
          (mayUseTensorCores || !std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
 }
 
-Descriptor choosePlan(const Descriptor &graph, uint64_t workspaceBytes, bool mayUseTensorCores,
+Descriptor choosePlan(const Descriptor &graph, uint64_t workspaceBytes, const EngineChoice &choice,
                       void *handle) {
   constexpr int64_t kMostEngines = 64;
+  std::vector<Descriptor> wasteful;
   std::string reason = "none is exact enough and fits the workspace";
   for (cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
     Descriptor heuristic = describe(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
@@ -76,19 +77,25 @@ Descriptor choosePlan(const Descriptor &graph, uint64_t workspaceBytes, bool may
                         CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostEngines)) {
       configuration.parts = {heuristic};
       try {
-        if (!isFaithful(configuration, mayUseTensorCores))
+        if (!isFaithful(configuration, choice.mayUseTensorCores))
           continue;
         Descriptor plan = describe(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
                                    {{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, &handle},
                                     {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configuration}});
         uint64_t needed = 0;
         get(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, &needed);
-        if (needed <= workspaceBytes)
+        if (needed <= workspaceBytes / 2)
           return plan;
+        if (needed <= workspaceBytes)
+          wasteful.push_back(plan);
       } catch (const Error &error) {
         reason = error.what();
       }
+      if (wasteful.size() == choice.rivals)
+        break;
     }
+    if (!wasteful.empty())
+      return wasteful.front();
   }
   fail("cuDNN has no engine for this call: ", reason);
 }
@@ -177,7 +184,8 @@ void CudnnGraph::addOperation(cudnnBackendDescriptorType_t type,
   operations.push_back(describe(type, settings));
 }
 
-ReadyCall CudnnGraph::build(uint64_t workspaceBytes, bool mayUseTensorCores, Handle &handle) && {
+ReadyCall CudnnGraph::build(uint64_t workspaceBytes, const EngineChoice &choice,
+                            Handle &handle) && {
   if (!handle) {
     cudnnHandle_t created = nullptr;
     CUDNN_CALL(cudnnCreate, &created);
@@ -189,7 +197,7 @@ ReadyCall CudnnGraph::build(uint64_t workspaceBytes, bool mayUseTensorCores, Han
                                {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, &library}});
   if (scratchBytes > workspaceBytes)
     fail("cuDNN needs over ", scratchBytes, " bytes of workspace, but has ", workspaceBytes);
-  Descriptor plan = choosePlan(graph, workspaceBytes - scratchBytes, mayUseTensorCores, library);
+  Descriptor plan = choosePlan(graph, workspaceBytes - scratchBytes, choice, library);
 
   return [handle, plan, places = std::move(places), scratchBytes = scratchBytes,
           scalars = std::move(scalars)](std::span<void *const> buffers, CUstream stream) {

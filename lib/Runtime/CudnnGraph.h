@@ -48,6 +48,12 @@ struct Setting {
 /// Creates, sets and finalizes a descriptor.
 Descriptor describe(cudnnBackendDescriptorType_t type, const std::vector<Setting> &settings);
 
+struct EngineChoice {
+  bool mayUseTensorCores;
+  /// Among so many of the first engines, one that leaves half of the workspace free is preferred.
+  size_t rivals;
+};
+
 class CudnnGraph {
 public:
   struct Tensor : Descriptor {
@@ -71,7 +77,7 @@ public:
 
   /// Chooses the first of the heuristics' engines that repeats its results bit for bit, rounds no
   /// more than the types say, and makes do with the workspace.
-  ReadyCall build(uint64_t workspaceBytes, bool mayUseTensorCores, Handle &handle) &&;
+  ReadyCall build(uint64_t workspaceBytes, const EngineChoice &choice, Handle &handle) &&;
 
   static cudnnDataType_t getType(const ViewT &view);
 

@@ -88,6 +88,9 @@ struct Softmax {
   NodeId candidate = 0;
   /// The nodes that stand for a row's maximum.
   Nodes maxima = {};
+  /// Whether an output has one of them. Otherwise it may pass over NaN, which is quicker on some
+  /// GPUs.
+  bool needsMaximum = false;
   /// Whether the weights are divided by their total.
   bool isNormalized = false;
   /// If the program goes on to scale each weight, as dropout does: the weight before and after.

@@ -44,6 +44,9 @@ public:
 
   ProductPlan &plan;
   ScalarGraph &graph;
+  /// Whether the longest loop of the product's sum counts slowest along the depth. A mask of that
+  /// loop then leaves one range, even where the sum runs over several heads too.
+  bool sortsDepth = false;
 
 private:
   /// The hole, combined with one more term.

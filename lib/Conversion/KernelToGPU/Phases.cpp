@@ -1,7 +1,7 @@
 //===- Phases.cpp - The buffers of a loop that runs as one kernel ---------===//
 //
-// A value and the updates that are made to it in place form a *chain*, which has one buffer. The
-// chain that ends in the next state takes the state's own buffer if that is no longer needed by
+// A value and the updates that are made to it in place form a *lineage*, which has one buffer. The
+// lineage that ends in the next state takes the state's own buffer if that is no longer needed by
 // then, and otherwise its alternate.
 //
 //===----------------------------------------------------------------------===//
@@ -34,7 +34,7 @@ public:
 private:
   /// Looks through renamings and through state that the body hands on unchanged.
   Value getSource(Value value);
-  Value getChain(Value value) { return chains.lookup_or(getSource(value), getSource(value)); }
+  Value getLineage(Value value) { return lineages.lookup_or(getSource(value), getSource(value)); }
   /// Constants and empty tensors count as made before the loop.
   bool changes(Value source) {
     Operation *op = source.getDefiningOp();
@@ -48,7 +48,7 @@ private:
   PhasedLoop::Phase copy(Value from, unsigned to) {
     return {{}, {}, {getBuffer(from), to}, 1, cast<ShapedType>(from.getType()).getNumElements()};
   }
-  void findChains();
+  void findLineages();
   SmallVector<std::pair<Value, unsigned>> placeState();
 
   scf::WhileOp loop;
@@ -57,9 +57,9 @@ private:
   SmallVector<Operation *> steps;
   DenseMap<Operation *, gpu::GPUFuncOp> kernels;
   DenseMap<Value, Value> unchanged;
-  /// For each update in place, the value that starts its chain.
-  DenseMap<Value, Value> chains;
-  /// By the first value of a chain.
+  /// For each update in place, the value that starts its lineage.
+  DenseMap<Value, Value> lineages;
+  /// By the first value of a lineage.
   DenseMap<Value, size_t> firstSteps, lastSteps;
   DenseMap<Value, unsigned> buffers;
 };
@@ -76,10 +76,11 @@ Value Reader::getSource(Value value) {
 }
 
 unsigned Reader::getBuffer(Value value) {
-  Value chain = getChain(value);
-  auto [known, isNew] = buffers.try_emplace(chain);
+  Value lineage = getLineage(value);
+  auto [known, isNew] = buffers.try_emplace(lineage);
   if (isNew)
-    known->second = changes(chain) ? add({chain.getType()}) : add({chain.getType(), chain, true});
+    known->second =
+        changes(lineage) ? add({lineage.getType()}) : add({lineage.getType(), lineage, true});
   return known->second;
 }
 
@@ -113,7 +114,7 @@ llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
   return llvm::Error::success();
 }
 
-void Reader::findChains() {
+void Reader::findLineages() {
   for (auto [state, next, initial] :
        llvm::zip_equal(loop.getBeforeArguments(), loop.getYieldedValues(), loop.getInits()))
     if (getSource(next) == state)
@@ -131,12 +132,12 @@ void Reader::findChains() {
     if (!launch)
       continue;
     for (auto [init, result] : llvm::zip(launch.getInits(), launch.getResults())) {
-      Value source = getSource(init), chain = getChain(init);
+      Value source = getSource(init), lineage = getLineage(init);
       auto isSame = [&](Value operand) { return getSource(operand) == source; };
       if (changes(source) && lastSteps[source] == number &&
           llvm::count_if(launch.getOperands(), isSame) == 1) {
-        chains[result] = chain;
-        lastSteps[chain] = lastSteps.lookup(result);
+        lineages[result] = lineage;
+        lastSteps[lineage] = lastSteps.lookup(result);
       }
     }
   }
@@ -151,18 +152,18 @@ SmallVector<std::pair<Value, unsigned>> Reader::placeState() {
       continue;
     unsigned own = add({state.getType(), initial});
     buffers[state] = phased.state[number] = own;
-    Value chain = getChain(next);
-    if (chain == state)
+    Value lineage = getLineage(next);
+    if (lineage == state)
       continue;
-    bool isFree = firstSteps.contains(chain) && !buffers.contains(chain);
-    if (isFree && lastSteps.lookup(state) < firstSteps[chain]) {
-      buffers[chain] = own;
+    bool isFree = firstSteps.contains(lineage) && !buffers.contains(lineage);
+    if (isFree && lastSteps.lookup(state) < firstSteps[lineage]) {
+      buffers[lineage] = own;
       continue;
     }
     unsigned alternate = add({.tensor = state.getType(), .alternate = own});
     phased.buffers[own].alternate = alternate;
     if (isFree)
-      buffers[chain] = alternate;
+      buffers[lineage] = alternate;
     else
       copies.emplace_back(next, alternate);
   }
@@ -170,7 +171,7 @@ SmallVector<std::pair<Value, unsigned>> Reader::placeState() {
 }
 
 void Reader::run() {
-  findChains();
+  findLineages();
   SmallVector<std::pair<Value, unsigned>> copies = placeState();
   for (Operation *step : steps) {
     if (auto test = dyn_cast<scf::ConditionOp>(step))
@@ -180,7 +181,7 @@ void Reader::run() {
       continue;
     auto &phases = step->getBlock() == loop.getBeforeBody() ? phased.condition : phased.body;
     for (auto [init, result] : llvm::zip(launch.getInits(), launch.getResults()))
-      if (!chains.contains(result))
+      if (!lineages.contains(result))
         phases.push_back(copy(init, getBuffer(result)));
     phases.push_back(
         {launch, kernels[step],

@@ -17,13 +17,18 @@ static Lanes splat(ThreadBuilder &b, float value, size_t count) {
   return Lanes::splat(arith::ConstantOp::create(b, b.getF32FloatAttr(value)), count);
 }
 
-/// `value`, but 0 where the maximum is -inf.
-static Lanes zeroIfEmpty(ThreadBuilder &b, const Lanes &maximum, const Lanes &value) {
-  return b.map({maximum, splat(b, -INFINITY, value.size()), splat(b, 0, value.size()), value},
+/// `value`, but `otherwise` where `tested` is `number`.
+static Lanes replace(ThreadBuilder &b, const Lanes &tested, float number, float otherwise,
+                     const Lanes &value) {
+  return b.map({tested, splat(b, number, value.size()), splat(b, otherwise, value.size()), value},
                [&](ValueRange x) {
-                 Value isEmpty = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, x[0], x[1]);
-                 return arith::SelectOp::create(b, isEmpty, x[2], x[3]);
+                 Value isEqual = arith::CmpFOp::create(b, arith::CmpFPredicate::OEQ, x[0], x[1]);
+                 return arith::SelectOp::create(b, isEqual, x[2], x[3]);
                });
+}
+
+static Lanes zeroIfEmpty(ThreadBuilder &b, const Lanes &maximum, const Lanes &value) {
+  return replace(b, maximum, -INFINITY, 0, value);
 }
 
 /// The weights are scaled down by so many bits, after which they add up to less than 1. Their sums
@@ -51,6 +56,11 @@ static Lanes spread(const Lanes &rows, size_t count) {
   return rows.select(count, [&](size_t lane) { return lane / (count / rows.size()); });
 }
 
+/// Calls `body` with the op that takes the softmax's maxima.
+static Lanes withMaximum(const Softmax &softmax, auto body) {
+  return softmax.needsMaximum ? body(arith::MaximumFOp()) : body(arith::MaxNumFOp());
+}
+
 static Value narrow(ThreadBuilder &b, const Lanes &lanes, Type element) {
   Value dense = b.getDense(lanes);
   return element.isF32() ? dense : arith::TruncFOp::create(b, b.getTypeLike(dense, element), dense);
@@ -69,8 +79,9 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
                            b.getDense(splat(b, 0, rows))};
   auto score = [&](Fragment &terms) {
     Value scores = b.getDense(chain.nodes->get(plan.chain->padded, terms));
-    Lanes maximum =
-        reduceRows<arith::MaxNumFOp>(b, chain.nodes->get(softmax.candidate, terms), rows);
+    Lanes maximum = withMaximum(softmax, [&]<typename Op>(Op) {
+      return reduceRows<Op>(b, chain.nodes->get(softmax.candidate, terms), rows);
+    });
     return SmallVector<Value>{scores, b.getDense(maximum)};
   };
   auto getLeft = [&](const Lanes &weights, Fragment &terms) {
@@ -86,9 +97,10 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
     SmallVector<Value> scored = chain.compute(terms, tile, types, score);
     Lanes scores = Lanes::of(scored[0]);
     b.setLoc(plan.part.graph[plan.sum].loc);
-    Lanes maximum = apply<arith::MaxNumFOp>(
-        b, Lanes::of(before[1]),
-        reduceAcross<arith::MaxNumFOp>(b, Lanes::of(scored[1]), chain.layout.columns.lane));
+    Lanes maximum = withMaximum(softmax, [&]<typename Op>(Op) {
+      return apply<Op>(b, Lanes::of(before[1]),
+                       reduceAcross<Op>(b, Lanes::of(scored[1]), chain.layout.columns.lane));
+    });
     Lanes decay = weigh(b, Lanes::of(before[1]), maximum);
     Lanes weights = weigh(b, scores, spread(maximum, scores.size()), getHeadroom(plan));
     Lanes total = apply<arith::AddFOp>(b, apply<arith::MulFOp>(b, Lanes::of(before[2]), decay),
@@ -112,7 +124,8 @@ Sums hlogpu::mergeAttention(ThreadBuilder &b, const ProductPlan &plan, ArrayRef<
   const Softmax &softmax = *plan.softmax;
   Sums all = parts.front();
   for (const Sums &part : parts.drop_front())
-    all.maximum = apply<arith::MaxNumFOp>(b, all.maximum, part.maximum);
+    all.maximum = withMaximum(
+        softmax, [&]<typename Op>(Op) { return apply<Op>(b, all.maximum, part.maximum); });
   for (auto [number, part] : llvm::enumerate(parts.take_front(parts.size() > 1 ? SIZE_MAX : 0))) {
     Lanes decay = weigh(b, part.maximum, all.maximum);
     for (Lanes Sums::*field : {&Sums::sums, &Sums::total}) {
@@ -130,5 +143,10 @@ Sums hlogpu::mergeAttention(ThreadBuilder &b, const ProductPlan &plan, ArrayRef<
   if (softmax.live)
     scale = zeroIfEmpty(b, all.maximum, scale);
   all.sums = apply<arith::MulFOp>(b, all.sums, scale);
+  // The program's statistics of such a row are -inf and NaN, unless no key of it is live.
+  Lanes maximum = replace(b, all.total, 0, -INFINITY, all.maximum);
+  Lanes total = replace(b, all.total, 0, NAN, all.total);
+  all.total = softmax.live ? zeroIfEmpty(b, all.maximum, total) : total;
+  all.maximum = maximum;
   return all;
 }

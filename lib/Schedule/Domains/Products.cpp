@@ -257,6 +257,7 @@ StringRef ProductFinder::run() {
   auto loops = llvm::map_to_vector(getSizes(product), [&](int64_t n) { return plan.addAxis(n); });
   if (!readFactors(llvm::map_to_vector<4>(loops, std::mem_fn(&Axis::getPosition))))
     return "its factors come from a reduction that is neither a product nor a softmax of one";
+  reader.sortsDepth = plan.chain && !plan.softmax;
   if (!readFactors(assignAxes(loops)) || !readOutputs())
     return "it has a reduction besides its product";
   if (!reader.getFailure().empty())

@@ -81,21 +81,28 @@ KernelGraph::Kind KernelGraph::classify(Item &item) {
 
 /// A mask or a table of shifts may have any number of readers, each of which is better off without
 /// a load, and can skip what it sees to be masked.
-std::optional<int> KernelGraph::countPositionOps(const Item &item) const {
-  constexpr int kMostOps = 6;
-  if (auto constant = dyn_cast<hlo::ConstantOp>(item.op))
+std::optional<double> KernelGraph::countPositionInstructions(const Item &item) const {
+  constexpr double kMostInstructions = 8;
+  constexpr int64_t kWidely = 32;
+  Operation *op = item.op;
+  if (auto constant = dyn_cast<hlo::ConstantOp>(op))
     return isa<SplatElementsAttr>(constant.getValue()) ? std::optional(0) : std::nullopt;
   if (item.kind == Kind::Outside || item.kind > Kind::Elementwise)
     return std::nullopt;
-  int count = item.kind == Kind::Elementwise;
-  for (Value input : getInputs(item.op)) {
+  if (isa<hlo::BroadcastInDimOp>(op) &&
+      getSize(op->getResult(0)) >= kWidely * getSize(op->getOperand(0)))
+    return 0;
+  bool computes = item.kind == Kind::Elementwise;
+  if (computes && !isa<hlo::ConvertOp>(op) && !getElementTypeOrSelf(op->getResult(0)).isInteger())
+    return std::nullopt;
+  double count = computes ? std::max(1.0, countInstructions(op)) : 0;
+  for (Value input : getInputs(op)) {
     std::optional<UnitId> producer = findItem(input);
-    if (!producer || !items[*producer].positionOps ||
-        (item.kind == Kind::Elementwise && !getElementTypeOrSelf(input).isInteger()))
+    if (!producer || !items[*producer].positionInstructions)
       return std::nullopt;
-    count += *items[*producer].positionOps;
+    count += *items[*producer].positionInstructions;
   }
-  return count <= kMostOps ? std::optional(count) : std::nullopt;
+  return count <= kMostInstructions ? std::optional(count) : std::nullopt;
 }
 
 std::optional<UnitId> KernelGraph::findItem(Value value) const {
@@ -169,7 +176,7 @@ KernelGraph::KernelGraph(Block &block, StageView &view, const PlanOptions &optio
     numbers[&op] = items.size();
     items.push_back({&op});
     items.back().kind = classify(items.back());
-    if ((items.back().positionOps = countPositionOps(items.back())))
+    if ((items.back().positionInstructions = countPositionInstructions(items.back())))
       items.back().kind = std::min(items.back().kind, Kind::Free);
     wholeReductions += items.back().kind == Kind::Heavy && getSize(op.getResult(0)) == 1;
   }

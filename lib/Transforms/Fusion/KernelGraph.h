@@ -115,8 +115,9 @@ private:
     bool isPinned = false;
     /// Whether inlining it made a kernel that the scheduler refused.
     bool isCut = false;
-    /// If it follows from positions and numbers alone, by few ops on integers, their count.
-    std::optional<int> positionOps = {};
+    /// If it is a mask or an index that follows from positions and from far smaller arrays by few
+    /// instructions, their count.
+    std::optional<double> positionInstructions = {};
     /// The unit that has it as a root.
     std::optional<UnitId> unit = {};
     llvm::SmallVector<mlir::Operation *> stages = {};
@@ -124,7 +125,7 @@ private:
 
   /// Also notes the item's stages.
   Kind classify(Item &item);
-  std::optional<int> countPositionOps(const Item &item) const;
+  std::optional<double> countPositionInstructions(const Item &item) const;
   void chooseRoots(bool fuse);
   /// Makes roots of the ops inlined right into this one. Returns whether there were any.
   bool cutInputs(const Item &item);

@@ -82,10 +82,10 @@ void KernelGraph::noteGrowth(const Change &change, Unit &grown) const {
 void KernelGraph::confirm(UnitId id) {
   Unit &unit = *units[id];
   std::optional<double> ceiling = std::exchange(unit.streaks.ceiling, std::nullopt);
-  size_t planned = unit.streaks.planned, plannedOps = unit.streaks.plannedOps;
+  size_t planned = unit.streaks.planned;
   if (ceiling && !isMistaken &&
       (!plan(unit, FusionScope::kMaxNodes) || unit.group.microseconds >= *ceiling)) {
-    memory.mispredicted[planned] = std::max(plannedOps, unit.group.ops.size());
+    memory.mispredicted[planned] = unit.group.ops.size();
     isMistaken = true;
   }
 }

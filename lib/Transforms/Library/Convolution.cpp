@@ -288,7 +288,7 @@ private:
     auto view = b.getAttr<ViewAttr>(applyPermutation(padded, order),
                                     applyPermutation(computeStrides(padded), order), 0);
     // Engines keep a copy of the images there. Those for a filter split their long sums.
-    constexpr int64_t kLeast = 3 << 19, kMost = 128 << 20;
+    constexpr int64_t kLeast = 3 << 19, kMost = 512 << 20;
     if (unknown == kFilter)
       bytes = kLeast + 2 * (bytes + computeProduct(padded) * hlo::getBitWidth(element) / 8);
     return resize(buildCall<ConvolutionOp>(b, inputs, RankedTensorType::get(padded, element), view,

@@ -156,10 +156,9 @@ void FilterGradient::rewrite(const TargetInfo &target) {
   Array y;
   bool isPlain =
       !any([](const hlo::WindowDim &dim) { return dim.stride * dim.windowDilation > 1; });
-  if (int64_t(op.getBatchGroupCount()) == sizes[1] && sizes[0] == 1 && places <= kMostSums &&
-      !getenv("NO_SUMS")) {
+  if (int64_t(op.getBatchGroupCount()) == sizes[1] && sizes[0] == 1 && places <= kMostSums) {
     y = buildSums();
-  } else if (op.getBatchGroupCount() == 1 && !element.isF32() && !getenv("NO_GROUPS") &&
+  } else if (op.getBatchGroupCount() == 1 && !element.isF32() &&
              (sizes[0] <= kFewChannels || (sizes[1] <= kFewChannels && isPlain))) {
     int64_t groups = std::min(images, target.sms);
     while (images % groups)

@@ -64,8 +64,10 @@ namespace {
 struct Epilogue : Inlined {
   /// Where dots take their results in.
   SmallVector<OpOperand *> factors;
-  /// Whether other element-wise ops need one of the values too, and whether a reduction does.
-  bool isShared = false, isReduced = false;
+  /// Whether other element-wise ops need one of the values too.
+  bool isShared = false;
+  /// The other users, which are mostly reductions.
+  SmallVector<Operation *> reductions;
 };
 
 } // namespace
@@ -98,7 +100,7 @@ static Epilogue readConsumers(Value last) {
         if (isa<hlo::DotGeneralOp>(user))
           epilogue.factors.push_back(&use);
       } else {
-        epilogue.isReduced = true;
+        epilogue.reductions.push_back(user);
       }
     }
   llvm::SmallSetVector<Value, 8> sources;
@@ -190,10 +192,11 @@ void Race::addResult(Value result, Value last) {
   double bytes = countBytes(last ? last : result);
   generatedBytes += bytes;
   callBytes += bytes;
-  // A reduction takes in element-wise ops for nothing.
+  // A reduction takes in element-wise ops for nothing. A product that is stored beside its epilogue
+  // saves too little: alone it is as fast as the call and the kernel, but it slows whole steps
+  // down.
   auto isKernel = [](const Epilogue &ops) {
-    return ops.instructions > 0 && !ops.isReduced &&
-           !(getenv("OLD_RACE") && (ops.isShared || ops.bytes > 1e6));
+    return ops.instructions > 0 && ops.reductions.empty() && !ops.isShared;
   };
   Epilogue all = readConsumers(result), rest = last ? readConsumers(last) : all;
   plan.instructions = isKernel(all) ? all.instructions : 0;
@@ -202,7 +205,7 @@ void Race::addResult(Value result, Value last) {
   if (last ? !isKernel(rest) : isReadByKernels)
     return;
   addKernel(2 * bytes + rest.bytes);
-  generatedBytes += rest.bytes + (rest.isShared ? bytes : 0);
+  generatedBytes += rest.bytes;
 }
 
 bool Race::isTiledFaster(double callMicroseconds) {
@@ -261,6 +264,11 @@ static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const
       std::max(one.k, two.n) > kWidestChain || second->getBlock() != first->getBlock() ||
       inner.space.skipWidening(inner.factors[0]).getType() != element)
     return 0;
+  // A chain sums its terms only along its depth, and has no place for the gradient of a bias.
+  if (!llvm::all_of(between.reductions, [&](Operation *op) {
+        return isa<hlo::ReduceOp>(op) && getSize(op->getResult(0)) == two.batch * two.m;
+      }))
+    return 0;
 
   ProductPlan plan;
   plan.element = element;
@@ -287,8 +295,8 @@ static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const
                        countBytes(second.getResult())};
   plan.bytes = sides[0] + sides[1] + between.bytes + (isStored ? terms : 0);
   // Without a reduction among them, the ops between could also be the epilogue of the first.
-  double apart = between.isReduced ? estimateCopy(2 * terms + between.bytes, target)
-                                   : between.bytes / target.bytesPerMicrosecond;
+  double apart = between.reductions.empty() ? between.bytes / target.bytesPerMicrosecond
+                                            : estimateCopy(2 * terms + between.bytes, target);
   for (auto [work, bytes] : llvm::zip_equal(std::array{one, two}, sides))
     apart += estimateCublas({work, hlo::getBitWidth(element), plan.mayUseTf32, bytes + terms},
                             target.vectorBytes, target);
@@ -297,7 +305,7 @@ static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const
 }
 
 Operation *library::findChained(hlo::DotGeneralOp first, const TargetInfo &target) {
-  if (!target.isGpu() || Contraction(first).getWork().k > kWidestChain || getenv("NO_CHAIN"))
+  if (!target.isGpu() || Contraction(first).getWork().k > kWidestChain)
     return nullptr;
   Epilogue between = readConsumers(first);
   Operation *best = nullptr;

@@ -81,6 +81,8 @@ public:
       std::swap(m, n);
       std::swap(factors[0], factors[1]);
     }
+    if (padsLeft())
+      epilogue.reset();
     PlannedCall call{input,
                      tf32,
                      {!findInPlace(0), !findInPlace(1)},
@@ -279,6 +281,13 @@ private:
     matrix.view = ViewAttr::get(matrix.view.getContext(), sizes, strides, matrix.view.getOffset());
   }
 
+  /// Whether the left factor is copied with its odd m last. The call then multiplies the padding
+  /// too, since Hopper's kernels take no odd length there.
+  bool padsLeft() {
+    return needsAlignment && !input.isInteger() && space.getSize(m) % getGranule(input) != 0 &&
+           !findInPlace(0) && factors[0].getPosition().getCoefficient(k.back()) != 1;
+  }
+
   /// A copy of a factor, padded to `sizes`.
   Strided copy(array::Builder &b, size_t side, array::Ints sizes) {
     // It keeps its order where it can, so that the copy is no transposition. Rows are padded alike
@@ -308,7 +317,7 @@ private:
                        found || pad(n) == space.getSize(n) ? findInPlace(1) : std::nullopt};
     if (pad(k) != space.getSize(k) && !(inPlace[0] && inPlace[1]))
       inPlace = {};
-    Sizes sizes{space.getSize(batch), space.getSize(m), pad(n)};
+    Sizes sizes{space.getSize(batch), padsLeft() ? pad(m) : space.getSize(m), pad(n)};
     SmallVector<Strided> inputs{inPlace[0] ? *inPlace[0] : copy(b, 0, {sizes[0], sizes[1], pad(k)}),
                                 inPlace[1] ? *inPlace[1] : copy(b, 1, {sizes[0], pad(k), pad(n)})};
     Type element = input.isF32() ? input : result.getType();

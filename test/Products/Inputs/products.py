@@ -107,6 +107,29 @@ def attention() -> Programs:
     def where(scores: Array, count: Array) -> Array:
         return jax.nn.softmax(scores, where=jnp.arange(160) < count.astype(int)[:, None])
 
+    def statistics(has_live: bool) -> Callable[..., Any]:
+        """Rows 1 to 4 have a NaN, an infinity, only -inf, and no key that is live."""
+
+        def function(q: Array, k: Array, v: Array) -> tuple[Array, ...]:
+            scores = jnp.matmul(q, k.mT, preferred_element_type=jnp.float32) / 8
+            query, key = (lax.broadcasted_iota(jnp.int32, scores.shape, dim) for dim in (1, 2))
+            for row, spoilt, number in (
+                (1, key == 99, "nan"),
+                (2, key == 7, "inf"),
+                (3, True, "-inf"),
+            ):
+                scores += jnp.where((query == row) & spoilt, float(number), 0)
+            live = (query != 4) & (key % 3 < 2) if has_live else jnp.ones(scores.shape, bool)
+            peak = jnp.where(live, scores, -jnp.inf).max(2, keepdims=True)
+            weights = jnp.where(live, jnp.exp(scores - peak), 0)
+            total = weights.sum(2, keepdims=True)
+            return jnp.where(live, weights / total, 0).astype(v.dtype) @ v, peak, total
+
+        return function
+
+    def scaled(scores: Array, scales: Array) -> Array:
+        return jax.nn.softmax(scores) * scales
+
     three = [bf16(1, 160, 32)] * 3
     return {
         "alibi": (by_hand(alibi), f16(2, 70, 21), f16(2, 101, 21), f16(2, 101, 35), f32(2)),
@@ -117,6 +140,9 @@ def attention() -> Programs:
         "other_mask": (masked(lambda q, k, m: (k <= q) & m, -1e9), *three, array("bool", 160)),
         "repeated": (repeated, bf16(8, 8, 32), *[bf16(2, 96, 32)] * 2),
         "rows_of_inf": (masked(lambda q, k: k > q + 20, -jnp.inf), *three),
+        "scaled": (by_hand(scaled), *three, f32(160)),
+        "statistics": (statistics(has_live=False), *three),
+        "statistics_where": (statistics(has_live=True), *three),
         "single": (partial(attend, is_causal=True), *[f32(1, 80, 2, 32)] * 3),
         "transposed": (transposed, bf16(2, 32, 24), bf16(2, 32, 96), bf16(2, 16, 96)),
         "where": (by_hand(where), *three, s8(160)),
@@ -149,7 +175,9 @@ def gradients() -> Programs:
         return jax.nn.softmax((scores + mask).astype(jnp.bfloat16))
 
     def where(scores: Array, keeps: Array) -> Array:
-        return jax.nn.softmax(scores, where=keeps & (jnp.arange(168) <= jnp.arange(168)[:, None] + 30))
+        return jax.nn.softmax(
+            scores, where=keeps & (jnp.arange(168) <= jnp.arange(168)[:, None] + 30)
+        )
 
     rounded, banded = (partial(form, product="bfloat16") for form in (by_hand, masked))
     four, by_heads = [bf16(3, 168, 32)] * 4, partial(attend, is_causal=True)
@@ -168,6 +196,29 @@ def gradients() -> Programs:
     }
 
 
+def filters() -> Programs:
+    def by_filter(layout: str, groups: int = 1, **window: Any) -> Callable[..., Array]:
+        roles = layout, "OI" + "HW"[4 - len(layout) :], layout
+        window = {"window_strides": (1,) * (len(layout) - 2), "padding": "SAME"} | window
+        convolve = partial(
+            lax.conv_general_dilated, dimension_numbers=roles, feature_group_count=groups, **window
+        )
+        return jax.grad(lambda w, x: jnp.sin(convolve(x, w)).astype(jnp.float32).sum())
+
+    odd = {"window_strides": (2, 1), "rhs_dilation": (1, 2), "padding": ((3, -1), (0, 2))}
+    return {
+        "depthwise": (by_filter("NCHW", 48), f32(48, 1, 5, 5), f32(16, 48, 24, 24)),
+        "depthwise_line": (by_filter("NWC", 64), bf16(64, 1, 31), bf16(8, 600, 64)),
+        "depthwise_odd": (by_filter("NHWC", 96, **odd), f16(96, 1, 3, 4), f16(20, 45, 23, 96)),
+        "few_channels": (by_filter("NHWC", **odd), bf16(32, 3, 3, 4), bf16(6, 60, 60, 3)),
+        "few_filters": (
+            by_filter("NCHW", padding=((2, 0), (-1, 3))),
+            bf16(3, 40, 3, 2),
+            bf16(14, 40, 30, 34),
+        ),
+    }
+
+
 def chains() -> Programs:
     def layers(x: Array, up: Array, bias: Array, down: Array) -> tuple[Array, Array]:
         hidden = jax.nn.relu(x @ up / 8 + bias)
@@ -176,19 +227,22 @@ def chains() -> Programs:
     def gated(x: Array, gate: Array, up: Array, down: Array) -> Array:
         return (jax.nn.silu(x @ gate / 8) * (x @ up / 8)) @ down
 
-    def kernel_sums(x: Array, y: Array, weights: Array) -> Array:
-        return (1 / (1 + (x @ y.T) ** 2)) @ weights
+    def kernel_sums(x: Array, y: Array, weights: Array) -> tuple[Array, Array]:
+        terms = 1 / (1 + jnp.matmul(x, y.T, preferred_element_type=jnp.float32) ** 2)
+        return terms.astype(weights.dtype) @ weights, terms.sum(1)
 
     def likelihood(w: Array, x: Array, y: Array) -> Array:
-        return (jax.nn.softplus(w @ x.T / 4) - y * (w @ x.T)).sum()
+        logits = w @ x.T / 4
+        return (jax.nn.softplus(logits) - y * logits).sum()
 
     return {
         "likelihood": (
             jax.vmap(jax.value_and_grad(likelihood), (0, None, None)),
-            *(f32(70, 16), f32(2500, 16), f32(2500)),
+            *(f32(520, 32), f32(5001, 32), f32(5001)),
         ),
         "gated": (gated, bf16(300, 48), bf16(48, 200), bf16(48, 200), bf16(200, 48)),
         "kernel_sums": (kernel_sums, f32(90, 12), f32(2101, 12), f32(2101, 20)),
+        "narrow_sums": (kernel_sums, bf16(300, 32), *[bf16(2101, 32)] * 2),
         "layers": (layers, f16(700, 32), f16(32, 131), f16(131), f16(131, 24)),
     }
 
@@ -196,7 +250,7 @@ def chains() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, chains, gradients, products, turns:
+    for family in attention, chains, filters, gradients, products, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

@@ -1,7 +1,5 @@
 #include "Retyper.h"
 
-#include "mlir/IR/IRMapping.h"
-
 using namespace mlir;
 using namespace hlogpu;
 

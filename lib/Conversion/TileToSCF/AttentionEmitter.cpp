@@ -13,10 +13,6 @@
 using namespace mlir;
 using namespace hlogpu;
 
-static Lanes splat(ThreadBuilder &b, float value, size_t count) {
-  return Lanes::splat(arith::ConstantOp::create(b, b.getF32FloatAttr(value)), count);
-}
-
 /// `value`, but `otherwise` where `tested` is `number`.
 static Lanes replace(ThreadBuilder &b, const Lanes &tested, float number, float otherwise,
                      const Lanes &value) {

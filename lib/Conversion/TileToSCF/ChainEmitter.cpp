@@ -9,10 +9,6 @@
 using namespace mlir;
 using namespace hlogpu;
 
-static Value getZeros(ThreadBuilder &b, int64_t count) {
-  return arith::ConstantOp::create(b, b.getZeroAttr(VectorType::get(count, b.getF32Type())));
-}
-
 ChainEmitter::ChainEmitter(const TileContext &context, const Nodes &roots)
     : layout(context.plan.getInnerTiling(context.plan.chain->held[0]), context.target.warpSize),
       nodes(context, kRow, kDepth, roots), seen(findKeys(context)), context(context), b(context.b),
@@ -33,7 +29,7 @@ Fragment ChainEmitter::multiplyInner(ValueRange stages, const IndexExpr &tile) {
   nodes->get(nodes.findLoads(plan.axes[kDepth]), fragment);
   for (auto [number, sum, held] : llvm::enumerate(plan.chain->sums, plan.chain->held)) {
     b.setLoc(plan.part.graph[sum].loc);
-    Value zeros = getZeros(b, layout.size());
+    Value zeros = b.getDense(splat(b, 0, layout.size()));
     fragment.values[sum] = Lanes::of(multiply(zeros, b.emit(plan.getHeldSize(number)),
                                               stages[number], plan.getInnerTiling(held),
                                               plan.liesTransposed(held), plan.factors[number]));
@@ -92,10 +88,10 @@ Sums hlogpu::emitChain(const TileContext &context, const Feed &feed) {
     roots.push_back(plan.chain->paddedSummand);
   ChainEmitter chain(context, roots);
   int64_t rows = chain.layout.rows.size();
-  SmallVector<Value> state{getZeros(b, context.getSumLayout().size())};
+  SmallVector<Value> state{b.getDense(splat(b, 0, context.getSumLayout().size()))};
   SmallVector<Type> types{VectorType::get(chain.layout.size(), plan.element)};
   if (plan.hasTotals())
-    types.push_back(state.emplace_back(getZeros(b, rows)).getType());
+    types.push_back(state.emplace_back(b.getDense(splat(b, 0, rows))).getType());
   auto compute = [&](Fragment &terms) {
     SmallVector<Value> values{b.getDense(chain.nodes->get(plan.chain->padded, terms))};
     chain.storeOutputs(terms);

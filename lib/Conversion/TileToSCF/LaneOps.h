@@ -7,9 +7,14 @@
 
 #include "HloGpu/Dialect/Kernel/Tiles.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/TypeUtilities.h"
 
 namespace hlogpu {
+
+inline Lanes splat(ThreadBuilder &b, float value, size_t count) {
+  return Lanes::splat(mlir::arith::ConstantOp::create(b, b.getF32FloatAttr(value)), count);
+}
 
 template <typename Op>
 Lanes apply(ThreadBuilder &b, const Lanes &lhs, const Lanes &rhs) {

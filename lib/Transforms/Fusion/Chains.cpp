@@ -21,7 +21,8 @@ using Units = llvm::SmallSetVector<UnitId, 16>;
 constexpr size_t kMostKernels = 64;
 
 std::optional<double> KernelGraph::tryChains(ArrayRef<SmallVector<UnitId>> chains,
-                                             ArrayRef<UnitId> dissolved, double wanted) {
+                                             ArrayRef<UnitId> dissolved, bool storesTerms,
+                                             double wanted) {
   for (SmallVector<UnitId> ids : chains)
     if (size_t count = ids.size(); !bringTogether(ids) || ids.size() > count)
       return std::nullopt;
@@ -54,7 +55,8 @@ std::optional<double> KernelGraph::tryChains(ArrayRef<SmallVector<UnitId>> chain
   bool isPossible = llvm::all_of(ordered, [&](ArrayRef<UnitId> ids) {
     auto roots = llvm::filter_to_vector(ids, [&](UnitId id) { return units[id].has_value(); });
     std::optional<Unit> unit = build(roots, roots);
-    if (!unit)
+    // If the products are too small for tiles, a stored term might still be recomputed instead.
+    if (!unit || (storesTerms && !unit->estimate.isProduct))
       return false;
     // Each copy of an inner product must have the same bits.
     if (llvm::any_of(unit->group.ops, [&](Operation *op) { return copied.contains(op); })) {
@@ -201,7 +203,7 @@ void Chains::form() {
     (isInternal ? dissolved : stored).push_back(id);
   }
   if (stored.empty()) {
-    graph.tryChains(chains, dissolved, 0);
+    graph.tryChains(chains, dissolved, /*storesTerms=*/false, 0);
     return;
   }
   auto tryHost = [&](size_t host, double wanted) -> std::optional<double> {
@@ -212,7 +214,7 @@ void Chains::form() {
           return llvm::is_contained(own[host], id) && !(host && llvm::is_contained(forward, id));
         }))
       return std::nullopt;
-    return graph.tryChains(own, dissolved, wanted);
+    return graph.tryChains(own, dissolved, /*storesTerms=*/true, wanted);
   };
   auto gains = llvm::map_to_vector(llvm::seq(order.size()),
                                    [&](size_t host) { return tryHost(host, INFINITY); });

@@ -193,8 +193,7 @@ void Race::addResult(Value result, Value last) {
   generatedBytes += bytes;
   callBytes += bytes;
   // A reduction takes in element-wise ops for nothing. A product that is stored beside its epilogue
-  // saves too little: alone it is as fast as the call and the kernel, but it slows whole steps
-  // down.
+  // saves too little: alone it is as fast as the call and the kernel, but whole steps are slower.
   auto isKernel = [](const Epilogue &ops) {
     return ops.instructions > 0 && ops.reductions.empty() && !ops.isShared;
   };
@@ -261,7 +260,8 @@ static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const
   Type element = getElementTypeOrSelf(use.get());
   if (!isa<BFloat16Type, Float16Type, Float32Type>(element) || one.batch != two.batch ||
       std::minmax(one.m, one.n) != std::minmax(two.m, two.k) ||
-      std::max(one.k, two.n) > kWidestChain || second->getBlock() != first->getBlock() ||
+      std::max(one.k, two.n) > kWidestChain || two.n == 1 ||
+      second->getBlock() != first->getBlock() ||
       inner.space.skipWidening(inner.factors[0]).getType() != element)
     return 0;
   // A chain sums its terms only along its depth, and has no place for the gradient of a bias.

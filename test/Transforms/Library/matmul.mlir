@@ -3,6 +3,9 @@
 !x = tensor<512x256xbf16>
 !w = tensor<256x384xbf16>
 !y = tensor<512x384xbf16>
+// A short sum is generated if that saves the kernel for the rest of its epilogue.
+!long_x = tensor<512x8192xbf16>
+!long_w = tensor<8192x384xbf16>
 !large = tensor<2048x2048xf32>
 !small = tensor<256x256xf32>
 !tiny = tensor<100000x4x4xf32>
@@ -32,9 +35,9 @@ func.func @sliced_and_widened(%x: tensor<512x512xbf16>, %w: !w) -> tensor<512x38
 // CHECK-LABEL: @epilogue
 // CHECK: library.matmul(%arg0, %arg1, %arg2, %arg3) {{.*}} by[0, 0, 1] {{.*}} {scale = 2.5{{0*}}e-01
 // CHECK-NEXT: hlo.divide
-func.func @epilogue(%x: !x, %w: !w, %bias: tensor<384xbf16>, %residual: !y) -> !y {
+func.func @epilogue(%x: !long_x, %w: !long_w, %bias: tensor<384xbf16>, %residual: !y) -> !y {
   %four = hlo.constant dense<4.0> : !y
-  %0 = hlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %0 = hlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!long_x, !long_w) -> !y
   %1 = hlo.divide %0, %four : !y
   %rows = hlo.broadcast_in_dim %bias, dims = [1] : (tensor<384xbf16>) -> !y
   %2 = hlo.add %1, %rows : !y
@@ -63,11 +66,11 @@ func.func @relu_and_lookalike(%x: !x, %w: !w, %v: !w) -> (!y, tensor<1xbf16>) {
 // CHECK: library.matmul(%arg0, %arg1) {{.*}} {gelu,
 // CHECK: library.matmul(%arg0, %arg2) {{.*}} {scale
 // CHECK: hlo.tanh
-func.func @gelu_and_lookalike(%x: !x, %w: !w, %v: !w) -> (!y, !y) {
+func.func @gelu_and_lookalike(%x: !long_x, %w: !long_w, %v: !long_w) -> (!y, !y) {
   %half = hlo.constant dense<0.5> : !y
   %slope = hlo.constant dense<0.7979> : !y
   %cubic = hlo.constant dense<0.03568> : !y
-  %0 = hlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %0 = hlo.dot_general %x, %w, contracting_dims = [1] x [0] : (!long_x, !long_w) -> !y
   %1 = hlo.multiply %0, %0 : !y
   %2 = hlo.multiply %1, %cubic : !y
   %3 = hlo.add %slope, %2 : !y
@@ -77,7 +80,7 @@ func.func @gelu_and_lookalike(%x: !x, %w: !w, %v: !w) -> (!y, !y) {
   %7 = hlo.add %6, %half : !y
   %8 = hlo.multiply %7, %0 : !y
 
-  %a = hlo.dot_general %x, %v, contracting_dims = [1] x [0] : (!x, !w) -> !y
+  %a = hlo.dot_general %x, %v, contracting_dims = [1] x [0] : (!long_x, !long_w) -> !y
   %b = hlo.multiply %a, %slope : !y
   %c = hlo.tanh %b : !y
   %d = hlo.multiply %half, %c : !y
@@ -139,4 +142,14 @@ func.func @few_tiles(%x: tensor<64x4096xbf16>, %w: tensor<4096x256xbf16>) -> ten
   %y = hlo.dot_general %x, %w, contracting_dims = [1] x [0]
       : (tensor<64x4096xbf16>, tensor<4096x256xbf16>) -> tensor<64x256xbf16>
   return %y : tensor<64x256xbf16>
+}
+
+// The gradient by an odd vocabulary gets the rows of the padding too, and loses them again.
+// CHECK-LABEL: @odd_rows_of_a_copy
+// CHECK: library.matmul{{.*}}<[1, 5008, 4096] by[{{[0-9]+}}, 1, 5008] at 0>{{.*}} -> tensor<1x5008x768xbf16>
+// CHECK: -> tensor<5001x768xbf16>
+func.func @odd_rows_of_a_copy(%g: tensor<4096x5001xbf16>, %x: tensor<4096x768xbf16>) -> tensor<5001x768xbf16> {
+  %y = hlo.dot_general %g, %x, contracting_dims = [0] x [0]
+      : (tensor<4096x5001xbf16>, tensor<4096x768xbf16>) -> tensor<5001x768xbf16>
+  return %y : tensor<5001x768xbf16>
 }

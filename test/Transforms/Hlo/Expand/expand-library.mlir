@@ -4,15 +4,15 @@
 // CHECK-NOT: custom_call
 // CHECK-COUNT-2: hlo.while
 // CHECK: hlo.custom_call @lapack_sgeev_ffi
-func.func @lapack(%a: tensor<4x4xf32>) -> tensor<4x4xf32> {
+func.func @lapack(%a: tensor<5x5xf32>) -> tensor<5x5xf32> {
   %0:2 = hlo.custom_call @lapack_spotrf_ffi(%a) {backend_config = "{uplo = 76 : ui8}"}
-      : (tensor<4x4xf32>) -> (tensor<4x4xf32>, tensor<i32>)
+      : (tensor<5x5xf32>) -> (tensor<5x5xf32>, tensor<i32>)
   %1 = hlo.custom_call @lapack_strsm_ffi(%0#0, %a) {backend_config =
       {diag = 78 : ui8, side = 82 : ui8, trans_x = 78 : ui8, uplo = 76 : ui8}}
-      : (tensor<4x4xf32>, tensor<4x4xf32>) -> tensor<4x4xf32>
+      : (tensor<5x5xf32>, tensor<5x5xf32>) -> tensor<5x5xf32>
   %2 = hlo.custom_call @lapack_sgeev_ffi(%1) {backend_config = {}}
-      : (tensor<4x4xf32>) -> tensor<4x4xf32>
-  return %2 : tensor<4x4xf32>
+      : (tensor<5x5xf32>) -> tensor<5x5xf32>
+  return %2 : tensor<5x5xf32>
 }
 
 // 4096 = 16 * 16 * 16.

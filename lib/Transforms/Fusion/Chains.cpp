@@ -21,7 +21,7 @@ using Units = llvm::SmallSetVector<UnitId, 16>;
 constexpr size_t kMostKernels = 64;
 
 std::optional<double> KernelGraph::tryChains(ArrayRef<SmallVector<UnitId>> chains,
-                                             ArrayRef<UnitId> dissolved, bool storesTerms,
+                                             ArrayRef<UnitId> dissolved, bool needsTiles,
                                              double wanted) {
   for (SmallVector<UnitId> ids : chains)
     if (size_t count = ids.size(); !bringTogether(ids) || ids.size() > count)
@@ -55,8 +55,7 @@ std::optional<double> KernelGraph::tryChains(ArrayRef<SmallVector<UnitId>> chain
   bool isPossible = llvm::all_of(ordered, [&](ArrayRef<UnitId> ids) {
     auto roots = llvm::filter_to_vector(ids, [&](UnitId id) { return units[id].has_value(); });
     std::optional<Unit> unit = build(roots, roots);
-    // If the products are too small for tiles, a stored term might still be recomputed instead.
-    if (!unit || (storesTerms && !unit->estimate.isProduct))
+    if (!unit || (needsTiles && !unit->estimate.isProduct))
       return false;
     // Each copy of an inner product must have the same bits.
     if (llvm::any_of(unit->group.ops, [&](Operation *op) { return copied.contains(op); })) {
@@ -182,6 +181,8 @@ void Chains::form() {
       kMostInnerProducts)
     return;
   forward = findBetween(terms.getArrayRef(), order.front());
+  // Without tiles and without a softmax, single steps find such a kernel or a better one.
+  bool needsTiles = llvm::none_of(forward, [&](UnitId id) { return rows.contains(id); });
   // A sum that the program divides by later does not lead to the first end.
   for (UnitId id : rows)
     if (graph.reduces(id) && !llvm::is_contained(forward, id) &&
@@ -203,7 +204,7 @@ void Chains::form() {
     (isInternal ? dissolved : stored).push_back(id);
   }
   if (stored.empty()) {
-    graph.tryChains(chains, dissolved, /*storesTerms=*/false, 0);
+    graph.tryChains(chains, dissolved, needsTiles, 0);
     return;
   }
   auto tryHost = [&](size_t host, double wanted) -> std::optional<double> {
@@ -214,7 +215,7 @@ void Chains::form() {
           return llvm::is_contained(own[host], id) && !(host && llvm::is_contained(forward, id));
         }))
       return std::nullopt;
-    return graph.tryChains(own, dissolved, /*storesTerms=*/true, wanted);
+    return graph.tryChains(own, dissolved, needsTiles, wanted);
   };
   auto gains = llvm::map_to_vector(llvm::seq(order.size()),
                                    [&](size_t host) { return tryHost(host, INFINITY); });

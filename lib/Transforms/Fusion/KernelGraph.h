@@ -95,8 +95,7 @@ public:
   /// need them. Returns the time that this saves. The change is kept only if that is at least
   /// `wanted`.
   std::optional<double> tryChains(llvm::ArrayRef<llvm::SmallVector<UnitId>> chains,
-                                  llvm::ArrayRef<UnitId> dissolved, bool storesTerms,
-                                  double wanted);
+                                  llvm::ArrayRef<UnitId> dissolved, bool needsTiles, double wanted);
   /// Plans the kernels that have grown without a plan. If that fails, the graph is of no use.
   [[nodiscard]] bool confirmAll();
 

@@ -1,4 +1,4 @@
 hlogpu_library(HloGpuFusion
-  FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Remarks.cpp Schedule.cpp
+  FormKernels.cpp HloFusion.cpp KernelGraph.cpp Outline.cpp Partition.cpp Remarks.cpp Roots.cpp Schedule.cpp
   BatchDims.cpp Chains.cpp FuseLoops.cpp RunningSums.cpp ShardCost.cpp ShardLoops.cpp Streaks.cpp UnrollLoops.cpp Updates.cpp
   LINKS HloGpuHloTransforms HloGpuSchedule HloGpuSemantics)

@@ -115,11 +115,12 @@ std::pair<Array, Array> factorQr(Array matrices) {
 Array multiplyReflections(Array vectors, Array factors, int64_t columns) {
   Array a = toDouble(vectors), taus = toDouble(factors);
   int64_t m = a.getSizes()[1], steps = taus.getSizes()[1];
-  return takeSteps(a.getBuilder(), steps, getIdentity(a, m, columns), [&](Array i, ArrayRef<Array> q) {
-    Array j = double(steps - 1) - i, x = getColumn(a, j), down = getDistance(x, j);
-    Array v = select(down > 0, x, select(eq(down, 0), 1, x.like(0)));
-    return Arrays{reflect(q[0], v, getEntry(taus, j, m))};
-  })[0];
+  return takeSteps(a.getBuilder(), steps, getIdentity(a, m, columns),
+                   [&](Array i, ArrayRef<Array> q) {
+                     Array j = double(steps - 1) - i, x = getColumn(a, j), down = getDistance(x, j);
+                     Array v = select(down > 0, x, select(eq(down, 0), 1, x.like(0)));
+                     return Arrays{reflect(q[0], v, getEntry(taus, j, m))};
+                   })[0];
 }
 
 /// Rotates each row of the upper half against its partner in the lower, so that their first
@@ -166,10 +167,10 @@ static Array orthogonalize(Array a) {
     Array goesOn = sweep[1] > 0;
     // After this many steps each row has met each other, and is back in its place.
     Arrays next = takeSteps(b, rows.getSizes()[1] - 1, {sweep[0], goesOn.like(0)},
-                         [&](Array, ArrayRef<Array> last) {
-                           auto [turned, hasTurned] = rotatePairs(last[0], m);
-                           return Arrays{turned, last[1] | hasTurned};
-                         });
+                            [&](Array, ArrayRef<Array> last) {
+                              auto [turned, hasTurned] = rotatePairs(last[0], m);
+                              return Arrays{turned, last[1] | hasTurned};
+                            });
     return Arrays{select(goesOn.broadcast(rows.getSizes(), 0), next[0], sweep[0]),
                   select(goesOn, select(next[1], sweep[1] - 1, 0), sweep[1])};
   });

@@ -47,20 +47,25 @@ std::vector<Descriptor> getDescriptors(const Descriptor &owner, Setting::Name na
   return all;
 }
 
-bool isFaithful(const Descriptor &configuration, bool mayUseTensorCores) {
+using Notes = std::vector<cudnnBackendNumericalNote_t>;
+
+Notes getNotes(const Descriptor &configuration) {
   Descriptor engine =
       getDescriptors(configuration, CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
           .at(0);
-  std::vector<cudnnBackendNumericalNote_t> notes(CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  Notes notes(CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
   notes.resize(get(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                    notes.data(), std::ssize(notes)));
+  return notes;
+}
+
+bool isFaithful(const Notes &notes) {
   // An FFT or Winograd's method would spread a NaN to windows that do not hold it.
   constexpr std::array kFaults = {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC,
                                   CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS,
                                   CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION,
                                   CUDNN_NUMERICAL_NOTE_FFT, CUDNN_NUMERICAL_NOTE_WINOGRAD};
-  return std::ranges::find_first_of(notes, kFaults) == notes.end() &&
-         (mayUseTensorCores || !std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));
+  return std::ranges::find_first_of(notes, kFaults) == notes.end();
 }
 
 Descriptor choosePlan(const Descriptor &graph, uint64_t workspaceBytes, const EngineChoice &choice,
@@ -77,7 +82,10 @@ Descriptor choosePlan(const Descriptor &graph, uint64_t workspaceBytes, const En
                         CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, kMostEngines)) {
       configuration.parts = {heuristic};
       try {
-        if (!isFaithful(configuration, choice.mayUseTensorCores))
+        Notes notes = getNotes(configuration);
+        // An engine without tensor cores may be a hundred times slower than one that came earlier.
+        bool hasTensorCores = std::ranges::count(notes, CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
+        if (!isFaithful(notes) || (hasTensorCores ? !choice.mayUseTensorCores : !wasteful.empty()))
           continue;
         Descriptor plan = describe(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
                                    {{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, &handle},

@@ -50,7 +50,8 @@ Descriptor describe(cudnnBackendDescriptorType_t type, const std::vector<Setting
 
 struct EngineChoice {
   bool mayUseTensorCores;
-  /// Among so many of the first engines, one that leaves half of the workspace free is preferred.
+  /// Among so many of the first engines, one on tensor cores that leaves half of the workspace free
+  /// is preferred.
   size_t rivals;
 };
 

@@ -172,7 +172,7 @@ static hlo::DotGeneralOp addForward(AttentionForm &form, const Element &byWeight
   Space &space = form.space;
   auto source = byWeight.value.getDefiningOp<hlo::DotGeneralOp>();
   std::array factors = getFactors(space, source, byWeight.indices, form.features);
-  Element values = factors[space.dependsOn(factors[1], form.keys)];
+  const Element &values = factors[space.dependsOn(factors[1], form.keys)];
   Operation *last = values.value.getDefiningOp();
   if (!space.isDense(values) || !space.isDense(form.weight) ||
       (last && last->getBlock() == form.dot->getBlock() && !last->isBeforeInBlock(form.dot)))

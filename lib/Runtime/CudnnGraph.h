@@ -77,7 +77,7 @@ public:
   void addOperation(cudnnBackendDescriptorType_t type, const std::vector<Setting> &settings);
 
   /// Chooses the first of the heuristics' engines that repeats its results bit for bit, rounds no
-  /// more than the types say, and makes do with the workspace.
+  /// more than the types say, and makes do with the workspace, unless `choice` prefers a later one.
   ReadyCall build(uint64_t workspaceBytes, const EngineChoice &choice, Handle &handle) &&;
 
   static cudnnDataType_t getType(const ViewT &view);

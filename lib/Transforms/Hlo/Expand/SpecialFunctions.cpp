@@ -1,6 +1,7 @@
 // The special functions that neither the math dialect nor the device libraries all have.
 //
-// The gamma family cancels badly near its zeros, and is rare, so it is always computed in f64.
+// The gamma family cancels badly near its zeros, so it is always computed in f64. Logarithms and
+// divisions take most of its time, so its terms share them.
 
 #include "Library.h"
 
@@ -29,8 +30,17 @@ static Array log(Array x) { return apply<LogOp>(x); }
 static Array isWhole(Array x) { return eq(x, apply<FloorOp>(x)); }
 static Array isEven(Array x) { return isWhole(x * 0.5); }
 
-/// `pi * x`, less the nearest multiple of pi. The reduction is exact.
-static Array reduceAngle(Array x) { return (x - apply<RoundNearestEvenOp>(x)) * kPi; }
+/// The distance of `x` from the nearest whole number, with its sign. It is exact.
+static Array getFraction(Array x) { return x - apply<RoundNearestEvenOp>(x); }
+
+/// `sin(pi x)` for `x` from -1/2 to 1/2, by Taylor's series.
+static Array sinPi(Array x) {
+  constexpr int kHighestPower = 21;
+  Array square = x * x, sum = x.like(0);
+  for (int n = kHighestPower; n > 0; n -= 2)
+    sum = sum * square + (n % 4 == 1 ? 1 : -1) * std::pow(kPi, n) / std::tgamma(n + 1);
+  return sum * x;
+}
 
 /// The sum over k = 1, 2, ... of `B(2k) / divisor(2k) * t^(k - 1)`.
 static Array sumBernoulli(Array t, function_ref<double(double)> divisor) {
@@ -43,29 +53,37 @@ static Array sumBernoulli(Array t, function_ref<double(double)> divisor) {
 Array logGamma(Array operand) {
   Array x = toDouble(operand), a = abs(x);
   // Gamma(a) = Gamma(a + n) / (a (a + 1) ... (a + n - 1)), and Stirling's series for the rest.
-  Array isSmall = a < kShift, product = a;
-  for (int k = 1; k < kShift; ++k)
-    product = product * (a + k);
+  Array isSmall = a < kShift, rest = a + 1;
+  for (int k = 2; k < kShift; ++k)
+    rest = rest * (a + k);
   Array z = select(isSmall, a + kShift, a), inverse = 1 / z;
   Array series = inverse * sumBernoulli(inverse * inverse, [](double n) { return n * (n - 1); });
-  Array positive = (z - 0.5) * (log(z) - 1) + (std::log(2 * kPi) - 1) / 2 + series -
-                   select(isSmall, log(product), 0);
-  positive = select(eq(a, 1) | eq(a, 2), 0, positive);
-  // Gamma(x) Gamma(-x) = -pi / (x sin(pi x))
-  Array negative = std::log(kPi) - log(a) - log(abs(apply<SineOp>(reduceAngle(x)))) - positive;
-  return select((x <= 0) & isWhole(x), kInfinity, select(x < 0, negative, positive));
+  Array stirling = (z - 0.5) * (log(z) - 1) + (std::log(2 * kPi) - 1) / 2 + series;
+  // Gamma(x) Gamma(-x) = -pi / (x sin(pi x)). Without the scale, a tiny sine would lose its bits.
+  constexpr double kScale = 0x1p19;
+  Array sine = abs(sinPi(getFraction(x))) * (1 / kPi);
+  Array reflected = select(isSmall, sine * kScale / rest, sine * a);
+  Array divisor = log(select(x < 0, reflected, select(isSmall, a * rest, 1)));
+  Array result =
+      select(x < 0, select(isSmall, std::log(kScale), x.like(0)) - stirling, stirling) - divisor;
+  return select((x <= 0) & isWhole(x), kInfinity, select(eq(x, 1) | eq(x, 2), 0, result));
 }
 
 Array digamma(Array operand) {
   Array x = toDouble(operand), a = select(x < 0, 1 - x, x);
-  Array steps = a.like(0);
-  for (int k = kShift - 1; k >= 0; --k)
-    steps = steps + 1 / (a + k);
-  Array z = a + kShift, inverse = 1 / z, square = inverse * inverse;
-  Array positive =
-      log(z) - inverse * 0.5 - square * sumBernoulli(square, [](double n) { return n; }) - steps;
+  // The sum of 1 / (a + k) is the derivative of the product of the a + k, over that product.
+  Array isSmall = a < kShift, product = a, slope = a.like(1);
+  for (int k = 1; k < kShift; ++k) {
+    slope = slope * (a + k) + product;
+    product = product * (a + k);
+  }
+  Array z = select(isSmall, a + kShift, a), inverse = 1 / z, square = inverse * inverse;
+  Array positive = log(z) - inverse * 0.5 -
+                   square * sumBernoulli(square, [](double n) { return n; }) -
+                   select(isSmall, slope / product, 0);
   // psi(x) = psi(1 - x) - pi / tan(pi x)
-  Array negative = positive - kPi / apply<TanOp>(reduceAngle(x));
+  Array fraction = getFraction(x);
+  Array negative = positive - kPi * sinPi(0.5 - abs(fraction)) / sinPi(fraction);
   return select((x <= 0) & isWhole(x), kNaN, select(x < 0, negative, positive));
 }
 

@@ -88,11 +88,16 @@ double FactorReader::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim se
       return plan.dependsOn(index, first) && plan.dependsOn(index, second);
     });
   };
+  // The bytes of a factor are unpacked four at a time, at positions that are constants.
+  auto isByte = [&](NodeId id) { return graph[id].type && graph[id].type.isInteger(8); };
+  std::vector<NodeId> nodes = graph.collect(roots);
+  bool unpacks = !plan.chain && second == kDepth && llvm::any_of(nodes, isByte);
   double count = 0;
-  for (NodeId id : graph.collect(roots)) {
+  for (NodeId id : nodes) {
     bool isLoad = graph[id].kind == Node::Load;
+    bool isPacked = unpacks && (graph[id].kind == Node::Index || isByte(id));
     if (plan.dependsOn(id, first) && plan.dependsOn(id, second))
-      count += !isLoad        ? getInstructions(graph[id])
+      count += !isLoad        ? getInstructions(graph[id]) / (isPacked ? 4 : 1)
                : isGather(id) ? kPerGathered
                : isScattered  ? kPerScattered
                               : 0.5;
@@ -144,6 +149,24 @@ std::optional<Factor::Matrices> FactorReader::findMatrices(const Factor &factor)
   return Factor::Matrices{count, stride, pitch};
 }
 
+/// Two nibbles share a byte, and a whole group of weights shares its scale.
+double FactorReader::getDistinctShare(NodeId load, const Factor &factor) const {
+  auto getShare = [&](Dim dim) -> double {
+    const Axis &axis = plan.axes[dim];
+    int64_t count = std::min(axis.extent, kernel::kGranule);
+    if (!plan.dependsOn(load, dim) ||
+        llvm::any_of(graph[load].operands, [&](NodeId id) { return plan.dependsOn(id, dim); }))
+      return 1;
+    llvm::SmallDenseSet<int64_t, 2 * kernel::kGranule> offsets;
+    for (int64_t position : llvm::seq(count))
+      offsets.insert(graph.algebra.evaluate(graph[load].index, [&](AtomId variable) {
+        return variable == axis.variable ? position : 0;
+      }));
+    return double(offsets.size()) / double(count);
+  };
+  return getShare(factor.kept) * getShare(factor.summed);
+}
+
 void FactorReader::describe(Factor &factor) {
   Nodes loads = llvm::filter_to_vector<4>(graph.collect(factor.value),
                                           [&](NodeId id) { return graph[id].kind == Node::Load; });
@@ -154,7 +177,7 @@ void FactorReader::describe(Factor &factor) {
     if (plan.dependsOn(id, along) && (plan.dependsOn(id, factor.getLines()) || loads.size() == 1)) {
       int64_t bytes = buffers[graph[id].number].getElementBytes();
       narrowest = std::min(narrowest, bytes);
-      factor.bytes += double(bytes);
+      factor.bytes += double(bytes) * getDistinctShare(id, factor);
     }
   factor.vector = target.vectorBytes / narrowest;
   factor.instructions = countInstructions(factor.value, factor.kept, factor.summed);

@@ -1,5 +1,7 @@
 #include "HloGpu/Analysis/KernelPlan.h"
 
+#include "HloGpu/Analysis/ProductPlan.h"
+
 using namespace mlir;
 using namespace hlogpu;
 
@@ -81,7 +83,7 @@ SmallVector<int64_t> Part::getMemberStarts() const {
 }
 
 int64_t KernelPlan::getCluster() const {
-  int64_t cluster = 1;
+  int64_t cluster = product ? product->getCluster() : 1;
   for (const Part &part : parts)
     cluster = std::max(cluster, part.getCluster());
   return cluster;

@@ -61,6 +61,13 @@ Tiling ProductPlan::getInnerTiling(const Factor &held) const {
   return {tiling.unit, tiling.rows, tiling.depth, getTile(held.summed), tiling.rowWarps};
 }
 
+int64_t ProductPlan::getDepthRun() const {
+  int64_t run = 1, each = tiling.depth / tiling.depthWarps / kernel::kDepthLanes;
+  for (const Factor &factor : factors)
+    run = std::max(run, factor.isTransposed ? 1 : std::gcd(factor.vector, each));
+  return run;
+}
+
 int64_t ProductPlan::getHeldSize(size_t count) const {
   int64_t size = 0;
   for (const Factor &factor : getHeld().take_front(count))
@@ -69,6 +76,8 @@ int64_t ProductPlan::getHeldSize(size_t count) const {
 }
 
 int64_t ProductPlan::getStagesStart(size_t number) const {
+  if (tiling.isDirect)
+    return 0;
   int64_t size = getHeldSize();
   for (const Factor &factor : getStreamed().take_front(number))
     size += getLayout(factor).getSize() * getStages(factor);
@@ -78,13 +87,13 @@ int64_t ProductPlan::getStagesStart(size_t number) const {
 /// Takes as many bands of rows at a time as fit where the factors were. The padding spreads the
 /// stores of a warp over all banks.
 ProductPlan::Handover ProductPlan::getHandover() const {
-  bool isShared = tiling.splits == 1;
+  bool isShared = !splitsThroughMemory();
   for (int64_t rows = tiling.rows;; rows /= 2) {
     int64_t pitch = isTransposed ? rows + 4 * isShared : tiling.columns + 8 * isShared;
     int64_t sums = pitch * (isTransposed ? tiling.columns : rows);
     Handover handover{rows, isTransposed ? 1 : pitch, isTransposed ? pitch : 1, sums,
                       sums + (hasTotals() ? 2 * rows : 0)};
-    if (!isShared || rows % (2 * kGranule * tiling.rowWarps) ||
+    if (tiling.splits > 1 || tiling.isDirect || rows % (2 * kGranule * tiling.rowWarps) ||
         handover.size * getSumBytes() <= getFactorsSize() * getElementBytes())
       return handover;
   }
@@ -92,5 +101,13 @@ ProductPlan::Handover ProductPlan::getHandover() const {
 
 int64_t ProductPlan::getSharedSize() const {
   int64_t handover = tiling.splits == 1 && !tiling.isBulk ? getHandover().size : 0;
-  return std::max(getFactorsSize(), handover * getSumBytes() / getElementBytes());
+  return std::max<int64_t>({1, getFactorsSize(), handover * getSumBytes() / getElementBytes()});
+}
+
+int64_t ProductPlan::getSharedBytes() const {
+  int64_t exchanged = (tiling.depthWarps - 1) * tiling.rows * tiling.columns +
+                      (getCluster() > 1 ? getHandover().size : 0);
+  // The mbarriers of bulk copies push the tiles on to their next alignment.
+  return getSharedSize() * getElementBytes() + exchanged * getSumBytes() +
+         (tiling.isBulk || exchanged ? kernel::kTileAlignment : 0);
 }

@@ -55,14 +55,7 @@ FailureOr<std::string> emitCode(ModuleOp program, const PipelineOptions &options
   }
   OwningOpRef<ModuleOp> none = ModuleOp::create(program.getLoc());
   Operation *kernels = findKernels(program);
-  FailureOr<runtime::PlanT> launches;
-  if (codeGen->target.hasDependentLaunch) {
-    // Kernels without one entry function have no plan, and still have their code.
-    ScopedDiagnosticHandler quiet(program.getContext(), [](Diagnostic &) {});
-    launches = exportPlan(program, options.target);
-  }
-  return generateCode(kernels ? kernels : *none, *codeGen, form,
-                      succeeded(launches) ? &*launches : nullptr);
+  return generateCode(kernels ? kernels : *none, *codeGen, form);
 }
 
 FailureOr<std::string> emitHeader(ModuleOp program, const PipelineOptions &options) {

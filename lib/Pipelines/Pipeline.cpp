@@ -111,6 +111,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloCse());
   add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloRelaxAccuracy());
   add(Fused, Optional, createHloFormFma());
+  add(Fused, options.deterministic ? Off : Optional, createHloSortScatters({options.target}));
   add(Fused, Optional,
       createHloFuseLoops({options.target, options.maxUnroll, options.deterministic}));
   add(Fused, Optional, createHloCountTrips());
@@ -139,6 +140,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Gpu, Required, createConvertKernelToGPU({options.target}));
   add(Gpu, Required, createInlineShards({options.target}));
   add(Gpu, Optional, createPersistLoops({options.target}));
+  add(Gpu, vendor == Vendor::Nvidia ? Optional : Off, createUnrollLayers({options.target}));
   add(Gpu, Optional, createPairIterations());
 
   // To llvm.
@@ -147,6 +149,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
     add(Math, Optional, createExpandMath());
   add(Llvm, Required, createCheckLeftovers());
   add(Llvm, Required, createLegalizeKernelNames({vendor == Vendor::Cpu ? "kernel_" : ""}));
+  add(Llvm, vendor == Vendor::Nvidia ? Optional : Off, createOverlapLaunches({options.target}));
   if (vendor == Vendor::Nvidia)
     add(Llvm, Required, createConvertKernelsToNVVM({chip, options.ftz}));
   if (vendor == Vendor::Amd)

@@ -105,6 +105,7 @@ private:
   void runPlan(const RunOptions &options) override {
     if (!isQueuedByHost && pickGraph(/*mayBuild=*/!options.isPrepared))
       return turns.launch(*graphs.front().graph, CUstream(options.stream));
+    hasLaunched = false;
     Executable::runPlan(options);
   }
 
@@ -156,7 +157,9 @@ private:
     std::vector<CUlaunchAttribute> attributes;
     if (std::optional<CUlaunchAttribute> group = getGroupAttribute(launch))
       attributes.push_back(*group);
-    if (startsEarly(getPlan(), launch)) {
+    bool isFirst = !std::exchange(hasLaunched, true);
+    if (startsEarly(getPlan(), launch) &&
+        !(isFirst && getPlan().kernels[launch.kernel]->reads_early)) {
       CUlaunchAttribute &overlap = attributes.emplace_back();
       overlap.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
       overlap.value.programmaticStreamSerializationAllowed = 1;
@@ -183,6 +186,8 @@ private:
   Gpu &gpu;
   std::shared_ptr<Calls> calls;
   bool fitsGraph = false, isQueuedByHost = false;
+  /// Whether the run that is being queued has launched a kernel yet.
+  bool hasLaunched = false;
   std::vector<Owned<CUmodule>> modules;
   std::vector<CUfunction> functions;
   Helpers helpers;

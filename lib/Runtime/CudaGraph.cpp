@@ -271,7 +271,7 @@ CUgraphNode Graph::addCall(CUgraph parent, const StepT &step, const Nodes &after
 
 CUgraphNode Graph::addBound(CUgraph parent, Binding binding, const Nodes &after) {
   const LaunchT *launch = binding.step->action.AsLaunch();
-  bool overlaps = launch && parent == graph.get() && startsEarly(executable.getPlan(), *launch);
+  bool overlaps = launch && startsEarly(executable.getPlan(), *launch);
   std::vector<CUgraphEdgeData> edges(after.size());
   for (size_t i = 0; overlaps && i < after.size(); ++i)
     if (overlapping.contains(after[i]) && after.size() == 1) {

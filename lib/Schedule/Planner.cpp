@@ -134,15 +134,20 @@ llvm::Expected<KernelPlan> hlogpu::planKernel(const FusionScope &scope, const Pl
   return std::move(*product);
 }
 
-/// A loop with a condition is likely to become one kernel. If that fills the machine, its blocks
-/// meet the sooner the fewer they are.
+/// A short loop with a condition is likely to become one kernel. If that fills the machine, its
+/// blocks meet the sooner the fewer they are.
 static bool isInLargeLoop(kernel::FusionOp fusion, const TargetInfo &target) {
+  // A longer one spends little of its time on the test, which is all that one kernel saves.
+  constexpr size_t kFewKernels = 16;
   auto loop = fusion->getParentOfType<scf::WhileOp>();
+  if (!loop || loop->hasAttr(hlo::kTripCountAttr) || !target.isGpu())
+    return false;
+  auto kernels = loop.getAfterBody()->getOps<kernel::FusionOp>();
   auto isLarge = [&](Value tensor) { return getSize(tensor) >= target.getResidentThreads(); };
-  return loop && !loop->hasAttr(hlo::kTripCountAttr) && target.isGpu() &&
-         llvm::any_of(
-             loop.getAfterBody()->getOps<kernel::FusionOp>(),
-             [&](kernel::FusionOp sibling) { return llvm::any_of(sibling.getInputs(), isLarge); });
+  return llvm::range_size(kernels) <= kFewKernels &&
+         llvm::any_of(kernels, [&](kernel::FusionOp sibling) {
+           return llvm::any_of(sibling.getInputs(), isLarge);
+         });
 }
 
 static llvm::Expected<KernelPlan> search(kernel::FusionOp fusion, const FusionScope &scope,

@@ -175,6 +175,9 @@ int64_t countFittingBlocks(const ProductPlan &plan, const TargetInfo &target);
 int64_t estimateRegisters(const ProductPlan &plan, const TargetInfo &target);
 /// The time of such a plan.
 double estimateProduct(const ProductPlan &plan, const TargetInfo &target);
+/// What those two give for a direct tiling.
+int64_t estimateDirectRegisters(const ProductPlan &plan, const TargetInfo &target);
+double estimateDirectProduct(const ProductPlan &plan, const TargetInfo &target);
 
 } // namespace hlogpu
 

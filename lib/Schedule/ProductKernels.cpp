@@ -105,7 +105,7 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
   if (plan.tiling.isBulk)
     kernel.buffers.push_back({Buffer::Scratch, IntegerType::get(plan.element.getContext(), 64),
                               plan.getBlocks() * plan.countTiled() * kernel::kMapBytes / 8});
-  if (plan.tiling.splits > 1) {
+  if (plan.splitsThroughMemory()) {
     kernel.buffers.push_back({Buffer::Scratch, kernel::getSumType(plan.element),
                               plan.getBlocks() * plan.getHandover().size});
     kernel.counters = plan.countResultTiles();

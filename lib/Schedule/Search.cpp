@@ -110,11 +110,11 @@ static SmallVector<ArrayAttr> listTilings(const KernelPlan &plan, const TargetIn
                                           Builder b) {
   // The model's best differ mostly in their stages, and it errs most about shapes.
   constexpr int64_t kEachShape = 3;
-  std::map<std::tuple<int64_t, int64_t, bool>, int64_t> counts;
+  std::map<std::tuple<int64_t, int64_t, bool, bool>, int64_t> counts;
   SmallVector<ArrayAttr> tilings;
   if (llvm::all_of(plan.product->limits, [](ArrayRef<Limit> limits) { return limits.empty(); }))
     for (const kernel::Tiling &tiling : rankTilings(*plan.product, target))
-      if (++counts[{tiling.rows, tiling.columns, tiling.isBulk}] <= kEachShape)
+      if (++counts[{tiling.rows, tiling.columns, tiling.isBulk, tiling.isDirect}] <= kEachShape)
         tilings.push_back(b.getArrayAttr(tiling.getAttr(b.getContext())));
   return tilings;
 }

@@ -108,7 +108,8 @@ Values gather(TensorBuilder &b, Value operand, ArrayRef<int64_t> sizes,
 enum class Outside : uint8_t { Clamp, Drop };
 
 Values scatter(TensorBuilder &b, ValueRange inits, ValueRange updates, const Addressing &addressing,
-               Outside outside, bool unique, TensorBuilder::Body combine) {
+               Outside outside, bool unique, TensorBuilder::Body combine,
+               IntegerAttr sortedRows = {}) {
   ArrayRef<int64_t> sizes = getSizes(updates[0]);
   if (llvm::is_contained(sizes, 0))
     return inits;
@@ -125,7 +126,8 @@ Values scatter(TensorBuilder &b, ValueRange inits, ValueRange updates, const Add
   Value valid = outside == Outside::Drop && !addressing.starts.empty()
                     ? b.tabulate(sizes, addressing.starts, isInside)[0]
                     : b.fill(sizes, b.number(b.getI1Type(), 1));
-  auto op = kernel::ScatterOp::create(b, inits.getTypes(), inits, offsets, valid, updates, unique);
+  auto op = kernel::ScatterOp::create(b, inits.getTypes(), inits, offsets, valid, updates, unique,
+                                      sortedRows);
   b.buildRegion(op.getCombiner(), inits, combine);
   return op.getResults();
 }
@@ -169,9 +171,14 @@ Values lowerScatter(TensorBuilder &b, ScatterOp op, ScatterOp::Adaptor in) {
                llvm::is_contained(roles.indicesBatch, position);
       });
   Region &body = op.getUpdateComputation();
-  return scatter(b, in.getInputs(), in.getUpdates(), addressing, Outside::Drop,
-                 op.getUniqueIndices() || oneWindowEach,
-                 [&](ValueRange x) { return b.apply(body, x); });
+  ArrayRef<int64_t> windows = dims.getUpdateWindowDims(), sizes = getSizes(in.getUpdates()[0]);
+  IntegerAttr sortedRows;
+  if (op.getIndicesAreSorted() && !windows.empty() && windows[0] + windows.size() == sizes.size())
+    sortedRows = b.getI64IntegerAttr(llvm::product_of(sizes.take_back(windows.size())));
+  return scatter(
+      b, in.getInputs(), in.getUpdates(), addressing, Outside::Drop,
+      op.getUniqueIndices() || oneWindowEach, [&](ValueRange x) { return b.apply(body, x); },
+      sortedRows);
 }
 
 } // namespace

@@ -6,4 +6,5 @@ add_subdirectory(Math)
 add_subdirectory(Fusion)
 add_subdirectory(Sort)
 add_subdirectory(Tile)
-hlogpu_library(HloGpuLoopTransforms Gpu/PairIterations.cpp LINKS HloGpuHloDialect)
+hlogpu_library(HloGpuLoopTransforms Gpu/EarlyLoads.cpp Gpu/OverlapLaunches.cpp Gpu/Unroll.cpp
+  LINKS HloGpuHloDialect HloGpuKernelDialect HloGpuPlanExport HloGpuTargetInfo)

@@ -13,6 +13,22 @@ func.func @share(%sums: vector<16xf32>, %few: vector<4xf32>, %tiles: !tiles, %a:
 
 // -----
 
+func.func @lane(%sums: vector<16xf32>, %a: vector<8xbf16>, %b: vector<16xbf16>) {
+  %0 = kernel.warp_mma %sums, %a, %b <unit = mma_sync, rows = 16, columns = 32, depth = 16>
+      : vector<16xf32>, vector<8xbf16>, vector<16xbf16>
+  // expected-error @below {{not a lane's share}}
+  %1 = kernel.warp_mma %sums, %a, %a <unit = mma_sync, rows = 16, columns = 32, depth = 16>
+      : vector<16xf32>, vector<8xbf16>, vector<8xbf16>
+  return
+}
+
+// -----
+
+// expected-error @below {{only the warps of a direct tiling share the depth}}
+#tiling = #kernel.tiling<unit = mma_sync, rows = 16, columns = 32, depth = 32, depth_warps = 2>
+
+// -----
+
 !tiles = memref<4096xi32, #gpu.address_space<workgroup>>
 func.func @type(%sums: vector<4xf32>, %tiles: !tiles, %a: index) {
   // expected-error @below {{the unit does not multiply this type}}

@@ -27,6 +27,8 @@ public:
   std::optional<size_t> findSharing();
 
 private:
+  /// The share of a factor's neighbouring elements for which a load reads something new.
+  double getDistinctShare(NodeId load, const Factor &factor) const;
   std::optional<IndexExpr> getVectorStart(NodeId id, Dim dim, int64_t vector, int64_t stride);
   std::optional<Factor::Matrices> findMatrices(const Factor &factor) const;
 

@@ -100,6 +100,9 @@ struct Output {
   enum Order : uint8_t { Unique, Atomic, Serial } order = Unique;
   /// The combiner's neutral element, if it has one and may take updates together in any order.
   mlir::TypedAttr neutral = {};
+  /// Unless 0: its updates are rows of so many elements, whose neighbours often go to the same
+  /// place. Only the choice of a schedule needs this.
+  int64_t sortedRows = 0;
   /// How many copies each block collects its updates in, in shared memory, and of how many
   /// elements: the whole buffer, or the share that belongs to the block's row.
   int64_t copies = 0, window = 0;

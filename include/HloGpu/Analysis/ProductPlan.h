@@ -152,7 +152,10 @@ struct ProductPlan {
     return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
   }
   int64_t getBlocks() const { return blocks; }
-  int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps; }
+  int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps * tiling.depthWarps; }
+  int64_t getCluster() const { return tiling.isCluster ? tiling.splits : 1; }
+  /// Whether the blocks that share the depth hand their sums over through the `scratch`.
+  bool splitsThroughMemory() const { return tiling.splits > getCluster(); }
   int64_t getWarps() const { return getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0); }
   /// The factors that stay in shared memory for all steps.
   llvm::ArrayRef<Factor> getHeld() const { return chain ? chain->held : llvm::ArrayRef<Factor>(); }
@@ -187,6 +190,19 @@ struct ProductPlan {
     return liesTransposed(factor) ? kernel::SwizzledTile{summed, kept, getElementBytes()}
                                   : kernel::SwizzledTile{kept, summed, getElementBytes()};
   }
+  /// Under a direct tiling: the neighbouring rows or columns of a factor that a lane takes.
+  int64_t getSideRun(const Factor &factor) const {
+    int64_t warps = factor.kept == kRow ? tiling.rowWarps : tiling.columnWarps;
+    return factor.isTransposed
+               ? std::gcd(factor.vector, getTile(factor.kept) / warps / kernel::kSideLanes)
+               : 1;
+  }
+  /// And its neighbouring positions along the depth, which both factors must divide alike.
+  int64_t getDepthRun() const;
+  /// What it loads of a factor at once.
+  int64_t getRun(const Factor &factor) const {
+    return factor.isTransposed ? getSideRun(factor) : std::gcd(factor.vector, getDepthRun());
+  }
   /// A factor that is computed waits in registers instead of in further stages.
   int64_t getStages(const Factor &factor) const {
     return factor.copied ? tiling.stages : std::min<int64_t>(tiling.stages, 2);
@@ -200,6 +216,8 @@ struct ProductPlan {
   Handover getHandover() const;
   /// The elements of the block's shared memory. It holds the factors, and then the handover.
   int64_t getSharedSize() const;
+  /// With the arrays beside those, in which warps and the blocks of a cluster exchange their sums.
+  int64_t getSharedBytes() const;
   /// The held factors come first in it. These are the elements of the first `count` of them.
   int64_t getHeldSize(size_t count = kMostInnerProducts) const;
   /// Where the stages of a streamed factor start.

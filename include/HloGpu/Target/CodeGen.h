@@ -44,9 +44,8 @@ enum class CodeForm : uint8_t {
 };
 
 /// Compiles all of `module`, a `gpu.module` or `builtin.module` in the LLVM dialect, as one piece.
-/// With the `plan` that launches them, its kernels are the very ones that an executable has.
 mlir::FailureOr<std::string> generateCode(mlir::Operation *module, const CodeGenOptions &options,
-                                          CodeForm form, const runtime::PlanT *plan = nullptr);
+                                          CodeForm form);
 
 /// Compiles the kernels that `plan` names, in parallel pieces, and adds the binaries to it.
 mlir::LogicalResult generateModules(mlir::Operation *module, const CodeGenOptions &options,

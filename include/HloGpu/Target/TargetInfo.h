@@ -70,6 +70,9 @@ struct TargetInfo {
   TargetInfo getOneBlock(int64_t warps) const;
 
   int64_t getResidentThreads() const { return sms * threadsPerSm; }
+  /// The SMs that clusters of that many blocks can fill. A cluster lies within one group of SMs,
+  /// and only pairs divide each group evenly.
+  int64_t countSmsFor(int64_t cluster) const { return cluster > 2 ? sms - sms / 11 : sms; }
   bool isGpu() const { return vendor != Vendor::Cpu; }
 
   /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on, or `sm_89:sms=58:cache=48` for

@@ -71,6 +71,8 @@ private:
 Array full(Builder &b, Ints sizes, mlir::Type element, double number);
 Array iota(Builder &b, Ints sizes, mlir::Type element, int64_t dim);
 Array concatenate(llvm::ArrayRef<Array> pieces, int64_t dim);
+/// Sorts a vector stably, and returns it with the places that its elements came from.
+std::pair<Array, Array> sortKeys(Array keys);
 /// Joins the pieces along a new last dimension.
 Array stack(llvm::ArrayRef<Array> pieces);
 

@@ -191,6 +191,7 @@ def HloCountTrips : HloPass<"hlo-count-trips"> {
     Needs no tuples. An `hlo.while` gets `hlogpu.trip_count` if it compares a counter with a
     constant, and the counter starts at a constant and moves by a constant without wrapping around. The
     condition stays. The count reaches the plan, where it lets a GPU skip most of the tests.
+    `hlogpu.counter` has the place of a counter in the state, its first value and its step.
   }];
 }
 

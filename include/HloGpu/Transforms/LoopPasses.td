@@ -7,7 +7,8 @@ def HloSimplifyLoops : Pass<"hlo-simplify-loops", "::mlir::func::FuncOp"> {
   let summary = "Moves invariant ops out of loops, and stops updating state that nobody reads";
   let description = [{
     Needs a function without tuples. An op stays inside if its result is larger than its operands,
-    since reading that back would cost more than repeating the op. Dead state is handed on
+    since reading that back would cost more than repeating the op. So does the transposition of a
+    large factor of a product. Dead state is handed on
     unchanged, which `hlo-simplify` then removes.
   }];
 }
@@ -39,6 +40,18 @@ def HloFuseLoops : Pass<"hlo-fuse-loops", "::mlir::func::FuncOp"> {
     body, for several trips at a time where that is faster. A remark says why a loop stays outside.
   }];
   let options = SchedulerOptions;
+}
+
+def HloSortScatters : Pass<"hlo-sort-scatters", "::mlir::func::FuncOp"> {
+  let summary = "Sorts the updates of scatters by their indices, where one sort serves often enough";
+  let description = [{
+    Needs static row-major tensors, and does nothing for a CPU. It weighs a sort against the atomic
+    updates that it saves, in all scatters by the same indices and in all trips of the loops in which
+    those stay the same. The ops that compute the updates entry by entry then work in the sorted
+    order, and the scatters get `indices_are_sorted`. A test at run time skips the sort for indices
+    that are in order already.
+  }];
+  let options = [TargetOption];
 }
 
 def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {

@@ -47,4 +47,29 @@ def PairIterations : Pass<"hlogpu-pair-iterations", "mlir::func::FuncOp"> {
   }];
 }
 
+def UnrollLayers : Pass<"hlogpu-unroll-layers", "mlir::func::FuncOp"> {
+  let summary = "Replaces a loop over stacked weights by the launches of all its trips";
+  let description = [{
+    Needs the gpu level. It takes an `scf.while` with a `hlogpu.trip_count` and a `hlogpu.counter`,
+    if its body is only launches and calls, and one launch reads the counter and an argument of the
+    function that is larger than the cache. The counter becomes a constant in each trip. So it
+    needs no kernel, and `hlogpu-overlap-launches` can tell which weights come next.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = ["mlir::arith::ArithDialect"];
+}
+
+def OverlapLaunches : Pass<"hlogpu-overlap-launches", "mlir::ModuleOp"> {
+  let summary = "Lets kernels start, and fetch their weights, before the one ahead has ended";
+  let description = [{
+    Needs the gpu level, and does nothing before sm_90. A kernel that gains by starting early gets
+    an `nvvm.griddepcontrol wait` ahead of its own work, and the runtime launches it so. If it
+    mostly reads arguments that no step changes, as weights are, it starts its first loads of those
+    before it waits. A kernel lets the next one start early only if that
+    belongs to the same plan.
+  }];
+  let options = [TargetOption];
+  let dependentDialects = ["mlir::NVVM::NVVMDialect"];
+}
+
 #endif // HLOGPU_TRANSFORMS_PASSES

@@ -101,8 +101,9 @@ private:
   }
 
   LogicalResult convertWhile(hlo::WhileOp op, scf::WhileOp loop) {
-    if (Attribute trips = op->getAttr(hlo::kTripCountAttr))
-      loop->setAttr(hlo::kTripCountAttr, trips);
+    for (StringRef name : {hlo::kTripCountAttr, hlo::kCounterAttr})
+      if (Attribute value = op->getAttr(name))
+        loop->setAttr(name, value);
     if (failed(convertBody(op.getCond(), loop.getBefore())))
       return failure();
     auto b = OpBuilder::atBlockEnd(loop.getBeforeBody());

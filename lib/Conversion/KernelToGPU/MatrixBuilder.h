@@ -10,10 +10,11 @@ namespace hlogpu {
 /// On a `gpu.module` that uses a matrix unit: whether that rounds any factors to TF32.
 constexpr llvm::StringLiteral kRoundsAttr = "kernel.rounds_factors";
 
-/// What all expansions of a `kernel.mma` need.
+/// What all expansions of a `kernel.mma` or a `kernel.warp_mma` need.
 class MatrixBuilder : public BlockBuilder {
 public:
   MatrixBuilder(kernel::MmaOp op, int64_t warpSize);
+  explicit MatrixBuilder(kernel::WarpMmaOp op);
 
   /// A factor in shared memory.
   struct Tile {
@@ -27,14 +28,15 @@ public:
     int64_t constant = 0;
   };
 
-  kernel::MmaOp op;
+  mlir::Operation *op;
+  mlir::Value tiles;
   const kernel::Tiling tiling;
   const kernel::SumLayout layout;
   const mlir::Type element;
-  /// The left one has no start if the threads hold it.
+  /// One has no start if the threads hold it.
   Tile lhs, rhs;
-  /// The thread's sums, and its part of the left factor, by row.
-  llvm::SmallVector<Scalars> sums, held;
+  /// The thread's sums, and its part of each factor that it holds, by row or by column.
+  llvm::SmallVector<Scalars> sums, held, heldRight;
 
   mlir::Value getDigit(kernel::Share::Digit digit);
   /// The number of an element in the block's tiles. `side` is its row or column.
@@ -48,7 +50,7 @@ public:
 };
 
 /// Expands a step into loads, shuffles and plain arithmetic.
-void expandPortably(kernel::MmaOp op, int64_t warpSize);
+void expandPortably(MatrixBuilder b);
 
 } // namespace hlogpu
 

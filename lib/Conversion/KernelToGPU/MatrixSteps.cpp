@@ -25,7 +25,7 @@ static SmallVector<Scalars> splitRows(ArrayRef<Value> scalars, int64_t rows) {
 }
 
 MatrixBuilder::MatrixBuilder(kernel::MmaOp op, int64_t warpSize)
-    : BlockBuilder(op, /*threads=*/0, warpSize), op(op),
+    : BlockBuilder(op, /*threads=*/0, warpSize), op(op), tiles(op.getTiles()),
       tiling(kernel::Tiling::get(op.getTiling())), layout(tiling, warpSize),
       element(op.getElement()) {
   auto getTile = [&](Value start, int64_t side, bool isTransposed) {
@@ -40,6 +40,15 @@ MatrixBuilder::MatrixBuilder(kernel::MmaOp op, int64_t warpSize)
   sums = splitRows(unpack(op.getSums()), layout.rows.size());
   if (isHeld)
     held = splitRows(unpack(op.getLhs()), layout.rows.size());
+}
+
+MatrixBuilder::MatrixBuilder(kernel::WarpMmaOp op)
+    : BlockBuilder(op, /*threads=*/0, kernel::kSideLanes * kernel::kDepthLanes), op(op),
+      tiling(kernel::Tiling::get(op.getTiling())), layout(tiling, warpSize),
+      element(getElementTypeOrSelf(op.getLhs())) {
+  sums = splitRows(unpack(op.getSums()), layout.rows.size());
+  held = splitRows(unpack(op.getLhs()), layout.rows.size());
+  heldRight = splitRows(unpack(op.getRhs()), tiling.columns / kernel::kSideLanes);
 }
 
 Value MatrixBuilder::getDigit(kernel::Share::Digit digit) {
@@ -60,8 +69,8 @@ Scalars MatrixBuilder::read(const Tile &tile, Place side, Place depth, int64_t c
   Scalars scalars;
   for (; std::ssize(scalars) < count; (isAlongDepth ? depth : side).constant += width) {
     Value slot = getSlot(tile, side, depth);
-    auto type = VectorType::get(width, getElementTypeOrSelf(op.getTiles()));
-    Value bits = vector::LoadOp::create(*this, type, op.getTiles(), slot, /*nontemporal=*/false,
+    auto type = VectorType::get(width, getElementTypeOrSelf(tiles));
+    Value bits = vector::LoadOp::create(*this, type, tiles, slot, /*nontemporal=*/false,
                                         llvm::Align(width * bytes));
     scalars.append(unpack(createOrFold<arith::BitcastOp>(type.clone(element), bits)));
   }
@@ -81,8 +90,8 @@ void MatrixBuilder::finish() {
   Scalars all;
   for (const Scalars &row : sums)
     all.append(row);
-  op.replaceAllUsesWith(pack(all));
-  op.erase();
+  op->getResult(0).replaceAllUsesWith(pack(all));
+  op->erase();
 }
 
 /// The elements of the thread's rows or columns, for `count` positions along the depth.
@@ -120,9 +129,21 @@ static Value roundToTf32(MatrixBuilder &b, Value factors) {
                                  arith::BitcastOp::create(b, factors.getType(), bits));
 }
 
-/// Adds the products of `count` positions along the depth to one vector of sums for each row.
-static Scalars advance(MatrixBuilder &b, MatrixBuilder::Place depth, int64_t count, ValueRange sums,
-                       function_ref<Scalars(int64_t)> getHeld) {
+/// The elements of the thread's columns in a right factor that the lanes hold, at one position of
+/// number `lane` of those along the depth.
+static Scalars fetchHeldRight(MatrixBuilder &b, Value lane, int64_t position) {
+  Scalars values;
+  for (int64_t offset : b.layout.columns.offsets) {
+    Value holder = b.add(b.getDigit(b.layout.columns.lane), offset % kernel::kSideLanes);
+    values.append(b.shuffle(b.heldRight[offset / kernel::kSideLanes][position],
+                            gpu::ShuffleMode::IDX, b.join(holder, kernel::kDepthLanes, lane)));
+  }
+  return values;
+}
+
+/// Adds the products of some positions along the depth to one vector of sums for each row.
+static Scalars advance(MatrixBuilder &b, ArrayRef<Scalars> left, ArrayRef<Scalars> right,
+                       ValueRange sums) {
   auto type = cast<VectorType>(sums.front().getType());
   bool isFloat = isa<FloatType>(b.element);
   auto widen = [&](ValueRange scalars) -> Value {
@@ -135,9 +156,6 @@ static Scalars advance(MatrixBuilder &b, MatrixBuilder::Place depth, int64_t cou
     return isFloat ? Value(arith::ExtFOp::create(b, wide, narrow))
                    : arith::ExtSIOp::create(b, wide, narrow);
   };
-  SmallVector<Scalars> right = readShare(b, b.rhs, b.layout.columns, depth, count);
-  SmallVector<Scalars> left = b.lhs.start ? readShare(b, b.lhs, b.layout.rows, depth, count)
-                                          : llvm::map_to_vector(llvm::seq(count), getHeld);
   Scalars next(sums);
   for (auto [column, row] : llvm::zip_equal(left, right)) {
     Value y = widen(row);
@@ -150,8 +168,7 @@ static Scalars advance(MatrixBuilder &b, MatrixBuilder::Place depth, int64_t cou
   return next;
 }
 
-void hlogpu::expandPortably(kernel::MmaOp op, int64_t warpSize) {
-  MatrixBuilder b(op, warpSize);
+void hlogpu::expandPortably(MatrixBuilder b) {
   Scalars sums = llvm::map_to_vector<2>(b.sums, [&](const Scalars &row) { return b.pack(row); });
   auto repeat = [&](int64_t end, int64_t step, function_ref<Scalars(Value, ValueRange)> body) {
     auto loop = scf::ForOp::create(b, b.index(0), b.index(end), b.index(step), sums);
@@ -163,20 +180,27 @@ void hlogpu::expandPortably(kernel::MmaOp op, int64_t warpSize) {
   if (b.lhs.start) {
     constexpr int64_t kRun = 4;
     repeat(b.tiling.depth, kRun, [&](Value depth, ValueRange before) {
-      return advance(b, {depth}, kRun, before, nullptr);
+      SmallVector<Scalars> right = readShare(b, b.rhs, b.layout.columns, {depth}, kRun);
+      return advance(b, readShare(b, b.lhs, b.layout.rows, {depth}, kRun), right, before);
     });
   } else {
     // The lanes of a row hold its positions in turn, a run of them each.
     auto [stride, lanes, run] = b.layout.columns.lane;
-    Value firstLane = b.join(b.getDigit({stride, lanes, stride}), -1, b.rem(b.thread, warpSize));
+    Value firstLane = b.join(b.getDigit({stride, lanes, stride}), -1, b.rem(b.thread, b.warpSize));
     for (int64_t first = 0; first < std::ssize(b.held.front()); first += run)
       repeat(lanes, 1, [&](Value lane, ValueRange before) {
-        Value depth = b.join(lane, run, b.index(0));
-        return advance(b, {depth, first * lanes}, run, before, [&](int64_t step) {
-          return b.shuffle(
-              llvm::map_to_vector(b.held, [&](const Scalars &row) { return row[first + step]; }),
-              gpu::ShuffleMode::IDX, b.join(lane, stride, firstLane));
-        });
+        SmallVector<Scalars> left, right;
+        if (b.rhs.start)
+          right = readShare(b, b.rhs, b.layout.columns,
+                            {b.join(lane, run, b.index(0)), first * lanes}, run);
+        for (int64_t position : llvm::seq(first, first + run)) {
+          left.push_back(b.shuffle(
+              llvm::map_to_vector(b.held, [&](const Scalars &row) { return row[position]; }),
+              gpu::ShuffleMode::IDX, b.join(lane, stride, firstLane)));
+          if (!b.rhs.start)
+            right.push_back(fetchHeldRight(b, lane, position));
+        }
+        return advance(b, left, right, before);
       });
   }
   b.sums = llvm::map_to_vector(sums, [&](Value row) { return b.unpack(row); });
@@ -225,7 +249,9 @@ void hlogpu::expandMatrixStepsPortably(Operation *kernels, int64_t warpSize) {
   kernels->getContext()->loadDialect<math::MathDialect, scf::SCFDialect, vector::VectorDialect>();
   kernels->walk([&](Operation *op) {
     if (auto step = dyn_cast<kernel::MmaOp>(op))
-      return expandPortably(step, warpSize);
+      return expandPortably({step, warpSize});
+    if (auto step = dyn_cast<kernel::WarpMmaOp>(op))
+      return expandPortably(MatrixBuilder(step));
     TypeSwitch<Operation *>(op).Case<kernel::CopyOp, kernel::BulkCopyOp>(
         [](auto copy) { copyAtOnce(copy); });
     if (OpBuilder b(op); isa<kernel::PublishOp>(op))

@@ -28,7 +28,7 @@ using Words = std::array<std::array<Value, 2>, 2>;
 
 /// The address of an element of the tiles, as an `i32`.
 static Value getAddress(MatrixBuilder &b, Value slot) {
-  Value start = memref::ExtractAlignedPointerAsIndexOp::create(b, b.op.getTiles());
+  Value start = memref::ExtractAlignedPointerAsIndexOp::create(b, b.tiles);
   return arith::IndexCastOp::create(b, b.getI32Type(),
                                     b.join(slot, b.rhs.layout.elementBytes, start));
 }
@@ -39,12 +39,13 @@ static Value toWord(MatrixBuilder &b, ValueRange elements) {
       .front();
 }
 
-static Words getHeld(MatrixBuilder &b, size_t firstRow, int64_t depth) {
-  int64_t perWord = 4 / b.rhs.layout.elementBytes, first = depth / b.layout.columns.lane.count;
+static Words getHeld(MatrixBuilder &b, ArrayRef<Scalars> held, size_t firstRow, int64_t depth) {
+  int64_t perWord = 32 / b.element.getIntOrFloatBitWidth(),
+          first = depth / b.layout.columns.lane.count;
   Words words;
   for (auto [half, pair] : llvm::enumerate(words))
     for (auto [row, word] : llvm::enumerate(pair))
-      word = toWord(b, ArrayRef(b.held[firstRow + row]).slice(first + half * perWord, perWord));
+      word = toWord(b, ArrayRef(held[firstRow + row]).slice(first + half * perWord, perWord));
   return words;
 }
 
@@ -123,15 +124,16 @@ static void expandMmaSync(MatrixBuilder &b) {
     return words;
   };
   std::optional overflow = type == s8 ? std::optional(NVVM::MMAIntOverflow::wrapped) : std::nullopt;
-  int64_t step = 32 / b.rhs.layout.elementBytes;
+  int64_t step = 32 * 8 / b.element.getIntOrFloatBitWidth();
   for (int64_t depth = 0; depth < b.tiling.depth; depth += step) {
     SmallVector<Words> left;
     for (int64_t row = 0; row < b.layout.rows.size(); row += 2)
       left.push_back(prepare(
           b.lhs.start ? readWords(b, b.lhs, b.layout.rows, b.layout.rows.offsets[row], depth)
-                      : getHeld(b, row, depth)));
+                      : getHeld(b, b.held, row, depth)));
     for (int64_t column = 0; column < b.layout.columns.warp.weight; column += kGranule) {
-      Words right = prepare(readWords(b, b.rhs, b.layout.columns, column, depth));
+      Words right = prepare(b.rhs.start ? readWords(b, b.rhs, b.layout.columns, column, depth)
+                                        : getHeld(b, b.heldRight, column / kHalf, depth));
       for (auto [band, words] : llvm::enumerate(left))
         for (int64_t half : {0, 1}) {
           auto sums = llvm::to_vector(
@@ -191,7 +193,7 @@ static void expandWgmma(MatrixBuilder &b) {
     constraints.append(values.size(), constraint);
     return name(constraints.size() - values.size(), values.size());
   };
-  bool startsAtZero = matchPattern(b.op.getSums(), m_AnyZeroFloat());
+  bool startsAtZero = matchPattern(b.op->getOperand(0), m_AnyZeroFloat());
   for (auto [number, sum] : llvm::enumerate(ArrayRef(sums).take_front(startsAtZero ? 0 : SIZE_MAX)))
     pass(*sum, std::to_string(number));
 
@@ -209,7 +211,7 @@ static void expandWgmma(MatrixBuilder &b) {
         factor = pass(left[step], "l");
         transposes.insert(0, b.lhs.isTransposed ? "1, " : "0, ");
       } else {
-        Words words = getHeld(b, row, int64_t(step) * kGranule);
+        Words words = getHeld(b, b.held, row, int64_t(step) * kGranule);
         factor = "{" + pass({words[0][0], words[0][1], words[1][0], words[1][1]}, "r") + "}";
       }
       assembly += llvm::formatv(
@@ -254,15 +256,16 @@ LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels) {
     if (OpBuilder b(op); isa<kernel::CommitOp>(op))
       NVVM::CpAsyncCommitGroupOp::create(b, op->getLoc());
     auto step = dyn_cast<kernel::MmaOp>(op);
+    auto own = dyn_cast<kernel::WarpMmaOp>(op);
     if (isa<kernel::PublishOp, kernel::CommitOp>(op))
       op->erase();
-    if (!step)
+    if (!step && !own)
       return WalkResult::advance();
-    MatrixUnit unit = step.getTiling().getUnit();
+    MatrixBuilder b = step ? MatrixBuilder(step, kWarpSize) : MatrixBuilder(own);
+    MatrixUnit unit = b.tiling.unit;
     if (unit != MatrixUnit::MmaSync && unit != MatrixUnit::Wgmma)
       return step.emitOpError() << "needs " << stringifyEnum(unit)
                                 << ", which is no unit of NVIDIA's";
-    MatrixBuilder b(step, kWarpSize);
     if (b.element.isF32() || !kernels->hasAttr(kRoundsAttr))
       kernels->setAttr(kRoundsAttr, b.getBoolAttr(b.element.isF32()));
     unit == MatrixUnit::Wgmma ? expandWgmma(b) : expandMmaSync(b);

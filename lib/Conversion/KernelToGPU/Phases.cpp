@@ -86,7 +86,11 @@ unsigned Reader::getBuffer(Value value) {
 
 /// A matrix unit needs its tiles aligned, and its threads in their own warps.
 static bool holdsTiles(gpu::GPUFuncOp kernel) {
-  return kernel.walk([](kernel::MmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+  auto look = [](Operation *op) {
+    return isa<kernel::MmaOp, kernel::WarpMmaOp>(op) ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
+  };
+  return kernel.walk(look).wasInterrupted();
 }
 
 llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {

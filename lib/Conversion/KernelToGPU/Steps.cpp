@@ -330,7 +330,7 @@ void hlogpu::expandSteps(gpu::GPUFuncOp kernel, int64_t threads, const TargetInf
     TypeSwitch<Operation *>(op)
         .Case([&](kernel::MmaOp step) {
           if (step.getTiling().getUnit() == kernel::MatrixUnit::Fma)
-            expandPortably(step, target.warpSize);
+            expandPortably({step, target.warpSize});
         })
         .Case<kernel::ReduceOp, kernel::PrefixOp, kernel::NetworkOp, kernel::ExchangeOp>(
             [&](auto step) {

@@ -1,5 +1,6 @@
 hlogpu_library(HloGpuTileToSCF
-  AttentionEmitter.cpp BulkEmitter.cpp ChainEmitter.cpp ExchangeEmitter.cpp KeyEmitter.cpp LimitEmitter.cpp
+  AttentionEmitter.cpp BulkEmitter.cpp ChainEmitter.cpp DirectEmitter.cpp
+  ExchangeEmitter.cpp KeyEmitter.cpp LimitEmitter.cpp
   MemoryEmitter.cpp NodeEmitter.cpp PartEmitter.cpp ProductEmitter.cpp ReductionEmitter.cpp
   ResultEmitter.cpp ScanEmitter.cpp ScatterEmitter.cpp ThreadBuilder.cpp TileEmitter.cpp
   TileToSCF.cpp TreeLoop.cpp VariantEmitter.cpp

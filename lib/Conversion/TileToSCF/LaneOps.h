@@ -21,6 +21,12 @@ Lanes apply(ThreadBuilder &b, const Lanes &lhs, const Lanes &rhs) {
   return b.map({lhs, rhs}, [&](mlir::ValueRange x) { return Op::create(b, x[0], x[1]); });
 }
 
+/// Adds sums of floats or of integers.
+inline Lanes add(ThreadBuilder &b, const Lanes &lhs, const Lanes &rhs) {
+  return mlir::getElementTypeOrSelf(lhs.data).isInteger() ? apply<mlir::arith::AddIOp>(b, lhs, rhs)
+                                                          : apply<mlir::arith::AddFOp>(b, lhs, rhs);
+}
+
 /// Combines `value` across the threads of a warp that `lane` tells apart.
 template <typename Op>
 Lanes reduceAcross(ThreadBuilder &b, const Lanes &value, kernel::Share::Digit lane) {

@@ -156,7 +156,8 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
         gpu::BarrierOp::create(b);
         return any;
       };
-      handOverAndStore(context, emitSums(context, {run, vote}), place[0]);
+      Sums sums = plan.tiling.isDirect ? multiplyDirectly(context) : emitSums(context, {run, vote});
+      handOverAndStore(context, sums, place[0]);
     });
   };
   if (plan.getBlocks() >= plan.countResultTiles())

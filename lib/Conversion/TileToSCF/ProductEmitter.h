@@ -17,6 +17,8 @@ struct Sums {
   IndexExpr tiles = 0;
 };
 
+/// The sums of a direct tiling. Only the first warps along the depth have them.
+Sums multiplyDirectly(const TileContext &context);
 /// The thread's share of the sums of a chain. The held factors lie in shared memory already.
 Sums emitChain(const TileContext &context, const Feed &feed);
 /// The same for an attention, with one maximum and one total for each row.

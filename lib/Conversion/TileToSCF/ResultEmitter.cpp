@@ -2,8 +2,9 @@
 //
 // A matrix unit leaves each thread scattered elements, but results are best computed and stored in
 // whole vectors. So the sums are handed over through shared memory, or within each warp by shuffles
-// where that memory is taken. Blocks that split the depth hand theirs over through a scratch buffer
-// instead, to the last to finish, which adds them in order.
+// where that memory is taken. Blocks that split the depth add their sums in order. In a cluster,
+// each reads a share of them from all the others. Otherwise they go through a scratch buffer, to
+// the last block to finish.
 //
 //===----------------------------------------------------------------------===//
 
@@ -22,6 +23,9 @@ using namespace hlogpu;
 static int64_t chooseVector(const TileContext &context) {
   constexpr int64_t kWidest = 8;
   const ProductPlan &plan = context.plan;
+  // Another block's sums are read one by one.
+  if (plan.getCluster() > 1)
+    return 1;
   bool isWide =
       plan.tiling.splits > 1 || llvm::all_of(plan.part.outputs, [&](const Output &output) {
         return !output.spans[kInner] || context.buffers[output.buffers[0]].getElementBytes() >= 4;
@@ -44,8 +48,8 @@ public:
   void provide(ArrayRef<NodeId> ids, const Lanes &sums, Fragment &fragment);
   /// The sums have one lane for each result. Any that are null are provided already.
   void compute(const Sums &sums, Fragment &fragment);
-  /// Stores those that exist, unless `validity` is negative.
-  void store(Fragment &fragment, const IndexExpr &validity = 0);
+  /// Stores those that exist, unless one of the `tests` is negative.
+  void store(Fragment &fragment, Indices tests = {});
 
 private:
   const TileContext &context;
@@ -61,7 +65,9 @@ public:
       : context(context), b(context.b), plan(context.plan), tile(tile),
         handover(plan.getHandover()), layout(context.getSumLayout()),
         sumType(kernel::getSumType(plan.element)),
-        place(plan.tiling.splits > 1 ? context.memrefs[plan.scratch] : context.tiles),
+        place(plan.splitsThroughMemory() ? context.memrefs[plan.scratch]
+              : plan.getCluster() > 1    ? allocateShared(b, handover.size, 8 * plan.getSumBytes())
+                                         : context.tiles),
         results(context) {}
 
   void run(const Sums &sums);
@@ -119,9 +125,10 @@ void ResultEmitter::compute(const Sums &sums, Fragment &fragment) {
     nodes->get(output.values, fragment);
 }
 
-void ResultEmitter::store(Fragment &fragment, const IndexExpr &validity) {
+void ResultEmitter::store(Fragment &fragment, Indices tests) {
   auto &[outer, inner] = fragment.steps;
-  b.guard(b.emitTest({validity, outer.validity, inner.validity}), [&] {
+  tests.append({outer.validity, inner.validity});
+  b.guard(b.emitTest(tests), [&] {
     for (const Output &output : plan.part.outputs) {
       // The threads with the first column store what belongs to whole rows.
       bool isOfRow = !output.spans[kInner];
@@ -141,7 +148,8 @@ void ResultEmitter::store(Fragment &fragment, const IndexExpr &validity) {
 Indices Handover::locate(ArrayRef<IndexExpr> slots, const IndexExpr &part) const {
   int64_t pieces =
       sumType.getIntOrFloatBitWidth() / getElementTypeOrSelf(place).getIntOrFloatBitWidth();
-  IndexExpr start = place == context.tiles ? 0 : (tile * plan.tiling.splits + part) * handover.size;
+  IndexExpr start =
+      plan.splitsThroughMemory() ? (tile * plan.tiling.splits + part) * handover.size : 0;
   Indices offsets;
   for (const IndexExpr &slot : slots)
     for (int64_t piece : llvm::seq(pieces))
@@ -186,6 +194,17 @@ void Handover::handOver(const Sums &sums, int64_t firstRow) {
 }
 
 Lanes Handover::read(ArrayRef<IndexExpr> slots, int64_t part) {
+  if (plan.getCluster() > 1) {
+    auto fetch = [&](const IndexExpr &slot) {
+      Value index = b.emit(slot);
+      if (!b.algebra.getRange(slot).isWithin(0, handover.size - 1))
+        index = arith::MinUIOp::create(b, index, b.emit(handover.size - 1));
+      Value bits =
+          kernel::ClusterLoadOp::create(b, getElementTypeOrSelf(place), place, index, b.emit(part));
+      return Element{b.createOrFold<arith::BitcastOp>(sumType, bits)};
+    };
+    return b.pack(llvm::map_to_vector(slots, fetch));
+  }
   // Shared memory changes between the bands, so nothing that was read before may be used again.
   MemoryEmitter memory = context.memory.withoutHistory();
   Lanes pieces = b.pack(memory.load(place, locate(slots, part), /*allOrNone=*/true));
@@ -222,11 +241,7 @@ Sums Handover::takeOver(const Fragment &fragment, int64_t firstRow) {
   for (const Sums &part : llvm::drop_begin(parts)) {
     if (plan.hasTotals())
       parts[0].total = apply<arith::AddFOp>(b, parts[0].total, part.total);
-    parts[0].sums = b.map({parts[0].sums, part.sums}, [&](ValueRange x) -> Value {
-      if (sumType.isInteger())
-        return arith::AddIOp::create(b, x[0], x[1]);
-      return arith::AddFOp::create(b, x[0], x[1]);
-    });
+    parts[0].sums = add(b, parts[0].sums, part.sums);
   }
   return parts[0];
 }
@@ -238,11 +253,14 @@ void Handover::storeResults(int64_t firstRow) {
   PerDim<int64_t> sizes{1, handover.rows, plan.tiling.columns}, first{0, firstRow};
   int64_t vector = chooseVector(context), perLine = sizes[inner] / vector;
   int64_t count = std::min(sizes[outer], plan.axes[outer].extent) * perLine;
-  int64_t steps = llvm::divideCeilSigned(count, context.getThreads());
-  int64_t together = plan.tiling.splits > 1 ? 1 : std::gcd(steps, kMostSteps);
+  int64_t each = llvm::divideCeilSigned(count, plan.getCluster());
+  int64_t steps = llvm::divideCeilSigned(each, context.getThreads());
+  int64_t together = plan.splitsThroughMemory() ? 1 : std::gcd(steps, kMostSteps);
+  IndexExpr start = plan.getCluster() > 1 ? context.split * each : 0;
 
   auto compute = [&](const IndexExpr &number) {
-    Indices digits = b.algebra.delinearize(number, {steps * context.getThreads(), perLine});
+    Indices digits = b.algebra.delinearize(
+        start + number, {plan.getCluster() * steps * context.getThreads(), perLine});
     Fragment fragment =
         results.getFragment(first[outer] + digits[0], first[inner] + digits[1] * vector, vector);
     b.setLoc(plan.part.graph[plan.sum].loc);
@@ -255,25 +273,37 @@ void Handover::storeResults(int64_t firstRow) {
     });
     for (auto [number, fragment] :
          llvm::zip_equal(numbers, llvm::map_to_vector<1>(numbers, compute)))
-      results.store(fragment, count - 1 - number);
+      results.store(fragment, plan.getCluster() > 1
+                                  ? Indices{each - 1 - number, count - 1 - number - start}
+                                  : Indices{count - 1 - number});
     return SmallVector<Value>();
   });
 }
 
 void Handover::run(const Sums &sums) {
+  auto handOverOnce = [&](int64_t firstRow) {
+    int64_t holders = context.getThreads() / plan.tiling.depthWarps;
+    b.guard(b.emitTest(holders - 1 - context.thread), [&] { handOver(sums, firstRow); });
+  };
   if (plan.tiling.splits == 1) {
     for (int64_t row = 0; row < std::min(plan.tiling.rows, plan.axes[kRow].extent);
          row += handover.rows) {
       if (row)
         gpu::BarrierOp::create(b);
-      handOver(sums, row);
+      handOverOnce(row);
       gpu::BarrierOp::create(b);
       storeResults(row);
     }
     return;
   }
 
-  handOver(sums, 0);
+  handOverOnce(0);
+  if (plan.getCluster() > 1) {
+    kernel::ClusterBarrierOp::create(b);
+    storeResults(0);
+    kernel::ClusterBarrierOp::create(b);
+    return;
+  }
   gpu::BarrierOp::create(b);
   Value counters = context.memrefs.back();
   Type flag = getElementTypeOrSelf(context.tiles);

@@ -275,6 +275,42 @@ void ScatterEmitter::updateRuns(ArrayRef<Run> updates) {
                                   arith::ConstantOp::create(b, b.getBoolAttr(true))));
 }
 
+/// Whether all rows of `width` lanes lie alike, each at a place that only the run knows, and each
+/// is kept or dropped as a whole.
+static bool areLooseRows(ArrayRef<IndexExpr> offsets, const Lanes &guards, size_t width) {
+  return offsets.size() > width &&
+         offsets[0].getVariablePart() != offsets[width].getVariablePart() &&
+         llvm::all_of(llvm::seq(offsets.size()), [&](size_t lane) {
+           size_t first = lane - lane % width;
+           return guards.picks[lane] == guards.picks[first] &&
+                  offsets[lane] - offsets[first] == offsets[lane - first] - offsets[0];
+         });
+}
+
+/// Makes one atomic update for each run of a thread's rows that go to the same place.
+void ScatterEmitter::updateRows(ArrayRef<IndexExpr> offsets, const Lanes &values,
+                                ArrayRef<Value> conditions) {
+  size_t width = offsets.size() / conditions.size();
+  auto both = [&](Value x, Value y) { return x && y ? arith::AndIOp::create(b, x, y) : x ? x : y; };
+  Lanes sum;
+  Value goesOn;
+  for (auto [row, exists] : llvm::enumerate(conditions)) {
+    ArrayRef<IndexExpr> own = offsets.slice(row * width, width);
+    Lanes next = values.select(width, [&](size_t lane) { return row * width + lane; });
+    sum =
+        row ? nodes.select(goesOn, nodes.combine(output.combiner, sum, next), next).front() : next;
+    Value ends;
+    if (row + 1 < conditions.size()) {
+      Value place = b.emit(own.front());
+      goesOn = arith::CmpIOp::create(b, arith::CmpIPredicate::eq, place,
+                                     b.emit(offsets[(row + 1) * width]));
+      goesOn = both(goesOn, both(exists, conditions[row + 1]));
+      ends = arith::XOrIOp::create(b, goesOn, arith::ConstantOp::create(b, b.getBoolAttr(true)));
+    }
+    b.guard(both(exists, ends), [&] { updateAtomically(Indices(own), sum); });
+  }
+}
+
 void ScatterEmitter::updateInOrder(const Indices &offsets, LanesList values) {
   if (!output.combiner.results.empty()) {
     LanesList old;
@@ -325,6 +361,13 @@ void ScatterEmitter::update(Fragment &fragment, Value exists) {
       return Run{key, b.getScalar(allValues.front()[lane])};
     }));
   }
+
+  if (size_t width = fragment.steps[kInner].size();
+      output.order == Output::Atomic && output.neutral && distinct.size() == fragment.size() &&
+      areLooseRows(allOffsets, guards, width))
+    return updateRows(allOffsets, allValues.front(),
+                      llvm::map_to_vector(llvm::seq(fragment.steps[kOuter].size()),
+                                          [&](size_t row) { return getCondition(row * width); }));
 
   // Lanes that are valid together, such as those of one row, keep their wide accesses.
   std::map<int64_t, SmallVector<size_t>> groups;

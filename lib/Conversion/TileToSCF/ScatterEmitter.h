@@ -40,6 +40,9 @@ private:
   mlir::Value hasRuns(llvm::ArrayRef<Run> updates);
   Run getRunBefore(llvm::ArrayRef<Run> updates);
   void updateRuns(llvm::ArrayRef<Run> updates);
+  /// `conditions` has one for each row, which may be null.
+  void updateRows(llvm::ArrayRef<IndexExpr> offsets, const Lanes &values,
+                  llvm::ArrayRef<mlir::Value> conditions);
 
   ThreadBuilder &b;
   MemoryEmitter &memory;

@@ -13,10 +13,19 @@
 using namespace mlir;
 using namespace hlogpu;
 
+kernel::SumLayout TileContext::getSumLayout() const {
+  if (!plan.tiling.isDirect)
+    return {plan.tiling, target.warpSize};
+  return {plan.tiling, {plan.getSideRun(plan.factors[0]), plan.getSideRun(plan.factors[1])}};
+}
+
 Indices TileContext::getPositions(const kernel::Share &share, const IndexExpr &start) const {
   IndexExpr first = start;
-  for (auto [stride, count, weight] : {share.lane, share.warp})
-    first = first + b.algebra.mod(b.algebra.floorDiv(thread, stride), count) * weight;
+  for (auto [stride, count, weight] : {share.lane, share.warp}) {
+    IndexExpr digit = b.algebra.mod(b.algebra.floorDiv(thread, stride), count);
+    // As variables of their own, the digits show that an offset in memory stays inside its buffer.
+    first = first + (plan.tiling.isDirect ? b.bind(b.emit(digit), {0, count - 1}) : digit) * weight;
+  }
   return llvm::map_to_vector<4>(share.offsets, [&](int64_t offset) { return first + offset; });
 }
 
@@ -60,11 +69,51 @@ Nodes MatrixEmitter::findLoads(const Axis &axis) const {
   });
 }
 
-TileEmitter::TileEmitter(const TileContext &context, const Factor &factor, int64_t base)
-    : factor(factor), context(context), b(context.b), layout(context.plan.getLayout(factor)),
-      base(base), vector(factor.vector),
+FactorEmitter::FactorEmitter(const TileContext &context, const Factor &factor)
+    : factor(factor), context(context), b(context.b), vector(factor.vector),
       nodes(context, factor.getLines(), factor.getContiguous(), {factor.value}),
-      loads(nodes.findLoads(context.plan.axes[kDepth])) {
+      loads(nodes.findLoads(context.plan.axes[kDepth])) {}
+
+Fragment FactorEmitter::getFragment(const Access &access, const IndexExpr &tile,
+                                    int64_t lanes) const {
+  auto getStep = [&](Dim dim, const IndexExpr &offset, int64_t size) {
+    return context.getStep(dim, context.getStart(dim, tile) + offset, size);
+  };
+  return {{getStep(factor.getLines(), access.line, 1),
+           getStep(factor.getContiguous(), access.position, lanes)}};
+}
+
+SmallVector<Value> FactorEmitter::load(const IndexExpr &tile) {
+  SmallVector<Value> loaded;
+  layouts.clear();
+  for (const Access &access : accesses) {
+    Fragment fragment = getFragment(access, tile, vector);
+    for (Lanes lanes : nodes->get(loads, fragment)) {
+      Lanes distinct{lanes.data, {}};
+      for (int64_t &pick : lanes.picks) {
+        if (!llvm::is_contained(distinct.picks, pick))
+          distinct.picks.push_back(pick);
+        pick = llvm::find(distinct.picks, pick) - distinct.picks.begin();
+      }
+      loaded.push_back(b.getDense(distinct));
+      layouts.push_back(lanes);
+    }
+  }
+  return loaded;
+}
+
+Fragment FactorEmitter::resume(const Access &access, const IndexExpr &tile,
+                               ValueRange &loaded) const {
+  Fragment fragment = getFragment(access, tile, vector);
+  for (auto [id, value, layout] :
+       llvm::zip(loads, loaded, ArrayRef(layouts).take_back(loaded.size())))
+    fragment.values[id] = {value, layout.picks};
+  loaded = loaded.drop_front(std::min(loaded.size(), loads.size()));
+  return fragment;
+}
+
+TileEmitter::TileEmitter(const TileContext &context, const Factor &factor, int64_t base)
+    : FactorEmitter(context, factor), layout(context.plan.getLayout(factor)), base(base) {
   if (factor.isTransposed != context.plan.liesTransposed(factor)) {
     listTurnedAccesses();
     return;
@@ -101,15 +150,6 @@ IndexExpr TileEmitter::getStage(const IndexExpr &number) const {
   return base + b.algebra.mod(number, context.plan.getStages(factor)) * layout.getSize();
 }
 
-Fragment TileEmitter::getFragment(const Access &access, const IndexExpr &tile,
-                                  int64_t lanes) const {
-  auto getStep = [&](Dim dim, const IndexExpr &offset, int64_t size) {
-    return context.getStep(dim, context.getStart(dim, tile) + offset, size);
-  };
-  return {{getStep(factor.getLines(), access.line, 1),
-           getStep(factor.getContiguous(), access.position, lanes)}};
-}
-
 Value TileEmitter::emitSlot(const Access &access, const IndexExpr &stage, int64_t further) {
   // A constant may be negative, and only the sum is a place in the tile.
   int64_t moreLines = std::max<int64_t>(0, access.line.getConstant());
@@ -141,17 +181,6 @@ void TileEmitter::copy(const IndexExpr &tile, const IndexExpr &stage, const Inde
                              emitSlot(access, stage, 0), valid, vector);
     });
   }
-}
-
-SmallVector<Value> TileEmitter::load(const IndexExpr &tile) {
-  SmallVector<Value> loaded;
-  for (const Access &access : accesses) {
-    Fragment fragment = getFragment(access, tile, vector);
-    for (const Lanes &lanes : nodes->get(loads, fragment))
-      loaded.push_back(
-          b.getDense(llvm::all_equal(lanes.picks) ? Lanes{lanes.data, {lanes.picks[0]}} : lanes));
-  }
-  return loaded;
 }
 
 void TileEmitter::write(const Access &access, const IndexExpr &stage, const Lanes &values,
@@ -190,15 +219,9 @@ void TileEmitter::writeTurned(const Access &first, const IndexExpr &stage,
 /// is stored a second time, so that the others need no test for each element.
 void TileEmitter::store(const IndexExpr &tile, const IndexExpr &stage, ValueRange loaded) {
   const Axis &summed = context.plan.axes[factor.summed];
-  auto next = loaded.begin();
   SmallVector<Lanes> gathered;
   for (const Access &access : accesses) {
-    Fragment fragment = getFragment(access, tile, vector);
-    for (NodeId id : loaded.empty() ? Nodes() : loads) {
-      Value value = *next++;
-      fragment.values[id] =
-          isa<VectorType>(value.getType()) ? Lanes::of(value) : Lanes::splat(value, vector);
-    }
+    Fragment fragment = resume(access, tile, loaded);
     Lanes values = nodes->get(factor.value, fragment);
     const Step &step = fragment.steps[factor.isTransposed ? kOuter : kInner];
     if (turned) {

@@ -26,7 +26,7 @@ struct TileContext {
 
   /// Those that hold sums.
   int64_t getThreads() const { return plan.getSumWarps() * target.warpSize; }
-  kernel::SumLayout getSumLayout() const { return {plan.tiling, target.warpSize}; }
+  kernel::SumLayout getSumLayout() const;
   /// Where a factor's tile with that number starts along an axis.
   IndexExpr getStart(Dim dim, const IndexExpr &tile) const {
     return dim == kDepth ? tile * plan.tiling.depth : origin[dim];
@@ -60,31 +60,56 @@ private:
   std::optional<NodeEmitter> nodes;
 };
 
-/// Brings the tiles of one factor into shared memory. Tiles are numbered along the depth.
-class TileEmitter {
+/// Computes a thread's part of the tiles of one factor. Tiles are numbered along the depth.
+class FactorEmitter {
 public:
-  /// Its first stage starts at `base` in the shared memory.
-  TileEmitter(const TileContext &context, const Factor &factor, int64_t base);
-
   const Factor &factor;
 
-  /// Where stage `number` starts, counting round.
-  IndexExpr getStage(const IndexExpr &number) const;
-  /// For a factor that is copied. Nothing is read unless `isWanted` is at least 0.
-  void copy(const IndexExpr &tile, const IndexExpr &stage, const IndexExpr &isWanted);
-  /// For one that is computed: its loads, and then the rest.
+  /// Only the loads, which can then be under way while the thread does other work. Tiles of which
+  /// the index algebra knows the same give values of the same types.
   llvm::SmallVector<mlir::Value> load(const IndexExpr &tile);
-  void store(const IndexExpr &tile, const IndexExpr &stage, mlir::ValueRange loaded);
-  /// Either way, for a factor that has only one tile.
-  void fillOnce() { factor.copied ? copy(0, 0, 0) : store(0, 0, {}); }
 
-private:
+protected:
+  FactorEmitter(const TileContext &context, const Factor &factor);
+
   /// A vector that the thread handles in each tile.
   struct Access {
     IndexExpr line, position, validity;
   };
 
   Fragment getFragment(const Access &access, const IndexExpr &tile, int64_t lanes) const;
+  /// The fragment of an access, with the values of its loads. It takes those off the front of
+  /// `loaded`, unless that is empty.
+  Fragment resume(const Access &access, const IndexExpr &tile, mlir::ValueRange &loaded) const;
+
+  const TileContext &context;
+  ThreadBuilder &b;
+  int64_t vector;
+  MatrixEmitter nodes;
+  Nodes loads;
+  llvm::SmallVector<Access> accesses;
+
+private:
+  /// For each value of `load`, the element that each lane has. Two nibbles share a byte, for one.
+  llvm::SmallVector<Lanes> layouts;
+};
+
+/// Brings the tiles of one factor into shared memory.
+class TileEmitter : public FactorEmitter {
+public:
+  /// Its first stage starts at `base` in the shared memory.
+  TileEmitter(const TileContext &context, const Factor &factor, int64_t base);
+
+  /// Where stage `number` starts, counting round.
+  IndexExpr getStage(const IndexExpr &number) const;
+  /// For a factor that is copied. Nothing is read unless `isWanted` is at least 0.
+  void copy(const IndexExpr &tile, const IndexExpr &stage, const IndexExpr &isWanted);
+  /// For one that is computed, from what `load` has given.
+  void store(const IndexExpr &tile, const IndexExpr &stage, mlir::ValueRange loaded);
+  /// Either way, for a factor that has only one tile.
+  void fillOnce() { factor.copied ? copy(0, 0, 0) : store(0, 0, {}); }
+
+private:
   mlir::Value emitSlot(const Access &access, const IndexExpr &stage, int64_t further);
   /// Stores zeros instead unless `exists`, which may be null.
   void write(const Access &access, const IndexExpr &stage, const Lanes &values, mlir::Value exists);
@@ -93,15 +118,10 @@ private:
   /// Stores the vectors of `turned` accesses from `first` on, each across the lines of the tile.
   void writeTurned(const Access &first, const IndexExpr &stage, llvm::ArrayRef<Lanes> vectors);
 
-  const TileContext &context;
-  ThreadBuilder &b;
   kernel::SwizzledTile layout;
-  int64_t base, vector;
+  int64_t base;
   /// How many neighbouring lines a thread transposes together; 0 if the tile lies like its source.
   int64_t turned = 0;
-  MatrixEmitter nodes;
-  Nodes loads;
-  llvm::SmallVector<Access> accesses;
 };
 
 /// Some tiles that follow each other along the depth.

@@ -8,13 +8,14 @@ using namespace hlogpu;
 using namespace hlogpu::kernel;
 
 Tiling Tiling::get(TilingAttr a) {
-  return {a.getUnit(),        a.getRows(),   a.getColumns(), a.getDepth(), a.getRowWarps(),
-          a.getColumnWarps(), a.getStages(), a.getSplits(),  a.getBulk()};
+  return {a.getUnit(),     a.getRows(),        a.getColumns(),    a.getDepth(),
+          a.getRowWarps(), a.getColumnWarps(), a.getStages(),     a.getSplits(),
+          a.getBulk(),     a.getDirect(),      a.getDepthWarps(), a.getCluster()};
 }
 
 TilingAttr Tiling::getAttr(MLIRContext *context) const {
   return TilingAttr::get(context, unit, rows, columns, depth, rowWarps, columnWarps, stages, splits,
-                         isBulk);
+                         isBulk, isDirect, depthWarps, isCluster);
 }
 
 StringRef Tiling::findFault(Type element) const {
@@ -24,7 +25,9 @@ StringRef Tiling::findFault(Type element) const {
       : unit == MatrixUnit::Wgmma ? !isHalf
                                   : !isHalf && !isByte && !(takesF32 && element.isF32()))
     return "the unit does not multiply this type";
-  if (isByte && (rows | columns | depth) % (2 * kGranule))
+  if (isDirect && unit != MatrixUnit::MmaSync)
+    return "only mma_sync takes both factors from registers";
+  if (isByte && (rows | columns | depth / depthWarps) % (2 * kGranule))
     return "a tile of bytes needs multiples of 32";
   constexpr int64_t kWidest = 256, kPanel = 64;
   if (unit == MatrixUnit::Wgmma && (rowWarps % kWarpGroup || columns / columnWarps > kWidest ||
@@ -36,14 +39,19 @@ StringRef Tiling::findFault(Type element) const {
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, MatrixUnit,
                                  int64_t rows, int64_t columns, int64_t depth, int64_t rowWarps,
-                                 int64_t columnWarps, int64_t stages, int64_t splits, bool) {
+                                 int64_t columnWarps, int64_t stages, int64_t splits, bool,
+                                 bool direct, int64_t depthWarps, bool) {
   constexpr int64_t kLargest = 1024;
-  auto [least, most] = std::minmax({rows, columns, depth, rowWarps, columnWarps, stages, splits});
+  auto [least, most] =
+      std::minmax({rows, columns, depth, rowWarps, columnWarps, depthWarps, stages, splits});
   if (least < 1 || most > kLargest)
     return emitError() << "every figure of a tiling must be from 1 to " << kLargest;
-  if (!llvm::isPowerOf2_64(rowWarps * columnWarps))
-    return emitError() << "the warps must be a power of two, but are " << rowWarps * columnWarps;
-  if (rows % (kGranule * rowWarps) || columns % (kGranule * columnWarps) || depth % kGranule)
+  if (int64_t warps = rowWarps * columnWarps * depthWarps; !llvm::isPowerOf2_64(warps))
+    return emitError() << "the warps must be a power of two, but are " << warps;
+  if (depthWarps > 1 && !direct)
+    return emitError() << "only the warps of a direct tiling share the depth";
+  if (rows % (kGranule * rowWarps) || columns % (kGranule * columnWarps) ||
+      depth % (kGranule * depthWarps))
     return emitError() << "the depth, and the rows and columns of a warp, must be multiples of "
                        << kGranule;
   return success();
@@ -106,6 +114,18 @@ SumLayout::SumLayout(const Tiling &tiling, int64_t warpSize) {
     llvm::append_range(columns.offsets, llvm::seq(first, first + columns.lane.weight));
 }
 
+SumLayout::SumLayout(const Tiling &tiling, std::array<int64_t, 2> runs) {
+  constexpr int64_t kWarpSize = kSideLanes * kDepthLanes;
+  rows.lane = {kDepthLanes, kSideLanes, runs[0]}, columns.lane = {1, kDepthLanes, 2 * runs[1]};
+  rows.warp = {kWarpSize, tiling.rowWarps, tiling.rows / tiling.rowWarps};
+  columns.warp = {kWarpSize * tiling.rowWarps, tiling.columnWarps,
+                  tiling.columns / tiling.columnWarps};
+  for (Share *share : {&rows, &columns})
+    for (int64_t first = 0; first < share->warp.weight;
+         first += share->lane.count * share->lane.weight)
+      llvm::append_range(share->offsets, llvm::seq(first, first + share->lane.weight));
+}
+
 static LogicalResult verifyTiles(Operation *op, MemRefType tiles, Type element) {
   if (!element.isIntOrFloat() ||
       tiles.getElementTypeBitWidth() != element.getIntOrFloatBitWidth() ||
@@ -133,6 +153,24 @@ LogicalResult MmaOp::verify() {
   return emitOpError() << "has sums in " << getType() << " and a left factor in "
                        << getLhs().getType() << ", which are not a thread's share of "
                        << getTiling();
+}
+
+LogicalResult WarpMmaOp::verify() {
+  Tiling tiling = Tiling::get(getTiling());
+  Type element = getLhs().getType().getElementType();
+  if (tiling.unit != MatrixUnit::MmaSync ||
+      tiling.rowWarps * tiling.columnWarps * tiling.depthWarps > 1)
+    return emitOpError("needs the tiling of one warp of mma_sync");
+  if (StringRef fault = tiling.findFault(element); !fault.empty())
+    return emitOpError() << "cannot run on " << element << ": " << fault;
+  auto getShare = [](int64_t elements, Type type) {
+    return VectorType::get(elements / (kSideLanes * kDepthLanes), type);
+  };
+  if (getType() != getShare(tiling.rows * tiling.columns, getSumType(element)) ||
+      getLhs().getType() != getShare(tiling.rows * tiling.depth, element) ||
+      getRhs().getType() != getShare(tiling.columns * tiling.depth, element))
+    return emitOpError() << "has operands that are not a lane's share of " << getTiling();
+  return success();
 }
 
 LogicalResult CopyOp::verify() {

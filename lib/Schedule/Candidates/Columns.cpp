@@ -88,19 +88,51 @@ bool Scheduler::scheduleFewColumns() {
   return true;
 }
 
+/// Whether the blocks of a cluster could share the rows of each column, with whole vectors.
+bool Scheduler::suitsCluster() const {
+  constexpr int64_t kMostStateBytes = 128;
+  // A second pass reads the rows again, unless all that it needs is the first one's result.
+  return target.maxCluster > 1 && !part.follows && !options.threads && !demands.scans[kOuter] &&
+         !(demands.revisits[kOuter] && demands.liveWords > 0) && !storesAll() &&
+         demands.stateBytes * vector <= kMostStateBytes && inner.extent % vector == 0 &&
+         llvm::none_of(demands.streams, [&](const Stream &stream) {
+           return stream.repeats > 1 || getUnbrokenVector(stream) < vector ||
+                  (stream.varies[kOuter] && stream.strides[kInner] > 1);
+         });
+}
+
+/// A vector times a matrix that comes from memory. One large block on each SM is faster than two
+/// small ones, and a small cluster than a large one, even at the price of half cache lines.
+bool Scheduler::streamMatrix() {
+  constexpr int64_t kSteps = 8, kMostTrips = 16;
+  auto isVector = [](const Stream &stream) {
+    return !stream.isStore && stream.varies[kOuter] && !stream.varies[kInner];
+  };
+  int64_t large = target.maxThreads / 2;
+  if (arraysRead == 0 || threads > large || llvm::none_of(demands.streams, isVector))
+    return false;
+  int64_t across = std::max<int64_t>(2, kLineThreads * target.vectorBytes / widest / vector);
+  auto countBlocks = [&] { return divideCeilSigned(inner.extent, across * vector); };
+  if (countBlocks() > target.sms)
+    across *= 2;
+  else if (4 * countBlocks() <= target.sms)
+    across /= 2;
+  int64_t cluster = std::min(floorPow2(target.sms / countBlocks()), target.maxCluster);
+  int64_t sharing = large / across, blocks = countBlocks() * cluster;
+  if (2 * blocks <= target.sms || blocks > target.sms || outer.extent < 2 * cluster * sharing ||
+      outer.extent > cluster * sharing * kSteps * kMostTrips)
+    return false;
+  inner.split = {.blocks = countBlocks(), .threads = across, .vector = vector};
+  outer.split = {.cluster = cluster, .threads = sharing};
+  // So many threads have few registers each.
+  setSteps(outer, arraysRead > 1 || vector > kSteps ? kSteps / 2 : kSteps);
+  return true;
+}
+
 /// In a short kernel, the blocks of a cluster combine their results sooner than a follower could.
 /// Each takes a cache line of its rows, and all are resident at once.
 bool Scheduler::shareColumnsInCluster() {
-  constexpr int64_t kSteps = 8, kMostTrips = 8, kMostStateBytes = 128;
-  // A second pass reads the rows again, unless all that it needs is the first one's result.
-  if (target.maxCluster == 1 || part.follows || options.threads || demands.scans[kOuter] ||
-      (demands.revisits[kOuter] && demands.liveWords > 0) || storesAll() ||
-      demands.stateBytes * vector > kMostStateBytes || inner.extent % vector != 0 ||
-      llvm::any_of(demands.streams, [&](const Stream &stream) {
-        return stream.repeats > 1 || getUnbrokenVector(stream) < vector ||
-               (stream.varies[kOuter] && stream.strides[kInner] > 1);
-      }))
-    return false;
+  constexpr int64_t kSteps = 8, kMostTrips = 8;
   int64_t across = std::max<int64_t>(1, kLineThreads * target.vectorBytes / widest / vector);
   auto countColumnBlocks = [&] { return divideCeilSigned(inner.extent, across * vector); };
   // Less than a line, where whole ones would leave most SMs idle.
@@ -149,7 +181,7 @@ void Scheduler::scheduleColumns() {
     return scheduleFollowingColumns();
   if (demands.scansBack[kOuter] && target.isGpu())
     return holdScannedColumns();
-  if (shareColumnsInCluster())
+  if (suitsCluster() && (streamMatrix() || shareColumnsInCluster()))
     return;
   if (demands.revisits[kOuter] && !demands.scans[kOuter] && holdColumns())
     return spread(kInner);

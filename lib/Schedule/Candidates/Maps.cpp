@@ -110,6 +110,17 @@ void Scheduler::scheduleShortAxis(AxisId id, int64_t length) {
   spread(other(id), target.isGpu() && hasWaves && !demands.scans[id] ? kBytesInFlight / loaded : 1);
 }
 
+/// A thread takes several neighbouring rows of a scatter, and makes one update for each run of
+/// them.
+void Scheduler::scheduleSortedRows() {
+  constexpr int64_t kRows = 4, kLanes = 4;
+  inner.split.vector = std::gcd(limit(kLanes), inner.extent);
+  inner.split.threads = std::min(threads, ceilPow2(countVectors(inner)));
+  inner.split.blocks = inner.getTiles();
+  outer.split.vector = floorPow2(std::min(limit(kRows), outer.extent));
+  spread(kOuter);
+}
+
 /// Where each point combines something of its row with something of its column, a thread takes a
 /// small tile, so that each value that it loads serves several points.
 void Scheduler::schedulePairs() {

@@ -154,6 +154,10 @@ void Scheduler::run() {
     return scheduleLoop();
   if (part.batchReduces)
     return scheduleReducedBatch();
+  if (!part.isCooperative() && llvm::any_of(part.outputs, [&](const Output &output) {
+        return output.sortedRows == inner.extent;
+      }))
+    return scheduleSortedRows();
   for (AxisId id : kAxes)
     if (demands.cooperates[id] && !demands.cooperates[other(id)] &&
         part.axes[id].extent <= kShortAxis)

@@ -66,6 +66,7 @@ private:
   void scheduleLoop();
   void scheduleShortAxis(AxisId id, int64_t length);
   void schedulePairs();
+  void scheduleSortedRows();
   void scheduleReducedBatch();
 
   void scheduleTransposition(const Stream &stream);
@@ -85,6 +86,8 @@ private:
   void scheduleColumns();
   void scheduleFollowingColumns();
   bool holdColumns();
+  bool suitsCluster() const;
+  bool streamMatrix();
   bool shareColumnsInCluster();
   void holdScannedColumns();
   void chooseColumnVectors();

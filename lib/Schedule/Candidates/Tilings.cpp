@@ -10,14 +10,8 @@ using kernel::kGranule;
 using kernel::MatrixUnit;
 using kernel::Tiling;
 
-/// The mbarriers of bulk copies push the tiles on to their next alignment.
-static int64_t getSharedBytes(const ProductPlan &plan) {
-  return plan.getSharedSize() * plan.getElementBytes() +
-         (plan.tiling.isBulk ? kernel::kTileAlignment : 0);
-}
-
 int64_t hlogpu::countFittingBlocks(const ProductPlan &plan, const TargetInfo &target) {
-  return std::min(target.sharedBytesPerSm / (getSharedBytes(plan) + kernel::kTileAlignment),
+  return std::min(target.sharedBytesPerSm / (plan.getSharedBytes() + kernel::kTileAlignment),
                   target.threadsPerSm / (plan.getWarps() * target.warpSize));
 }
 
@@ -53,6 +47,12 @@ static StringRef findBulkFault(const ProductPlan &plan) {
   return {};
 }
 
+static StringRef findDirectFault(const ProductPlan &plan) {
+  if (plan.chain || !plan.limits[kDepth].empty())
+    return "a direct tiling takes a single product of a static depth";
+  return {};
+}
+
 /// Shares out the registers among as many blocks as fit an SM. The producer's group gives up
 /// most of its own.
 static bool shareRegisters(ProductPlan &plan, const TargetInfo &target) {
@@ -82,7 +82,7 @@ static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
     return std::min(tiles, plan.residentBlocks * target.sms);
   // A small tile is done sooner than the next block can start.
   constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
-  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.chain &&
+  bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.chain && !tiling.isDirect &&
                  tiling.rows * tiling.columns * tiling.depth <= kSmall;
   int64_t each =
       std::clamp<int64_t>(tiles / (kFewestBlocks * target.sms), 1, isSmall ? kMostTiles : 1);
@@ -100,11 +100,15 @@ static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const Target
       fault = plan.getInnerTiling(held).findFault(plan.element);
   if (fault.empty() && tiling.isBulk)
     fault = findBulkFault(plan);
+  if (fault.empty() && tiling.isDirect)
+    fault = findDirectFault(plan);
   if (!fault.empty())
     return fault;
-  if (tiling.stages == 1 && plan.getTrips() > 1)
+  if (plan.getCluster() > target.maxCluster)
+    return "the target has no cluster of that many blocks";
+  if (tiling.stages == 1 && !tiling.isDirect && plan.getTrips() > 1)
     return "a loop over the depth needs two stages or more";
-  if (getSharedBytes(plan) > target.maxTileBytes)
+  if (plan.getSharedBytes() > target.maxTileBytes)
     return "the tiles do not fit in shared memory";
   int64_t threads = plan.getWarps() * target.warpSize, registers = estimateRegisters(plan, target);
   if (threads > target.maxThreads || registers > kMostRegisters ||
@@ -179,6 +183,7 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
     tiling.depth = depth;
     tiling.splits = 1;
     tiling.isBulk = true;
+    tiling.isCluster = false;
     tryStages(2, isThin ? 0 : kMostBulkStages);
     tiling.isBulk = false;
     for (int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
@@ -188,7 +193,15 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
       if (!llvm::isPowerOf2_64(splits) && plan.factors.back().copied)
         continue;
       int64_t trips = llvm::divideCeilSigned(tiles, tiling.splits);
-      tryStages(1 + (trips > 1), std::min(kMostStages, trips));
+      // A cluster pays only while all blocks run at once. Those of a chain differ too much in their
+      // work to wait for each other.
+      constexpr int64_t kResidentBlocks = 3;
+      bool mayCluster = splits > 1 && !plan.chain &&
+                        plan.countResultTiles() * splits <= kResidentBlocks * target.sms;
+      for (int64_t variant : llvm::seq(1 + int64_t(mayCluster))) {
+        tiling.isCluster = variant;
+        tryStages(1 + (trips > 1), std::min(kMostStages, trips));
+      }
       // On AMD the partial sums would pass between chiplets, which no fuller last wave repays.
       bool isFilled = target.vendor == Vendor::Amd && plan.countResultTiles() >= target.sms;
       if (isFilled ||
@@ -197,6 +210,56 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
         break;
     }
   }
+}
+
+/// Calls `visit` with each direct tiling that is worth a look, and returns whether there is any.
+/// They serve a thin product whose large factor is computed, and would else pass through registers
+/// into shared memory. One warp takes all of the thin side.
+static bool forEachDirect(ProductPlan &plan, const TargetInfo &target, function_ref<void()> visit) {
+  constexpr int64_t kThin = 32, kLeastDepth = 512, kMostSplits = 8;
+  bool hasFewRows = plan.axes[kRow].extent <= plan.axes[kColumn].extent, hasAny = false;
+  const Factor &large = plan.factors[hasFewRows];
+  auto thin = int64_t(llvm::alignTo(plan.axes[hasFewRows ? kRow : kColumn].extent, kGranule));
+  if (!findDirectFault(plan).empty() || thin > kThin || plan.axes[kDepth].extent < kLeastDepth ||
+      large.copied || large.bytes >= double(plan.getElementBytes()) || large.bytes == 0)
+    return false;
+  auto trySplits = [&](Tiling tiling) {
+    for (; tiling.splits <= kMostSplits && tiling.depth * tiling.splits <= plan.axes[kDepth].extent;
+         tiling.splits *= 2) {
+      for (int64_t variant : llvm::seq(1 + int64_t(tiling.splits > 1))) {
+        tiling.isCluster = variant;
+        if (setTiling(plan, tiling, target).empty()) {
+          hasAny = true;
+          visit();
+        }
+      }
+      if (plan.countResultTiles() * tiling.splits >= 2 * target.sms)
+        break;
+    }
+  };
+  for (int64_t side : {16, 32, 64, 128})
+    for (auto [across, along] : {std::pair{1, 4}, {1, 8}, {2, 2}, {2, 4}})
+      for (auto [depth, stages] : {std::pair{32, 2}, {64, 1}, {64, 2}}) {
+        Tiling tiling{MatrixUnit::MmaSync, thin, side * across, depth * along, 1, across, stages};
+        tiling.isDirect = true;
+        tiling.depthWarps = along;
+        if (!hasFewRows) {
+          std::swap(tiling.rows, tiling.columns);
+          std::swap(tiling.rowWarps, tiling.columnWarps);
+        }
+        // A lane should load at least a word at a time.
+        if (!large.isTransposed || double(side) * large.bytes >= 4 * kernel::kSideLanes)
+          trySplits(tiling);
+      }
+  return hasAny;
+}
+
+/// Calls `visit` with each candidate for a unit as the plan's tiling. Where direct ones serve, the
+/// best of them has always been the fastest.
+static void forEachTiling(ProductPlan &plan, MatrixUnit unit, const TargetInfo &target,
+                          function_ref<void()> visit) {
+  if (unit != MatrixUnit::MmaSync || !forEachDirect(plan, target, visit))
+    forEachShape(plan, unit, [&](Tiling shape) { forEachDepth(plan, shape, target, visit); });
 }
 
 llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo &target,
@@ -221,11 +284,9 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo 
     if (unit == MatrixUnit::Fma && !std::isinf(least) && (!plan.element.isF32() || plan.chain))
       break;
     double handicap = kernel::roundsFactors(unit, plan.element) ? kTf32Handicap : 1;
-    forEachShape(plan, unit, [&](Tiling shape) {
-      forEachDepth(plan, shape, target, [&] {
-        if (double time = estimate() * handicap; time < least)
-          std::tie(least, best) = std::tie(time, plan.tiling);
-      });
+    forEachTiling(plan, unit, target, [&] {
+      if (double time = estimate() * handicap; time < least)
+        std::tie(least, best) = std::tie(time, plan.tiling);
     });
   }
   if (std::isinf(least))
@@ -236,9 +297,7 @@ llvm::Expected<double> hlogpu::chooseTiling(ProductPlan &plan, const TargetInfo 
 
 SmallVector<Tiling> hlogpu::rankTilings(ProductPlan plan, const TargetInfo &target) {
   std::multimap<double, Tiling> ranked;
-  forEachShape(plan, plan.tiling.unit, [&](Tiling shape) {
-    forEachDepth(plan, shape, target,
-                 [&] { ranked.emplace(estimateProduct(plan, target), plan.tiling); });
-  });
+  forEachTiling(plan, plan.tiling.unit, target,
+                [&] { ranked.emplace(estimateProduct(plan, target), plan.tiling); });
   return llvm::to_vector(llvm::make_second_range(ranked));
 }

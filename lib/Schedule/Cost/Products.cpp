@@ -114,6 +114,8 @@ void Trip::addFactor(const Factor &factor) {
 
 int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &target) {
   const Tiling &tiling = plan.tiling;
+  if (tiling.isDirect)
+    return estimateDirectRegisters(plan, target);
   double all = double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
   if (plan.chain)
     all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
@@ -166,7 +168,8 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
       latency(target.roundTripMicroseconds * cyclesPerMicrosecond),
       trip(plan, target.productsPerMicrosecond / sms / cyclesPerMicrosecond,
            target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma)),
-      each(std::ceil(double(plan.countResultTiles() * tiling.splits) / sms)),
+      each(std::ceil(double(plan.countResultTiles() * tiling.splits) /
+                     double(target.countSmsFor(plan.getCluster())))),
       trips(double(plan.getTrips())) {
   if (plan.chain && plan.chain->density < 1) {
     double edge = double(tiling.rows + tiling.depth) / double(2 * tiling.depth * tiling.splits);
@@ -187,9 +190,10 @@ double Estimate::getFinish(double perResult) const {
     if (!factor.copied)
       held += double(tiling.rows * plan.getTile(factor.summed)) * kPerInstruction *
               factor.instructions / kLanes;
-  return held + double(tiling.rows * tiling.columns) *
-                    ((perResult + kPerInstruction * plan.instructions) / kLanes +
-                     (tiling.splits > 1 ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
+  return held +
+         double(tiling.rows * tiling.columns) *
+             ((perResult + kPerInstruction * plan.instructions) / kLanes +
+              (plan.splitsThroughMemory() ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
 }
 
 double Estimate::getBusy(double finish) const {
@@ -224,9 +228,11 @@ double Estimate::getWaiting(double finish) const {
 
 /// The last block adds up the parts when all else is over, so nothing hides this time.
 double Estimate::getHandover() const {
-  constexpr double kHandover = 2400, kPerPart = 70;
+  constexpr double kHandover = 2400, kPerPart = 70, kInCluster = 800, kPerSum = 0.5;
   int64_t vectors = std::min(tiling.rows, plan.axes[kRow].extent) * tiling.columns / 4;
   int64_t steps = llvm::divideCeilSigned(vectors, plan.getSumWarps() * target.warpSize);
+  if (plan.getCluster() > 1)
+    return kInCluster + kPerSum * double(4 * vectors);
   return tiling.splits > 1 ? kHandover + kPerPart * double(tiling.splits * steps) : 0;
 }
 
@@ -274,5 +280,6 @@ double Estimate::getMicroseconds() const {
 }
 
 double hlogpu::estimateProduct(const ProductPlan &plan, const TargetInfo &target) {
-  return Estimate(plan, plan.bytes, target).getMicroseconds();
+  return plan.tiling.isDirect ? estimateDirectProduct(plan, target)
+                              : Estimate(plan, plan.bytes, target).getMicroseconds();
 }

@@ -58,7 +58,7 @@ Part PartFinder::buildFlatPart(ArrayRef<Piece> group, const Domain &domain) {
   IndexExpr position = linearize(point, domain.shape);
   bool hasRows = domain.shape.size() == 2 && domain.outer == Domain().outer;
   if (hasRows && first.scatter && first.scatter->order == Output::Atomic &&
-      first.shape.size() > 1 &&
+      !first.scatter->sortedRows && first.shape.size() > 1 &&
       getSizes(scope.roots[first.root]).take_back() == ArrayRef(first.shape).take_back())
     position = orderInBands(position, first.getSize(), first.shape.back(), plan.buffers[first.root],
                             options.target, algebra);
@@ -244,6 +244,9 @@ Part PartFinder::chooseFlatPart(ArrayRef<Piece> group) {
   Part flat = buildRows(group, group.front().getSize());
   if (options.target.isOneBlock)
     return chooseInBlock(group, std::move(flat));
+  for (const Piece &piece : group)
+    if (piece.scatter && piece.scatter->sortedRows)
+      return buildRows(group, piece.scatter->sortedRows);
   if (std::optional<Part> batch = buildBatchedScatter(group, flat))
     return std::move(*batch);
   if (std::optional<Part> bordered = buildBorderedPart(group, flat))

@@ -62,6 +62,10 @@ void PartFinder::addScatter(unsigned root, kernel::ScatterOp scatter) {
       combiner.back().getOperand(0).getDefiningOp() == step &&
       std::ranges::is_permutation(llvm::to_vector(step->getOperands()), combiner.getArguments()))
     output.neutral = getNeutral(step);
+  if (auto length = int64_t(scatter.getSortedRows().value_or(1));
+      output.order == Output::Atomic && output.neutral && length > 1 &&
+      getSize(scatter.getValid()) % length == 0)
+    output.sortedRows = length;
   ArrayRef<int64_t> shape = getSizes(scatter.getValid());
   if (getSize(scatter.getValid()) > 0 && getSize(scatter.getResult(0)) > 0)
     pieces.push_back({root, SmallVector<int64_t>(shape.size()), llvm::to_vector(shape), output});

@@ -3,20 +3,11 @@
 
 #include "HloGpu/Target/CodeGen.h"
 
-#include "llvm/ADT/StringSet.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Error.h"
 #include "llvm/Target/TargetMachine.h"
 
 namespace hlogpu {
-
-/// Which kernels overlap with their neighbours in time, by their symbols.
-struct Overlaps {
-  /// All but these may start before the launch ahead of them has ended.
-  llvm::StringSet<> late;
-  /// These let the next kernel start before they have ended.
-  llvm::StringSet<> signalling;
-};
 
 /// The steps from LLVM IR to a binary in which vendors differ. Safe to share between threads.
 class Backend {
@@ -39,7 +30,6 @@ public:
                                                  llvm::TargetMachine &machine) const;
 
   const CodeGenOptions &options;
-  Overlaps overlaps;
   /// Whether `emitBinary` adds what a newer chip needs to run the code, where that is possible.
   bool servesNewerChips = false;
 };
@@ -62,10 +52,6 @@ llvm::Error linkLibrary(llvm::Module &module, llvm::ArrayRef<unsigned char> bitc
 void emulateBFloat(llvm::Module &module);
 
 std::string avoidPtxasFaults(llvm::StringRef ptx);
-
-Overlaps planOverlaps(const runtime::PlanT &plan);
-/// Makes each kernel wait for the launch before it. The signalling ones then let the next start.
-std::string addDependentLaunch(llvm::StringRef ptx, const Overlaps &overlaps);
 
 /// Makes all arithmetic on f32 take and give zeros in place of subnormals.
 void flushSubnormals(llvm::Module &module);

@@ -1,8 +1,7 @@
 find_file(HLOGPU_OCML amdgcn/bitcode/ocml.bc REQUIRED
   PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /opt/rocm DOC "ROCm's math library")
 
-hlogpu_library(HloGpuCodeGen Amd.cpp Backend.cpp CodeGen.cpp Cpu.cpp DependentLaunch.cpp
-  EntryPoint.cpp
+hlogpu_library(HloGpuCodeGen Amd.cpp Backend.cpp CodeGen.cpp Cpu.cpp EntryPoint.cpp
   Flush.cpp Nvidia.cpp PtxasFaults.cpp SoftBFloat.cpp
   LINKS HloGpuPlan HloGpuTargetInfo
         ${LLVM_LIBRARY_DIR}/liblldELF.a ${LLVM_LIBRARY_DIR}/liblldCommon.a)

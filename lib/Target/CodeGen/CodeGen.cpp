@@ -1,5 +1,6 @@
 #include "Backend.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Threading.h"
 #include "mlir/Target/LLVMIR/Export.h"
@@ -145,11 +146,20 @@ Expected<std::string> translateAndCompile(Operation *module, const Backend &back
   return llvm::createStringError(error);
 }
 
+/// Whether the kernel waits by itself for the launch before it.
+bool startsEarly(Operation *kernel) {
+  auto look = [](NVVM::GriddepcontrolOp op) {
+    return op.getKind() == NVVM::GridDepActionKind::wait ? WalkResult::interrupt()
+                                                         : WalkResult::advance();
+  };
+  return kernel->walk(look).wasInterrupted();
+}
+
 /// Deals the kernels out to pieces, the largest first, and returns each piece's kernels. The
 /// pieces do not depend on the number of cores, so neither does the output. Either all kernels of a
-/// piece are `late`, or none.
-SmallVector<SmallVector<Operation *>>
-dealKernels(const SymbolTable &symbols, const llvm::StringSet<> &late, runtime::PlanT &plan) {
+/// piece start early, or none.
+SmallVector<SmallVector<Operation *>> dealKernels(const SymbolTable &symbols,
+                                                  runtime::PlanT &plan) {
   // Starting ptxas takes as long as compiling about a hundred ops.
   constexpr size_t kMinOps = 300, kMaxPieces = 48;
   std::multimap<size_t, runtime::KernelT *, std::greater<>> bySize;
@@ -161,9 +171,9 @@ dealKernels(const SymbolTable &symbols, const llvm::StringSet<> &late, runtime::
   size_t limit = std::max(kMinOps, llvm::sum_of(llvm::make_first_range(bySize)) / kMaxPieces);
 
   SmallVector<SmallVector<Operation *>> pieces;
-  for (bool isLate : {true, false})
+  for (bool isEarly : {false, true})
     for (size_t filled = limit; auto [size, kernel] : bySize) {
-      if (late.contains(kernel->symbol) != isLate)
+      if (startsEarly(symbols.lookup(kernel->symbol)) != isEarly)
         continue;
       if (filled >= limit) {
         pieces.emplace_back();
@@ -192,10 +202,8 @@ OwningOpRef<ModuleOp> extract(ArrayRef<Operation *> kernels, const SymbolTable &
 } // namespace
 
 FailureOr<std::string> hlogpu::generateCode(Operation *module, const CodeGenOptions &options,
-                                            CodeForm form, const runtime::PlanT *plan) {
+                                            CodeForm form) {
   std::unique_ptr<Backend> backend = createBackend(options);
-  if (plan && options.target.hasDependentLaunch)
-    backend->overlaps = planOverlaps(*plan);
   Expected<std::string> code = translateAndCompile(module, *backend, form);
   if (!code)
     return emitError(module->getLoc(), llvm::toString(code.takeError()));
@@ -206,11 +214,8 @@ LogicalResult hlogpu::generateModules(Operation *module, const CodeGenOptions &o
                                       runtime::PlanT &plan) {
   std::unique_ptr<Backend> backend = createBackend(options);
   backend->servesNewerChips = true;
-  if (options.target.hasDependentLaunch)
-    backend->overlaps = planOverlaps(plan);
-  const llvm::StringSet<> &late = backend->overlaps.late;
   SymbolTable symbols(module);
-  SmallVector<SmallVector<Operation *>> pieces = dealKernels(symbols, late, plan);
+  SmallVector<SmallVector<Operation *>> pieces = dealKernels(symbols, plan);
   plan.modules.resize(pieces.size());
   std::vector<std::string> errors(pieces.size());
 
@@ -223,9 +228,7 @@ LogicalResult hlogpu::generateModules(Operation *module, const CodeGenOptions &o
     }
     plan.modules[index] = std::make_unique<runtime::ModuleT>();
     plan.modules[index]->format = backend->getFormat();
-    plan.modules[index]->starts_early =
-        options.target.hasDependentLaunch &&
-        !late.contains(SymbolTable::getSymbolName(pieces[index].front()));
+    plan.modules[index]->starts_early = startsEarly(pieces[index].front());
     plan.modules[index]->image.assign(binary->begin(), binary->end());
     return success();
   };

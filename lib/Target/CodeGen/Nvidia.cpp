@@ -106,6 +106,16 @@ std::string maskNarrowingStores(StringRef ptx) {
   return result;
 }
 
+/// The inputs of a kernel that waits for the launch before it are still written when it starts, so
+/// they are not constant in the sense of `ld.global.nc`. They are from the wait on, which is all
+/// that the passes up to here have relied on.
+void avoidReadOnlyCache(llvm::Module &module) {
+  if (llvm::Function *wait = module.getFunction("llvm.nvvm.griddepcontrol.wait"))
+    for (llvm::User *call : wait->users())
+      for (llvm::Argument &argument : llvm::cast<llvm::Instruction>(call)->getFunction()->args())
+        argument.removeAttr(llvm::Attribute::ReadOnly);
+}
+
 struct NvidiaBackend : Backend {
   using Backend::Backend;
 
@@ -138,9 +148,8 @@ struct NvidiaBackend : Backend {
   }
 
   std::string emitAssembly(llvm::Module &module, llvm::TargetMachine &machine) const override {
+    avoidReadOnlyCache(module);
     std::string ptx = avoidPtxasFaults(maskNarrowingStores(Backend::emitAssembly(module, machine)));
-    if (options.target.hasDependentLaunch)
-      ptx = addDependentLaunch(ptx, overlaps);
     return flushesToZero(module) ? keepHalfSubnormals(ptx) : ptx;
   }
 

@@ -284,7 +284,8 @@ private:
       append(plan.kernels) = {.symbol = function.getName().str(),
                               .threads = uint32_t(op.getThreads()),
                               .shared_bytes =
-                                  shared ? uint32_t(shared.getValue().getLimitedValue()) : 0};
+                                  shared ? uint32_t(shared.getValue().getLimitedValue()) : 0,
+                              .reads_early = function->hasAttr(kernel::kReadsEarlyAttr)};
     return known->second;
   }
 

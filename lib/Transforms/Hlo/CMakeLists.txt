@@ -7,7 +7,8 @@ hlogpu_library(HloGpuHloTransforms
   Expand/Factorizations.cpp Expand/FirstNaN.cpp Expand/Inline.cpp Expand/Lapack.cpp
   Expand/LinearAlgebra.cpp Expand/RaggedDot.cpp Expand/Random.cpp Expand/SpecialFunctions.cpp
   Idioms/BoxUpdates.cpp Idioms/MergeMoments.cpp Idioms/Order.cpp Idioms/PointUpdates.cpp
-  Idioms/Positions.cpp Idioms/RewriteScatters.cpp Idioms/ScanGradient.cpp Idioms/SplitWindows.cpp
+  Idioms/Positions.cpp Idioms/RewriteScatters.cpp Idioms/ScanGradient.cpp Idioms/SortScatters.cpp
+  Idioms/SplitWindows.cpp
   Simplify/ConstantFolding.cpp Simplify/FormFma.cpp Simplify/RelaxAccuracy.cpp Simplify/Simplify.cpp
   Support/ArrayBuilder.cpp Support/Associativity.cpp Support/Cases.cpp Support/Retyper.cpp
   Types/Complex.cpp Types/Layouts.cpp Types/NarrowTypes.cpp Types/SplitComplex.cpp

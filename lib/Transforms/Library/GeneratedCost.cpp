@@ -6,6 +6,8 @@
 #include "HloGpu/Analysis/FactorReader.h"
 #include "HloGpu/Schedule/Planner.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
 using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::library;
@@ -149,6 +151,7 @@ public:
   bool isTiledFaster(double callMicroseconds);
 
 private:
+  bool isStreamed(Value factor, int64_t rows) const;
   void addKernel(double bytes) { around += estimateCopy(bytes, target); }
 
   ProductSizes work;
@@ -157,9 +160,20 @@ private:
   double generatedBytes = 0, callBytes = 0;
   /// The time of the kernels that only the call needs.
   double around = 0;
+  bool streamsWeights = false;
 };
 
 } // namespace
+
+/// A generated kernel starts to load an argument of the program before its other inputs are ready.
+/// With only a few rows to multiply it by, that has beaten cuBLASLt at every size that we timed.
+bool Race::isStreamed(Value factor, int64_t rows) const {
+  constexpr int64_t kFewRows = 32;
+  auto argument = dyn_cast<BlockArgument>(factor);
+  return target.hasDependentLaunch && rows <= kFewRows &&
+         (plan.mayUseTf32 || isa<BFloat16Type, Float16Type>(plan.element)) && argument &&
+         isa<FunctionOpInterface>(argument.getOwner()->getParentOp());
+}
 
 void Race::addFactor(size_t side, Value source, double elements, bool isTransposed, int64_t run,
                      bool isCopiedFirst) {
@@ -183,6 +197,9 @@ void Race::addFactor(size_t side, Value source, double elements, bool isTranspos
                     : isPart   ? std::min(bytes, countBytes(source.getDefiningOp()->getOperand(0)))
                                : bytes;
   callBytes += bytes;
+  int64_t rows = side ? work.m : work.n, columns = side ? work.n : work.m;
+  streamsWeights |= factor.matrices && work.batch == 1 && rows < columns &&
+                    isStreamed(isPart ? source.getDefiningOp()->getOperand(0) : source, rows);
   // The kernel that computes a factor can store it in any form.
   if (isComputed || isPart || (isCopiedFirst && isInMemory(source)))
     addKernel(bytes + (isComputed ? inlined.bytes : bytes));
@@ -211,7 +228,7 @@ bool Race::isTiledFaster(double callMicroseconds) {
   plan.bytes = generatedBytes;
   std::optional<double> generated =
       plan.element.isF64() ? std::nullopt : llvm::expectedToOptional(chooseTiling(plan, target));
-  return generated && *generated * kMargin < around + callMicroseconds;
+  return generated && (streamsWeights || *generated * kMargin < around + callMicroseconds);
 }
 
 bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target) {

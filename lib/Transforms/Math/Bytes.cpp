@@ -16,22 +16,34 @@ static Value splat(FloatBuilder &b, Value like, uint32_t word) {
   return createScalarOrSplatConstant(b, b.getLoc(), like.getType(), APInt(32, word));
 }
 
-/// Makes each byte of the `words` the lowest of an element of `to`, which has `top` as its
-/// highest. Returns words again. A shuffle within one word is one instruction.
-static Value spread(FloatBuilder &b, Value words, VectorType to, int8_t top) {
+/// Makes `count` words of each of the `first`. `pick` names the bytes of each, among the four of
+/// that word and the four of the `second` beside it. That is one instruction.
+static Value shuffleWords(FloatBuilder &b, Value first, Value second, int64_t count,
+                          function_ref<std::array<int64_t, 4>(int64_t)> pick) {
   auto four = VectorType::get(4, b.getI8Type()), one = VectorType::get(1, b.getI32Type());
-  Value fill =
-      b.make<arith::ConstantOp>(DenseElementsAttr::get(four, ArrayRef<int8_t>{top, 0, 0, 0}));
-  int64_t perWord = 32 / to.getElementTypeBitWidth();
-  SmallVector<Value> wider;
-  for (int64_t i = 0; i < to.getNumElements(); i += perWord) {
-    Value word = b.make<vector::BitCastOp>(
-        four, b.make<vector::BroadcastOp>(one, b.make<vector::ExtractOp>(words, i / 4)));
-    std::array<int64_t, 4> single{i % 4, 5, 5, 4}, pair{i % 4, 4, i % 4 + 1, 4};
-    word = b.make<vector::ShuffleOp>(word, fill, ArrayRef<int64_t>(perWord == 1 ? single : pair));
-    wider.push_back(b.make<vector::ExtractOp>(b.make<vector::BitCastOp>(one, word), 0));
-  }
-  return b.make<vector::FromElementsOp>(VectorType::get(std::ssize(wider), b.getI32Type()), wider);
+  auto getBytes = [&](Value words, int64_t number) {
+    return b.make<vector::BitCastOp>(
+        four, b.make<vector::BroadcastOp>(one, b.createOrFold<vector::ExtractOp>(words, number)));
+  };
+  SmallVector<Value> all;
+  for (int64_t number : llvm::seq(cast<VectorType>(first.getType()).getNumElements()))
+    for (int64_t i : llvm::seq(count)) {
+      Value own = getBytes(first, number);
+      Value word =
+          b.make<vector::ShuffleOp>(own, getBytes(second, number), ArrayRef<int64_t>(pick(i)));
+      all.push_back(b.make<vector::ExtractOp>(b.make<vector::BitCastOp>(one, word), 0));
+    }
+  return b.make<vector::FromElementsOp>(VectorType::get(std::ssize(all), b.getI32Type()), all);
+}
+
+/// Makes each byte of the `words` the lowest of an element of `to`, which has `top` as its
+/// highest. Returns words again.
+static Value spread(FloatBuilder &b, Value words, VectorType to, uint8_t top) {
+  using Bytes = std::array<int64_t, 4>;
+  int64_t bytes = to.getElementTypeBitWidth() / 8;
+  return shuffleWords(b, words, splat(b, words, top), bytes, [&](int64_t i) {
+    return bytes == 4 ? Bytes{i, 5, 5, 4} : Bytes{2 * i, 4, 2 * i + 1, 4};
+  });
 }
 
 /// A bf16 has room for only seven bits. Put into 128, those are added to it, while the top bit
@@ -78,6 +90,60 @@ static void expandConversion(FloatBuilder &b, Operation *op) {
   if (isa<BFloat16Type, Float16Type, Float32Type>(to.getElementType()))
     result.replaceAllUsesWith(
         convert(b, toWords(b, op->getOperand(0)), isa<arith::SIToFPOp>(op), to));
+}
+
+/// The bytes whose low four bits are all that a conversion to floats reads; null if it reads more.
+static Value findNibbles(Operation *op, bool &isSigned) {
+  auto hasOperand = [](Operation *user, int64_t number) {
+    APInt value;
+    return user && matchPattern(user->getOperand(1), m_ConstantInt(&value)) && value == number;
+  };
+  Value x = op->getOperand(0);
+  auto down = x.getDefiningOp<arith::ShRSIOp>();
+  auto up = down ? down.getLhs().getDefiningOp<arith::ShLIOp>() : nullptr;
+  if ((isSigned = isa<arith::SIToFPOp>(op) && hasOperand(down, 4) && hasOperand(up, 4)))
+    return up.getLhs();
+  auto mask = x.getDefiningOp<arith::AndIOp>();
+  return hasOperand(mask, 15) ? mask.getLhs() : Value();
+}
+
+/// Two nibbles become 16-bit floats with a shuffle, a mask and a subtraction. The shuffle also
+/// takes them from the two halves of one byte.
+void hlogpu::expandNibbles(Operation *op) {
+  if (!isa<arith::SIToFPOp, arith::UIToFPOp>(op))
+    return;
+  auto to = dyn_cast<VectorType>(op->getResult(0).getType());
+  bool isSigned = false;
+  Value bytes = findNibbles(op, isSigned);
+  if (!bytes || !fillsWords(dyn_cast<VectorType>(bytes.getType()), 8) ||
+      !isa<BFloat16Type, Float16Type>(to.getElementType()))
+    return;
+  auto shift = bytes.getDefiningOp<arith::ShRUIOp>();
+  auto twice = shift ? shift.getLhs().getDefiningOp<vector::ShuffleOp>() : nullptr;
+  DenseIntElementsAttr amounts;
+  bool isPacked = twice && fillsWords(twice.getV1VectorType(), 8) &&
+                  matchPattern(shift.getRhs(), m_Constant(&amounts)) &&
+                  twice.getV1VectorType().getNumElements() * 2 == to.getNumElements() &&
+                  llvm::all_of(llvm::enumerate(twice.getMask(), amounts), [](auto lane) {
+                    auto [i, source, amount] = lane;
+                    return source == int64_t(i / 2) && amount == i % 2 * 4;
+                  });
+  FloatBuilder b(op);
+  Value words = toWords(b, isPacked ? twice.getV1() : bytes), pairs;
+  if (isPacked) {
+    Value high = b.make<arith::ShRUIOp>(words, splat(b, words, 4));
+    pairs =
+        shuffleWords(b, words, high, 4, [](int64_t i) { return std::array{i, i, i + 4, i + 4}; });
+  } else {
+    pairs = spread(b, words, to, 0);
+  }
+  bool isHalf = to.getElementType().isF16();
+  uint32_t bias = (isHalf ? 0x6400 : 0x4300) + 8 * isSigned;
+  pairs = b.make<arith::AndIOp>(pairs, splat(b, pairs, 0x000f000f));
+  Value biases = splat(b, pairs, bias << 16 | bias);
+  Value biased = b.make<vector::BitCastOp>(to, b.make<arith::XOrIOp>(pairs, biases));
+  op->getResult(0).replaceAllUsesWith(
+      b.make<arith::SubFOp>(biased, b.createOrFold<vector::BitCastOp>(to, biases)));
 }
 
 /// The words of a function of each of the `numbers`.

@@ -140,6 +140,7 @@ struct ExpandMath : hlogpu::impl::ExpandMathBase<ExpandMath> {
   void runOnOperation() override {
     if (kernel::isForeign(getOperation()))
       return;
+    getOperation().walk(expandNibbles);
     getOperation().walk(expandOnWords);
     SmallVector<Operation *> ops;
     getOperation().walk([&](arith::ArithFastMathInterface op) { ops.push_back(op); });

@@ -79,6 +79,8 @@ mlir::Value expandDivision(mlir::arith::DivFOp op);
 /// Takes over the uses of a conversion, of a select, or of a shift or an addition of a constant, if
 /// it works on a vector of bytes. Logical shifts of 16 bits count too.
 void expandOnWords(mlir::Operation *op);
+/// The same for a conversion of four bits. It must see the ops before that as they were written.
+void expandNibbles(mlir::Operation *op);
 
 } // namespace hlogpu
 

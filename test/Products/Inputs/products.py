@@ -56,6 +56,27 @@ def products() -> Programs:
     }
 
 
+def thin() -> Programs:
+    """Few rows or columns, by weights in each type and layout."""
+
+    def grouped(x: Array, w: Array, scales: Array) -> Array:
+        nibbles = lax.bitcast_convert_type(w, jnp.int4).reshape(8, 40, 72)
+        return x @ (nibbles.astype(x.dtype) * scales).reshape(320, 72)
+
+    def infinite(x: Array, w: Array) -> Array:
+        """What lies behind the factors in memory must not reach the sums."""
+        x, w = (a.at[:, 300:].set(jnp.inf) for a in (x, w))
+        x, w = lax.optimization_barrier((x, w))
+        return x[:, :300] @ w[:, :300].T
+
+    return {
+        "columns": (lambda w, x: jnp.tanh(w @ x / 16), f16(100, 264), f16(264, 24)),
+        "groups": (grouped, bf16(8, 320), s8(320, 36), bf16(8, 1, 72)),
+        "infinite": (infinite, bf16(30, 512), bf16(500, 512)),
+        "unsigned": (lambda x, w: x @ (w & 15).astype(x.dtype).T, f16(2, 256), s8(48, 256)),
+    }
+
+
 def turns() -> Programs:
     """More tiles than blocks, so that the stages go round from one tile to the next."""
 
@@ -250,7 +271,7 @@ def chains() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, chains, filters, gradients, products, turns:
+    for family in attention, chains, filters, gradients, products, thin, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

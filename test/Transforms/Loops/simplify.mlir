@@ -47,3 +47,27 @@ func.func @nested(%x: tensor<f32>, %y: tensor<f32>) -> tensor<f32> {
   }
   return %end : tensor<f32>
 }
+
+// A product reads large weights where they lie, while small ones are transposed once.
+// CHECK-LABEL: @weights
+// CHECK: hlo.transpose {{.*}} -> tensor<8x1024xf32>
+// CHECK: hlo.while
+// CHECK-NOT: hlo.transpose {{.*}} -> tensor<8x1024xf32>
+// CHECK: hlo.transpose {{.*}} -> tensor<1024x1024xf32>
+// CHECK: hlo.dot_general
+func.func @weights(%x: tensor<8x1024xf32>, %large: tensor<1024x1024xf32>, %small: tensor<1024x8xf32>,
+                   %n: tensor<i32>) -> tensor<8x1024xf32> {
+  %end:2 = hlo.while(%i = %n, %h = %x) : tensor<i32>, tensor<8x1024xf32> cond {
+    %more = hlo.compare GE, %i, %n : (tensor<i32>, tensor<i32>) -> tensor<i1>
+    hlo.return %more : tensor<i1>
+  } do {
+    %next = hlo.subtract %i, %n : tensor<i32>
+    %w = hlo.transpose %large, dims = [1, 0] : (tensor<1024x1024xf32>) -> tensor<1024x1024xf32>
+    %v = hlo.transpose %small, dims = [1, 0] : (tensor<1024x8xf32>) -> tensor<8x1024xf32>
+    %y = hlo.dot_general %h, %w, contracting_dims = [1] x [0]
+        : (tensor<8x1024xf32>, tensor<1024x1024xf32>) -> tensor<8x1024xf32>
+    %z = hlo.multiply %y, %v : tensor<8x1024xf32>
+    hlo.return %next, %z : tensor<i32>, tensor<8x1024xf32>
+  }
+  return %end#1 : tensor<8x1024xf32>
+}

@@ -43,6 +43,25 @@ TEST_F(CudaTest, LaunchesOneLongKernelDirectly) {
   EXPECT_EQ(counts.calls["cuStreamSynchronize"], 0);
 }
 
+// The caller's kernel before it on the stream may be the one that writes the arguments.
+TEST_F(CudaTest, DoesNotStartAFirstKernelEarlyIfItReadsEarly) {
+  uint32_t large = buffer(Space::Arena, 0, 0, plan.arena_bytes = 32 << 20);
+  LaunchT &only = launch(plan.steps, "add", {x, x, y, large});
+  plan.modules[0]->starts_early = plan.kernels[only.kernel]->reads_early = true;
+  EXPECT_EQ(run(21), 42);
+  EXPECT_EQ(run(4), 8);
+  EXPECT_EQ(counts.calls["cuGraphLaunch"], 0);
+  EXPECT_EQ(counts.earlyStarts, 0);
+}
+
+TEST_F(CudaTest, StartsAFirstKernelEarlyIfItWaitsBeforeItReads) {
+  uint32_t large = buffer(Space::Arena, 0, 0, plan.arena_bytes = 32 << 20);
+  launch(plan.steps, "add", {x, x, y, large});
+  plan.modules[0]->starts_early = true;
+  EXPECT_EQ(run(21), 42);
+  EXPECT_EQ(counts.earlyStarts, 1);
+}
+
 TEST_F(CudaTest, LaunchesOneShortKernelAsAGraph) {
   launch(plan.steps, "add", {x, x, y});
   EXPECT_EQ(run(21), 42);

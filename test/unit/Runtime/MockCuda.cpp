@@ -5,6 +5,7 @@
 #include <functional>
 #include <list>
 #include <set>
+#include <span>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -355,6 +356,9 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
                           void **) {
   mock::getCounts().lastCluster = config->numAttrs ? int(config->attrs->value.clusterDim.x) : 1;
+  for (const CUlaunchAttribute &attribute : std::span(config->attrs, config->numAttrs))
+    mock::getCounts().earlyStarts +=
+        attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION;
   launchOn(config->hStream);
   return inContext("cuLaunchKernelEx", bindKernel(function, arguments), config->hStream);
 }

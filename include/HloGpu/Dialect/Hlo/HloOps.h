@@ -67,6 +67,8 @@ void setAliases(mlir::Operation *function, llvm::ArrayRef<Alias> aliases);
 
 /// On an `hlo.while` or the `scf.while` that it becomes: how often the body runs.
 constexpr llvm::StringLiteral kTripCountAttr = "hlogpu.trip_count";
+/// Beside it: the number of a scalar in the loop's state, its first value, and what each trip adds.
+constexpr llvm::StringLiteral kCounterAttr = "hlogpu.counter";
 
 /// On the entry's arguments and results once they are in physical order: the type as written.
 constexpr llvm::StringLiteral kLogicalAttr = "hlogpu.logical";

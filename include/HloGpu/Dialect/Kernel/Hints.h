@@ -12,6 +12,9 @@ constexpr llvm::StringLiteral kResidentBlocksAttr = "kernel.resident_blocks";
 /// On a kernel at the llvm level: the bytes of shared memory that its launch must ask for.
 constexpr llvm::StringLiteral kSharedBytesAttr = "kernel.shared_bytes";
 
+/// On a kernel: it reads parameters of the program before it waits for the launch ahead.
+constexpr llvm::StringLiteral kReadsEarlyAttr = "kernel.reads_early";
+
 /// On a function that `kernel.shards` calls: the warps of the block that runs it.
 constexpr llvm::StringLiteral kWarpsAttr = "kernel.warps";
 

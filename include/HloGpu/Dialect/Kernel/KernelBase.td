@@ -107,7 +107,9 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
     memory. `splits` blocks share each sum. The `unit` is `fma`, for plain instructions, or the
     target's `mma_sync`, `wgmma`, `mfma`, `wmma` or `wmma_rdna4`. In an attention, the rows are the
     queries and the depth runs over the keys. With `bulk`, further warps fill the stages by bulk copies, and
-    each block stays for many tiles of the results.
+    each block stays for many tiles of the results. With `direct`, the factors go from memory
+    straight into registers, in which the `stages` lie too, and `depth_warps` warps share the
+    `depth`. With `cluster`, the blocks that share a sum form a cluster.
 
     ```mlir
     #kernel.tiling<unit = wgmma, rows = 128, columns = 128, depth = 64, row_warps = 8, stages = 3>
@@ -119,7 +121,10 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
                         DefaultValuedParameter<"int64_t", "1">:$column_warps,
                         DefaultValuedParameter<"int64_t", "1">:$stages,
                         DefaultValuedParameter<"int64_t", "1">:$splits,
-                        DefaultValuedParameter<"bool", "false">:$bulk);
+                        DefaultValuedParameter<"bool", "false">:$bulk,
+                        DefaultValuedParameter<"bool", "false">:$direct,
+                        DefaultValuedParameter<"int64_t", "1">:$depth_warps,
+                        DefaultValuedParameter<"bool", "false">:$cluster);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

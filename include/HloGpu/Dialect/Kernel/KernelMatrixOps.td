@@ -33,6 +33,28 @@ def Kernel_MmaOp : Kernel_Op<"mma", [AllTypesMatch<["sums", "result"]>]> {
   let hasVerifier = 1;
 }
 
+def Kernel_WarpMmaOp : Kernel_Op<"warp_mma", [AllTypesMatch<["sums", "result"]>,
+                                              AllElementTypesMatch<["lhs", "rhs"]>]> {
+  let summary = "Adds the product of two tiles in the registers of a warp to its sums";
+  let description = [{
+    The `tiling` is that of one warp of `mma_sync`, and `sums` lie as for `kernel.mma`. Lane `l` has
+    the rows `l / 4 + 8 i` in `lhs` and the columns `l / 4 + 8 j` in `rhs`, each with the same
+    quarter of the depth, in any order. The other lanes with the same `l / 4` have the rest of it.
+
+    ```mlir
+    %c = kernel.warp_mma %sums, %a, %b <unit = mma_sync, rows = 16, columns = 32, depth = 16>
+        : vector<16xf32>, vector<8xbf16>, vector<16xbf16>
+    ```
+  }];
+  let arguments = (ins FixedVectorOfRank<[1]>:$sums, FixedVectorOfRank<[1]>:$lhs,
+                       FixedVectorOfRank<[1]>:$rhs, Kernel_TilingAttr:$tiling);
+  let results = (outs FixedVectorOfRank<[1]>:$result);
+  let assemblyFormat = [{
+    $sums `,` $lhs `,` $rhs ` ` `` $tiling attr-dict `:` type($sums) `,` type($lhs) `,` type($rhs)
+  }];
+  let hasVerifier = 1;
+}
+
 def Kernel_CopyOp : Kernel_Op<"copy"> {
   let summary = "Starts to copy 4, 8 or 16 aligned bytes into shared memory";
   let description = [{

@@ -17,7 +17,8 @@ def Kernel_ScatterOp : Kernel_StructuredOp<"scatter", [SameVariadicOperandSize]>
     The results start as `inits`. `offsets`, `valid` and `updates` have one shape. Wherever
     `valid` holds, the combiner takes the results' elements at that flat row-major offset and then
     the updates, and yields what is stored there. Updates apply in any order. With `unique`, no
-    two valid offsets are equal.
+    two valid offsets are equal. `sorted_rows` is a hint: the updates are rows of that many elements,
+    and neighbouring rows often go to the same place.
 
     ```mlir
     %bins = kernel.scatter %ones at %offsets where %valid into(%zeros)
@@ -30,7 +31,8 @@ def Kernel_ScatterOp : Kernel_StructuredOp<"scatter", [SameVariadicOperandSize]>
   }];
   let arguments = (ins Variadic<AnyStaticShapeTensor>:$inits,
                        StaticShapeTensorOf<[Index]>:$offsets, StaticShapeTensorOf<[I1]>:$valid,
-                       Variadic<AnyStaticShapeTensor>:$updates, UnitAttr:$unique);
+                       Variadic<AnyStaticShapeTensor>:$updates, UnitAttr:$unique,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$sorted_rows);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
     (`unique` $unique^)? $updates `at` $offsets `where` $valid `into` `` `(` $inits `)` attr-dict

@@ -15,6 +15,8 @@ constexpr int64_t kGranule = 16;
 constexpr int64_t kTileAlignment = 1024;
 /// The warps that issue a `wgmma` together.
 constexpr int64_t kWarpGroup = 4;
+/// The lanes of a warp of `mma_sync` along a side of a factor, and along its depth.
+constexpr int64_t kSideLanes = 8, kDepthLanes = 4;
 /// The room that a `kernel.tensor_map` takes, and the most lines of its tiles.
 constexpr int64_t kMapBytes = 256, kMostBulkLines = 256;
 
@@ -31,7 +33,9 @@ inline bool roundsFactors(MatrixUnit unit, mlir::Type element) {
 struct Tiling {
   MatrixUnit unit = MatrixUnit::Fma;
   int64_t rows = 0, columns = 0, depth = 0, rowWarps = 1, columnWarps = 1, stages = 1, splits = 1;
-  bool isBulk = false;
+  bool isBulk = false, isDirect = false;
+  int64_t depthWarps = 1;
+  bool isCluster = false;
 
   static Tiling get(TilingAttr attribute);
   TilingAttr getAttr(mlir::MLIRContext *context) const;
@@ -78,6 +82,10 @@ struct Share {
 /// of `mma_sync`, for one, has the rows `l / 4 + 8 i` and the columns `2 (l % 4) + 8 j + {0, 1}`.
 struct SumLayout {
   SumLayout(const Tiling &tiling, int64_t warpSize);
+  /// That of a direct tiling, whose warps each take one range of rows and one of columns. What the
+  /// unit takes for eight neighbouring rows or columns lies `runs` apart, so that a lane can load
+  /// that many at once.
+  SumLayout(const Tiling &tiling, std::array<int64_t, 2> runs);
 
   int64_t size() const { return rows.size() * columns.size(); }
 

@@ -181,8 +181,16 @@ namespace {
 struct HloCountTrips : hlogpu::impl::HloCountTripsBase<HloCountTrips> {
   void runOnOperation() override {
     getOperation().walk([](WhileOp loop) {
+      Builder b(loop);
       if (std::optional<int64_t> trips = countTrips(loop))
-        loop->setAttr(kTripCountAttr, Builder(loop).getI64IntegerAttr(*trips));
+        loop->setAttr(kTripCountAttr, b.getI64IntegerAttr(*trips));
+      std::optional<CountedLoop> counted = CountedLoop::match(loop);
+      for (BlockArgument state : loop.getBody().getArguments())
+        if (std::optional<Progression> counter =
+                counted ? counted->getProgression(state) : std::nullopt)
+          return loop->setAttr(
+              kCounterAttr,
+              b.getDenseI64ArrayAttr({state.getArgNumber(), counter->first, counter->step}));
     });
   }
 };

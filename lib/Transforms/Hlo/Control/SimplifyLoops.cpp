@@ -47,6 +47,17 @@ void hoistInvariants(WhileOp loop) {
                         [&](Operation *op, Region *) { op->moveBefore(loop); });
 }
 
+/// A product reads a factor as fast in either order. A copy in the other one only serves a factor
+/// that is small enough to stay on chip.
+void sinkTransposition(TransposeOp op) {
+  constexpr int64_t kOnChipBits = 8 << 20;
+  if (!op->hasOneUse() || countBits(op->getResultTypes()) <= kOnChipBits)
+    return;
+  if (Operation *user = *op->user_begin();
+      isa<DotGeneralOp>(user) && user->getBlock() != op->getBlock())
+    op->moveBefore(user);
+}
+
 void freezeDeadState(WhileOp loop) {
   Block &body = loop.getBody().front();
   DenseSet<Value> live;
@@ -81,6 +92,7 @@ struct HloSimplifyLoops : hlogpu::impl::HloSimplifyLoopsBase<HloSimplifyLoops> {
       freezeDeadState(loop);
       hoistInvariants(loop);
     });
+    getOperation().walk(sinkTransposition);
   }
 };
 

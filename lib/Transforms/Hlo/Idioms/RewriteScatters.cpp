@@ -162,20 +162,6 @@ Array RowScatter::scanRuns(Array isFirst, Array values) const {
   return {b, scan.getResult(1)};
 }
 
-/// Sorts `keys` stably, and returns them with the places that they came from.
-std::pair<Array, Array> sortKeys(Array keys) {
-  array::Builder &b = keys.getBuilder();
-  Values inputs{keys, iota(b, keys.getSizes(), b.getI32Type(), 0)};
-  auto sort = SortOp::create(b, inputs, /*dimension=*/0, /*is_stable=*/true, /*limit=*/nullptr);
-  OpBuilder::InsertionGuard restore(b);
-  Block *body = b.createBlock(&sort.getComparator());
-  SmallVector<Array> x;
-  for (Value like : {inputs[0], inputs[0], inputs[1], inputs[1]})
-    x.emplace_back(b, body->addArgument(getScalarType(getElementTypeOrSelf(like)), b.getLoc()));
-  ReturnOp::create(b, Value(x[0] < x[1]));
-  return {{b, sort.getResult(0)}, {b, sort.getResult(1)}};
-}
-
 Array RowScatter::buildSorted() const {
   array::Builder &b = operand.getBuilder();
   // The key of a window is its number among all that the operand has, or -1.

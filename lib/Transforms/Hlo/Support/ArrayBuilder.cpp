@@ -132,6 +132,19 @@ Array iota(Builder &b, Ints sizes, Type element, int64_t dim) {
   return {b, IotaOp::create(b, RankedTensorType::get(sizes, element), dim)};
 }
 
+std::pair<Array, Array> sortKeys(Array keys) {
+  Builder &b = keys.getBuilder();
+  SmallVector<Value> inputs{keys, iota(b, keys.getSizes(), b.getI32Type(), 0)};
+  auto sort = SortOp::create(b, inputs, /*dimension=*/0, /*is_stable=*/true, /*limit=*/nullptr);
+  OpBuilder::InsertionGuard restore(b);
+  Block *body = b.createBlock(&sort.getComparator());
+  SmallVector<Array> x;
+  for (Value like : {inputs[0], inputs[0], inputs[1], inputs[1]})
+    x.emplace_back(b, body->addArgument(getScalarType(getElementTypeOrSelf(like)), b.getLoc()));
+  ReturnOp::create(b, Value(x[0] < x[1]));
+  return {{b, sort.getResult(0)}, {b, sort.getResult(1)}};
+}
+
 Array concatenate(ArrayRef<Array> pieces, int64_t dim) {
   return pieces[0].make<ConcatenateOp>(llvm::to_vector_of<Value>(pieces), dim);
 }

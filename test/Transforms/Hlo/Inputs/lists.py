@@ -18,7 +18,10 @@ def hostile(count, nodes):
 
 def twice(body, x):
     """The compiler cannot tell how few trips these are."""
-    more = lambda state: state[0] < 2 + jnp.isnan(state[1]).all()
+
+    def more(state):
+        return state[0] < 2 + jnp.isnan(state[1]).all()
+
     return lax.while_loop(more, lambda state: (state[0] + 1, body(state[1])), (0, x))[1]
 
 
@@ -40,7 +43,10 @@ def messages(target):
 
 def forces(x):
     neighbours = lax.optimization_barrier(hostile(len(x) * 13, len(x)).reshape(-1, 13))
-    energy = lambda x: jnp.tanh(jnp.square(x[neighbours] - x[:, None]).sum(-1) / 64).sum()
+
+    def energy(x):
+        return jnp.tanh(jnp.square(x[neighbours] - x[:, None]).sum(-1) / 64).sum()
+
     return twice(lambda x: x - jax.grad(energy)(x) / 4096, x)
 
 

@@ -102,7 +102,8 @@ bool Scheduler::suitsCluster() const {
 }
 
 /// A vector times a matrix that comes from memory. One large block on each SM is faster than two
-/// small ones, and a small cluster than a large one, even at the price of half cache lines.
+/// small ones, and a small cluster than a large one, even at the price of half cache lines. But
+/// large blocks leave the next kernel less room to start in, which a single trip does not repay.
 bool Scheduler::streamMatrix() {
   constexpr int64_t kSteps = 8, kMostTrips = 16;
   auto isVector = [](const Stream &stream) {
@@ -119,8 +120,8 @@ bool Scheduler::streamMatrix() {
     across /= 2;
   int64_t cluster = std::min(floorPow2(target.sms / countBlocks()), target.maxCluster);
   int64_t sharing = large / across, blocks = countBlocks() * cluster;
-  if (2 * blocks <= target.sms || blocks > target.sms || outer.extent < 2 * cluster * sharing ||
-      outer.extent > cluster * sharing * kSteps * kMostTrips)
+  int64_t trips = divideCeilSigned(outer.extent, std::max<int64_t>(1, cluster) * sharing * kSteps);
+  if (2 * blocks <= target.sms || blocks > target.sms || trips < 2 || trips > kMostTrips)
     return false;
   inner.split = {.blocks = countBlocks(), .threads = across, .vector = vector};
   outer.split = {.cluster = cluster, .threads = sharing};

@@ -151,7 +151,7 @@ public:
   bool isTiledFaster(double callMicroseconds);
 
 private:
-  bool isStreamed(Value factor, int64_t rows) const;
+  bool isStreamed(Value factor, double bytes, int64_t rows) const;
   void addKernel(double bytes) { around += estimateCopy(bytes, target); }
 
   ProductSizes work;
@@ -166,11 +166,11 @@ private:
 } // namespace
 
 /// A generated kernel starts to load an argument of the program before its other inputs are ready.
-/// With only a few rows to multiply it by, that has beaten cuBLASLt at every size that we timed.
-bool Race::isStreamed(Value factor, int64_t rows) const {
-  constexpr int64_t kFewRows = 32;
+/// That beats cuBLASLt where one matrix step takes all the rows, or two do and the matrix is large.
+bool Race::isStreamed(Value factor, double bytes, int64_t rows) const {
+  constexpr int64_t kStepRows = 16, kLargeBytes = 16 << 20;
   auto argument = dyn_cast<BlockArgument>(factor);
-  return target.hasDependentLaunch && rows <= kFewRows &&
+  return target.hasDependentLaunch && rows <= (bytes < kLargeBytes ? 1 : 2) * kStepRows &&
          (plan.mayUseTf32 || isa<BFloat16Type, Float16Type>(plan.element)) && argument &&
          isa<FunctionOpInterface>(argument.getOwner()->getParentOp());
 }
@@ -198,8 +198,9 @@ void Race::addFactor(size_t side, Value source, double elements, bool isTranspos
                                : bytes;
   callBytes += bytes;
   int64_t rows = side ? work.m : work.n, columns = side ? work.n : work.m;
-  streamsWeights |= factor.matrices && work.batch == 1 && rows < columns &&
-                    isStreamed(isPart ? source.getDefiningOp()->getOperand(0) : source, rows);
+  streamsWeights |=
+      factor.matrices && work.batch == 1 && rows < columns &&
+      isStreamed(isPart ? source.getDefiningOp()->getOperand(0) : source, bytes, rows);
   // The kernel that computes a factor can store it in any form.
   if (isComputed || isPart || (isCopiedFirst && isInMemory(source)))
     addKernel(bytes + (isComputed ? inlined.bytes : bytes));

@@ -64,6 +64,14 @@ void mgpuLaunchKernel(const char *name, intptr_t x, intptr_t y, intptr_t z, intp
   printf("launch %s\n", name);
 }
 
+void mgpuLaunchClusterKernel(const char *name, intptr_t clusterX, intptr_t clusterY,
+                             intptr_t clusterZ, intptr_t x, intptr_t y, intptr_t z,
+                             intptr_t threads, intptr_t rows, intptr_t layers, int32_t shared,
+                             Stream *stream, uintptr_t **arguments, void **extra) {
+  assert(x % clusterX == 0 && y % clusterY == 0 && z % clusterZ == 0);
+  mgpuLaunchKernel(name, x, y, z, threads, rows, layers, shared, stream, arguments, extra, 0);
+}
+
 __attribute__((destructor)) static void report(void) {
   if (!streams && !allocations)
     puts("all streams and memory are released");

@@ -7,6 +7,7 @@
 
 #include "Support/Retyper.h"
 
+#include "HloGpu/Analysis/Streams.h"
 #include "HloGpu/Semantics/Lowering.h"
 #include "HloGpu/Support/Inputs.h"
 #include "HloGpu/Support/Sizes.h"
@@ -26,9 +27,6 @@ using namespace hlogpu;
 using namespace hlogpu::hlo;
 using array::Array;
 using array::Ints;
-
-/// The least that the memory moves. A shorter row costs as much.
-constexpr int64_t kSectorBytes = 32;
 
 namespace {
 
@@ -140,11 +138,11 @@ static Operation *leaveLoops(Value value, Operation *user) {
 
 static double countTrips(Operation *inner, Operation *outer) {
   // A solver that runs until it converges rarely takes fewer.
-  constexpr int64_t kUsualTrips = 16;
+  constexpr int64_t kFewestTrips = 16;
   double trips = 1;
   for (Operation *op = inner; op != outer;) {
     std::optional<CountedLoop> counted = CountedLoop::match(cast<WhileOp>(op = op->getParentOp()));
-    trips *= double(counted ? counted->getTrips() : kUsualTrips);
+    trips *= double(counted ? counted->getTrips() : kFewestTrips);
   }
   return trips;
 }

@@ -42,6 +42,8 @@ def wall_us(*what: Any) -> float:
         jax.block_until_ready(results)
         return (time.perf_counter() - start) / count
 
+    # The first calls also wait for the host to free the copies that `sample` made.
+    batch(2)
     count = max(1, min(100, int(0.1 / batch(2))))
     return 1e6 * statistics.median(batch(count) for _ in range(5))
 

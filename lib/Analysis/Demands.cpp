@@ -15,6 +15,9 @@ double hlogpu::getInstructions(const Node &node) {
     double rounds = std::log2(node.number) + 1;
     return 4 * double(node.operands.size()) * (node.attribute ? rounds : rounds * rounds / 2);
   }
+  // An SM makes one shuffle while it could make four additions.
+  if (node.kind == Node::Shuffle)
+    return node.type.getIntOrFloatBitWidth() == 64 ? 8 : 4;
   if (node.kind == Node::Index || node.kind == Node::Test || node.isCooperative())
     return 1;
   if (node.kind != Node::Apply || isLiveValue(node))

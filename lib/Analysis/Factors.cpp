@@ -57,8 +57,12 @@ bool FactorReader::prefersFirst(ArrayRef<NodeId> accesses, Dim first, Dim second
       return distance == 0 ? INFINITY : distance / double(steps);
     };
     bool isLoad = graph[id].kind == Node::Load;
+    // What is the same for a whole line, such as the index of a gathered row, counts little.
+    double share = 1;
+    for (Dim dim : {first, second})
+      share /= plan.dependsOn(id, dim) ? 1 : double(plan.axes[dim].extent);
     balance +=
-        (isLoad ? double(buffers[graph[id].number].getBytes()) : 1) *
+        (isLoad ? double(buffers[graph[id].number].getBytes()) * share : 1) *
         ((getDistance(first) < getDistance(second)) - (getDistance(second) < getDistance(first)));
   }
   return balance > 0;

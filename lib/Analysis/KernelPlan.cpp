@@ -71,6 +71,11 @@ bool Part::isCooperative() const {
                                   [&](NodeId id) { return graph[id].isCooperative(); });
 }
 
+bool Part::shuffles() const {
+  return runsLoop && llvm::any_of(llvm::seq<NodeId>(graph.size()),
+                                  [&](NodeId id) { return graph[id].kind == Node::Shuffle; });
+}
+
 SmallVector<int64_t> Part::getMemberStarts() const {
   const Axis &axis = axes[kInner];
   SmallVector<int64_t> starts{0};

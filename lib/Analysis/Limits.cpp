@@ -142,6 +142,9 @@ static std::optional<Limit> matchLimit(const ScalarGraph &graph, NodeId conditio
 }
 
 std::array<SmallVector<Limit, 1>, 2> hlogpu::findLimits(const Part &part) {
+  // All threads of a warp must reach a shuffle.
+  if (part.shuffles())
+    return {};
   const ScalarGraph &graph = part.graph;
   std::vector<NodeId> order = graph.collect(part.getRoots());
   std::vector<Nodes> liveness = findLiveness(graph, order);

@@ -8,9 +8,8 @@
 using namespace mlir;
 using namespace hlogpu;
 
-/// The most elements of the state, and of one tensor in it, that a thread keeps in registers.
-constexpr size_t kMaxSlots = 128;
-constexpr int64_t kMaxCoupled = 64;
+/// The most elements of the state that a thread keeps in registers.
+constexpr size_t kMaxSlots = 2 * LoopLayout::kMaxCoupled;
 
 static std::optional<int64_t> getTrips(Operation *op) {
   auto loop = dyn_cast<scf::ForOp>(op);
@@ -59,6 +58,11 @@ static std::optional<Stack> matchStack(OpResult result) {
   return Stack{insert, dim};
 }
 
+std::optional<unsigned> LoopReader::findStackDim(OpResult result) {
+  std::optional<Stack> stack = matchStack(result);
+  return stack ? std::optional(stack->dim) : std::nullopt;
+}
+
 /// The mask of which a loop's condition asks whether any element is set, as in a vectorised loop
 /// whose elements finish at different times.
 static Value matchAny(Value condition) {
@@ -97,7 +101,40 @@ std::optional<NodeId> LoopReader::readArgument(StageReader &reader, Value value,
   return self.readState(argument.getArgNumber() - self.trips.has_value(), indices);
 }
 
-NodeId LoopReader::readState(unsigned number, const Indices &indices) {
+NodeId LoopReader::readState(unsigned number, Indices indices) {
+  const Axis &lanes = reader.part.axes[kInner];
+  if (auto across = acrossDims.find(number);
+      across != acrossDims.end() && indices[across->second] != lanes.getPosition()) {
+    IndexExpr source = std::exchange(indices[across->second], lanes.getPosition());
+    NodeId own = readState(number, indices);
+    if (!graph[own].dependsOn(lanes.variable) && isClosed)
+      return own;
+    if (llvm::any_of(graph.getFreeVariables(source), [&](AtomId id) { return id > counter; }))
+      return reader.fail(loop->getResult(number), "an inner loop reads from other lanes");
+    return graph.add({.kind = Node::Shuffle,
+                      .loc = loop->getLoc(),
+                      .type = graph[own].type,
+                      .operands = {own, graph.getIndex(source, loop->getLoc())},
+                      .variable = lanes.variable});
+  }
+
+  auto isCounter = [&](AtomId id) { return id >= counter && !graph.getSource(id); };
+  for (auto [index, size] : llvm::zip_equal(indices, getSizes(loop->getResult(number)))) {
+    SmallVector<AtomId, 4> variables = graph.algebra.getVariables(index);
+    if (variables.empty() || !llvm::all_of(variables, isCounter))
+      continue;
+    if (auto any = anywhere.find(size); any != anywhere.end()) {
+      index = IndexExpr::ofAtom(any->second);
+    } else if (isUnrolled && variables.back() == counter) {
+      // The trips that are written out may read any of these elements.
+      for (index = 0; index != size - 1 && reader.failure.empty(); index = index + 1)
+        readState(number, indices);
+    }
+  }
+  return readSlot(number, indices);
+}
+
+NodeId LoopReader::readSlot(unsigned number, const Indices &indices) {
   Value tensor = loop->getResult(number);
   IndexExpr offset = linearize(indices, getSizes(tensor));
   if (auto known = places.find({number, offset}); known != places.end())
@@ -308,79 +345,28 @@ static int64_t chooseUnroll(ArrayRef<LoopLayout> layouts, int64_t trips,
   return unroll;
 }
 
-static SmallVector<int64_t> selectSizes(Value tensor, ArrayRef<unsigned> dims) {
-  return llvm::map_to_vector(dims, [&](unsigned dim) { return getSizes(tensor)[dim]; });
-}
-
-void LoopReader::run(ArrayRef<LoopLayout> layouts, const IndexExpr &position,
+void LoopReader::run(ArrayRef<LoopLayout> layouts, LoopLayout::Across across,
                      const PlanOptions &options, Store store) {
+  isUnrolled = llvm::any_of(layouts, std::mem_fn(&LoopLayout::isUnrolled));
+  acrossDims = std::move(across.dims);
+  const Axes &axes = reader.part.axes;
   for (const LoopLayout &layout : layouts) {
     Indices indices(getSizes(layout.result).size());
     auto place = [&](ArrayRef<unsigned> dims, const IndexExpr &flat) {
       for (auto [dim, index] :
-           llvm::zip(dims, graph.algebra.delinearize(flat, selectSizes(layout.result, dims))))
+           llvm::zip(dims, graph.algebra.delinearize(flat, layout.getSizes(dims))))
         indices[dim] = index;
     };
-    place(layout.spread, position);
-    for (int64_t number : llvm::seq(llvm::product_of(selectSizes(layout.result, layout.coupled)))) {
+    place(layout.spread, axes[across.lanes > 1 ? kOuter : kInner].getPosition());
+    if (layout.across) {
+      if (layout.getSizes(*layout.across)[0] != across.lanes)
+        reader.fail(layout.result, "its tensors need different numbers of lanes");
+      indices[*layout.across] = axes[kInner].getPosition();
+    }
+    for (int64_t number : llvm::seq(llvm::product_of(layout.getSizes(layout.coupled)))) {
       place(layout.coupled, number);
       want(layout.result.getResultNumber(), indices);
     }
   }
-  finish(trips ? chooseUnroll(layouts, *trips, options) : 1, store);
-}
-
-int64_t LoopLayout::getWidth() const { return llvm::product_of(selectSizes(result, spread)); }
-
-/// Reads the loop for one element, with a variable for each dimension, and looks at its slots.
-LoopLayout LoopLayout::get(OpResult result, const FusionScope &scope) {
-  Part part;
-  IndexAlgebra &algebra = part.graph.algebra;
-  SmallVector<Buffer> buffers;
-  StageReader reader(scope, buffers, part, /*cooperate=*/false);
-  std::optional<Stack> stack = matchStack(result);
-  Indices indices;
-  SmallVector<unsigned> dims;
-  for (auto [dim, size] : llvm::enumerate(getSizes(result))) {
-    AtomId variable = algebra.addVariable({0, size - 1});
-    bool isFixed = size == 1 || (stack && dim == stack->dim);
-    indices.push_back(isFixed ? 0 : IndexExpr::ofAtom(variable));
-    if (!isFixed)
-      dims.push_back(dim);
-  }
-  LoopReader loop(reader, result.getOwner());
-  loop.want(result.getResultNumber(), indices);
-  loop.close();
-
-  LoopLayout layout{result};
-  int64_t size = llvm::product_of(selectSizes(result, dims));
-  auto isCoupled = [&](AtomId variable) {
-    auto uses = [&](const IndexExpr &index) {
-      return llvm::is_contained(algebra.getVariables(index), variable);
-    };
-    DenseMap<unsigned, const Indices *> first;
-    return llvm::any_of(loop.slots, [&](const LoopReader::Slot &slot) {
-      // All threads keep their own copy of a small tensor, such as the time or a random key.
-      if (int64_t count = getSize(loop.getResult(slot)); count == 1 || count * kMaxCoupled < size)
-        return false;
-      const Indices &sibling = *first.try_emplace(slot.number, &slot.indices).first->second;
-      return llvm::none_of(slot.indices, uses) ||
-             llvm::any_of(llvm::zip(slot.indices, sibling), [&](auto pair) {
-               auto [index, other] = pair;
-               return index != other && (uses(index) || uses(other));
-             });
-    });
-  };
-  for (unsigned dim : dims) {
-    int64_t covered = llvm::product_of(selectSizes(result, layout.coupled)) * getSizes(result)[dim];
-    (covered <= kMaxCoupled && isCoupled(dim) ? layout.coupled : layout.spread).push_back(dim);
-  }
-
-  // What all elements of a thread share has been counted once already, which makes this generous.
-  int64_t elements = llvm::product_of(selectSizes(result, layout.coupled));
-  layout.nodes = int64_t(part.graph.size()) * elements;
-  for (NodeId id : llvm::seq<NodeId>(part.graph.size()))
-    if (part.graph[id].kind == Node::Load && part.graph[id].dependsOn(loop.counter))
-      ++layout.loads;
-  return layout;
+  finish(isUnrolled ? *trips : trips ? chooseUnroll(layouts, *trips, options) : 1, store);
 }

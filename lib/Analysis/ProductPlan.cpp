@@ -61,6 +61,14 @@ Tiling ProductPlan::getInnerTiling(const Factor &held) const {
   return {tiling.unit, tiling.rows, tiling.depth, getTile(held.summed), tiling.rowWarps};
 }
 
+int64_t ProductPlan::getSideRun(const Factor &factor) const {
+  int64_t warps = factor.kept == kRow ? tiling.rowWarps : tiling.columnWarps;
+  int64_t each = getTile(factor.kept) / warps / kernel::kSideLanes;
+  // A lone warp stores its results from its registers, so they should be neighbours too.
+  bool isStored = getSumWarps() == 1 && factor.kept == getResultOrder()[kInner];
+  return factor.isTransposed || isStored ? std::gcd(factor.vector, each) : 1;
+}
+
 int64_t ProductPlan::getDepthRun() const {
   int64_t run = 1, each = tiling.depth / tiling.depthWarps / kernel::kDepthLanes;
   for (const Factor &factor : factors)

@@ -23,7 +23,7 @@ void ScalarGraph::link(Node &node) const {
   }
   for (NodeId input : llvm::concat<NodeId>(node.operands, node.lambda.results))
     node.freeVariables.append(nodes[input].freeVariables);
-  if (node.kind == Node::Argument || node.isOrdered())
+  if (node.kind == Node::Argument || node.kind == Node::Shuffle || node.isOrdered())
     node.freeVariables.push_back(node.variable);
   if (node.kind == Node::Loop || node.kind == Node::Reduce)
     llvm::erase(node.freeVariables, node.variable);
@@ -118,6 +118,11 @@ std::optional<bool> ScalarGraph::getKnownTruth(NodeId id) const {
   if (auto truth = dyn_cast_if_present<BoolAttr>(nodes[id].attribute))
     return truth.getValue();
   return std::nullopt;
+}
+
+bool ScalarGraph::isZero(NodeId id) const {
+  auto number = dyn_cast_if_present<FloatAttr>(nodes[id].attribute);
+  return nodes[id].kind == Node::Constant && number && number.getValue().isPosZero();
 }
 
 /// Sees through the widening and clamping that turn data into an index.

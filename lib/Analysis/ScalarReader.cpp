@@ -123,6 +123,8 @@ std::optional<NodeId> StageReader::readIndexOp(Operation *op, const Nodes &opera
   } else if (indices.size() == 2) {
     bool isNatural = algebra.getRange(indices[0]).min >= 0 && algebra.getRange(indices[1]).min > 0;
     std::optional<bool> isOrdered = algebra.isNonNegative(indices[1] - indices[0]);
+    if (algebra.isNonNegative(indices[0] - indices[1]) == true)
+      isOrdered = false;
     expr =
         TypeSwitch<Operation *, AffineExpr>(op)
             .Case([&](arith::AddIOp) { return x + y; })
@@ -225,6 +227,8 @@ Nodes StageReader::readScalarOp(Operation *op, Scalars &scalars, const Indices &
 
   if (isa<arith::SelectOp>(op))
     return {graph.getSelect(operands[0], operands[1], operands[2], loc)};
+  if (isa<arith::MulFOp>(op) && graph.isZero(operands[0]) && graph.isZero(operands[1]))
+    return {operands[0]};
   if (isa<arith::AndIOp>(op))
     for (unsigned side : {0, 1})
       if (std::optional<bool> known = graph.getKnownTruth(operands[side]))

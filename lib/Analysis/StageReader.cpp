@@ -405,14 +405,20 @@ Nodes StageReader::readSerially(linalg::LinalgOp stage, const StageLoops &loops,
   constexpr int64_t kPartialUnroll = 8;
   int64_t extent = loops.getExtent(loops.combined);
   // A loop of up to four trips would save little code, and hide what is the same in each run of it.
-  int64_t unroll =
-      extent <= (loops.combined.size() == 1 && openLoops.empty() ? 4 * kPartialUnroll : kFullUnroll)
-          ? extent
-          : kPartialUnroll;
+  int64_t longest = LoopReader::isUnrolling(*this)                    ? LoopLayout::kMaxCoupled
+                    : loops.combined.size() == 1 && openLoops.empty() ? 4 * kPartialUnroll
+                                                                      : kFullUnroll;
+  int64_t unroll = extent <= longest ? extent : kPartialUnroll;
+  bool startsAtZero = values.size() == 1 && graph.isZero(values[0]);
   auto advance = [&](const IndexExpr &start, int64_t count, Nodes state) {
     for (int64_t step : llvm::seq(count)) {
       loops.place(point, loops.combined, start + step, graph.algebra);
-      state = readTrip(stage, point, state);
+      Nodes next = readTrip(stage, point, state);
+      // A sum that starts at +0 is never -0, so no further +0 changes it.
+      if (const Node &sum = graph[next[0]]; !startsAtZero || !sum.applies<arith::AddFOp>() ||
+                                            sum.operands[0] != state[0] ||
+                                            !graph.isZero(sum.operands[1]))
+        state = next;
     }
     return state;
   };

@@ -93,6 +93,8 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloConstantFolding());
   add(Fused, Optional, createHloShortenSorts());
   add(Fused, Optional, createHloSimplify());
+  // The sorts of scatters leave the loops that keep their indices.
+  add(Fused, options.deterministic ? Optional : Off, createHloSimplifyLoops());
   add(Fused, Optional, createHloBatchTrips());
   add(Fused, Optional, createHloMergeProducts());
   add(Fused, Optional,

@@ -88,6 +88,18 @@ Owned<CUevent> createEvent(unsigned flags) {
   return {event, CUDA_FUNCTION(cuEventDestroy)};
 }
 
+Owned<CUgraph> createGraph() {
+  CUgraph graph = nullptr;
+  CUDA_CALL(cuGraphCreate, &graph, 0);
+  return {graph, CUDA_FUNCTION(cuGraphDestroy)};
+}
+
+CUgraphNodeType getType(CUgraphNode node) {
+  CUgraphNodeType type{};
+  CUDA_CALL(cuGraphNodeGetType, node, &type);
+  return type;
+}
+
 Owned<CUstream> createStream() {
   CUstream stream = nullptr;
   CUDA_CALL(cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING);

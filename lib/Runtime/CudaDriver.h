@@ -93,6 +93,8 @@ Owned<CUevent> createEvent(unsigned flags);
 
 /// One that the default stream neither waits for nor holds up.
 Owned<CUstream> createStream();
+Owned<CUgraph> createGraph();
+CUgraphNodeType getType(CUgraphNode node);
 
 } // namespace hlogpu::runtime::cuda
 

@@ -62,18 +62,6 @@ CUgraphNode addEmpty(CUgraph parent, const std::vector<CUgraphNode> &after) {
   return node;
 }
 
-Owned<CUgraph> createGraph() {
-  CUgraph graph = nullptr;
-  CUDA_CALL(cuGraphCreate, &graph, 0);
-  return {graph, CUDA_FUNCTION(cuGraphDestroy)};
-}
-
-CUgraphNodeType getType(CUgraphNode node) {
-  CUgraphNodeType type{};
-  CUDA_CALL(cuGraphNodeGetType, node, &type);
-  return type;
-}
-
 /// Makes the node `to` of an instance do what `from` does, if the driver can.
 bool copyParameters(CUgraphNode from, CUgraphExec instance, CUgraphNode to, CUcontext context) {
   CUgraphNodeType type = getType(from);

@@ -87,6 +87,25 @@ BYTES:
 )";
 static_assert(sizeof(Helpers::Copies) == 1536 && Helpers::kCopierThreads == 256);
 
+constexpr char kListAddressesPtx[] = R"(
+.version 7.0
+.target sm_75
+.address_size 64
+.visible .entry list_addresses(.param .u64 table, .param .u64 first, .param .u64 stride) {
+  .reg .b32 %block;
+  .reg .b64 %number, %entry, %address, %stride;
+  mov.u32 %block, %ctaid.x;
+  cvt.u64.u32 %number, %block;
+  ld.param.u64 %entry, [table];
+  ld.param.u64 %address, [first];
+  ld.param.u64 %stride, [stride];
+  mad.lo.u64 %entry, %number, 8, %entry;
+  mad.lo.u64 %address, %number, %stride, %address;
+  st.global.u64 [%entry], %address;
+  ret;
+}
+)";
+
 CUfunction Helpers::Kernel::get(const char *name, const char *ptx) {
   if (!function) {
     CUmodule loaded = nullptr;
@@ -100,5 +119,7 @@ CUfunction Helpers::Kernel::get(const char *name, const char *ptx) {
 CUfunction Helpers::getConditionSetter() { return setter.get("set_condition", kSetConditionPtx); }
 
 CUfunction Helpers::getCopier() { return copier.get("copy_all", kCopyAllPtx); }
+
+CUfunction Helpers::getLister() { return lister.get("list_addresses", kListAddressesPtx); }
 
 } // namespace hlogpu::runtime::cuda

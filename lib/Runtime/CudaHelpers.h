@@ -22,6 +22,8 @@ public:
   using Copies = std::array<Copy, 64>;
   static constexpr unsigned kCopierThreads = 256, kChunkBytes = 16 * kCopierThreads;
   CUfunction getCopier();
+  /// Writes a table of evenly spaced addresses, one with each block.
+  CUfunction getLister();
 
 private:
   struct Kernel {
@@ -30,7 +32,7 @@ private:
     Owned<CUmodule> module{nullptr, nullptr};
     CUfunction function = nullptr;
   };
-  Kernel setter, copier;
+  Kernel setter, copier, lister;
 };
 
 } // namespace hlogpu::runtime::cuda

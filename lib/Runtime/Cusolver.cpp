@@ -1,6 +1,7 @@
 // Cholesky factors by cuSOLVER and triangular systems by cuBLAS. Both work in place on column-major
-// matrices, so they get a copy, and see its transposition.
+// matrices, so they see the transposition of ours.
 
+#include "CudaHelpers.h"
 #include "Libraries.h"
 
 #include "HloGpu/Runtime/Tensor.h"
@@ -47,16 +48,22 @@ uint64_t getTableBytes(const ViewT &view) {
 }
 
 /// The routines for batches want a table of their matrices on the device.
-template <typename Number>
-Number **listMatrices(const ViewT &view, void *first, void *table, CUstream stream) {
-  std::vector<std::byte *> matrices(view.sizes[0]);
-  uint64_t stride = getDenseBytes(view) / matrices.size();
-  for (size_t i = 0; i < matrices.size(); ++i)
-    matrices[i] = static_cast<std::byte *>(first) + i * stride;
-  // The driver has staged pageable memory by the time this returns.
-  queueCopy(table, static_cast<void *>(matrices.data()), matrices.size() * sizeof(void *), stream);
-  return static_cast<Number **>(table);
-}
+class Lister {
+public:
+  template <typename Number>
+  Number **list(const ViewT &view, Number *first, void *table, CUstream stream) const {
+    uint64_t stride = getDenseBytes(view) / view.sizes[0];
+    std::array<void *, 3> arguments{static_cast<void *>(&table), static_cast<void *>(&first),
+                                    &stride};
+    CUlaunchConfig config{unsigned(view.sizes[0]), 1, 1, 1, 1, 1, 0, stream, nullptr, 0};
+    CUDA_CALL(cuLaunchKernelEx, &config, kernel, arguments.data(), nullptr);
+    return static_cast<Number **>(table);
+  }
+
+private:
+  std::shared_ptr<Helpers> helpers = std::make_shared<Helpers>();
+  CUfunction kernel = helpers->getLister();
+};
 
 void requireWorkspace(uint64_t needed, uint64_t available) {
   if (needed > available)
@@ -81,20 +88,21 @@ ReadyCall prepareCholesky(const CallT &call, uint64_t workspaceBytes, Handle &ha
                                                                            nullptr, n, &room),
                   "potrf_bufferSize");
     requireWorkspace(std::max(room * sizeof(Number), getTableBytes(view)), workspaceBytes);
-    return ReadyCall([=, owner = handle](std::span<void *const> arguments, CUstream stream) {
-      auto *factor = static_cast<Number *>(arguments[1]);
-      auto *status = reinterpret_cast<int *>(factor + int64_t(batch) * n * n);
-      queueCopy(factor, arguments[0], getDenseBytes(view), stream);
-      SOLVER_CALL(cusolverDnSetStream, solver, stream);
-      checkStatus(
-          batch == 1
-              ? BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrf)(
-                    solver, kLower, n, factor, n, static_cast<Number *>(arguments[2]), room, status)
-              : BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrfBatched)(
-                    solver, kLower, n, listMatrices<Number>(view, factor, arguments[2], stream), n,
-                    status, batch),
-          "potrf");
-    });
+    return ReadyCall(
+        [=, owner = handle, lister = Lister()](std::span<void *const> arguments, CUstream stream) {
+          auto *factor = static_cast<Number *>(arguments[1]);
+          auto *status = reinterpret_cast<int *>(factor + int64_t(batch) * n * n);
+          queueCopy(factor, arguments[0], getDenseBytes(view), stream);
+          SOLVER_CALL(cusolverDnSetStream, solver, stream);
+          checkStatus(batch == 1
+                          ? BY_LETTER(SOLVER_FUNCTION, cusolverDn,
+                                      potrf)(solver, kLower, n, factor, n,
+                                             static_cast<Number *>(arguments[2]), room, status)
+                          : BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrfBatched)(
+                                solver, kLower, n, lister.list(view, factor, arguments[2], stream),
+                                n, status, batch),
+                      "potrf");
+        });
   });
 }
 
@@ -115,20 +123,25 @@ ReadyCall prepareSolve(const CallT &call, uint64_t workspaceBytes, Handle &handl
   auto flip = std::array{CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C}[size_t(solve.flip)];
   auto diagonal = solve.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   return withOne(left, solve.is_complex, [&]<typename Number>(Number one) {
-    return ReadyCall([=, owner = handle](std::span<void *const> arguments, CUstream stream) {
+    return ReadyCall([=, owner = handle, lister = Lister()](std::span<void *const> arguments,
+                                                            CUstream stream) {
       auto *a = static_cast<Number *>(arguments[0]), *x = static_cast<Number *>(arguments[2]);
       auto *tables = static_cast<std::byte *>(arguments[3]);
-      queueCopy(x, arguments[1], getDenseBytes(right), stream);
+      if (x != arguments[1])
+        queueCopy(x, arguments[1], getDenseBytes(right), stream);
       BLAS_CALL(cublasSetStream_v2, blas, stream);
-      checkStatus(
-          batch == 1
-              ? BY_LETTER(BLAS_FUNCTION, cublas, trsm_v2)(blas, side, triangle, flip, diagonal,
-                                                          rows, columns, &one, a, n, x, rows)
-              : BY_LETTER(BLAS_FUNCTION, cublas, trsmBatched)(
-                    blas, side, triangle, flip, diagonal, rows, columns, &one,
-                    listMatrices<Number>(left, a, tables, stream), n,
-                    listMatrices<Number>(right, x, tables + tableBytes, stream), rows, batch),
-          "trsm");
+      // In a graph, its own workspace would take a node that allocates.
+      if (workspaceBytes > 2 * tableBytes)
+        BLAS_CALL(cublasSetWorkspace_v2, blas, tables + 2 * tableBytes,
+                  workspaceBytes - 2 * tableBytes);
+      checkStatus(batch == 1 ? BY_LETTER(BLAS_FUNCTION, cublas, trsm_v2)(blas, side, triangle, flip,
+                                                                         diagonal, rows, columns,
+                                                                         &one, a, n, x, rows)
+                             : BY_LETTER(BLAS_FUNCTION, cublas, trsmBatched)(
+                                   blas, side, triangle, flip, diagonal, rows, columns, &one,
+                                   lister.list(left, a, tables, stream), n,
+                                   lister.list(right, x, tables + tableBytes, stream), rows, batch),
+                  "trsm");
     });
   });
 }

@@ -122,7 +122,8 @@ HostCall prepareSolve(const SolveT &solve, const ViewT &left, const ViewT &right
     int n = int(left.sizes[1]), columns = int(right.sizes[1]),
         rows = int(right.sizes[2]) / (1 + solve.is_complex);
     uint64_t batch = left.sizes[0];
-    std::memcpy(arguments[2], arguments[1], getDenseBytes(right));
+    if (arguments[2] != arguments[1])
+      std::memcpy(arguments[2], arguments[1], getDenseBytes(right));
     for (uint64_t i = 0; i < batch; ++i)
       substitute(solve.is_left ? "R" : "L", solve.is_lower ? "U" : "L",
                  std::array{"N", "T", "C"}[size_t(solve.flip)], solve.has_unit_diagonal ? "U" : "N",

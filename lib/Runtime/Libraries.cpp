@@ -1,6 +1,7 @@
 #include "Libraries.h"
 
 #include "HloGpu/Runtime/Fork.h"
+#include "HloGpu/Runtime/Tensor.h"
 
 #include <dlfcn.h>
 #include <glob.h>
@@ -8,6 +9,7 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <ranges>
 #include <sstream>
 #include <unordered_set>
 
@@ -123,6 +125,30 @@ void Calls::adopt(const PlanT &plan) {
   });
   if (!ready.empty())
     recorder = createStream();
+  // The makers of these routines do not promise that a graph can hold them.
+  for (const CallT *call : std::views::keys(ready))
+    if (call->routine.AsCholesky() || call->routine.AsSolve())
+      isRecordable = isRecordable && tryToRecord(*call);
+}
+
+/// Nothing runs, so one buffer can stand for all. The body of a loop takes only these kinds of
+/// nodes.
+bool Calls::tryToRecord(const CallT &call) const try {
+  std::vector<void *> arguments(call.arguments.size());
+  uint64_t bytes = 0;
+  for (const auto &view : call.views)
+    bytes = std::max(bytes, getDenseBytes(*view));
+  Memory memory = gpu->allocate(bytes);
+  std::ranges::fill(arguments, memory.get());
+  Owned<CUgraph> draft = createGraph();
+  return std::ranges::all_of(
+      record(call, arguments, draft, draft.get(), {}).all, [](CUgraphNode node) {
+        CUgraphNodeType type = getType(node);
+        return type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+               type == CU_GRAPH_NODE_TYPE_MEMSET || type == CU_GRAPH_NODE_TYPE_EMPTY;
+      });
+} catch (const Error &) {
+  return false;
 }
 
 void Calls::queue(const CallT &call, std::span<void *const> arguments, CUstream stream) const try {

@@ -64,14 +64,14 @@ public:
   /// go.
   Recording record(const CallT &call, std::span<void *const> arguments, Owned<CUgraph> &root,
                    CUgraph graph, std::span<const CUgraphNode> after) const;
-  /// cuSOLVER does not promise that a graph can hold its work, and a batch of triangular systems
-  /// needs a table from the host.
-  bool canRecord() const {
-    return !handles.contains(Routine::Cholesky) && !handles.contains(Routine::Solve);
-  }
+  /// Whether a graph can hold all of the plan's calls.
+  bool canRecord() const { return isRecordable; }
 
 private:
+  bool tryToRecord(const CallT &call) const;
+
   std::shared_ptr<Gpu> gpu;
+  bool isRecordable = true;
   /// Unlike its address, this changes when a context is reset.
   unsigned long long contextId = 0;
   std::unordered_map<Routine, Handle> handles;

@@ -37,6 +37,12 @@ llvm::Error hlogpu::checkSchedule(const Part &part, const Demands &demands,
     if (axis.split.blocks > 1 && demands.revisits[id] && !demands.onlyCarries[id])
       return refuse("the {0} axis is spread over blocks, but its reduction is used along it", name);
   }
+  if (part.shuffles() &&
+      (inner.split.threads < inner.extent || inner.split.threads > target.warpSize ||
+       inner.getTile() > inner.split.threads))
+    return refuse("it shuffles, so each of the {0} positions of the inner axis needs its own "
+                  "thread of one warp",
+                  inner.extent);
   if (part.takesMembersWhole() && inner.split.vector * inner.split.cluster > 1)
     return refuse("each of its {0} tensors has one block, so it cannot have a vector or a cluster",
                   part.members.size());

@@ -42,7 +42,7 @@ static int64_t chooseUsualThreads(const KernelPlan &plan, ArrayRef<Demands> dema
   int64_t threads = std::min(kUsualThreads, target.maxThreads);
   // The few threads of a long loop should each have as much of an SM as they can get.
   auto isSparse = [&](const Part &part) {
-    return part.runsLoop && part.axes[kInner].extent < threads * target.sms;
+    return part.runsLoop && part.countPoints() < threads * target.sms;
   };
   while (threads > target.warpSize && !plan.parts.empty() && llvm::all_of(plan.parts, isSparse))
     threads /= 2;

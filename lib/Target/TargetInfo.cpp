@@ -169,14 +169,19 @@ LogicalResult readFigures(StringRef figures, Chip &chip) {
 TargetInfo TargetInfo::getOneBlock(int64_t warps) const {
   // A barrier, and the time in which the first loads after it come from the SM's own memory.
   constexpr double kPhaseMicroseconds = 0.08;
+  // The most multiplications that `mma_sync` makes in the time of one instruction.
+  constexpr double kProductsEach = 16;
   double instructions =
       instructionsPerMicrosecond * double(warps) / double(sms * getShardWarpsPerSm());
+  // A warp that is alone can only use a unit that takes its factors from registers.
+  bool hasUnit = vendor == Vendor::Nvidia && matrixUnit != "fma";
   return {.name = name,
           .vendor = vendor,
           .warpSize = warpSize,
           .rowSize = rowSize,
           .maxThreads = warpSize,
           .vectorBytes = vectorBytes,
+          .matrixUnit = hasUnit ? "mma_sync" : "fma",
           .sms = warps,
           .threadsPerSm = warpSize,
           .registersPerSm = registersPerSm / getShardWarpsPerSm(),
@@ -184,6 +189,11 @@ TargetInfo TargetInfo::getOneBlock(int64_t warps) const {
           .hasFastF64 = hasFastF64,
           .bytesPerMicrosecond = instructions,
           .instructionsPerMicrosecond = instructions,
+          .productsPerMicrosecond =
+              hasUnit
+                  ? std::min(productsPerMicrosecond / instructionsPerMicrosecond, kProductsEach) *
+                        instructions
+                  : 0,
           .launchMicroseconds = kPhaseMicroseconds,
           .isOneBlock = true};
 }

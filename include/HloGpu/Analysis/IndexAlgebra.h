@@ -44,7 +44,10 @@ public:
   friend IndexExpr operator-(const IndexExpr &lhs, const IndexExpr &rhs) { return lhs + rhs * -1; }
   friend bool operator==(const IndexExpr &, const IndexExpr &) = default;
   friend bool operator<(const IndexExpr &lhs, const IndexExpr &rhs) {
-    return std::tie(lhs.terms, lhs.constant) < std::tie(rhs.terms, rhs.constant);
+    auto [left, right] = std::ranges::mismatch(lhs.terms, rhs.terms);
+    if (left == lhs.terms.end())
+      return right != rhs.terms.end() || lhs.constant < rhs.constant;
+    return right != rhs.terms.end() && *left < *right;
   }
   friend llvm::hash_code hash_value(const IndexExpr &expr) { // NOLINT: LLVM's name
     return llvm::hash_combine(expr.constant, llvm::hash_combine_range(expr.terms));

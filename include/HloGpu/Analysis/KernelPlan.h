@@ -185,6 +185,8 @@ struct Part {
   }
   /// Whether any of its threads need each other.
   bool isCooperative() const;
+  /// Whether they read each other's values, so that one warp must hold all of the inner axis.
+  bool shuffles() const;
   /// The outputs that are stored only where a condition holds, as those of scatters are.
   int64_t countGuarded() const {
     return llvm::count_if(outputs, [](const Output &output) { return output.guard.has_value(); });

@@ -191,12 +191,7 @@ struct ProductPlan {
                                   : kernel::SwizzledTile{kept, summed, getElementBytes()};
   }
   /// Under a direct tiling: the neighbouring rows or columns of a factor that a lane takes.
-  int64_t getSideRun(const Factor &factor) const {
-    int64_t warps = factor.kept == kRow ? tiling.rowWarps : tiling.columnWarps;
-    return factor.isTransposed
-               ? std::gcd(factor.vector, getTile(factor.kept) / warps / kernel::kSideLanes)
-               : 1;
-  }
+  int64_t getSideRun(const Factor &factor) const;
   /// And its neighbouring positions along the depth, which both factors must divide alike.
   int64_t getDepthRun() const;
   /// What it loads of a factor at once.

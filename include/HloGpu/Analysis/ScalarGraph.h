@@ -35,6 +35,8 @@ struct Node {
     Scan,     ///< The running combination of `operands` along the axis `variable`.
     Sort,     ///< The first `number` of `operands` along the axis `variable`, in the order of
               ///< `lambda`. Any `attribute` says that they rise and then fall already.
+    Shuffle,  ///< The first of `operands`, as it is at the position along the axis `variable`
+              ///< that the second gives.
     Result,   ///< Result `number` of a `Loop`, `Reduce`, `Scan` or `Sort`.
   };
 
@@ -120,6 +122,8 @@ public:
   /// The axes and loop counters that an index depends on, also through data.
   llvm::SmallVector<AtomId, 4> getFreeVariables(const IndexExpr &index) const;
   std::optional<bool> getKnownTruth(NodeId id) const;
+  /// Whether it is the float constant +0.
+  bool isZero(NodeId id) const;
 
   /// All that `roots` need, each node after its operands. The walk neither lists nor passes
   /// nodes for which `isKnown` holds, and enters lambdas only if asked to.

@@ -8,8 +8,9 @@
 namespace hlogpu {
 
 /// Each of these expands the `kernel.mma`s in a kernel or a module of them, and the steps that fill
-/// their tiles. Those for one vendor fail on another's unit.
-mlir::LogicalResult expandMatrixStepsForNvidia(mlir::Operation *kernels);
+/// their tiles. Those for one vendor fail on another's unit. `roundsToEven` picks the conversion to
+/// TF32 that takes one instruction, but needs sm_90.
+mlir::LogicalResult expandMatrixStepsForNvidia(mlir::Operation *kernels, bool roundsToEven);
 mlir::LogicalResult expandMatrixStepsForAmd(mlir::Operation *kernels, llvm::StringRef chip);
 /// Into loads, shuffles and plain arithmetic, with each sum where its unit would have it.
 void expandMatrixStepsPortably(mlir::Operation *kernels, int64_t warpSize);

@@ -5,6 +5,9 @@
 
 namespace hlogpu {
 
+/// On a GPU, a matrix of up to so many rows is factorised in the registers of a thread or a warp.
+constexpr int64_t kMostRowsInWarp = 32;
+
 /// On a GPU, a block factorises a matrix of up to so many rows on chip. Larger ones go to a
 /// library.
 constexpr int64_t kMostRowsInBlock = 64;

@@ -23,6 +23,9 @@ def HloShardLoops : Pass<"hlo-shard-loops", "::mlir::ModuleOp"> {
 
     A loop stays where launches for each trip are about as fast, where each thread can run it
     alone, or where it sorts or calls other code. A remark says which.
+
+    Ops outside loops are sharded too, if three products or loops share a batch and a shard's
+    tensors fit on chip. Such a stretch becomes a loop of one trip first.
   }];
   let options = SchedulerOptions;
 }
@@ -36,8 +39,9 @@ def HloFuseLoops : Pass<"hlo-fuse-loops", "::mlir::func::FuncOp"> {
     filled slice by slice.
 
     Any other loop with a constant trip count gets that as `hlogpu.trip_count`. A short body is repeated
-    or rotated where fusing neighbouring trips saves time. One with a condition computes that at the end of its
-    body, for several trips at a time where that is faster. A remark says why a loop stays outside.
+    or rotated where fusing neighbouring trips saves time, and up to three trips replace the loop. One with a
+    condition computes that at the end of its body, for several trips at a time where that is faster. A remark
+    says why a loop stays outside.
   }];
   let options = SchedulerOptions;
 }

@@ -1,8 +1,7 @@
 #include "BlockBuilder.h"
 
-#include "HloGpu/Dialect/Kernel/Hints.h"
-
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
+#include "HloGpu/Dialect/Kernel/Shuffle.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -78,32 +77,8 @@ Scalars BlockBuilder::combine(Region &combiner, ValueRange lhs, ValueRange rhs) 
 Scalars BlockBuilder::shuffle(ValueRange values, gpu::ShuffleMode mode, Value offset,
                               bool isInRow) {
   offset = createOrFold<arith::IndexCastOp>(getI32Type(), offset);
-  Value width = arith::ConstantIntOp::create(*this, warpSize, 32);
-  auto shuffleWord = [&](Value word) {
-    auto op = gpu::ShuffleOp::create(*this, word, offset, width, mode);
-    if (isInRow)
-      op->setAttr(kernel::kInRowAttr, getUnitAttr());
-    return op.getShuffleResult();
-  };
-  return llvm::map_to_vector<2>(values, [&](Value value) -> Value {
-    unsigned size = value.getType().getIntOrFloatBitWidth();
-    Type bitsType = getIntegerType(size), word = getI32Type();
-    Value bits = createOrFold<arith::BitcastOp>(bitsType, value);
-    if (size == 32) {
-      bits = shuffleWord(bits);
-    } else if (size < 32) {
-      bits = arith::TruncIOp::create(*this, bitsType,
-                                     shuffleWord(arith::ExtUIOp::create(*this, word, bits)));
-    } else {
-      Value shift = arith::ConstantIntOp::create(*this, bitsType, 32);
-      auto shuffleHalf = [&](Value half) -> Value {
-        return arith::ExtUIOp::create(*this, bitsType,
-                                      shuffleWord(arith::TruncIOp::create(*this, word, half)));
-      };
-      Value low = shuffleHalf(bits), high = shuffleHalf(arith::ShRUIOp::create(*this, bits, shift));
-      bits = arith::OrIOp::create(*this, arith::ShLIOp::create(*this, high, shift), low);
-    }
-    return createOrFold<arith::BitcastOp>(value.getType(), bits);
+  return llvm::map_to_vector<2>(values, [&](Value value) {
+    return kernel::shuffle(*this, value, mode, offset, warpSize, isInRow);
   });
 }
 

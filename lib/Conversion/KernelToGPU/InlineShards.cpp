@@ -46,9 +46,6 @@ private:
     Value offset = slice.stride ? b.join(shard, slice.stride, b.index(slice.offset)) : Value();
     return {kernel.getArgument(slice.argument), offset};
   }
-  Value locate(Window window, Value index) {
-    return window.offset ? b.join(window.offset, 1, index) : index;
-  }
   void meet();
   void order(ArrayRef<unsigned> reads, ArrayRef<unsigned> writes) {
     hazards.order(reads, writes, [&] { meet(); });
@@ -101,8 +98,8 @@ void Emitter::copy(Window from, Window to, MemRefType type) {
     llvm::Align alignment(width * bits / 8);
     Value elements =
         vector::LoadOp::create(b, VectorType::get(width, type.getElementType()), from.memref,
-                               locate(from, index), /*nontemporal=*/false, alignment);
-    vector::StoreOp::create(b, elements, to.memref, locate(to, index), /*nontemporal=*/false,
+                               from.locate(b, index), /*nontemporal=*/false, alignment);
+    vector::StoreOp::create(b, elements, to.memref, to.locate(b, index), /*nontemporal=*/false,
                             alignment);
   });
 }
@@ -110,7 +107,7 @@ void Emitter::copy(Window from, Window to, MemRefType type) {
 Value Emitter::read(uint32_t buffer) {
   order(memory.homeOf[buffer], {});
   Window window = windows[memory.homeOf[buffer]];
-  return memref::LoadOp::create(b, window.memref, locate(window, b.index(0)));
+  return memref::LoadOp::create(b, window.memref, window.locate(b, b.index(0)));
 }
 
 void Emitter::play(const runtime::LaunchT &launch) {
@@ -193,7 +190,9 @@ void Emitter::run(const runtime::Steps &steps) {
   for (const ShardMemory::Home &home : memory.homes)
     windows.push_back(
         home.slice ? getWindow(*home.slice)
-                   : Window{b.allocate(home.type.getElementType(), home.type.getNumElements())[0]});
+                   : Window{b.allocate(home.type.getElementType(), home.type.getNumElements())[0],
+                            {},
+                            home.isSwizzled});
   for (auto [number, home] : llvm::enumerate(memory.homes))
     if (home.source) {
       order({}, number);
@@ -237,11 +236,9 @@ LogicalResult replace(kernel::ShardsOp op, func::FuncOp function, SymbolTable &m
     return op.emitOpError() << "needs a function that only launches blocks of one warp, without "
                                "barriers or shared memory";
 
-  // The rest of an SM's memory is left to its cache, which holds what all shards read.
   int64_t resident = std::clamp<int64_t>(target.getShardWarpsPerSm() / warps, 1,
                                          llvm::divideCeilSigned(op.getCount(), target.sms));
-  ShardMemory memory(op, function.getFunctionType(), *plan, kernels, constants,
-                     std::min(target.maxTileBytes, target.sharedBytesPerSm * 2 / 3 / resident));
+  ShardMemory memory(op, function.getFunctionType(), *plan, kernels, constants, resident, target);
   ImplicitLocOpBuilder b(op.getLoc(), op);
   SmallVector<Value> inputs(op.getInputs());
   for (TypedAttr value : constants)

@@ -107,7 +107,7 @@ static void setSums(MatrixBuilder &b, ArrayRef<Value *> sums, Value all) {
     *sum = LLVM::ExtractValueOp::create(b, all, int64_t(number));
 }
 
-static void expandMmaSync(MatrixBuilder &b) {
+static void expandMmaSync(MatrixBuilder &b, NVVM::FPRoundingMode rounding) {
   using enum NVVM::MMATypes;
   NVVM::MMATypes type = b.element.isF16()    ? f16
                         : b.element.isBF16() ? bf16
@@ -118,9 +118,8 @@ static void expandMmaSync(MatrixBuilder &b) {
       if (type == f16)
         word = LLVM::BitcastOp::create(b, VectorType::get(2, b.element), word);
       else if (type == tf32)
-        word = NVVM::ConvertFloatToTF32Op::create(b, b.getI32Type(),
-                                                  LLVM::BitcastOp::create(b, b.element, word),
-                                                  NVVM::FPRoundingMode::RNA);
+        word = NVVM::ConvertFloatToTF32Op::create(
+            b, b.getI32Type(), LLVM::BitcastOp::create(b, b.element, word), rounding);
     return words;
   };
   std::optional overflow = type == s8 ? std::optional(NVVM::MMAIntOverflow::wrapped) : std::nullopt;
@@ -249,7 +248,8 @@ double hlogpu::getProductError(ModuleOp program) {
   return 0;
 }
 
-LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels) {
+LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels, bool roundsToEven) {
+  auto rounding = roundsToEven ? NVVM::FPRoundingMode::RN : NVVM::FPRoundingMode::RNA;
   WalkResult result = kernels->walk([&](Operation *op) -> WalkResult {
     if (auto publish = dyn_cast<kernel::PublishOp>(op))
       expand(publish);
@@ -268,7 +268,7 @@ LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels) {
                                 << ", which is no unit of NVIDIA's";
     if (b.element.isF32() || !kernels->hasAttr(kRoundsAttr))
       kernels->setAttr(kRoundsAttr, b.getBoolAttr(b.element.isF32()));
-    unit == MatrixUnit::Wgmma ? expandWgmma(b) : expandMmaSync(b);
+    unit == MatrixUnit::Wgmma ? expandWgmma(b) : expandMmaSync(b, rounding);
     b.finish();
     return WalkResult::advance();
   });

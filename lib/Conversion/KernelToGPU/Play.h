@@ -12,6 +12,13 @@ namespace hlogpu {
 /// The elements of a buffer from `offset` on, or from its start if that is null.
 struct Window {
   mlir::Value memref, offset = {};
+  /// Whether the 32-byte pieces of each line of banks are permuted, by the parities of the line's
+  /// even and odd bits. The lanes of a matrix unit, which read up to four rows of a matrix at once,
+  /// then meet in no bank, whatever power of two those lie apart.
+  bool isSwizzled = false;
+
+  mlir::Value locate(BlockBuilder &b, mlir::Value index) const;
+  static constexpr int64_t kLineBytes = 128;
 };
 
 /// Builds what `kernel` does in the thread with this `number` among all of a launch, whose blocks

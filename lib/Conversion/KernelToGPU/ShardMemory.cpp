@@ -1,4 +1,7 @@
 #include "ShardMemory.h"
+#include "Play.h"
+
+#include "HloGpu/Dialect/Kernel/Tiles.h"
 
 using namespace mlir;
 using namespace hlogpu;
@@ -46,9 +49,13 @@ static SmallVector<MemRefType> findTypes(const runtime::PlanT &plan, FunctionTyp
   return types;
 }
 
+static bool hasMatrixStep(gpu::GPUFuncOp kernel) {
+  return kernel.walk([](kernel::WarpMmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
+}
+
 ShardMemory::ShardMemory(kernel::ShardsOp op, FunctionType function, const runtime::PlanT &plan,
                          ArrayRef<gpu::GPUFuncOp> kernels, ArrayRef<TypedAttr> constants,
-                         int64_t sharedBytes) {
+                         int64_t resident, const TargetInfo &target) {
   unsigned firstResult = op.getNumOperands() + constants.size();
   // The arena gives two buffers one place only if they never live at the same time.
   DenseMap<std::tuple<unsigned, uint64_t, Type>, unsigned> numbers;
@@ -74,6 +81,25 @@ ShardMemory::ShardMemory(kernel::ShardsOp op, FunctionType function, const runti
     }
   }
 
+  bool multiplies = false;
+  runtime::walk(plan.steps, [&](const runtime::StepT &step) {
+    const runtime::LaunchT *launch = step.action.AsLaunch();
+    if (!launch || !hasMatrixStep(kernels[launch->kernel]))
+      return;
+    multiplies = true;
+    for (uint32_t buffer : launch->arguments)
+      if (Home &home = homes[homeOf[buffer]]; countBytes(home.type) % Window::kLineBytes == 0) {
+        home.isSwizzled = true;
+        // Weights are worth a copy, since their rows would meet in the banks of the cache.
+        if (home.slice && !home.slice->stride)
+          std::swap(home.slice, home.source);
+      }
+  });
+  // The rest of an SM's memory is left to its cache, which holds what all shards read.
+  int64_t room = multiplies ? target.sharedBytesPerSm - resident * kernel::kTileAlignment
+                            : target.sharedBytesPerSm * 2 / 3;
+  int64_t sharedBytes = std::min(target.maxTileBytes, room / resident);
+
   std::multimap<int64_t, Home *> bySize;
   for (Home &home : homes)
     if (!home.slice)
@@ -81,6 +107,10 @@ ShardMemory::ShardMemory(kernel::ShardsOp op, FunctionType function, const runti
   for (auto [bytes, home] : bySize) {
     if ((sharedBytes -= bytes) >= 0)
       continue;
+    if (home->source && bytes == countBytes(home->type)) {
+      std::swap(home->slice, home->source);
+      continue;
+    }
     if (home->target && bytes == countBytes(home->type)) {
       std::swap(home->slice, home->target);
       continue;

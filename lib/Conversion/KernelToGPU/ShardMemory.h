@@ -3,6 +3,7 @@
 
 #include "HloGpu/Dialect/Kernel/KernelOps.h"
 #include "HloGpu/Runtime/Plan.h"
+#include "HloGpu/Target/TargetInfo.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "llvm/ADT/MapVector.h"
@@ -24,13 +25,16 @@ struct ShardMemory {
     std::optional<Slice> slice = {};
     /// The parameter that is copied here first, and the result that is copied from here last.
     std::optional<Slice> source = {}, target = {};
+    /// Whether a matrix unit reads it from shared memory.
+    bool isSwizzled = false;
   };
 
   /// The kernel's arguments are the op's inputs, the `constants`, its results, and the `scratch`.
-  /// A block may take `sharedBytes`.
+  /// An SM is to hold `resident` blocks.
   ShardMemory(kernel::ShardsOp op, mlir::FunctionType function, const runtime::PlanT &plan,
               llvm::ArrayRef<mlir::gpu::GPUFuncOp> kernels,
-              llvm::ArrayRef<mlir::TypedAttr> constants, int64_t sharedBytes);
+              llvm::ArrayRef<mlir::TypedAttr> constants, int64_t resident,
+              const TargetInfo &target);
 
   llvm::SmallVector<Home> homes;
   /// For each of the plan's buffers.

@@ -297,7 +297,7 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
         function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
-    if (failed(expandMatrixStepsForNvidia(getOperation())) ||
+    if (failed(expandMatrixStepsForNvidia(getOperation(), /*roundsToEven=*/info->maxCluster > 1)) ||
         failed(convertKernelsToLLVM(getOperation(), "device", configureForChip)))
       return signalPassFailure();
     // Code for one chip alone may declare all that there is.

@@ -67,8 +67,8 @@ ShareEmitter::ShareEmitter(const TileContext &context, const Factor &factor)
                       {0}};
   IndexExpr firstSide = context.getPositions(side, 0)[0];
   IndexExpr firstDepth = context.getPositions(depth, 0)[0];
-  for (int64_t i = 0; i < sides; i += sideRun) {
-    int64_t offset = i * kSideLanes;
+  for (int64_t i = 0; i < sides; i += factor.isTransposed ? sideRun : 1) {
+    int64_t offset = i / sideRun * sideRun * kSideLanes + i % sideRun;
     if (offset >= plan.axes[factor.kept].extent)
       break;
     for (int64_t k = 0; k < depths; k += factor.isTransposed ? 1 : vector) {

@@ -2,6 +2,7 @@
 #include "TreeLoop.h"
 
 #include "HloGpu/Analysis/Limits.h"
+#include "HloGpu/Dialect/Kernel/Shuffle.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -235,9 +236,27 @@ Lanes NodeEmitter::emitTests(ArrayRef<IndexExpr> indices) {
   }));
 }
 
+/// The most elements of one stream that a loop whose trips are written out keeps in registers.
+constexpr int64_t kMostLoads = 64;
+
+bool NodeEmitter::isPiecemeal(const Stream &stream) const {
+  return part.runsLoop && stream.repeats == 1 && std::ssize(stream.nodes) > kMostLoads;
+}
+
 /// The loads of a stream are made together, so that neighbours share wide accesses.
-void NodeEmitter::emitStream(const Stream &stream, Fragment &fragment) {
+void NodeEmitter::emitStream(Stream stream, NodeId wanted, Fragment &fragment) {
   const Buffer &buffer = buffers[stream.buffer];
+  if (isPiecemeal(stream)) {
+    int64_t width = memory.getTarget().vectorBytes / buffer.getElementBytes();
+    auto getVector = [&](NodeId id) { return graph[id].index.getConstant() / width; };
+    llvm::erase_if(stream.nodes, [&](NodeId id) { return isKnown(id, fragment); });
+    ArrayRef<NodeId> next(llvm::find(stream.nodes, wanted), stream.nodes.end());
+    DenseSet<int64_t> vectors;
+    for (NodeId id : next)
+      if (int64_t(vectors.size()) * width < kMostLoads / 2)
+        vectors.insert(getVector(id));
+    llvm::erase_if(stream.nodes, [&](NodeId id) { return !vectors.contains(getVector(id)); });
+  }
   Indices offsets;
   bool allOrNone = true;
   for (NodeId id : stream.nodes) {
@@ -308,6 +327,19 @@ void NodeEmitter::emitLoop(NodeId id, Fragment &fragment, function_ref<void()> e
   setResults(id, fragment, fromState(state));
 }
 
+Lanes NodeEmitter::emitShuffle(const Node &node, Fragment &fragment) {
+  LanesList operands = get(node.operands, fragment);
+  int64_t threads = part.axes[kInner].split.threads;
+  Value first = b.createOrFold<arith::IndexCastOp>(b.getI32Type(), b.emit(firstLane));
+  Value last = arith::ConstantIntOp::create(b, threads - 1, 32);
+  return b.pack(llvm::map_to_vector(llvm::seq(fragment.size()), [&](size_t lane) {
+    Value source = b.createOrFold<arith::TruncIOp>(b.getI32Type(), b.getScalar(operands[1][lane]));
+    source = b.createOrFold<arith::OrIOp>(first, b.createOrFold<arith::AndIOp>(source, last));
+    return Element{kernel::shuffle(b, b.getScalar(operands[0][lane]), gpu::ShuffleMode::IDX, source,
+                                   memory.getTarget().warpSize)};
+  }));
+}
+
 void NodeEmitter::emit(NodeId id, Fragment &fragment) {
   const Node &node = graph[id];
   b.setLoc(node.loc);
@@ -340,8 +372,11 @@ void NodeEmitter::emit(NodeId id, Fragment &fragment) {
     value = b.map(get(node.operands, fragment),
                   [&](ValueRange operands) { return apply(b, node, operands); });
     break;
+  case Node::Shuffle:
+    value = emitShuffle(node, fragment);
+    break;
   case Node::Load:
-    return emitStream(*streamOf.at(id), fragment);
+    return emitStream(*streamOf.at(id), id, fragment);
   case Node::Loop:
     return emitLoop(id, fragment);
   case Node::Argument:

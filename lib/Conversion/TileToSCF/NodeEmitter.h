@@ -51,8 +51,13 @@ public:
               llvm::ArrayRef<Buffer> buffers, llvm::ArrayRef<mlir::Value> memrefs);
 
   llvm::ArrayRef<Stream> getStreams() const { return streams; }
+  /// Whether a stream is loaded a few vectors at a time, as they are needed.
+  bool isPiecemeal(const Stream &stream) const;
+
   /// Gives a value to a variable of the graph that is no axis.
   void setCounter(AtomId variable, const IndexExpr &value) { counters[variable] = value; }
+  /// Names the lane of the warp at which the thread's row of the inner axis starts.
+  void setFirstLane(const IndexExpr &lane) { firstLane = lane; }
   /// Names the node `position < size` that holds in the live steps of an axis.
   void setLiveCondition(AxisId axis, NodeId condition) { liveConditions[condition] = axis; }
   /// Provides a result of a reduction for the step `across` of the other axis.
@@ -99,9 +104,10 @@ private:
   /// Nothing unless the node is a sum or a difference with a contracted product.
   std::optional<Lanes> emitFma(const Node &node, Fragment &fragment);
   Lanes emitIndex(NodeId id, Fragment &fragment);
+  Lanes emitShuffle(const Node &node, Fragment &fragment);
   /// Whether each of them is at least 0.
   Lanes emitTests(llvm::ArrayRef<IndexExpr> indices);
-  void emitStream(const Stream &stream, Fragment &fragment);
+  void emitStream(Stream stream, NodeId wanted, Fragment &fragment);
   std::pair<NodeId, unsigned> getTotalKey(NodeId reduction, const Step &across) const;
 
   ThreadBuilder &b;
@@ -115,6 +121,7 @@ private:
   /// The `Result` nodes of each node that has them.
   llvm::DenseMap<NodeId, Nodes> resultsOf;
   llvm::DenseMap<AtomId, IndexExpr> counters;
+  IndexExpr firstLane;
   llvm::DenseMap<NodeId, AxisId> liveConditions;
   llvm::DenseMap<std::pair<NodeId, unsigned>, LanesList> totals;
   llvm::DenseMap<SharedKey, Lanes> shared;

@@ -115,6 +115,9 @@ PartEmitter::PartEmitter(ThreadBuilder &b, const Part &part, ArrayRef<Buffer> bu
     if (axis.blockVariable)
       nodes.setCounter(*axis.blockVariable, blocks[id]);
   }
+  if (part.shuffles())
+    nodes.setFirstLane(b.algebra.mod(threads[kOuter], target.warpSize / inner.threads) *
+                       inner.threads);
   for (const Output &output : part.outputs)
     if (output.guard)
       scatters.try_emplace(&output, b, memory, nodes, part, output, memrefs, target, blocks[kOuter],
@@ -355,13 +358,19 @@ void PartEmitter::sweep(std::vector<Fragment> fragments, Outputs outputs, const 
   // All reads of the large arrays start first: none would pass a barrier or a branch by itself.
   Nodes leading = findLeadingLoads(needed);
   for (const Stream &stream : nodes.getStreams())
-    if (part.exchange && stream.isTransposed())
+    if ((part.exchange && stream.isTransposed()) || nodes.isPiecemeal(stream))
       llvm::erase_if(leading, [&](NodeId id) { return llvm::is_contained(stream.nodes, id); });
   for (Fragment &fragment : fragments)
     if (!fragment.steps[kOuter].isEdge && !fragment.steps[kInner].isEdge)
       nodes.get(leading, fragment);
   if (part.exchange)
     outputs = exchange(fragments, outputs);
+
+  // Threads that store nothing take part in the shuffles too.
+  for (Fragment &fragment : fragments)
+    for (NodeId id : needed)
+      if (graph[id].kind == Node::Shuffle)
+        nodes.get(id, fragment);
 
   std::map<std::tuple<unsigned, AxisId, Node::Kind>, Nodes> rounds;
   for (NodeId id : needed)

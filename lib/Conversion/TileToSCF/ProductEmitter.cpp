@@ -157,7 +157,7 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
         return any;
       };
       Sums sums = plan.tiling.isDirect ? multiplyDirectly(context) : emitSums(context, {run, vote});
-      handOverAndStore(context, sums, place[0]);
+      context.tiles ? handOverAndStore(context, sums, place[0]) : storeRuns(context, sums);
     });
   };
   if (plan.getBlocks() >= plan.countResultTiles())
@@ -276,10 +276,12 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
                          const PlanOptions &options, const IndexExpr &block,
                          const IndexExpr &thread) {
   const ProductPlan &plan = *kernel.product;
+  b.marksDisjoint = options.target.isOneBlock;
   MemoryEmitter memory(b, options);
   TileContext context{b, memory, plan, kernel.buffers, memrefs, options.target, thread};
-  context.tiles =
-      allocateShared(b, plan.getSharedSize(), 8 * plan.getElementBytes(), kernel::kTileAlignment);
+  if (!options.target.isOneBlock)
+    context.tiles =
+        allocateShared(b, plan.getSharedSize(), 8 * plan.getElementBytes(), kernel::kTileAlignment);
   if (!plan.tiling.isBulk)
     return emitTogether(context, block);
   Roles roles(context, block);

@@ -30,6 +30,8 @@ Sums mergeAttention(ThreadBuilder &b, const ProductPlan &plan, llvm::ArrayRef<Su
 /// Turns the sums over the block's share of the depth into the results of the tile with that
 /// number.
 void handOverAndStore(const TileContext &context, const Sums &sums, const IndexExpr &tile);
+/// The same for a direct tiling of one warp, whose lanes store the runs that they hold.
+void storeRuns(const TileContext &context, const Sums &sums);
 /// The same for whole sums of a `wgmma`, with neither shared memory nor a barrier.
 void storeFromRegisters(const TileContext &context, const Sums &sums);
 

@@ -324,6 +324,29 @@ void hlogpu::handOverAndStore(const TileContext &context, const Sums &sums, cons
   Handover(context, tile).run(sums);
 }
 
+void hlogpu::storeRuns(const TileContext &context, const Sums &sums) {
+  const ProductPlan &plan = context.plan;
+  kernel::SumLayout layout = context.getSumLayout();
+  std::array shares{layout.rows, layout.columns};
+  std::array<int64_t, 2> strides{layout.columns.size(), 1};
+  auto [outer, inner] = plan.isTransposed ? std::pair(1, 0) : std::pair(0, 1);
+  int64_t vector = std::gcd(shares[inner].lane.weight, chooseVector(context));
+  Indices positions = context.getPositions(shares[inner], 0);
+  ResultEmitter results(context);
+  for (auto [number, line] : llvm::enumerate(context.getPositions(shares[outer], 0)))
+    for (int64_t first = 0; first < shares[inner].size(); first += vector) {
+      Fragment fragment = results.getFragment(line, positions[first], vector);
+      context.b.setLoc(plan.part.graph[plan.sum].loc);
+      results.compute({sums.sums.select(vector,
+                                        [&](size_t i) {
+                                          return number * strides[outer] +
+                                                 (first + i) * strides[inner];
+                                        })},
+                      fragment);
+      results.store(fragment);
+    }
+}
+
 /// The sum, or else the 16 bits that it is rounded to before any other use.
 static NodeId findNarrowest(const ProductPlan &plan) {
   const ScalarGraph &graph = plan.part.graph;

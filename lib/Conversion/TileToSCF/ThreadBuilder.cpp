@@ -1,5 +1,7 @@
 #include "ThreadBuilder.h"
 
+#include "HloGpu/Dialect/Kernel/Hints.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -52,6 +54,20 @@ Value ThreadBuilder::emit(const IndexExpr &expr) {
   return values[expr] = value;
 }
 
+/// The bits that may be set in a sum of terms.
+static int64_t findBits(const IndexExpr &terms, const IndexAlgebra &algebra) {
+  uint64_t all = 0;
+  for (auto [atom, coefficient] : terms.getTerms()) {
+    Interval range = algebra.getRange(IndexExpr::ofAtom(atom) * coefficient);
+    uint64_t own = llvm::maskTrailingOnes<uint64_t>(std::bit_width(uint64_t(range.max))) &
+                   llvm::maskTrailingZeros<uint64_t>(std::countr_zero(uint64_t(coefficient)));
+    if (range.min < 0 || all & own)
+      return -1;
+    all |= own;
+  }
+  return int64_t(all);
+}
+
 Value ThreadBuilder::emitSum(const IndexExpr &expr) {
   Interval range = algebra.getRange(expr);
   note(range);
@@ -65,7 +81,11 @@ Value ThreadBuilder::emitSum(const IndexExpr &expr) {
   IndexExpr last = expr.getConstant() ? expr.getConstant() : atom * coefficient;
   if (expr != last) {
     Value rest = emit(expr - last);
-    return arith::AddIOp::create(*this, rest, emit(last), flags);
+    auto sum = arith::AddIOp::create(*this, rest, emit(last), flags);
+    if (marksDisjoint && last.isConstant() &&
+        !(findBits(expr - last, algebra) & last.getConstant()))
+      sum->setAttr(kernel::kDisjointAttr, getUnitAttr());
+    return sum;
   }
   if (coefficient != 1) {
     Value factor = emit(atom);

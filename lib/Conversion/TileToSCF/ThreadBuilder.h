@@ -40,6 +40,8 @@ public:
 
   /// Its variables stand for values that the thread has.
   IndexAlgebra algebra;
+  /// Whether sums get `kDisjointAttr` where that holds.
+  bool marksDisjoint = false;
 
   /// A variable for an `index` value that lies in `range`.
   IndexExpr bind(mlir::Value value, Interval range);

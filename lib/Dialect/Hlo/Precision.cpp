@@ -42,6 +42,7 @@ bool hlo::mayUseTf32(Operation *contraction, double products) {
   constexpr double kFewestProducts = 1 << 25;
   auto precisions = contraction->getAttrOfType<ArrayAttr>("precision_config");
   auto highest = PrecisionAttr::get(contraction->getContext(), Precision::HIGHEST);
-  return products >= kFewestProducts && !contraction->getAttr(kAlgorithmAttr) &&
+  return (products >= kFewestProducts || contraction->hasAttr(kLargeAttr)) &&
+         !contraction->getAttr(kAlgorithmAttr) &&
          !(precisions && llvm::is_contained(precisions, highest));
 }

@@ -4,4 +4,4 @@ hlogpu_tablegen(Dialect/Kernel/KernelOps.td
   KernelAttrs.h.inc -gen-attrdef-decls KernelAttrs.cpp.inc -gen-attrdef-defs
   KernelOps.h.inc -gen-op-decls KernelOps.cpp.inc -gen-op-defs)
 
-hlogpu_library(HloGpuKernelDialect KernelOps.cpp Tiles.cpp)
+hlogpu_library(HloGpuKernelDialect KernelOps.cpp Shuffle.cpp Tiles.cpp)

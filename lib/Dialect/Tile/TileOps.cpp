@@ -122,6 +122,14 @@ LogicalResult ScratchOp::verify() {
   return getType().hasStaticShape() ? success() : emitOpError() << "must have a static size";
 }
 
+LogicalResult ShuffleOp::verify() {
+  PartOp part = (*this)->getParentOfType<PartOp>();
+  if (!part.getRunsLoop() || part.getBody()->getNumArguments() != 2 ||
+      getAxis() != part.getBody()->getArgument(1))
+    return emitOpError() << "must name the inner axis of a part that runs a loop";
+  return success();
+}
+
 static bool isAxis(Value value) {
   return isa<BlockArgument>(value) && isa<PartOp, ProductOp>(value.getParentBlock()->getParentOp());
 }

@@ -58,6 +58,10 @@ void Scheduler::scheduleMap() {
 void Scheduler::scheduleLoop() {
   constexpr size_t kLightLoop = 256;
   constexpr int64_t kTasksPerSm = 4;
+  if (outer.extent > 1 || part.shuffles()) {
+    inner.split.threads = ceilPow2(inner.extent);
+    return spread(kOuter);
+  }
   bool isWide = inner.extent >= target.getResidentThreads() && part.graph.size() < kLightLoop;
   inner.split.vector = target.isGpu() ? std::gcd(isWide ? vector : 1, inner.extent)
                                       : std::min(vector, floorPow2(inner.extent));

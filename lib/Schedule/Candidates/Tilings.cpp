@@ -108,7 +108,9 @@ static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const Target
     return "the target has no cluster of that many blocks";
   if (tiling.stages == 1 && !tiling.isDirect && plan.getTrips() > 1)
     return "a loop over the depth needs two stages or more";
-  if (plan.getSharedBytes() > target.maxTileBytes)
+  if (target.isOneBlock && (!tiling.isDirect || plan.getSumWarps() * tiling.splits > 1))
+    return "in a shard, a tiling must be direct, and have one warp for each tile";
+  if (!target.isOneBlock && plan.getSharedBytes() > target.maxTileBytes)
     return "the tiles do not fit in shared memory";
   int64_t threads = plan.getWarps() * target.warpSize, registers = estimateRegisters(plan, target);
   if (threads > target.maxThreads || registers > kMostRegisters ||
@@ -254,11 +256,28 @@ static bool forEachDirect(ProductPlan &plan, const TargetInfo &target, function_
   return hasAny;
 }
 
+/// The factors of a shard lie on chip already.
+static void forEachInShard(ProductPlan &plan, MatrixUnit unit, const TargetInfo &target,
+                           function_ref<void()> visit) {
+  constexpr int64_t kLongest = 64, kLineBytes = 128;
+  int64_t depth = std::min<int64_t>(llvm::alignTo(plan.axes[kDepth].extent, kGranule),
+                                    kLineBytes / plan.getElementBytes());
+  for (int64_t rows = kGranule; rows <= kLongest; rows *= 2)
+    for (int64_t columns = kGranule; columns <= kLongest; columns *= 2) {
+      Tiling tiling{unit, rows, columns, depth};
+      tiling.isDirect = true;
+      if (setTiling(plan, tiling, target).empty())
+        visit();
+    }
+}
+
 /// Calls `visit` with each candidate for a unit as the plan's tiling. Where direct ones serve, the
 /// best of them has always been the fastest.
 static void forEachTiling(ProductPlan &plan, MatrixUnit unit, const TargetInfo &target,
                           function_ref<void()> visit) {
-  if (unit != MatrixUnit::MmaSync || !forEachDirect(plan, target, visit))
+  if (target.isOneBlock)
+    forEachInShard(plan, unit, target, visit);
+  else if (unit != MatrixUnit::MmaSync || !forEachDirect(plan, target, visit))
     forEachShape(plan, unit, [&](Tiling shape) { forEachDepth(plan, shape, target, visit); });
 }
 

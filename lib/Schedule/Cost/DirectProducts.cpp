@@ -33,7 +33,32 @@ int64_t hlogpu::estimateDirectRegisters(const ProductPlan &plan, const TargetInf
   return kBesides + int64_t(words) / (plan.getSumWarps() * target.warpSize);
 }
 
+/// In a shard, what counts is the instructions that each warp issues.
+static double estimateInBlock(const ProductPlan &plan, const TargetInfo &target) {
+  // The banks take as long for a byte of each lane as this many instructions.
+  constexpr double kPerByte = 0.7, kPerLoad = 4, kPerTile = 80, kPerTrip = 12;
+  const kernel::Tiling &tiling = plan.tiling;
+  auto bytes = double(plan.getElementBytes());
+  double trip = double(tiling.rows * tiling.columns * tiling.depth) * bytes / 2 *
+                target.instructionsPerMicrosecond / target.productsPerMicrosecond;
+  // Each f32 is rounded, and each pair of narrower floats that lie apart is packed.
+  for (const Factor &factor : plan.factors)
+    trip += countLive(plan, factor) * double(tiling.depth) *
+            (std::max(kPerByte * factor.bytes, kPerLoad / double(plan.getRun(factor))) +
+             factor.instructions + (bytes == 4 ? 1 : factor.isTransposed / 2.0));
+  double each = kPerTile + double(plan.getTrips()) * (kPerTrip + trip / double(target.warpSize)) +
+                double(tiling.rows * tiling.columns) / double(target.warpSize) *
+                    (plan.instructions + kPerByte * bytes * double(plan.part.outputs.size()));
+  // Warps that idle in the last round leave their turns to other shards.
+  double rounds = double(plan.getBlocks()) / double(target.sms);
+  return target.launchMicroseconds + (rounds + std::ceil(rounds)) / 2 * each *
+                                         double(target.getResidentThreads()) /
+                                         target.instructionsPerMicrosecond;
+}
+
 double hlogpu::estimateDirectProduct(const ProductPlan &plan, const TargetInfo &target) {
+  if (target.isOneBlock)
+    return estimateInBlock(plan, target);
   // All in cycles, of which an SM has 128 lanes.
   constexpr double kLanes = 128, kPerElement = 1.8, kPerInstruction = 0.32, kCacheBytes = 68;
   constexpr double kStart = 1900, kPerTrip = 310, kLoneIssue = 3.5, kNorm = 1.2;

@@ -75,7 +75,10 @@ void Trip::addProduct(const Tiling &tiling, bool holdsLeft, bool isRightTranspos
                 (tiling.unit == MatrixUnit::Wgmma ? columns * rows / kGroupRows : columns);
   shared += read * depths * bytes / kSharedBytes;
   if (tiling.unit == MatrixUnit::Fma) {
-    issue += (rows * columns * std::max(1.0, bytes / 4) + 2 * rows + 4 * columns) * depths / kLanes;
+    // A left factor in registers reaches the other lanes of its row by shuffles.
+    double perRow = holdsLeft ? 16 : 2;
+    issue +=
+        (rows * columns * std::max(1.0, bytes / 4) + perRow * rows + 4 * columns) * depths / kLanes;
     return;
   }
   // Unrounded f32 factors take four times as long as their size says.

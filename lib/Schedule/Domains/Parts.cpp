@@ -212,7 +212,7 @@ void PartFinder::addLoopParts() {
   for (const Cone &cone : cones)
     for (OpResult result : cone.looped)
       if (!layouts.contains(result))
-        layouts.insert({result, LoopLayout::get(result, scope)});
+        layouts.insert({result, LoopLayout::get(result, scope, options.target)});
   llvm::MapVector<Run, SmallVector<std::pair<Piece, OpResult>, 1>> runs;
   llvm::erase_if(pieces, [&](const Piece &piece) {
     for (OpResult result : cones[piece.root].looped)
@@ -224,24 +224,32 @@ void PartFinder::addLoopParts() {
   });
 
   for (const auto &[run, members] : runs) {
-    Part part = makePart({{1, run.second}});
-    part.runsLoop = true;
     SmallVector<LoopLayout, 2> wanted;
     for (const auto &[result, layout] : layouts)
       if (getRun(result) == run)
         wanted.push_back(layout);
+    LoopLayout::Across across = std::ranges::max_element(wanted, {}, &LoopLayout::isUnrolled)
+                                    ->findAcross(scope, options.target);
+    Part part =
+        makePart(across.lanes > 1 ? Domain{{run.second, across.lanes}} : Domain{{1, run.second}});
+    part.runsLoop = true;
     StageReader reader(scope, plan.buffers, part, /*cooperate=*/false);
-    LoopReader(reader, run.first)
-        .run(wanted, part.axes[kInner].getPosition(), options,
-             [&](OpResult result, const IndexExpr &offset) {
-               for (const auto &[piece, guide] : members)
-                 if (guide == result)
-                   part.outputs.push_back(place(piece, offset, {true, true}, part, reader));
-             });
+    auto store = [&](OpResult result, const IndexExpr &offset) {
+      for (const auto &[piece, guide] : members) {
+        if (guide != result)
+          continue;
+        Output &output =
+            part.outputs.emplace_back(place(piece, offset, {true, true}, part, reader));
+        // The first lane stores what all have a copy of.
+        if (across.lanes > 1 && !layouts[result].across)
+          output.guard = part.graph.getTest(part.axes[kInner].getPosition() * -1, result.getLoc());
+      }
+    };
+    LoopReader(reader, run.first).run(wanted, across, options, store);
     if (failure.empty())
       failure = reader.getFailure();
     addPart(std::move(part), llvm::to_vector_of<Piece, 1>(llvm::make_first_range(members)),
-            findFlatSchedule(members.front().first, run.second));
+            findFlatSchedule(members.front().first, run.second * across.lanes));
   }
 }
 

@@ -291,7 +291,9 @@ llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const P
                                                kernel::TilingAttr tiling) {
   // Other results come from the factor of the last product, if from any.
   Value product;
-  for (Value root : options.target.maxTileBytes ? scope.roots : ArrayRef<Value>())
+  const TargetInfo &target = options.target;
+  bool hasTiles = target.isOneBlock ? target.productsPerMicrosecond > 0 : target.maxTileBytes > 0;
+  for (Value root : hasTiles ? scope.roots : ArrayRef<Value>())
     if (std::optional<Path> path = findPath(scope, root, {});
         path && isContraction(path->product.getDefiningOp()) &&
         (!product || product.getDefiningOp()->isBeforeInBlock(path->product.getDefiningOp())))

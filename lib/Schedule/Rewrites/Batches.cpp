@@ -32,8 +32,8 @@ static Signature describe(const Part &part, ArrayRef<Buffer> buffers, Member &me
   DenseMap<NodeId, intptr_t> numbers;
   for (NodeId id : graph.collect(part.getRoots())) {
     const Node &node = graph[id];
-    if (node.isOrdered() || node.kind == Node::Loop || node.kind == Node::Test ||
-        (!node.index.isConstant() && node.index != position))
+    if (node.isOrdered() || node.kind == Node::Loop || node.kind == Node::Shuffle ||
+        node.kind == Node::Test || (!node.index.isConstant() && node.index != position))
       return {};
     signature.insert(signature.end(),
                      {node.kind, intptr_t(node.type.getAsOpaquePointer()),

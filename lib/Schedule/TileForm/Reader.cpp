@@ -262,6 +262,13 @@ NodeId PartReader::readScalar(Operation *scalar) {
       .Case([&](tile::LiveOp live) {
         return getLiveValue(graph, nodes.at(live.getCondition()), nodes.at(live.getValue()), loc);
       })
+      .Case([&](tile::ShuffleOp shuffle) {
+        return graph.add({.kind = Node::Shuffle,
+                          .loc = loc,
+                          .type = type,
+                          .operands = get(shuffle->getOperands().drop_front()),
+                          .variable = getAxis(shuffle.getAxis()).variable});
+      })
       .Case([&](tile::MaximumOp maximum) {
         return product->softmax->maxima.emplace_back(addHole(maximum, {kBatch, kRow}));
       })

@@ -190,6 +190,11 @@ void PartWriter::writeNode(NodeId id) {
     state.propertiesAttr = node.attribute;
     return define(id, b.create(state));
   }
+  case Node::Shuffle: {
+    SmallVector<Value> operands = get(node.operands);
+    return define(
+        id, tile::ShuffleOp::create(b, node.loc, getAtom(node.variable), operands[0], operands[1]));
+  }
   case Node::Result:
     for (Scope &scope : scopes)
       if (auto owner = scope.nodes.find(node.operands.front()); owner != scope.nodes.end())

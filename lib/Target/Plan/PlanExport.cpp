@@ -216,10 +216,19 @@ private:
       copy(std::exchange(call.arguments.front(), spare), spare, steps);
       buffers.define(spare);
     }
+    // A system's solution takes the place of its right sides.
+    bool isInPlace = call.routine.AsSolve() && op->getNumOperands() == 2 &&
+                     op->getNumResults() == 1 &&
+                     getSize(op->getOperand(1)) == getSize(op->getResult(0));
+    if (isInPlace) {
+      Slot solution = addSlot(op->getResult(0));
+      copy(std::exchange(call.arguments.back(), solution), solution, steps);
+      buffers.define(call.arguments.emplace_back(solution));
+    }
     buffers.advance();
     for (Slot input : call.arguments)
       buffers.use(input);
-    for (Value result : op->getResults())
+    for (Value result : op->getResults().drop_front(isInPlace))
       buffers.define(call.arguments.emplace_back(addSlot(result)));
     buffers.define(call.arguments.emplace_back(buffers.addSlot(workspaceBytes)));
     // Neighbours that do not need each other can run side by side, unless they share memory.

@@ -175,8 +175,12 @@ SmallVector<std::pair<BatchDims::Batch, int64_t>> BatchDims::getBatches() const 
     });
   };
   SmallVector<std::pair<Batch, int64_t>> batches;
-  for (Value result : loop->getResults())
-    for (auto [first, rank] = nodes.at(result.getAsOpaquePointer()); unsigned dim : llvm::seq(rank))
+  auto keys = llvm::map_to_vector(loop->getResults(),
+                                  [](Value x) -> Key { return x.getAsOpaquePointer(); });
+  for (ArrayRef<Operation *> each : llvm::make_second_range(sums))
+    keys.push_back(getKey(each.front()->getOpOperand(0)));
+  for (Key key : keys)
+    for (auto [first, rank] = nodes.at(key); unsigned dim : llvm::seq(rank))
       if (int64_t most = std::exchange(shards[classes[first + dim]], 1);
           most > 1 && isUniform(classes[first + dim]))
         batches.emplace_back(classes[first + dim], most);

@@ -18,7 +18,7 @@ public:
   /// The loop must have static tensors only.
   explicit BatchDims(hlo::WhileOp loop);
 
-  /// The batches of the state, each with the most shards that it can be cut into.
+  /// The batches of the state and of its terms, each with the most shards that it can be cut into.
   llvm::SmallVector<std::pair<Batch, int64_t>> getBatches() const;
   /// The dimension of a batch in a value of the loop, or in one use of any value. Those from
   /// outside may be cut differently for each use.

@@ -4,6 +4,7 @@
 #include "LinalgView.h"
 #include "UnrollLoops.h"
 
+#include "HloGpu/Analysis/Demands.h"
 #include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Target/TargetPass.h"
@@ -171,8 +172,8 @@ std::pair<ScanOp, Values> buildScan(array::Builder &b, WhileOp loop, const Count
   return {scan, results};
 }
 
-llvm::Expected<double> estimateInKernel(Operation *loop, ArrayRef<Value> results,
-                                        const PlanOptions &options) {
+llvm::Expected<ThreadWork> estimateInKernel(Operation *loop, ArrayRef<Value> results,
+                                            const PlanOptions &options) {
   loop->setAttr(kernel::kInKernelAttr, UnitAttr::get(loop->getContext()));
   LinalgView view;
   DenseSet<Value> inputs;
@@ -190,12 +191,19 @@ llvm::Expected<double> estimateInKernel(Operation *loop, ArrayRef<Value> results
       planKernel({roots, [&](Value value) { return inputs.contains(value); }}, options);
   if (!plan)
     return plan.takeError();
-  return plan->microseconds;
+  ThreadWork work{plan->microseconds};
+  for (const Part &part : plan->parts)
+    if (double own = Demands::get(part).work; own > work.instructions) {
+      const auto &[outer, inner] = part.axes;
+      work.instructions = own;
+      work.threads = double(outer.extent * (part.shuffles() ? inner.split.threads : inner.extent));
+    }
+  return work;
 }
 
 /// Says why not, if the loop stays outside kernels.
-llvm::Error fuse(WhileOp loop, const std::optional<CountedLoop> &counted,
-                 const PlanOptions &options) {
+llvm::Expected<ThreadWork> fuse(WhileOp loop, const std::optional<CountedLoop> &counted,
+                                const PlanOptions &options) {
   if (!llvm::all_of(ValueRange(getLoweringInputs(loop)).getTypes(), isPlain) ||
       !isMemoryEffectFree(loop))
     return llvm::createStringError("it has side effects or sizes that only the run knows");
@@ -209,15 +217,15 @@ llvm::Error fuse(WhileOp loop, const std::optional<CountedLoop> &counted,
     return !value.use_empty() ||
            (same != results.end() && !loop.getResult(same - results.begin()).use_empty());
   };
-  llvm::Expected<double> inside = estimateInKernel(
+  llvm::Expected<ThreadWork> inside = estimateInKernel(
       candidate, llvm::filter_to_vector(Values(candidate->getResults()), isNeeded), options);
   if (inside) {
     double around = double(counted ? counted->getTrips() : kUsualTrips) *
                     estimateTrip(loop, counted.has_value(), options);
-    if (*inside <= around) {
+    if (inside->microseconds <= around) {
       if (counted)
         IRRewriter(loop).replaceOp(loop, results);
-      return llvm::Error::success();
+      return inside;
     }
   }
   loop->removeAttr(kernel::kInKernelAttr);
@@ -247,7 +255,7 @@ struct HloFuseLoops : TargetPass<hlogpu::impl::HloFuseLoopsBase<HloFuseLoops>> {
       Location loc = loop.getLoc();
       auto topic = remark::RemarkOpts::name("Loop").category("hlo-fuse-loops");
       std::optional<CountedLoop> counted = CountedLoop::match(loop);
-      if (llvm::Error error = fuse(loop, counted, options)) {
+      if (llvm::Error error = fuse(loop, counted, options).takeError()) {
         std::string reason = toString(std::move(error));
         remark::missed(loc, topic) << "the loop stays outside kernels: " + reason;
         // Inside a block, neither a launch nor a test costs enough to repeat a body.
@@ -267,7 +275,7 @@ struct HloFuseLoops : TargetPass<hlogpu::impl::HloFuseLoopsBase<HloFuseLoops>> {
 
 } // namespace
 
-bool hlogpu::runsInThreads(WhileOp loop, const PlanOptions &options) {
+std::optional<ThreadWork> hlogpu::runInThreads(WhileOp loop, const PlanOptions &options) {
   OpBuilder b(loop);
   OwningOpRef trial(scf::ExecuteRegionOp::create(b, loop.getLoc(), TypeRange()));
   b.createBlock(&trial->getRegion());
@@ -278,7 +286,9 @@ bool hlogpu::runsInThreads(WhileOp loop, const PlanOptions &options) {
                    }));
   SmallVector<WhileOp> loops;
   copy->walk([&](WhileOp each) { loops.push_back(each); });
-  return llvm::all_of(loops, [&](WhileOp each) {
-    return !errorToBool(fuse(each, CountedLoop::match(each), options));
-  });
+  std::optional<ThreadWork> work;
+  for (WhileOp each : loops)
+    if (work = llvm::expectedToOptional(fuse(each, CountedLoop::match(each), options)); !work)
+      break;
+  return work;
 }

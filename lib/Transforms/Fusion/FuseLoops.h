@@ -6,8 +6,15 @@
 
 namespace hlogpu {
 
-/// Whether `hlo-fuse-loops` will run a loop inside the threads of one kernel.
-bool runsInThreads(hlo::WhileOp loop, const PlanOptions &options);
+/// The kernel of a loop that runs inside its threads.
+struct ThreadWork {
+  double microseconds = 0, threads = 0;
+  /// Those of one thread, in all trips.
+  double instructions = 0;
+};
+
+/// Nothing unless `hlo-fuse-loops` will run the loop in that way.
+std::optional<ThreadWork> runInThreads(hlo::WhileOp loop, const PlanOptions &options);
 
 } // namespace hlogpu
 

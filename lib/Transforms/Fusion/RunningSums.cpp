@@ -1,5 +1,7 @@
 #include "RunningSums.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::hlo;
@@ -7,6 +9,18 @@ using namespace hlogpu::hlo;
 static bool adds(Operation *op) {
   return isa<ReduceOp, ScatterOp>(op) && op->getNumResults() == 1 &&
          isa_and_nonnull<AddOp>(getSoleCombiner(op->getRegion(0)));
+}
+
+bool hlogpu::isSumOfTerms(Operation *op) {
+  return isa<DotGeneralOp>(op) || (isa<ReduceOp>(op) && adds(op) && isZero(op->getOperand(1)));
+}
+
+/// An infinite factor would turn parts of different signs into NaN.
+static bool isFiniteConstant(Value value) {
+  if (auto spread = value.getDefiningOp<BroadcastInDimOp>())
+    value = spread.getOperand();
+  APFloat number(0.0);
+  return matchPattern(value, m_ConstantFloat(&number)) && number.isFinite();
 }
 
 namespace {
@@ -26,8 +40,7 @@ struct Cone {
       return false;
     if (!ops.insert(op))
       return !isChain;
-    if (!isChain &&
-        (isa<DotGeneralOp>(op) || (isa<ReduceOp>(op) && adds(op) && isZero(op->getOperand(1))))) {
+    if (!isChain && isSumOfTerms(op)) {
       terms.push_back(op);
       return true;
     }
@@ -39,6 +52,9 @@ struct Cone {
       bool isRight = isa<AddOp>(op) && holdsState(op->getOperand(1));
       return add(op->getOperand(isRight), isChain) && add(op->getOperand(!isRight), false);
     }
+    for (unsigned side : {0, 1})
+      if (isa<MulOp>(op) && !isChain && isFiniteConstant(op->getOperand(side)))
+        return add(op->getOperand(1 - side), false);
     return !isChain && isa<ConcatenateOp, NegOp, ReshapeOp, SliceOp, TransposeOp>(op) &&
            llvm::all_of(op->getOperands(), [&](Value operand) { return add(operand, false); });
   }

@@ -14,6 +14,9 @@ using RunningSums = std::map<unsigned, llvm::SmallVector<mlir::Operation *>>;
 /// sees it or its terms. So the terms can be split up, and their parts added after the loop.
 RunningSums findRunningSums(hlo::WhileOp loop);
 
+/// Whether the op is a product, or a reduction that adds from zero.
+bool isSumOfTerms(mlir::Operation *op);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_LIB_TRANSFORMS_FUSION_RUNNINGSUMS_H

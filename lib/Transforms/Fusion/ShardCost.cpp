@@ -7,6 +7,8 @@
 
 #include "ShardCost.h"
 
+#include "HloGpu/Dialect/Hlo/Precision.h"
+#include "HloGpu/Dialect/Kernel/Tiles.h"
 #include "HloGpu/Schedule/Planner.h"
 #include "HloGpu/Support/Inputs.h"
 #include "HloGpu/Support/Sizes.h"
@@ -34,8 +36,9 @@ bool endsKernel(Operation *op) {
 class Estimate {
 public:
   /// `runs` says how often the loops around this one start it.
-  Estimate(WhileOp loop, const BatchDims &dims, const TargetInfo &target, double runs)
-      : root(loop), dims(dims), target(target), starts(runs),
+  Estimate(WhileOp loop, const BatchDims &dims, const TargetInfo &target,
+           ThreadWorkFinder findThreadWork, double runs)
+      : root(loop), dims(dims), target(target), findThreadWork(findThreadWork), starts(runs),
         phases(runs * addControl(loop, runs)) {}
 
   /// The best way to run the loop, and the time that another way would have to beat.
@@ -44,6 +47,11 @@ public:
 private:
   double getWithLaunches() const;
   double getWithShards(const Sharding &sharding) const;
+  /// The most bytes with the batch that wait for a later kernel at any time, in all shards.
+  double countHeld(BatchDims::Batch batch) const;
+  bool usesMatrixUnit(Operation *op) const;
+  /// The most blocks that all run at once and take equally many shards, if there are sums to share.
+  int64_t countTurns(const Sharding &sharding) const;
   /// These return the phases of one run.
   double addControl(Operation *op, double runs);
   double addBlock(Block &block, double runs);
@@ -51,10 +59,13 @@ private:
   WhileOp root;
   const BatchDims &dims;
   const TargetInfo &target;
+  ThreadWorkFinder findThreadWork;
   std::vector<Work> works;
   /// The loops that no other loop in this one holds, and how often each starts.
   SmallVector<std::pair<WhileOp, double>> innerLoops;
   unsigned nesting = 0;
+  bool isOnce = false;
+  mutable std::map<BatchDims::Batch, double> held;
   double starts;
   /// The conditions that are tested, and the kernels that wait for each other, in all trips.
   double tests = 0, phases;
@@ -70,6 +81,12 @@ double Estimate::addControl(Operation *op, double runs) {
                 : runs > 1 ? kInnerTrips
                            : double(kUsualTrips);
   tests += counted ? 0 : runs * std::max(each, 1.0);
+  if (std::optional<ThreadWork> work =
+          counted && nesting > 0 ? findThreadWork(loop) : std::nullopt) {
+    works.push_back({op, runs, work->threads, work->instructions});
+    return 1;
+  }
+  isOnce |= nesting == 0 && counted && each == 1;
   if (loop && nesting == 1)
     innerLoops.emplace_back(loop, runs);
   llvm::SaveAndRestore deeper(nesting, nesting + bool(loop));
@@ -101,25 +118,73 @@ double Estimate::addBlock(Block &block, double runs) {
 double Estimate::getWithLaunches() const {
   constexpr double kTestLaunches = 2;
   double microseconds = (phases + kTestLaunches * tests) * target.launchMicroseconds;
+  double latency = double(target.sms * target.getShardWarpsPerSm() * target.warpSize) /
+                   target.instructionsPerMicrosecond;
   for (const Work &work : works) {
     double rate = target.instructionsPerMicrosecond / std::max(1.0, work.instructions);
     if (isa<DotGeneralOp, ConvolutionOp>(work.op))
-      rate = getElementTypeOrSelf(work.op->getOperand(0)).getIntOrFloatBitWidth() < 32
+      rate = getElementTypeOrSelf(work.op->getOperand(0)).getIntOrFloatBitWidth() < 32 ||
+                     usesMatrixUnit(work.op)
                  ? std::max(rate, target.productsPerMicrosecond / 4)
                  : target.instructionsPerMicrosecond;
     double bytes = isa<DotGeneralOp, ReduceOp>(work.op) ? countBytes(work.op->getOperands()) : 0;
+    // The state of a loop tends to stay in the cache, while a stretch passes over large arrays.
+    if (isOnce && isa<DotGeneralOp, WhileOp>(work.op))
+      bytes += (1 + isControl(work.op)) * countBytes(work.op->getResults());
     microseconds += work.runs * (work.instructions > 0) *
-                    std::max(work.points / rate, bytes / target.bytesPerMicrosecond);
+                    std::max({work.points / rate, bytes / target.bytesPerMicrosecond,
+                              isControl(work.op) ? work.instructions * latency : 0});
   }
   return microseconds;
+}
+
+bool Estimate::usesMatrixUnit(Operation *op) const {
+  if (!isa<DotGeneralOp>(op) || target.getOneBlock(1).productsPerMicrosecond == 0)
+    return false;
+  Type element = getElementTypeOrSelf(op->getOperand(0));
+  return element.isF16() || element.isBF16() ||
+         (element.isF32() && mayUseTf32(op, countPoints(op)));
+}
+
+double Estimate::countHeld(BatchDims::Batch batch) const {
+  auto [known, isNew] = held.try_emplace(batch, 0);
+  if (!isNew)
+    return known->second;
+  // Going backwards, an element-wise op is taken to be computed where it is used.
+  DenseSet<Value> needed;
+  double bytes = 0;
+  for (const Work &work : llvm::reverse(works)) {
+    for (Value result : work.op->getResults())
+      bytes -= needed.erase(result) ? countBytes(result) : 0;
+    for (Value input : getInputs(work.op))
+      if (dims.find(batch, input) && !input.getDefiningOp<BroadcastInDimOp>() &&
+          needed.insert(input).second)
+        bytes += countBytes(input);
+    if (endsKernel(work.op) || isControl(work.op))
+      known->second = std::max(known->second, bytes);
+  }
+  return known->second;
+}
+
+int64_t Estimate::countTurns(const Sharding &sharding) const {
+  auto isSum = [&](unsigned number) { return dims.isPartial(*sharding.batch, number); };
+  if (!isOnce || !sharding.batch || llvm::none_of(llvm::seq(root->getNumResults()), isSum))
+    return 1;
+  int64_t blocks =
+      std::min(sharding.shards, target.sms * target.getShardWarpsPerSm() / sharding.warps);
+  while (sharding.shards % blocks)
+    --blocks;
+  return sharding.shards / blocks;
 }
 
 double Estimate::getWithShards(const Sharding &sharding) const {
   // The shared cache gives an SM a quarter of a byte for each instruction that it could run.
   constexpr double kPerStreamedByte = 4;
+  // What a matrix unit's multiplication is worth, for each byte of a factor that must be loaded.
+  constexpr double kPerFactorByte = 0.15;
   TargetInfo block = target.getOneBlock(sharding.warps);
   auto threads = double(block.getResidentThreads());
-  int64_t perSm = llvm::divideCeilSigned(sharding.shards, target.sms);
+  int64_t perSm = llvm::divideCeilSigned(sharding.getBlocks(), target.sms);
   int64_t resident = std::min(perSm, target.getShardWarpsPerSm() / sharding.warps);
   auto getShare = [&](auto &&value) {
     return sharding.batch && dims.find(*sharding.batch, value) ? 1 / double(sharding.shards) : 1;
@@ -129,36 +194,66 @@ double Estimate::getWithShards(const Sharding &sharding) const {
   double footprint = 0, read = 0;
   DenseSet<Value> counted;
   for (const Work &work : works) {
-    double results = getShare(Value(work.op->getResult(0))), points = work.points * results;
+    double results = getShare(Value(work.op->getResults().back())), points = work.points * results;
     for (OpOperand &use : work.op->getOpOperands())
       points = std::min(points, work.points * getShare(use));
     // One warp finishes each sum.
-    double sharing = threads;
+    double sharing = threads, each = work.runs * work.instructions;
+    auto sums = double(getSize(work.op->getResult(0)) * target.warpSize) * results;
     if (endsKernel(work.op) && !isa<ScatterOp>(work.op))
-      sharing =
-          std::min(threads, double(getSize(work.op->getResult(0)) * target.warpSize) * results);
-    double each = work.runs * work.instructions;
+      sharing = std::min(threads, sums);
+    if (usesMatrixUnit(work.op)) {
+      // The unit takes whole squares, however few members a shard has.
+      double members = kernel::kGranule;
+      for (OpOperand &use : work.op->getOpOperands())
+        if (std::optional<int64_t> dim =
+                sharding.batch ? dims.find(*sharding.batch, use) : std::nullopt)
+          members = std::min(members, double(getSize(use.get()) / sharding.shards) /
+                                          double(getSize(use.get()) / getSizes(use.get())[*dim]));
+      double padding = kernel::kGranule / members;
+      double bytes = countBytes(work.op->getOperand(0)) / double(getSize(work.op->getOperand(0)));
+      if (double tiled = work.runs * kPerFactorByte * bytes * padding; tiled < each) {
+        each = tiled;
+        sharing =
+            std::clamp(sums * (results < 1 ? padding : 1) / (kernel::kGranule * kernel::kGranule),
+                       double(target.warpSize), threads);
+      }
+    }
     waiting += each * std::ceil(points / sharing) * threads / block.instructionsPerMicrosecond;
     instructions += each * double(llvm::alignTo(uint64_t(std::ceil(points)), target.warpSize));
     for (OpOperand &use : work.op->getOpOperands().take_front(
              isa<DotGeneralOp, ConvolutionOp, ReduceOp>(work.op) ? 2 : 0)) {
       double share = getShare(use), bytes = countBytes(use.get()) * share;
       read += work.runs * bytes;
-      if (counted.insert(use.get()).second)
+      if (counted.insert(use.get()).second && (share == 1 || !isOnce))
         footprint += bytes * (share < 1 ? double(resident) : 1);
     }
+  }
+  double moved = 0, copied = 0;
+  for (Value result : root->getResults())
+    if (!result.use_empty() || isOnce)
+      (getShare(result) == 1 ? copied : moved) += countBytes(result);
+  if (isOnce && sharding.batch) {
+    // A stretch gains only by keeping its tensors on chip.
+    double own = countHeld(*sharding.batch) / double(sharding.shards) * double(resident);
+    if (own > double(target.sharedBytesPerSm))
+      return INFINITY;
+    footprint += own + copied * double(resident);
+    waiting += target.roundTripMicroseconds;
   }
   instructions += kPerStreamedByte * read *
                   std::max(0.0, 1 - double(target.sharedBytesPerSm) / std::max(footprint, 1.0));
   double issuing = instructions * double(perSm * target.sms) / target.instructionsPerMicrosecond;
   waiting *= double(llvm::divideCeilSigned(perSm, resident));
   // Only other shards on the same SM fill the gaps of one.
-  double microseconds = std::hypot(waiting, issuing);
-  // Each shard stores its own copy of a result without the batch.
-  for (Value result : root->getResults())
-    if (!result.use_empty() && getShare(result) == 1)
-      microseconds +=
-          starts * double(sharding.shards - 1) * countBytes(result) / target.bytesPerMicrosecond;
+  double microseconds = std::hypot(waiting, issuing) * double(sharding.turns);
+  if (isOnce) {
+    for (Value input : getInputs(root))
+      moved += input.getDefiningOp<BroadcastInDimOp>() ? 0 : countBytes(input);
+    microseconds = std::hypot(microseconds, starts * moved / target.bytesPerMicrosecond);
+  }
+  // Each block stores its own copy of a result without the batch.
+  microseconds += starts * double(sharding.getBlocks() - 1) * copied / target.bytesPerMicrosecond;
   // Every warp passes each barrier and tests each condition, whether it has work or not.
   constexpr double kPerDoubling = 0.02;
   return 2 * starts * target.launchMicroseconds +
@@ -166,21 +261,25 @@ double Estimate::getWithShards(const Sharding &sharding) const {
 }
 
 std::pair<std::optional<Sharding>, double> Estimate::choose() const {
-  constexpr double kGain = 0.8;
-  double least = kGain * getWithLaunches();
+  // Loops have turned out slower in shards than estimated, and stretches faster.
+  double gain = isOnce ? 1 : 0.8;
+  double least = gain * getWithLaunches();
   // If this loop stays outside kernels, those in it can still run in shards of their own.
   for (auto [loop, runs] : innerLoops) {
     BatchDims own(loop);
-    Estimate inner(loop, own, target, runs);
-    least -= kGain * inner.getWithLaunches() - inner.choose().second;
+    Estimate inner(loop, own, target, findThreadWork, runs);
+    least -= gain * inner.getWithLaunches() - inner.choose().second;
   }
   std::optional<Sharding> best;
   auto consider = [&](std::optional<BatchDims::Batch> batch, int64_t shards) {
     for (int64_t warps = 1;
          warps <= target.getShardWarpsPerSm() && warps * target.warpSize <= target.maxThreads;
-         warps *= 2)
-      if (double microseconds = getWithShards({batch, shards, warps}); microseconds < least)
-        std::tie(least, best) = std::pair(microseconds, Sharding{batch, shards, warps});
+         warps *= 2) {
+      Sharding sharding{batch, shards, warps};
+      sharding.turns = countTurns(sharding);
+      if (double microseconds = getWithShards(sharding); microseconds < least)
+        std::tie(least, best) = std::pair(microseconds, sharding);
+    }
   };
   consider(std::nullopt, 1);
   for (auto [batch, most] : dims.getBatches())
@@ -194,6 +293,7 @@ std::pair<std::optional<Sharding>, double> Estimate::choose() const {
 } // namespace
 
 std::optional<Sharding> hlogpu::chooseSharding(WhileOp loop, const BatchDims &dims,
-                                               const TargetInfo &target) {
-  return Estimate(loop, dims, target, 1).choose().first;
+                                               const TargetInfo &target,
+                                               ThreadWorkFinder findThreadWork) {
+  return Estimate(loop, dims, target, findThreadWork, 1).choose().first;
 }

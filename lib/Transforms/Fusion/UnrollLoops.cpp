@@ -208,13 +208,13 @@ double hlogpu::estimateTrip(WhileOp loop, bool isCounted, const PlanOptions &opt
 }
 
 void hlogpu::unrollCounted(WhileOp loop, int64_t trips, const PlanOptions &options) {
-  constexpr int64_t kMaxOps = 128;
+  constexpr int64_t kMaxOps = 128, kFewTrips = 4;
   constexpr double kGain = 0.85;
   array::Builder b(loop.getLoc(), loop);
   auto test = [&](ValueRange state) { return array::inlineRegion(b, loop.getCond(), state); };
   auto once = [&](ValueRange state) { return array::inlineRegion(b, loop.getBody(), state); };
   auto twice = [&](ValueRange state) { return once(once(state)); };
-  for (; trips >= 4 && 2 * countOps(loop.getBody()) <= kMaxOps && isSimple(loop.getBody());
+  for (; trips >= kFewTrips && 2 * countOps(loop.getBody()) <= kMaxOps && isSimple(loop.getBody());
        trips /= 2) {
     OwningOpRef<WhileOp> doubled = array::buildLoop(b, loop.getInits(), test, twice);
     if (estimateTrip(*doubled, true, options) > kGain * 2 * estimateTrip(loop, true, options))
@@ -223,7 +223,14 @@ void hlogpu::unrollCounted(WhileOp loop, int64_t trips, const PlanOptions &optio
       loop.getInitsMutable().assign(once(loop.getInits()));
     loop.getBody().takeBody(doubled->getBody());
   }
-  loop->setAttr(kTripCountAttr, b.getI64IntegerAttr(trips));
+  if (trips >= kFewTrips || trips * countOps(loop.getBody()) > kMaxOps ||
+      !isSimple(loop.getBody()) || !isMemoryEffectFree(loop))
+    return loop->setAttr(kTripCountAttr, b.getI64IntegerAttr(trips));
+  // So few trips would not repay the copies of their state.
+  Values state = loop.getInits();
+  for (; trips > 0; --trips)
+    state = once(state);
+  IRRewriter(loop).replaceOp(loop, state);
 }
 
 void hlogpu::unrollConditional(WhileOp loop, const PlanOptions &options) {

@@ -15,7 +15,7 @@ double estimateTrip(hlo::WhileOp loop, bool isCounted, const PlanOptions &option
 hlo::WhileOp rotateCounted(hlo::WhileOp loop, const PlanOptions &options);
 
 /// Doubles a short body for as long as its halves fuse into something faster, and notes the trips
-/// that are left.
+/// that are left. Up to three take the place of the loop.
 void unrollCounted(hlo::WhileOp loop, int64_t trips, const PlanOptions &options);
 
 /// Replaces a loop by one that computes its condition at the end of its body, where it fuses, and

@@ -164,8 +164,9 @@ StringRef rewrite(hlo::TriangularSolveOp op, const TargetInfo &target) {
   auto inputs = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return toFloats(read(b, operand), flattenBatch(getSizes(operand), 2));
   });
-  // Two tables of pointers.
-  int64_t workspace = 2 * int64_t(llvm::alignTo(8 * inputs[0].view.getSizes()[0], 256));
+  // It starts with two tables of pointers.
+  int64_t workspace =
+      kLeastWorkspace + 2 * int64_t(llvm::alignTo(8 * inputs[0].view.getSizes()[0], 256));
   Array x = buildCall<SolveOp>(b, inputs, inputs[1].value.getType(), inputs[1].view, workspace,
                                isComplex(op), op.getLeftSide(), op.getLower(), op.getUnitDiagonal(),
                                uint64_t(op.getTransposeA()));

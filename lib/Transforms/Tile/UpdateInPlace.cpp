@@ -5,6 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 #include "HloGpu/Schedule/PlanRewriter.h"
 #include "HloGpu/Schedule/Planner.h"
@@ -80,12 +81,13 @@ static bool coversDomain(const Part &part, const Output &output) {
 
 /// Whether a thread reads all that it needs at a position before it stores anything there.
 static bool readsBeforeStoring(const Part &part, ArrayRef<Buffer> buffers) {
-  if (part.runsLoop || (part.isCooperative() && part.exchange) || mayReadAgain(part))
+  if (part.runsLoop || mayReadAgain(part))
     return false;
   // Outputs that differ in their spans or roles are computed and stored one after the other.
   std::set<std::pair<std::array<bool, 2>, Buffer::Role>> groups;
   for (const Output &output : part.outputs) {
-    if (output.guard || output.loop || (output.isStaged && part.outputs.size() > 1))
+    if (output.guard || output.loop || (output.isStaged && part.outputs.size() > 1) ||
+        (part.exchange && isStoredAcross(part, output)))
       return false;
     if (coversDomain(part, output))
       groups.emplace(output.spans, buffers[output.buffers.front()].role);
@@ -119,12 +121,34 @@ static std::vector<SmallVector<Access, 1>> findAccesses(const KernelPlan &plan,
           if (model == buffer)
             accesses[own].emplace_back(owner, number, part.graph[place].index);
     };
+    // Another thread loads what passes through shared memory.
+    DenseSet<NodeId> exchanged;
+    for (const Stream &stream : part.exchange ? findStreams(part) : SmallVector<Stream>())
+      if (stream.isTransposed())
+        exchanged.insert_range(stream.nodes);
     for (NodeId id : part.graph.collect(part.getRoots()))
       if (part.graph[id].kind == Node::Load)
-        add(part.graph[id].number, id);
+        add(part.graph[id].number, id, !exchanged.contains(id));
     for (const Output &output : part.outputs)
       for (unsigned buffer : output.buffers)
         add(buffer, output.offset, coversDomain(part, output));
+  }
+  if (const ProductPlan *product = plan.product.get(); product && target.isOneBlock) {
+    const Part &part = product->part;
+    bool isSafe = llvm::all_of(std::array{kRow, kColumn}, [&](Dim dim) {
+      return product->axes[dim].extent % product->getTile(dim) == 0;
+    });
+    Nodes roots = part.getRoots();
+    for (const Factor &factor : product->factors)
+      roots.push_back(factor.value);
+    auto add = [&](unsigned buffer, NodeId place) {
+      accesses[buffer].emplace_back(isSafe ? &part : nullptr, 0, part.graph[place].index);
+    };
+    for (NodeId id : part.graph.collect(roots))
+      if (part.graph[id].kind == Node::Load)
+        add(part.graph[id].number, id);
+    for (const Output &output : part.outputs)
+      add(output.buffers.front(), output.offset);
   }
   return accesses;
 }

@@ -134,3 +134,20 @@ func.func @main(%x0: tensor<64xf32>) -> (tensor<64xf32>) {
   }
   return %y : tensor<64xf32>
 }
+
+// -----
+
+func.func @main(%x0: tensor<8xf32>) -> (tensor<8xf32>) {
+  %y = tile.kernel "main"(%x0) : (tensor<8xf32>) -> (tensor<8xf32>) {
+  ^bb0(%in0: memref<8xf32>, %out0: memref<8xf32>):
+    tile.part [1, 8] #kernel.schedule<outer = <>, inner = <threads = 8>> {
+    ^bb0(%i: index, %j: index):
+      %v = tile.load %in0[%j] : memref<8xf32> -> f32
+      %at = tile.index %j : i64
+      // expected-error @below {{must name the inner axis of a part that runs a loop}}
+      %w = tile.shuffle %v at %at along %j : f32
+      tile.store %w to %out0[%at] for (%i, %j) : f32 to memref<8xf32>
+    }
+  }
+  return %y : tensor<8xf32>
+}

@@ -11,6 +11,9 @@ constexpr llvm::StringLiteral kAlgorithmAttr = "algorithm";
 /// On a math function: a `ResultAccuracy`. `hlo-expand` restates it in other ops.
 constexpr llvm::StringLiteral kAccuracyAttr = "result_accuracy";
 
+/// On a shard of a dot: the whole is large enough for TF32.
+constexpr llvm::StringLiteral kLargeAttr = "hlogpu.large";
+
 /// How near a math function's result must be to the exact one. In the IR it is a dictionary of
 /// these fields.
 struct ResultAccuracy {

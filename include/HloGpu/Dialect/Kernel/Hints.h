@@ -26,6 +26,9 @@ constexpr llvm::StringLiteral kTilesAttr = "kernel.tiles";
 /// of the warp. See `TargetInfo::rowSize`.
 constexpr llvm::StringLiteral kInRowAttr = "kernel.in_row";
 
+/// On the addition of a constant to an index in a shard: no bit is set in both.
+constexpr llvm::StringLiteral kDisjointAttr = "kernel.disjoint";
+
 /// On a store: several threads may write the same element at once, and any of them may win.
 constexpr llvm::StringLiteral kMayCollideAttr = "kernel.may_collide";
 

@@ -55,6 +55,19 @@ def Tile_SortOp : Tile_AxisOp<"sort"> {
                        UnitAttr:$bitonic);
 }
 
+def Tile_ShuffleOp : Tile_Op<"shuffle", [NoMemoryEffect, HasParent<"PartOp">,
+                                         AllTypesMatch<["value", "result"]>]> {
+  let summary = "A value as it is at another position along the inner axis";
+  let description = [{
+    The part must run a loop, and its schedule must give each position along that axis one thread of
+    the same warp. A `source` outside the axis gives any value.
+  }];
+  let arguments = (ins Index:$axis, Tile_Scalar:$value, I64:$source);
+  let results = (outs Tile_Scalar:$result);
+  let assemblyFormat = "$value `at` $source `along` $axis attr-dict `:` type($value)";
+  let hasVerifier = 1;
+}
+
 def Tile_LoopOp : Tile_Op<"loop", [RecursiveMemoryEffects, AllTypesMatch<["inits", "results"]>]> {
   let summary = "A loop that one thread runs at each point";
   let description = [{

@@ -36,12 +36,33 @@ bool acceptsAnyOperands(Operation *root) {
   return !root->walk(visit).wasInterrupted();
 }
 
+bool mayHoist(Operation *op) {
+  return isMemoryEffectFree(op) && !isa<IfOp, CaseOp>(op) && acceptsAnyOperands(op);
+}
+
+/// The sorts that are the same in each trip, and all that they need.
+DenseSet<Operation *> findInvariantSorts(WhileOp loop) {
+  llvm::SetVector<Operation *> invariant;
+  for (Operation &op : loop.getBody().front().without_terminator())
+    if (mayHoist(&op) && llvm::all_of(getInputs(&op), [&](Value input) {
+          return isDefinedOutside(loop, input) || invariant.contains(input.getDefiningOp());
+        }))
+      invariant.insert(&op);
+  DenseSet<Operation *> needed;
+  for (Operation *op : llvm::reverse(invariant))
+    if (isa<SortOp>(op) ||
+        llvm::any_of(op->getUsers(), [&](Operation *user) { return needed.contains(user); }))
+      needed.insert(op);
+  return needed;
+}
+
 void hoistInvariants(WhileOp loop) {
+  DenseSet<Operation *> sorts = findInvariantSorts(loop);
   auto isOutside = [&](Value value, Region *) { return isDefinedOutside(loop, value); };
-  auto pays = [](Operation *op, Region *) {
-    return isMemoryEffectFree(op) && !isa<IfOp, CaseOp>(op) && acceptsAnyOperands(op) &&
-           (isa<ConstantOp>(op) ||
-            countBits(op->getResultTypes()) <= countBits(op->getOperandTypes()));
+  // An op that makes its input larger, such as an iota, costs less to repeat than to load.
+  auto pays = [&](Operation *op, Region *) {
+    return mayHoist(op) && (isa<ConstantOp>(op) || sorts.contains(op) ||
+                            countBits(op->getResultTypes()) <= countBits(op->getOperandTypes()));
   };
   moveLoopInvariantCode({&loop.getCond(), &loop.getBody()}, isOutside, pays,
                         [&](Operation *op, Region *) { op->moveBefore(loop); });

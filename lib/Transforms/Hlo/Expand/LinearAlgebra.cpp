@@ -3,6 +3,8 @@
 #include "Library.h"
 #include "Matrices.h"
 
+#include "HloGpu/Support/SmallMatrices.h"
+
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 #include <complex>
@@ -144,8 +146,8 @@ Array getRow(Array x, Array index) {
 }
 
 static Array setRow(Array x, Array index, Array row) {
-  // An update in place would end a kernel.
-  if (x.getSizes()[1] <= kFewSteps)
+  // An update in place would end a kernel, and a select costs nothing in registers.
+  if (x.getSizes()[1] <= kMostRowsInWarp)
     return select(eq(getDistance(x, index), 0), row.broadcast(x.getSizes(), {0, 2}), x);
   Value zero = index.like(0), update = row.reshape({x.getSizes()[0], 1, x.getSizes()[2]});
   return x.make<DynamicUpdateSliceOp>(Value(x), update, ValueRange{zero, index, zero});
@@ -169,16 +171,16 @@ Array cholesky(Array matrices, bool isLower) {
   a = isLower ? conjugate(swap(a, 1, 2)) : a;
   Builder &b = a.getBuilder();
   int64_t n = a.getSizes()[1];
-  Array isFine = full(b, a.getSizes().drop_back(), b.getI1Type(), 1);
+  Array isFine = full(b, a.getSizes()[0], b.getI1Type(), 1);
   auto state = takeSteps(b, n, {a.like(0), isFine}, [&](Array i, ArrayRef<Array> last) {
     Array u = last[0];
     Array row = getRow(a, i) - dot(conjugate(getRow(swap(u, 1, 2), i)), 1, u, 1, true);
     Array pivot = apply<RealOp>(getEntry(row, i, n)), distance = getDistance(row, i);
     Array root = apply<SqrtOp>(pivot).convert(row.getElement());
     row = select(distance > 0, row / root, select(eq(distance, 0), root, 0));
-    return SmallVector<Array>{setRow(u, i, row), last[1] & (pivot > 0)};
+    return SmallVector<Array>{setRow(u, i, row), last[1] & (pivot.at(1, 0) > 0)};
   });
-  Array u = select(state[1].broadcast(a.getSizes(), {0, 1}), state[0],
+  Array u = select(state[1].broadcast(a.getSizes(), 0), state[0],
                    std::numeric_limits<double>::quiet_NaN());
   return (isLower ? conjugate(swap(u, 1, 2)) : u).reshape(matrices.getSizes());
 }

@@ -3,11 +3,9 @@
 A name starts with `many` if the loop must be cut into several shards, and else with `whole`.
 """
 
-import sys
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
+import programs
 from jax import lax
 
 BATCH, WIDTH = 6, 70
@@ -15,19 +13,11 @@ STATE, WEIGHTS = (BATCH, WIDTH), (WIDTH, WIDTH)
 
 
 def write(*shapes, dtype=jnp.int32):
-    def lower(function):
-        arguments = [jax.ShapeDtypeStruct(shape, dtype) for shape in shapes]
-        text = jax.jit(function).lower(*arguments).as_text()
-        Path(sys.argv[1], f"{function.__name__}.mlir").write_text(text)
-
-    return lower
+    return lambda function: programs.write(function.__name__, function, *shapes, dtype=dtype)
 
 
 def repeat(body, state):
     return lax.fori_loop(0, 9, body, state)
-
-
-Path(sys.argv[1]).mkdir(exist_ok=True)
 
 
 @write((5, *STATE), STATE, WEIGHTS)
@@ -109,7 +99,7 @@ def whole_counts_all_trips(x, w):
     return lax.while_loop(lambda s: (s[1] > 0).any(), body, (x, x[:, 0] % 7))
 
 
-@write((BATCH, 5, 15), (15, 15))
+@write((BATCH, 5, 35), (35, 35))
 def many_narrow(x, w):
     """No shard's part of these is aligned."""
 

@@ -59,13 +59,15 @@ def OutlinePieces : Pass<"hlogpu-outline-pieces", "mlir::ModuleOp"> {
     key, the functions that it calls and its number of ops. An argument that it may overwrite has
     `tf.aliasing_output`.
 
-    Custom calls, collectives, factorisations and unknown ops stay, and so do the loops and branches
+    Custom calls, collectives and unknown ops stay, and so do the loops and branches
     around them, though not the rest of their bodies. In a module with several partitions, only the ops
     inside an `sdy.manual_computation` over all axes are taken. If others were asked for,
     `hlogpu.unpartitioned` on the module lists the keys of all its ops, so that the host can partition
     it and ask again. `hlogpu.left` counts the ops that were asked for but stay, by their reason.
 
-    If the module has the attribute `hlogpu.on_cpu`, large Fourier transforms stay too.
+    Small factorisations are taken, but eigenvalues only where nothing reads their vectors. The module's
+    attribute `hlogpu.platform` may name JAX's platform. With "cuda" and a single device, large Cholesky
+    factorisations and triangular solves are taken too. With "cpu", large Fourier transforms stay.
 
     A piece ends once it has taken or given 30 MiB through collectives, so that they can overlap with
     the next piece and few gathered arrays are live at once.

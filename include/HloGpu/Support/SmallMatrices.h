@@ -15,6 +15,9 @@ constexpr int64_t kMostRowsInBlock = 64;
 /// On a CPU, the generated forms take a few kernels for each row, and LAPACK soon overtakes them.
 constexpr int64_t kMostRowsOnCpu = 16;
 
+/// The libraries count in 32 bits, and take a complex number as two.
+constexpr int64_t kMostLibraryElements = INT32_MAX / 2;
+
 } // namespace hlogpu
 
 #endif // HLOGPU_SUPPORT_SMALLMATRICES_H

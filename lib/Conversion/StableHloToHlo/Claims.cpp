@@ -27,41 +27,61 @@ bool hlogpu::isPlainArray(Type type) {
          isa<IntegerType, FloatType, ComplexType>(tensor.getElementType());
 }
 
-/// Eigenvectors and singular vectors are not among these, since their signs would differ from
-/// XLA's.
-static bool isSmallFactorization(Operation *op, StringRef name, bool isOnCpu) {
-  if (!isNamed(op, {"cholesky", "triangular_solve"}) &&
+/// JAX masks and transposes the eigenvectors even where the program asks for none.
+static bool isUnread(Value value) {
+  return llvm::all_of(value.getUsers(), [](Operation *user) {
+    return isNamed(user, {"select", "transpose"}) && llvm::all_of(user->getResults(), isUnread);
+  });
+}
+
+bool Claims::takesFactorization(Operation *op, StringRef name) const {
+  bool hasLibrary = isNamed(op, {"cholesky", "triangular_solve"}) || name == "cusolver_potrf_ffi";
+  // The signs of eigenvectors and singular vectors would differ from XLA's.
+  bool isEigenvalues =
+      name == "cusolver_syevd_ffi" && op->getNumResults() > 0 && isUnread(op->getResult(0));
+  if (!hasLibrary && !isEigenvalues &&
       !llvm::is_contained({"cu_lu_pivots_to_permutation", "cusolver_geqrf_ffi",
-                           "cusolver_getrf_ffi", "cusolver_orgqr_ffi", "cusolver_potrf_ffi"},
+                           "cusolver_getrf_ffi", "cusolver_orgqr_ffi"},
                           name) &&
       !llvm::Regex("^lapack_[sd](geqrf|getrf|orgqr|potrf|trsm)_ffi$").match(name))
     return false;
-  auto type =
-      op->getNumOperands() ? dyn_cast<RankedTensorType>(op->getOperand(0).getType()) : nullptr;
-  return type && llvm::all_of(type.getShape().take_back(name.starts_with("cu_") ? 1 : 2),
-                              [&](int64_t size) {
-                                return size <= (isOnCpu ? kMostRowsOnCpu : kMostRowsInBlock);
-                              });
+  if (op->getNumOperands() == 0 || !llvm::all_of(op->getOperandTypes(), isPlainArray))
+    return false;
+  // On several devices, a library that loads a kernel on first use may wait for a collective.
+  if (hasLibrary && platform == "cuda" && !hasSeveralDevices)
+    return llvm::all_of(op->getOperandTypes(), [](Type type) {
+      return cast<ShapedType>(type).getNumElements() <= kMostLibraryElements;
+    });
+  // Larger ones would be slower as our code.
+  ArrayRef<int64_t> sizes = cast<ShapedType>(op->getOperand(0).getType()).getShape();
+  return llvm::all_of(sizes.take_back(name.starts_with("cu_") ? 1 : 2), [&](int64_t size) {
+    return size <= (platform == "cpu" ? kMostRowsOnCpu : kMostRowsInBlock);
+  });
 }
 
-/// Why the op itself stays with the host; empty if it need not.
-static std::string findObstacle(Operation *op, bool isOnCpu) {
+Claims::Claims(ModuleOp module) : symbols(module) {
+  if (auto name = module->getAttrOfType<StringAttr>("hlogpu.platform"))
+    platform = name.getValue();
+  for (StringRef name : {"mhlo.num_partitions", "mhlo.num_replicas"})
+    if (auto count = module->getAttrOfType<IntegerAttr>(name))
+      hasSeveralDevices |= count.getValue().sgt(1);
+}
+
+std::string Claims::findObstacle(Operation *op) const {
   std::string name = op->getName().getStringRef().str();
   bool isCall = isNamed(op, {"custom_call"});
   if (auto target =
           dyn_cast_or_null<StringAttr>(isCall ? getProperty(op, "call_target_name") : nullptr))
     name = target.str();
-  // Larger ones would be slower as our code, and our calls of their libraries would load kernels on
-  // first use, which may wait for a collective.
   if ((isCall || isNamed(op, {"cholesky", "triangular_solve"})) &&
       !(isCall && name.starts_with("mhlo.")) && name != "ApproxTopK" &&
-      !isSmallFactorization(op, name, isOnCpu))
+      !takesFactorization(op, name))
     return name + " is a call of other code";
   if (movesDataBetweenDevices(op) || isNamed(op, {"partition_id", "replica_id"}))
     return name + " involves other devices";
   // The generated transforms are several times slower than the library that XLA has on the CPU.
   constexpr int64_t kFewestElements = 1 << 12;
-  if (isOnCpu && isNamed(op, {"fft"}) && op->getNumResults() == 1 &&
+  if (platform == "cpu" && isNamed(op, {"fft"}) && op->getNumResults() == 1 &&
       isPlainArray(op->getResult(0).getType()) &&
       cast<ShapedType>(op->getResult(0).getType()).getNumElements() >= kFewestElements)
     return name + " is a call of other code";
@@ -112,7 +132,7 @@ Claims::Contents Claims::getOfFunction(func::FuncOp function) {
 Claims::Contents Claims::get(Operation *root) {
   Contents contents;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (std::string why = contents.obstacle ? "" : findObstacle(op, isOnCpu); !why.empty())
+    if (std::string why = contents.obstacle ? "" : findObstacle(op); !why.empty())
       contents.obstacle = StringAttr::get(op->getContext(), why);
     contents.hasManual |= isNamed(op, {"manual_computation"});
     contents.ops += !isNamed(op, {"call", "constant", "return"});

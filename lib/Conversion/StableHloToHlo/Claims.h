@@ -43,8 +43,7 @@ public:
     double ops = 0;
   };
 
-  explicit Claims(mlir::ModuleOp module)
-      : symbols(module), isOnCpu(module->hasAttr("hlogpu.on_cpu")) {}
+  explicit Claims(mlir::ModuleOp module);
 
   Contents get(mlir::Operation *op);
   /// Null unless `op` is a call.
@@ -54,8 +53,12 @@ public:
 
 private:
   Contents getOfFunction(mlir::func::FuncOp function);
+  /// Why the op itself stays with the host; empty if it need not.
+  std::string findObstacle(mlir::Operation *op) const;
+  bool takesFactorization(mlir::Operation *op, llvm::StringRef name) const;
 
-  bool isOnCpu;
+  llvm::StringRef platform;
+  bool hasSeveralDevices = false;
   llvm::DenseMap<mlir::Operation *, Contents> functions;
 };
 

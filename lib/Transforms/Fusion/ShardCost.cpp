@@ -241,12 +241,15 @@ double Estimate::getWithShards(const Sharding &sharding) const {
     footprint += own + copied * double(resident);
     waiting += target.roundTripMicroseconds;
   }
-  instructions += kPerStreamedByte * read *
-                  std::max(0.0, 1 - double(target.sharedBytesPerSm) / std::max(footprint, 1.0));
-  double issuing = instructions * double(perSm * target.sms) / target.instructionsPerMicrosecond;
+  double each = double(perSm * target.sms) / target.instructionsPerMicrosecond;
+  double issuing = each * instructions;
+  double streaming = each * kPerStreamedByte * read *
+                     std::max(0.0, 1 - double(target.sharedBytesPerSm) / std::max(footprint, 1.0));
   waiting *= double(llvm::divideCeilSigned(perSm, resident));
-  // Only other shards on the same SM fill the gaps of one.
-  double microseconds = std::hypot(waiting, issuing) * double(sharding.turns);
+  // Only other shards on the same SM fill the gaps of one in a loop. The ops of a stretch are wide
+  // enough to fill each other's.
+  double microseconds = isOnce ? (std::max(waiting, issuing) + streaming) * double(sharding.turns)
+                               : std::hypot(waiting, issuing + streaming);
   if (isOnce) {
     for (Value input : getInputs(root))
       moved += input.getDefiningOp<BroadcastInDimOp>() ? 0 : countBytes(input);
@@ -261,7 +264,7 @@ double Estimate::getWithShards(const Sharding &sharding) const {
 }
 
 std::pair<std::optional<Sharding>, double> Estimate::choose() const {
-  // Loops have turned out slower in shards than estimated, and stretches faster.
+  // Loops tend to be slower in shards than estimated.
   double gain = isOnce ? 1 : 0.8;
   double least = gain * getWithLaunches();
   // If this loop stays outside kernels, those in it can still run in shards of their own.

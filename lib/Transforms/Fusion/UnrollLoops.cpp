@@ -131,14 +131,21 @@ Values findHead(Block &body, const PlanOptions &options) {
   for (const Group &group : partition(body, view, options, /*fuse=*/true)) {
     if (!group.isKernel && llvm::all_of(group.ops, llvm::IsaPred<ConstantOp, ReshapeOp>))
       continue;
-    SetVector<Operation *> updates;
-    for (Operation *op : group.ops)
-      if (isa<DynamicUpdateSliceOp, ScatterOp, WhileOp, ScanOp>(op) ||
-          llvm::any_of(op->getOperands(),
-                       [&](Value x) { return updates.contains(x.getDefiningOp()); }))
-        updates.insert(op);
+    // The ops of a kind, and those that follow from them.
+    auto findFollowers = [&](auto isOfKind) {
+      DenseSet<Operation *> found;
+      for (Operation *op : group.ops)
+        if (isOfKind(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+              return found.contains(operand.getDefiningOp());
+            }))
+          found.insert(op);
+      return found;
+    };
+    auto updates = findFollowers(llvm::IsaPred<DynamicUpdateSliceOp, ScatterOp, WhileOp, ScanOp>);
+    auto sums = findFollowers(llvm::IsaPred<DotGeneralOp, ReduceOp>);
     return llvm::filter_to_vector(group.results, [&](Value result) {
-      return group.isKernel && getSize(result) > 1 && !updates.contains(result.getDefiningOp());
+      Operation *op = result.getDefiningOp();
+      return group.isKernel && (getSize(result) > 1 || sums.contains(op)) && !updates.contains(op);
     });
   }
   return {};

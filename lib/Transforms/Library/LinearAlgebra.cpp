@@ -75,10 +75,9 @@ bool isSmall(Value matrices, const TargetInfo &target) {
   return getSizes(matrices).back() <= (target.isGpu() ? kMostRowsInBlock : kMostRowsOnCpu);
 }
 
-/// The libraries count in 32 bits.
 bool isTooLarge(Operation *op) {
   return llvm::any_of(llvm::concat<Value>(op->getOperands(), op->getResults()), [](Value x) {
-    return ShapedType::getNumElements(getSizes(x)) > INT32_MAX / 2;
+    return ShapedType::getNumElements(getSizes(x)) > kMostLibraryElements;
   });
 }
 

@@ -65,8 +65,7 @@ def _list_functions(module: ir.Module) -> Iterator[Any]:
 def _outline(module: ir.Module, key: str, platform: str) -> ir.Module:
     # JAX may be in the middle of writing another module, into which a plain clone would go.
     operation: Any = module.operation.clone(ip=False)
-    if platform == "cpu":
-        operation.attributes["hlogpu.on_cpu"] = ir.UnitAttr.get()
+    operation.attributes["hlogpu.platform"] = ir.StringAttr.get(platform)
     text = operation.get_asm(binary=True, print_generic_op_form=True, enable_debug_info=True)
     return ir.Module.parse(Source(text, b"<jax>").outline(key))
 
@@ -111,7 +110,7 @@ def _compile_pieces(outlined: ir.Module, platform: str) -> tuple[Report, list[_c
     attributes: Any = outlined.operation.attributes
     report, programs = Report(attributes["sym_name"].value), []
     report.left.update({x.name: int(x.attr.value) for x in attributes["hlogpu.left"]})
-    for name in {"hlogpu.left", "hlogpu.on_cpu", "hlogpu.unpartitioned"} & set(attributes):
+    for name in {"hlogpu.left", "hlogpu.platform", "hlogpu.unpartitioned"} & set(attributes):
         del attributes[name]
     symbols = ir.SymbolTable(outlined.operation)
     for piece in [f for f in _list_functions(outlined) if "hlogpu.piece" in f.attributes]:

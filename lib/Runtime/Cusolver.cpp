@@ -121,6 +121,12 @@ ReadyCall prepareSolve(const CallT &call, uint64_t workspaceBytes, Handle &handl
   auto side = solve.is_left ? CUBLAS_SIDE_RIGHT : CUBLAS_SIDE_LEFT;
   auto triangle = solve.is_lower ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
   auto flip = std::array{CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C}[size_t(solve.flip)];
+  // A single right side is solved several times as fast when it stands as a column.
+  if (side == CUBLAS_SIDE_RIGHT && rows == 1 && (flip != CUBLAS_OP_C || !solve.is_complex)) {
+    side = CUBLAS_SIDE_LEFT;
+    flip = flip == CUBLAS_OP_N ? CUBLAS_OP_T : CUBLAS_OP_N;
+    std::swap(rows, columns);
+  }
   auto diagonal = solve.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   return withOne(left, solve.is_complex, [&]<typename Number>(Number one) {
     return ReadyCall([=, owner = handle, lister = Lister()](std::span<void *const> arguments,

@@ -65,7 +65,7 @@ def OutlinePieces : Pass<"hlogpu-outline-pieces", "mlir::ModuleOp"> {
     `hlogpu.unpartitioned` on the module lists the keys of all its ops, so that the host can partition
     it and ask again. `hlogpu.left` counts the ops that were asked for but stay, by their reason.
 
-    Small factorisations are taken, but eigenvalues only where nothing reads their vectors. The module's
+    Small factorisations are taken, except those into eigenvalues or singular values. The module's
     attribute `hlogpu.platform` may name JAX's platform. With "cuda" and a single device, large Cholesky
     factorisations and triangular solves are taken too. With "cpu", large Fourier transforms stay.
 

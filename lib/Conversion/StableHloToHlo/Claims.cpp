@@ -27,19 +27,11 @@ bool hlogpu::isPlainArray(Type type) {
          isa<IntegerType, FloatType, ComplexType>(tensor.getElementType());
 }
 
-/// JAX masks and transposes the eigenvectors even where the program asks for none.
-static bool isUnread(Value value) {
-  return llvm::all_of(value.getUsers(), [](Operation *user) {
-    return isNamed(user, {"select", "transpose"}) && llvm::all_of(user->getResults(), isUnread);
-  });
-}
-
+/// Eigenvectors and singular vectors are not among these. Their signs would differ from XLA's, and
+/// cuSOLVER finds them sooner.
 bool Claims::takesFactorization(Operation *op, StringRef name) const {
   bool hasLibrary = isNamed(op, {"cholesky", "triangular_solve"}) || name == "cusolver_potrf_ffi";
-  // The signs of eigenvectors and singular vectors would differ from XLA's.
-  bool isEigenvalues =
-      name == "cusolver_syevd_ffi" && op->getNumResults() > 0 && isUnread(op->getResult(0));
-  if (!hasLibrary && !isEigenvalues &&
+  if (!hasLibrary &&
       !llvm::is_contained({"cu_lu_pivots_to_permutation", "cusolver_geqrf_ffi",
                            "cusolver_getrf_ffi", "cusolver_orgqr_ffi"},
                           name) &&

@@ -118,6 +118,10 @@ double Estimate::addBlock(Block &block, double runs) {
 double Estimate::getWithLaunches() const {
   constexpr double kTestLaunches = 2;
   double microseconds = (phases + kTestLaunches * tests) * target.launchMicroseconds;
+  // A loop with a condition can become a persistent kernel, but not if it holds a stretch.
+  if (auto outer = dyn_cast<WhileOp>(root->getParentOp());
+      isOnce && outer && !CountedLoop::match(outer))
+    microseconds = 0;
   double latency = double(target.sms * target.getShardWarpsPerSm() * target.warpSize) /
                    target.instructionsPerMicrosecond;
   for (const Work &work : works) {
@@ -259,7 +263,8 @@ double Estimate::getWithShards(const Sharding &sharding) const {
   microseconds += starts * double(sharding.getBlocks() - 1) * copied / target.bytesPerMicrosecond;
   // Every warp passes each barrier and tests each condition, whether it has work or not.
   constexpr double kPerDoubling = 0.02;
-  return 2 * starts * target.launchMicroseconds +
+  // The ops before and behind a stretch can no longer fuse with it.
+  return (isOnce ? 4 : 2) * starts * target.launchMicroseconds +
          microseconds * (1 + kPerDoubling * std::log2(sharding.warps));
 }
 

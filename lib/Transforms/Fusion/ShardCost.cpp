@@ -254,18 +254,24 @@ double Estimate::getWithShards(const Sharding &sharding) const {
   // enough to fill each other's.
   double microseconds = isOnce ? (std::max(waiting, issuing) + streaming) * double(sharding.turns)
                                : std::hypot(waiting, issuing + streaming);
+  double around = 2 * target.launchMicroseconds;
   if (isOnce) {
+    // The ops before and behind a stretch can no longer fuse with it. They take kernels of their
+    // own, which store its inputs and load its results.
+    double cut = moved;
     for (Value input : getInputs(root))
-      moved += input.getDefiningOp<BroadcastInDimOp>() ? 0 : countBytes(input);
+      if (!input.getDefiningOp<BroadcastInDimOp>()) {
+        moved += countBytes(input);
+        cut += input.getDefiningOp() ? countBytes(input) : 0;
+      }
     microseconds = std::hypot(microseconds, starts * moved / target.bytesPerMicrosecond);
+    around += 2 * target.launchMicroseconds + cut / target.bytesPerMicrosecond;
   }
   // Each block stores its own copy of a result without the batch.
   microseconds += starts * double(sharding.getBlocks() - 1) * copied / target.bytesPerMicrosecond;
   // Every warp passes each barrier and tests each condition, whether it has work or not.
   constexpr double kPerDoubling = 0.02;
-  // The ops before and behind a stretch can no longer fuse with it.
-  return (isOnce ? 4 : 2) * starts * target.launchMicroseconds +
-         microseconds * (1 + kPerDoubling * std::log2(sharding.warps));
+  return starts * around + microseconds * (1 + kPerDoubling * std::log2(sharding.warps));
 }
 
 std::pair<std::optional<Sharding>, double> Estimate::choose() const {

@@ -110,6 +110,17 @@ def many_narrow(x, w):
     return repeat(body, (x.astype(jnp.uint8), x % 2 == 0, jnp.zeros(BATCH, jnp.bfloat16)))
 
 
+@write((7, 64, 64), (64, 64), (64, 64), dtype=jnp.bfloat16)
+def many_tensor_cores(xs, h, w):
+    return lax.scan(lambda h, x: (jnp.tanh(h @ w / 8 + x), h), h, xs)
+
+
+@write((64, 64), dtype=jnp.bfloat16)
+def whole_tensor_cores(x):
+    """The product reads the state by rows and by columns, so it cannot overwrite it."""
+    return repeat(lambda i, y: jnp.tanh(y @ y.T / 8 + y.T), x)
+
+
 @write((8, 120, 110), (8, 110))
 def many_large(m, x):
     """On a small chip, the matrices stay in scratch memory."""

@@ -27,21 +27,28 @@ def layers(name, function, rows, *widths, dtype):
     write(name, function, (rows, widths[0]), *itertools.pairwise(widths), dtype=dtype)
 
 
+def chain(x, u, v):
+    """Long enough to pay for a stretch."""
+    for _ in range(4):
+        x = (x @ u) @ v
+    return x
+
+
 def sums(x, u, v, w):
-    y = (x @ u) @ v
+    y = chain(x, u, v)
     z = y @ w
     return z[:, 0], x.T @ z - (y.T @ x).T, y.sum(0)
 
 
 def centred(x, u, v, w):
     """The second half needs the sum over all shards of the first."""
-    y = ((x @ u) @ v) @ w
-    return (((y - y.sum(0)) @ u) @ v) @ w
+    y = chain(x, u, v)
+    return chain(y - y.sum(0), v, w)
 
 
 def mixed(x, u, v, w):
     """Neither a roll nor a maximum over the batch may join."""
-    y = (x @ u) @ v
+    y = chain(x, u, v)
     return (jnp.roll(y, 1, 0) + y @ w) @ u, (y @ v).max(0)
 
 

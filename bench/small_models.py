@@ -90,7 +90,7 @@ def coupling_flow(small: bool) -> Step:
     batch, half, width = (4, 2, 8) if small else (8192, 16, 128)
 
     def loss(params: Any, x: Any) -> Any:
-        (a, b), stretch = jnp.split(x, 2, -1), 0
+        (a, b), stretch = jnp.split(x, 2, -1), jnp.zeros(())
         for coupling in params:
             scale, shift = jnp.split(network(coupling, a, jax.nn.gelu), 2, -1)
             scale = 0.2 * jnp.tanh(scale)

@@ -1,6 +1,6 @@
 """batched_loops.py DIR: writes loops that tempt hlo-shard-loops, most on integers, which are exact.
 
-A name starts with `many` if the loop must be cut into several shards, and else with `whole`.
+A name starts with `many` if the loop must be cut into a few shards, and with `whole` if it may not.
 """
 
 import jax
@@ -111,7 +111,7 @@ def many_narrow(x, w):
 
 
 @write((7, 64, 64), (64, 64), (64, 64), dtype=jnp.bfloat16)
-def many_tensor_cores(xs, h, w):
+def tensor_cores(xs, h, w):
     return lax.scan(lambda h, x: (jnp.tanh(h @ w / 8 + x), h), h, xs)
 
 

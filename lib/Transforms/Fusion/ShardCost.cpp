@@ -212,8 +212,7 @@ double Estimate::getWithShards(const Sharding &sharding) const {
       for (OpOperand &use : work.op->getOpOperands())
         if (std::optional<int64_t> dim =
                 sharding.batch ? dims.find(*sharding.batch, use) : std::nullopt)
-          members = std::min(members, double(getSize(use.get()) / sharding.shards) /
-                                          double(getSize(use.get()) / getSizes(use.get())[*dim]));
+          members = std::min(members, double(getSizes(use.get())[*dim]) / double(sharding.shards));
       double padding = kernel::kGranule / members;
       double bytes = countBytes(work.op->getOperand(0)) / double(getSize(work.op->getOperand(0)));
       if (double tiled = work.runs * kPerFactorByte * bytes * padding; tiled < each) {

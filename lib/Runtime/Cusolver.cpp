@@ -50,6 +50,9 @@ uint64_t getTableBytes(const ViewT &view) {
 /// The routines for batches want a table of their matrices on the device.
 class Lister {
 public:
+  /// A single matrix needs no table, and so is spared the loading of this kernel.
+  explicit Lister(int batch) : kernel(batch == 1 ? nullptr : helpers->getLister()) {}
+
   template <typename Number>
   Number **list(const ViewT &view, Number *first, void *table, CUstream stream) const {
     uint64_t stride = getDenseBytes(view) / view.sizes[0];
@@ -62,7 +65,7 @@ public:
 
 private:
   std::shared_ptr<Helpers> helpers = std::make_shared<Helpers>();
-  CUfunction kernel = helpers->getLister();
+  CUfunction kernel;
 };
 
 void requireWorkspace(uint64_t needed, uint64_t available) {
@@ -88,21 +91,21 @@ ReadyCall prepareCholesky(const CallT &call, uint64_t workspaceBytes, Handle &ha
                                                                            nullptr, n, &room),
                   "potrf_bufferSize");
     requireWorkspace(std::max(room * sizeof(Number), getTableBytes(view)), workspaceBytes);
-    return ReadyCall(
-        [=, owner = handle, lister = Lister()](std::span<void *const> arguments, CUstream stream) {
-          auto *factor = static_cast<Number *>(arguments[1]);
-          auto *status = reinterpret_cast<int *>(factor + int64_t(batch) * n * n);
-          queueCopy(factor, arguments[0], getDenseBytes(view), stream);
-          SOLVER_CALL(cusolverDnSetStream, solver, stream);
-          checkStatus(batch == 1
-                          ? BY_LETTER(SOLVER_FUNCTION, cusolverDn,
-                                      potrf)(solver, kLower, n, factor, n,
-                                             static_cast<Number *>(arguments[2]), room, status)
-                          : BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrfBatched)(
-                                solver, kLower, n, lister.list(view, factor, arguments[2], stream),
-                                n, status, batch),
-                      "potrf");
-        });
+    return ReadyCall([=, owner = handle, lister = Lister(batch)](std::span<void *const> arguments,
+                                                                 CUstream stream) {
+      auto *factor = static_cast<Number *>(arguments[1]);
+      auto *status = reinterpret_cast<int *>(factor + int64_t(batch) * n * n);
+      queueCopy(factor, arguments[0], getDenseBytes(view), stream);
+      SOLVER_CALL(cusolverDnSetStream, solver, stream);
+      checkStatus(batch == 1
+                      ? BY_LETTER(SOLVER_FUNCTION, cusolverDn,
+                                  potrf)(solver, kLower, n, factor, n,
+                                         static_cast<Number *>(arguments[2]), room, status)
+                      : BY_LETTER(SOLVER_FUNCTION, cusolverDn, potrfBatched)(
+                            solver, kLower, n, lister.list(view, factor, arguments[2], stream), n,
+                            status, batch),
+                  "potrf");
+    });
   });
 }
 
@@ -129,8 +132,8 @@ ReadyCall prepareSolve(const CallT &call, uint64_t workspaceBytes, Handle &handl
   }
   auto diagonal = solve.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   return withOne(left, solve.is_complex, [&]<typename Number>(Number one) {
-    return ReadyCall([=, owner = handle, lister = Lister()](std::span<void *const> arguments,
-                                                            CUstream stream) {
+    return ReadyCall([=, owner = handle, lister = Lister(batch)](std::span<void *const> arguments,
+                                                                 CUstream stream) {
       auto *a = static_cast<Number *>(arguments[0]), *x = static_cast<Number *>(arguments[2]);
       auto *tables = static_cast<std::byte *>(arguments[3]);
       if (x != arguments[1])

@@ -115,7 +115,8 @@ static SmallVector<Scalars> readShare(MatrixBuilder &b, const MatrixBuilder::Til
   return byDepth;
 }
 
-/// To 11 bits, with ties away from zero, as a matrix unit gets its f32 factors.
+/// To 11 bits, with ties away from zero, as a matrix unit gets its f32 factors. From sm_90 on,
+/// the real conversion rounds ties to even.
 static Value roundToTf32(MatrixBuilder &b, Value factors) {
   b.op->getParentOfType<gpu::GPUModuleOp>()->setAttr(kRoundsAttr, b.getBoolAttr(true));
   auto words = cast<VectorType>(factors.getType()).clone(b.getI32Type());

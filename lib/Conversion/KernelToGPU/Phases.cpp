@@ -7,6 +7,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Phases.h"
+#include "Play.h"
 
 #include "HloGpu/Dialect/Hlo/HloOps.h"
 
@@ -84,15 +85,6 @@ unsigned Reader::getBuffer(Value value) {
   return known->second;
 }
 
-/// A matrix unit needs its tiles aligned, and its threads in their own warps.
-static bool holdsTiles(gpu::GPUFuncOp kernel) {
-  auto look = [](Operation *op) {
-    return isa<kernel::MmaOp, kernel::WarpMmaOp>(op) ? WalkResult::interrupt()
-                                                     : WalkResult::advance();
-  };
-  return kernel.walk(look).wasInterrupted();
-}
-
 llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
   if (!llvm::equal(loop.getConditionOp().getArgs(), loop.getBeforeArguments()) ||
       !llvm::all_of(loop.getResultTypes(), llvm::IsaPred<RankedTensorType>) ||
@@ -112,7 +104,7 @@ llvm::Error Reader::listLaunches(SymbolTableCollection &symbols) {
         return llvm::createStringError("it holds a '" + op.getName().getStringRef() + "'");
       kernels[&op] = symbols.lookupNearestSymbolFrom<gpu::GPUFuncOp>(launch, launch.getKernel());
       if (!kernels[&op] || launch.getGrid()[1] > 1 || launch.getCooperative() ||
-          holdsTiles(kernels[&op]))
+          hasMatrixStep(kernels[&op]))
         return llvm::createStringError("one of its kernels needs a launch of its own");
     }
   return llvm::Error::success();

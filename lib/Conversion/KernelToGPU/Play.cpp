@@ -29,6 +29,14 @@ Value Window::locate(BlockBuilder &b, Value index) const {
   return flip(index, b.join(piece, line / 4, b.index(0)));
 }
 
+bool hlogpu::hasMatrixStep(gpu::GPUFuncOp kernel) {
+  auto look = [](Operation *op) {
+    return isa<kernel::MmaOp, kernel::WarpMmaOp>(op) ? WalkResult::interrupt()
+                                                     : WalkResult::advance();
+  };
+  return kernel.walk(look).wasInterrupted();
+}
+
 void hlogpu::playThread(BlockBuilder &b, gpu::GPUFuncOp kernel, ArrayRef<Window> windows,
                         Value number, int64_t threads) {
   Value block = b.div(number, threads), thread = b.rem(number, threads);

@@ -38,6 +38,9 @@ private:
   llvm::DenseSet<unsigned> read, written;
 };
 
+/// A matrix unit needs its tiles aligned, and its threads in their own warps.
+bool hasMatrixStep(mlir::gpu::GPUFuncOp kernel);
+
 /// The name for the kernel of the loop at `loc`.
 llvm::StringRef getLoopName(mlir::Location loc);
 

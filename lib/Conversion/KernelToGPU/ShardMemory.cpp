@@ -49,10 +49,6 @@ static SmallVector<MemRefType> findTypes(const runtime::PlanT &plan, FunctionTyp
   return types;
 }
 
-static bool hasMatrixStep(gpu::GPUFuncOp kernel) {
-  return kernel.walk([](kernel::WarpMmaOp) { return WalkResult::interrupt(); }).wasInterrupted();
-}
-
 ShardMemory::ShardMemory(kernel::ShardsOp op, FunctionType function, const runtime::PlanT &plan,
                          ArrayRef<gpu::GPUFuncOp> kernels, ArrayRef<TypedAttr> constants,
                          int64_t resident, const TargetInfo &target) {

@@ -297,6 +297,7 @@ struct ConvertKernelsToNVVM : impl::ConvertKernelsToNVVMBase<ConvertKernelsToNVV
     for (auto function : getOperation().getOps<gpu::GPUFuncOp>())
       if (Attribute blocks = function->removeAttr(kernel::kResidentBlocksAttr))
         function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(), blocks);
+    // That conversion came with clusters, in sm_90.
     if (failed(expandMatrixStepsForNvidia(getOperation(), /*roundsToEven=*/info->maxCluster > 1)) ||
         failed(convertKernelsToLLVM(getOperation(), "device", configureForChip)))
       return signalPassFailure();

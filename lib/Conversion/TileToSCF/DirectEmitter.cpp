@@ -27,11 +27,6 @@ static kernel::Tiling getWarpTiling(const kernel::Tiling &all) {
           all.depth / all.depthWarps};
 }
 
-/// The threads that hold the sums of a tile once.
-static int64_t countHolders(const TileContext &context) {
-  return context.getThreads() / context.plan.tiling.depthWarps;
-}
-
 namespace {
 
 /// Computes a lane's share of one factor, in the order in which `kernel.warp_mma` takes it.
@@ -63,7 +58,7 @@ ShareEmitter::ShareEmitter(const TileContext &context, const Factor &factor)
 
   kernel::Share side{{kDepthLanes, kSideLanes, sideRun}, warp, {0}};
   kernel::Share depth{{1, kDepthLanes, depthRun},
-                      {countHolders(context), plan.tiling.depthWarps, depths * kDepthLanes},
+                      {context.countHolders(), plan.tiling.depthWarps, depths * kDepthLanes},
                       {0}};
   IndexExpr firstSide = context.getPositions(side, 0)[0];
   IndexExpr firstDepth = context.getPositions(depth, 0)[0];
@@ -152,7 +147,7 @@ static Value multiplyTiles(const TileContext &context) {
 static Lanes addWarps(const TileContext &context, const Lanes &sums) {
   constexpr int64_t kVector = 4;
   ThreadBuilder &b = context.b;
-  int64_t others = context.plan.tiling.depthWarps - 1, holders = countHolders(context);
+  int64_t others = context.plan.tiling.depthWarps - 1, holders = context.countHolders();
   if (!others)
     return sums;
   Value dense = b.getDense(sums);

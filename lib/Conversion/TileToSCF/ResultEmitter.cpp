@@ -282,8 +282,8 @@ void Handover::storeResults(int64_t firstRow) {
 
 void Handover::run(const Sums &sums) {
   auto handOverOnce = [&](int64_t firstRow) {
-    int64_t holders = context.getThreads() / plan.tiling.depthWarps;
-    b.guard(b.emitTest(holders - 1 - context.thread), [&] { handOver(sums, firstRow); });
+    b.guard(b.emitTest(context.countHolders() - 1 - context.thread),
+            [&] { handOver(sums, firstRow); });
   };
   if (plan.tiling.splits == 1) {
     for (int64_t row = 0; row < std::min(plan.tiling.rows, plan.axes[kRow].extent);

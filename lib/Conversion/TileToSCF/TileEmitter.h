@@ -26,6 +26,8 @@ struct TileContext {
 
   /// Those that hold sums.
   int64_t getThreads() const { return plan.getSumWarps() * target.warpSize; }
+  /// Those that hold the sums of a tile once.
+  int64_t countHolders() const { return getThreads() / plan.tiling.depthWarps; }
   kernel::SumLayout getSumLayout() const;
   /// Where a factor's tile with that number starts along an axis.
   IndexExpr getStart(Dim dim, const IndexExpr &tile) const {

@@ -15,6 +15,11 @@ bool hlogpu::isSumOfTerms(Operation *op) {
   return isa<DotGeneralOp>(op) || (isa<ReduceOp>(op) && adds(op) && isZero(op->getOperand(1)));
 }
 
+Type hlogpu::getPartType(Value sum) {
+  Type element = getElementTypeOrSelf(sum);
+  return isa<FloatType>(element) && !element.isF64() ? Float32Type::get(sum.getContext()) : element;
+}
+
 /// An infinite factor would turn parts of different signs into NaN.
 static bool isFiniteConstant(Value value) {
   if (auto spread = value.getDefiningOp<BroadcastInDimOp>())

@@ -17,6 +17,9 @@ RunningSums findRunningSums(hlo::WhileOp loop);
 /// Whether the op is a product, or a reduction that adds from zero.
 bool isSumOfTerms(mlir::Operation *op);
 
+/// The element type in which the parts of a sum are added: at least f32 for floats.
+mlir::Type getPartType(mlir::Value sum);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_LIB_TRANSFORMS_FUSION_RUNNINGSUMS_H

@@ -134,6 +134,9 @@ void Chooser::shardStretches(Block &block) {
   llvm::SetVector<Operation *> seeds;
   seeds.insert_range(
       llvm::make_filter_range(llvm::make_pointer_range(llvm::reverse(block)), isStep));
+  if (auto loop = dyn_cast<WhileOp>(block.getParentOp());
+      std::ssize(seeds) < kFewestSteps || (loop && findThreadWork(loop)))
+    return;
   DenseSet<Operation *> refused;
   auto mayJoin = [&](Operation *op) {
     return !refused.contains(op) && runsInBlock(op) &&
@@ -171,10 +174,7 @@ void Chooser::run(func::FuncOp function) {
   });
   // Inner blocks come first, since a stretch around them may take their loop along.
   for (Block *block : llvm::reverse(blocks))
-    if (auto loop = dyn_cast<WhileOp>(block->getParentOp());
-        !loop || llvm::count_if(*block, llvm::IsaPred<DotGeneralOp, WhileOp>) < 2 ||
-        !findThreadWork(loop))
-      shardStretches(*block);
+    shardStretches(*block);
 }
 
 struct HloShardLoops : TargetPass<hlogpu::impl::HloShardLoopsBase<HloShardLoops>> {

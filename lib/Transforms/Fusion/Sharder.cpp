@@ -137,12 +137,11 @@ Value Sharder::join(Value parts, Dim dim) {
 }
 
 Value Sharder::addUp(Value start, Value parts) {
-  Type element = getElementTypeOrSelf(start);
-  Type wide = isa<FloatType>(element) && !element.isF64() ? outside.getF32Type() : element;
+  Type wide = getPartType(start);
   Array total = Array(outside, parts)
                     .convert(wide)
                     .reduce(AddOp::getOperationName(), array::full(outside, {}, wide, -0.0), 0);
-  return (Array(outside, start).convert(wide) + total).convert(element);
+  return (Array(outside, start).convert(wide) + total).convert(getElementTypeOrSelf(start));
 }
 
 static SmallVector<int64_t> prepend(ArrayRef<int64_t> first, ArrayRef<int64_t> rest) {

@@ -174,12 +174,6 @@ void Stretch::select(Block &block) {
         results.push_back(result);
 }
 
-/// A shard's part of a sum is not rounded to fewer bits.
-static Type getPartType(Value sum) {
-  Type element = getElementTypeOrSelf(sum);
-  return isa<FloatType>(element) && !element.isF64() ? Float32Type::get(sum.getContext()) : element;
-}
-
 void Stretch::copy(Operation *op, array::Builder &b, IRMapping &copies) const {
   const Cut &cut = cuts.at(op);
   for (Value input : getInputs(op))

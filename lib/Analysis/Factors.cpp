@@ -16,6 +16,9 @@ void FactorReader::chooseElement(NodeId left) {
   };
   Nodes values = llvm::map_to_vector<4>(plan.getFactors(), std::mem_fn(&Factor::value));
   values.push_back(left);
+  Chain::Sibling *sibling = plan.chain && plan.chain->sibling ? &*plan.chain->sibling : nullptr;
+  if (sibling)
+    values.append({sibling->term, sibling->right});
   llvm::SmallSetVector<Type, 2> types;
   for (NodeId id : values)
     if (!isByte(graph[id]))
@@ -37,6 +40,8 @@ void FactorReader::chooseElement(NodeId left) {
     narrow(factor->value);
   if (plan.chain && !plan.softmax)
     narrow(plan.chain->term);
+  if (sibling)
+    llvm::for_each(std::array{&sibling->term, &sibling->right}, [&](NodeId *id) { narrow(*id); });
   if (plan.softmax && plan.softmax->scaling)
     narrow(plan.softmax->scaling->back());
 }
@@ -112,15 +117,14 @@ double FactorReader::countInstructions(ArrayRef<NodeId> roots, Dim first, Dim se
   return count;
 }
 
-std::optional<size_t> FactorReader::findSharing() {
-  const Factor &right = plan.factors.back();
+std::optional<size_t> FactorReader::findSharing(NodeId right) {
   const Axis &columns = plan.axes[kColumn];
   for (auto [number, factor] : llvm::enumerate(ArrayRef(plan.factors).drop_back())) {
     const Axis &features = plan.axes[factor.summed];
-    if (factor.copied != factor.value || right.copied != right.value ||
-        features.extent != columns.extent || factor.isTransposed == right.isTransposed)
+    if (factor.copied != factor.value || graph[right].kind != Node::Load ||
+        features.extent != columns.extent)
       continue;
-    const Node &own = graph[factor.value], &other = graph[right.value];
+    const Node &own = graph[factor.value], &other = graph[right];
     IndexExpr moved = graph.algebra.substitute(graph.algebra, other.index, [&](AtomId variable) {
       return variable == columns.variable ? features.getPosition() : IndexExpr::ofAtom(variable);
     });

@@ -88,7 +88,7 @@ SmallVector<int64_t> Part::getMemberStarts() const {
 }
 
 int64_t KernelPlan::getCluster() const {
-  int64_t cluster = product ? product->getCluster() : 1;
+  int64_t cluster = product ? product->getCluster() * product->countSharers() : 1;
   for (const Part &part : parts)
     cluster = std::max(cluster, part.getCluster());
   return cluster;

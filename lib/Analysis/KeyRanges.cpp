@@ -47,6 +47,8 @@ public:
 private:
   /// Adds the selects in the term that have a very low number on one side, or 0 without a softmax.
   void findMasks();
+  /// The condition under which a product's term is not 0 where a mask has that value.
+  std::optional<NodeId> findAllLeaks(FloatRanges::Given given);
   /// Adds the bounds that a predicate needs to have the value `keeps`. Returns whether it has any.
   bool addMask(NodeId predicate, bool keeps, bool skips, int depth = 0);
   /// Flax passes masks around as numbers, which are not 0 where they hold.
@@ -78,6 +80,20 @@ private:
 /// Below this, ordinary scores leave a key no weight. It decides only what is tried.
 constexpr double kLowScore = 2 * kExpUnderflow;
 
+std::optional<NodeId> RangeFinder::findAllLeaks(FloatRanges::Given given) {
+  // Other results need all tiles.
+  if (!chain.outputs.empty() || chain.summand)
+    return std::nullopt;
+  std::optional<NodeId> own = findLeaks(graph, chain.term, given, plan.axes[kRow].variable);
+  if (!own || !chain.sibling)
+    return own;
+  std::optional<NodeId> other =
+      findLeaks(graph, chain.sibling->term, given, plan.axes[kRow].variable);
+  return !other || graph.getKnownTruth(*own) == false
+             ? other
+             : apply<arith::OrIOp>(b.getI1Type(), {*own, *other});
+}
+
 void RangeFinder::findMasks() {
   FloatRanges anywhere(graph, chain.term);
   for (NodeId id : graph.collect(chain.term)) {
@@ -94,11 +110,7 @@ void RangeFinder::findMasks() {
           plan.softmax->ceiling = std::max(plan.softmax->ceiling, ceiling);
         continue;
       }
-      // Other results need all tiles.
-      std::optional<NodeId> leaks =
-          chain.outputs.empty() && !chain.summand
-              ? findLeaks(graph, chain.term, {predicate, !keeps}, plan.axes[kRow].variable)
-              : std::nullopt;
+      std::optional<NodeId> leaks = findAllLeaks({predicate, !keeps});
       if (addMask(predicate, keeps, leaks.has_value()) && leaks &&
           graph.getKnownTruth(*leaks) != false)
         chain.leaks =

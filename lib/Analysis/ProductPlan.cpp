@@ -13,9 +13,21 @@ Nodes ProductPlan::getTerms() const {
     roots.append(Part::getRoots(output));
   if (chain->summand)
     roots.push_back(*chain->summand);
+  if (chain->sibling)
+    roots.push_back(chain->sibling->term);
   if (softmax && softmax->scaling)
     roots.push_back(softmax->scaling->back());
   return roots;
+}
+
+void ProductPlan::swapSides() {
+  std::swap(axes[kRow], axes[kColumn]);
+  std::swap(limits[kRow], limits[kColumn]);
+  std::swap(part.axes[kOuter], part.axes[kInner]);
+  std::swap(factors[0], factors[1]);
+  std::swap(factors[0].kept, factors[1].kept);
+  isTransposed = !isTransposed;
+  isSwapped = !isSwapped;
 }
 
 int64_t ProductPlan::getTile(Dim dim) const {
@@ -76,11 +88,19 @@ int64_t ProductPlan::getDepthRun() const {
   return run;
 }
 
+int64_t ProductPlan::getHeldStages() const {
+  constexpr int64_t kSmallBytes = 48 << 10;
+  int64_t bytes = 0;
+  for (const Factor &factor : getHeld())
+    bytes += getLayout(factor).getSize() * getElementBytes();
+  return tiling.isBulk && bytes <= kSmallBytes ? 2 : 1;
+}
+
 int64_t ProductPlan::getHeldSize(size_t count) const {
   int64_t size = 0;
   for (const Factor &factor : getHeld().take_front(count))
     size += getLayout(factor).getSize();
-  return size;
+  return size * getHeldStages();
 }
 
 int64_t ProductPlan::getStagesStart(size_t number) const {
@@ -114,7 +134,8 @@ int64_t ProductPlan::getSharedSize() const {
 
 int64_t ProductPlan::getSharedBytes() const {
   int64_t exchanged = (tiling.depthWarps - 1) * tiling.rows * tiling.columns +
-                      (getCluster() > 1 ? getHandover().size : 0);
+                      (getCluster() > 1 ? getHandover().size : 0) +
+                      tiling.teams * getBandSumsSize();
   // The mbarriers of bulk copies push the tiles on to their next alignment.
   return getSharedSize() * getElementBytes() + exchanged * getSumBytes() +
          (tiling.isBulk || exchanged ? kernel::kTileAlignment : 0);

@@ -72,7 +72,7 @@ std::optional<NodeId> ProductReader::readUpdate(NodeId id, const Axis &axis, dou
   if (getNumber(graph[init]) != initial &&
       (graph[init].kind != Node::Constant || !matchPattern(graph[init].attribute, m_Zero())))
     return std::nullopt;
-  if (sortsDepth && id == plan.sum)
+  if (sortsDepth && &axis == &plan.axes[kDepth])
     llvm::sort(loops.combined, [&](auto a, auto b) {
       return std::pair(-loops.sizes[a], a) < std::pair(-loops.sizes[b], b);
     });
@@ -202,6 +202,8 @@ void hlogpu::describeChain(ProductPlan &plan) {
   if (!plan.softmax) {
     NodeId zero = graph.getConstant(FloatAttr::get(plan.element, 0), loc);
     chain.padded = graph.getSelect(exists, chain.term, zero, loc);
+    if (chain.sibling)
+      chain.sibling->padded = graph.getSelect(exists, chain.sibling->term, zero, loc);
     if (chain.summand)
       chain.paddedSummand = graph.getSelect(exists, *chain.summand, number(0), loc);
     return;

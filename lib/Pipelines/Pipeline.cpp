@@ -111,6 +111,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloSplitWindows({options.target}));
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createHloCse());
+  add(Fused, vendor == Vendor::Nvidia ? Optional : Off, createHloSplitColumnSums({options.target}));
   add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloRelaxAccuracy());
   add(Fused, Optional, createHloFormFma());
   add(Fused, options.deterministic ? Off : Optional, createHloSortScatters({options.target}));

@@ -70,6 +70,16 @@ static double countTouchedBytes(ProductPlan &plan, ArrayRef<Buffer> buffers) {
   return bytes;
 }
 
+static void countResultBytes(ProductPlan &plan, ArrayRef<Buffer> buffers) {
+  for (const Output &output : plan.part.outputs)
+    if (output.spans[kInner] && !output.isBandSum)
+      plan.storedBytes += double(buffers[output.buffers[0]].getElementBytes());
+  for (NodeId id : plan.part.graph.collect(plan.part.getRoots()))
+    if (const Node &node = plan.part.graph[id];
+        node.kind == Node::Load && plan.dependsOn(id, kRow) && plan.dependsOn(id, kColumn))
+      plan.loadedBytes += double(buffers[node.number].getElementBytes());
+}
+
 llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductPlan> product,
                                     const TargetInfo &target, kernel::TilingAttr tiling) {
   ProductPlan &plan = *product;
@@ -82,10 +92,11 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
   }
   Nodes offsets;
   for (const Output &output : plan.part.outputs)
-    if (output.spans[kInner])
+    if (output.spans[kInner] && !output.isBandSum)
       offsets.push_back(output.offset);
   plan.isTransposed = factors.prefersFirst(offsets, kRow, kColumn);
   plan.instructions = factors.countInstructions(plan.part.getRoots(), kRow, kColumn);
+  countResultBytes(plan, kernel.buffers);
   findProductLimits(plan);
   if (plan.chain) {
     plan.chain->instructions = factors.countInstructions(plan.getTerms(), kRow, kDepth);
@@ -93,7 +104,16 @@ llvm::Error hlogpu::completeProduct(KernelPlan &kernel, std::shared_ptr<ProductP
     for (const Output &output : plan.chain->outputs)
       plan.chain->instructions +=
           kPerScattered / (factors.prefersFirst(output.offset, kDepth, kRow) ? 2 : 1);
-    plan.chain->sharing = factors.findSharing();
+    const Factor &right = plan.factors.back();
+    if (std::optional<size_t> number = factors.findSharing(right.value);
+        number && right.copied && plan.factors[*number].isTransposed != right.isTransposed)
+      plan.chain->sharing = number;
+    if (std::optional<Chain::Sibling> &sibling = plan.chain->sibling) {
+      std::optional<size_t> number = factors.findSharing(sibling->right);
+      if (!number)
+        return refuse("the right factor of a sibling is none of an inner product");
+      sibling->sharing = *number;
+    }
     describeChain(plan);
   }
 

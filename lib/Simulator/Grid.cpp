@@ -119,6 +119,7 @@ private:
   void checkAccess(int64_t site, int64_t first, int64_t size = 0);
   int64_t loadFromCluster(int64_t site, int64_t index, int64_t rank);
   void useGate(int64_t site, int64_t index, int64_t argument);
+  void arriveElsewhere(int64_t site, int64_t index);
   void waitAt(State state, int64_t site);
   /// These return false while a thread waits for a counter.
   bool runBlock(Block &block);
@@ -462,6 +463,20 @@ void Machine::useGate(int64_t site, int64_t index, int64_t argument) {
   hasMoved = true;
 }
 
+void Machine::arriveElsewhere(int64_t site, int64_t index) {
+  int64_t cell = grid.info.sites[site].firstCell + index;
+  if (blocks.size() != 2)
+    fault(*current, site, "multicast in a cluster of ", blocks.size(), ", expected 2 blocks");
+  Block &other = blocks[current->block == blocks.data()];
+  if (!other.mbarriers.has(cell))
+    fault(*current, site, "use of mbarrier ", index, " of block ", other.number,
+          ", which is not set up");
+  checkRace(site, index, other.cells[cell].write, clusterTime);
+  other.remoteRead = {current->block->time, current, int32_t(site)};
+  other.mbarriers.count(cell, 1);
+  hasMoved = true;
+}
+
 int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t third) {
   Thread &thread = *current;
   switch (grid.info.sites[site].request) {
@@ -500,6 +515,8 @@ int64_t Machine::answer(int64_t site, int64_t first, int64_t second, int64_t thi
   case Request::Arrive:
   case Request::Pass:
     useGate(site, first, second);
+    if (third)
+      arriveElsewhere(site, first);
     break;
   case Request::Await:
     if (int32_t(uint32_t(first) - uint32_t(second)) >= 0) {

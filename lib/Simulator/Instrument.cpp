@@ -159,17 +159,18 @@ LogicalResult Instrumenter::visit(Operation *op) {
     info.isCooperative = true;
     return call(request, operands);
   };
-  auto visitMbarrier = [&](auto use, Request request, Value argument) -> LogicalResult {
+  auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, value); };
+  auto visitMbarrier = [&](auto use, Request request, Value argument,
+                           bool isMulticast = false) -> LogicalResult {
     FailureOr<Site> site = describeBuffer(op, use.getGates());
     if (failed(site))
       return failure();
     if (site->firstCell < 0)
       return op->emitOpError() << "has an mbarrier that is not in shared memory";
     info.isCooperative = true;
-    call(request, {use.getIndex(), argument}, *site);
+    call(request, {use.getIndex(), argument, constant(isMulticast)}, *site);
     return replaceBy({});
   };
-  auto constant = [&](int64_t value) { return arith::ConstantIndexOp::create(b, value); };
   Request access = op->getNumResults()                    ? Request::Read
                    : op->hasAttr(kernel::kMayCollideAttr) ? Request::Atomic
                                                           : Request::Write;
@@ -210,7 +211,8 @@ LogicalResult Instrumenter::visit(Operation *op) {
         return visitMbarrier(mbarrier, Request::Mbarrier, constant(mbarrier.getArrivals()));
       })
       .Case([&](kernel::ArriveOp arrive) {
-        return visitMbarrier(arrive, Request::Arrive, constant(arrive.getAlone()));
+        return visitMbarrier(arrive, Request::Arrive, constant(arrive.getAlone()),
+                             arrive.getMulticast());
       })
       .Case(
           [&](kernel::PassOp pass) { return visitMbarrier(pass, Request::Pass, pass.getParity()); })

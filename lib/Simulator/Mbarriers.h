@@ -25,9 +25,14 @@ public:
   bool has(int64_t cell) const { return mbarriers.contains(cell); }
 
   void arrive(int64_t cell, int32_t thread, int64_t lanes) {
-    Mbarrier &mbarrier = mbarriers.at(cell);
     ++known[thread][thread];
-    learn(mbarrier.arriving, known[thread]);
+    learn(mbarriers.at(cell).arriving, known[thread]);
+    count(cell, lanes);
+  }
+
+  /// An arrival that brings no knowledge, as one from another block.
+  void count(int64_t cell, int64_t lanes) {
+    Mbarrier &mbarrier = mbarriers.at(cell);
     if ((mbarrier.missing -= lanes) > 0)
       return;
     mbarrier.missing += mbarrier.lanes;

@@ -23,8 +23,9 @@ public:
   bool prefersFirst(llvm::ArrayRef<NodeId> accesses, Dim first, Dim second) const;
   /// Those that each point of two axes takes.
   double countInstructions(llvm::ArrayRef<NodeId> roots, Dim first, Dim second) const;
-  /// For `Chain::sharing`, once the factors are described.
-  std::optional<size_t> findSharing();
+  /// The inner product whose other factor is a copy of the same elements as `right`, once the
+  /// factors are described.
+  std::optional<size_t> findSharing(NodeId right);
 
 private:
   /// The share of a factor's neighbouring elements for which a load reads something new.

@@ -112,6 +112,8 @@ struct Output {
   /// Whether the runs of a block's threads pass through shared memory, so that threads store side
   /// by side.
   bool isStaged = false;
+  /// Beside a product: whether the values are summed over each band of rows.
+  bool isBandSum = false;
   /// The `Loop` in each of whose trips it is written.
   std::optional<NodeId> loop = {};
 };

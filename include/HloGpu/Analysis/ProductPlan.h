@@ -39,7 +39,11 @@ struct Factor {
 };
 
 /// What a thread keeps that only starts bulk copies.
-constexpr int64_t kProducerRegisters = 40;
+constexpr int64_t kProducerRegisters = 32;
+
+/// The rows of a *band*, whose results a product can sum before it stores them. They are those of
+/// one `wgmma`.
+constexpr int64_t kBandRows = kernel::kWarpGroup * kernel::kGranule;
 
 /// The exponential of this, and of anything lower, is 0 in f32.
 constexpr double kExpUnderflow = -104;
@@ -60,6 +64,14 @@ struct Chain {
   Nodes totals = {};
   /// The inner product whose other factor is the right factor too, and lies the same way.
   std::optional<size_t> sharing = {};
+  /// A second product along the same axes. Its right factor is the other factor of inner product
+  /// number `sharing`.
+  struct Sibling {
+    NodeId term, right, sum;
+    size_t sharing = 0;
+    NodeId padded = 0;
+  };
+  std::optional<Sibling> sibling = {};
 
   /// The `term`, but 0 past the depth. For a softmax it is in f32, and -inf there.
   NodeId padded = 0;
@@ -122,10 +134,14 @@ struct ProductPlan {
   NodeId sum = 0;
   /// Whether the outputs are contiguous along the rows.
   bool isTransposed = false;
+  /// Whether the factors have changed sides, so that the results have contiguous rows.
+  bool isSwapped = false;
   /// The run-time sizes at which it may stop. Those along the depth have no period.
   PerDim<llvm::SmallVector<Limit, 1>> limits;
   /// For one element of the outputs.
   double instructions = 0;
+  /// The bytes that one element of the outputs loads and stores for itself alone.
+  double loadedBytes = 0, storedBytes = 0;
   /// What it reads and writes of its arguments.
   double bytes = 0;
 
@@ -135,6 +151,8 @@ struct ProductPlan {
   /// With bulk copies: the blocks on one SM, and the registers of a thread with sums. That
   /// is 0 if an equal share is enough.
   int64_t residentBlocks = 0, sumRegisters = 0;
+  /// Those of its registers that the product itself does not need.
+  int64_t spareRegisters = 0;
   /// The buffer for the partial sums of blocks that share the depth, or for the maps of bulk
   /// copies.
   unsigned scratch = 0;
@@ -151,12 +169,35 @@ struct ProductPlan {
   int64_t countResultTiles() const {
     return axes[kBatch].extent * countTiles(kRow) * countTiles(kColumn);
   }
+  /// The blocks of a cluster that share a factor's tiles. Their own tiles follow each other along
+  /// the other factor's axis.
+  int64_t countSharers(Dim dim) const {
+    return dim != kBatch && tiling.multicasts[dim == kRow] ? kernel::kMulticastBlocks : 1;
+  }
+  int64_t countSharers() const { return countSharers(kRow) * countSharers(kColumn); }
+  /// The same as `countTiles` and `countResultTiles`, if those of such a cluster count as one.
+  int64_t countJointTiles(Dim dim) const {
+    return llvm::divideCeilSigned(countTiles(dim), countSharers(dim));
+  }
+  int64_t countJointTiles() const {
+    return axes[kBatch].extent * countJointTiles(kRow) * countJointTiles(kColumn);
+  }
+  int64_t countBandSums() const {
+    return llvm::count_if(part.outputs, std::mem_fn(&Output::isBandSum));
+  }
+  /// The f32 in shared memory through which the warps of one team add those up.
+  int64_t getBandSumsSize() const {
+    return countBandSums() * tiling.rows / kernel::kGranule * tiling.columns;
+  }
   int64_t getBlocks() const { return blocks; }
+  /// Those of one team.
   int64_t getSumWarps() const { return tiling.rowWarps * tiling.columnWarps * tiling.depthWarps; }
   int64_t getCluster() const { return tiling.isCluster ? tiling.splits : 1; }
   /// Whether the blocks that share the depth hand their sums over through the `scratch`.
   bool splitsThroughMemory() const { return tiling.splits > getCluster(); }
-  int64_t getWarps() const { return getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0); }
+  int64_t getWarps() const {
+    return tiling.teams * getSumWarps() + (tiling.isBulk ? kernel::kWarpGroup : 0);
+  }
   /// The factors that stay in shared memory for all steps.
   llvm::ArrayRef<Factor> getHeld() const { return chain ? chain->held : llvm::ArrayRef<Factor>(); }
   /// The `factors` that have tiles of their own, and the number of the right one among them.
@@ -167,6 +208,12 @@ struct ProductPlan {
   llvm::SmallVector<Factor *> getFactors();
   /// All that a chain computes for each row and each position along the depth.
   Nodes getTerms() const;
+  /// The nodes that stand for the sums of the product and of its sibling.
+  Nodes getSums() const {
+    return chain && chain->sibling ? Nodes{sum, chain->sibling->sum} : Nodes{sum};
+  }
+  /// Makes it the product of the transposed factors. It must be no chain, and sum no bands.
+  void swapSides();
   bool hasTotals() const { return softmax || (chain && chain->summand); }
   bool mayGoBack() const { return softmax && !std::isinf(softmax->ceiling); }
   bool dependsOn(NodeId id, Dim dim) const { return part.graph[id].dependsOn(axes[dim].variable); }
@@ -213,6 +260,8 @@ struct ProductPlan {
   int64_t getSharedSize() const;
   /// With the arrays beside those, in which warps and the blocks of a cluster exchange their sums.
   int64_t getSharedBytes() const;
+  /// Bulk copies bring small held factors one tile of the results ahead.
+  int64_t getHeldStages() const;
   /// The held factors come first in it. These are the elements of the first `count` of them.
   int64_t getHeldSize(size_t count = kMostInnerProducts) const;
   /// Where the stages of a streamed factor start.

@@ -38,6 +38,9 @@ llvm::Expected<KernelPlan> planProduct(const FusionScope &scope, const PlanOptio
 llvm::Expected<double> chooseTiling(ProductPlan &plan, const TargetInfo &target,
                                     kernel::TilingAttr given = {});
 
+/// Whether bulk copies can bring the factors.
+bool hasPlainFactors(const ProductPlan &plan);
+
 } // namespace hlogpu
 
 #endif // HLOGPU_SCHEDULE_PLANNER_H

@@ -255,10 +255,12 @@ void hlogpu::expandMatrixStepsPortably(Operation *kernels, int64_t warpSize) {
       return expandPortably(MatrixBuilder(step));
     TypeSwitch<Operation *>(op).Case<kernel::CopyOp, kernel::BulkCopyOp>(
         [](auto copy) { copyAtOnce(copy); });
+    if (auto await = dyn_cast<kernel::AwaitMmaOp>(op))
+      await.replaceAllUsesWith(await.getSums());
     if (OpBuilder b(op); isa<kernel::PublishOp>(op))
       gpu::BarrierOp::create(b, op->getLoc());
     if (isa<kernel::CopyOp, kernel::CommitOp, kernel::PublishOp, kernel::BulkCopyOp,
-            kernel::RegistersOp>(op))
+            kernel::RegistersOp, kernel::AwaitMmaOp>(op))
       op->erase();
   });
   kernels->walk([](kernel::TensorMapOp map) {

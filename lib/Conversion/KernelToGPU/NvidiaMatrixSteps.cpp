@@ -96,11 +96,15 @@ static SmallVector<Value *> listSums(MatrixBuilder &b, size_t firstRow) {
   return sums;
 }
 
-static Type getStruct(ArrayRef<Value *> sums) {
-  Type element = sums.front()->getType();
-  return LLVM::LLVMStructType::getLiteral(element.getContext(),
-                                          SmallVector<Type>(sums.size(), element));
+static Type getStruct(ValueRange sums) {
+  return LLVM::LLVMStructType::getLiteral(sums.front().getContext(),
+                                          llvm::to_vector(sums.getTypes()));
 }
+static Type getStruct(ArrayRef<Value *> sums) {
+  return getStruct(llvm::to_vector(llvm::make_pointee_range(sums)));
+}
+
+static std::string getConstraint(Value sum) { return sum.getType().isF32() ? "f" : "r"; }
 
 static void setSums(MatrixBuilder &b, ArrayRef<Value *> sums, Value all) {
   for (auto [number, sum] : llvm::enumerate(sums))
@@ -174,13 +178,57 @@ static Scalars describe(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
   return descriptors;
 }
 
+/// The number of the thread's group of warps. Only after a shuffle does ptxas see that it is the
+/// same in all lanes, and keep the descriptors in uniform registers, where the unit needs them.
+static Value emitWarpGroup(gpu::GPUFuncOp kernel) {
+  BlockBuilder b(&kernel.front().front(), /*threads=*/0, kWarpSize);
+  Value own = arith::IndexCastOp::create(b, b.getI32Type(),
+                                         b.div(b.thread, kernel::kWarpGroup * kWarpSize));
+  return arith::IndexCastOp::create(b, b.getIndexType(),
+                                    b.shuffle(own, gpu::ShuffleMode::IDX, b.index(0)));
+}
+
+static Value emitAssembly(ImplicitLocOpBuilder &b, Type type, ValueRange operands, StringRef text,
+                          SmallVector<std::string> constraints) {
+  constraints.emplace_back("~{memory}");
+  return LLVM::InlineAsmOp::create(b, type, operands, text, llvm::join(constraints, ","),
+                                   /*has_side_effects=*/true, /*is_align_stack=*/false,
+                                   LLVM::TailCallKind::None, nullptr, nullptr)
+      .getRes();
+}
+
+static std::string getWait(int64_t pending) {
+  return llvm::formatv("wgmma.wait_group.sync.aligned {0};", pending);
+}
+
+/// The sums pass through the assembly, which keeps their uses behind it.
+static void expand(kernel::AwaitMmaOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  SmallVector<Value> sums;
+  for (Value vector : op.getSums())
+    llvm::append_range(sums, vector::ToElementsOp::create(b, vector).getResults());
+  auto constraints = llvm::map_to_vector(sums, [](Value sum) { return "=" + getConstraint(sum); });
+  for (size_t number : llvm::seq(sums.size()))
+    constraints.push_back(std::to_string(number));
+  Value all = emitAssembly(b, sums.empty() ? Type() : getStruct(sums), sums,
+                           getWait(op.getPending()), constraints);
+  int64_t next = 0;
+  for (Value result : op.getResults()) {
+    SmallVector<Value> elements(cast<VectorType>(result.getType()).getNumElements());
+    for (Value &element : elements)
+      element = LLVM::ExtractValueOp::create(b, all, next++);
+    result.replaceAllUsesWith(vector::FromElementsOp::create(b, result.getType(), elements));
+  }
+  op.erase();
+}
+
 /// The whole step is one piece of assembly, so that nothing touches the sums while the unit has
 /// them. Upstream's op would not take a left factor in registers either.
-static void expandWgmma(MatrixBuilder &b) {
+static void expandWgmma(MatrixBuilder &b, Value group) {
   SmallVector<Value *> sums;
   for (int64_t row = 0; row < b.layout.rows.size(); row += 2)
     sums.append(listSums(b, row));
-  SmallVector<std::string> constraints(sums.size(), "=f");
+  SmallVector<std::string> constraints(sums.size(), "=" + getConstraint(*sums.front()));
   SmallVector<Value> operands;
   auto name = [](size_t first, size_t count) {
     return llvm::join(llvm::map_to_vector(llvm::seq(first, first + count),
@@ -197,13 +245,15 @@ static void expandWgmma(MatrixBuilder &b) {
     pass(*sum, std::to_string(number));
 
   std::string assembly = "wgmma.fence.sync.aligned;\n";
-  Scalars right = describe(b, b.rhs, {b.getDigit(b.layout.columns.warp)});
-  Value group = b.getDigit({kernel::kWarpGroup * kWarpSize, b.tiling.rowWarps / kernel::kWarpGroup,
-                            kernel::kWarpGroup * kGranule});
+  int64_t rowGroups = b.tiling.rowWarps / kernel::kWarpGroup;
+  Value firstRow = b.join(b.rem(group, rowGroups), kernel::kWarpGroup * kGranule, b.index(0));
+  Value firstColumn = b.join(b.rem(b.div(group, rowGroups), b.tiling.columnWarps),
+                             b.layout.columns.warp.weight, b.index(0));
+  Scalars right = describe(b, b.rhs, {firstColumn});
   size_t columns = b.layout.columns.size();
   for (int64_t row = 0; row < b.layout.rows.size(); row += 2) {
     Scalars left =
-        b.lhs.start ? describe(b, b.lhs, {group, b.layout.rows.offsets[row]}) : Scalars();
+        b.lhs.start ? describe(b, b.lhs, {firstRow, b.layout.rows.offsets[row]}) : Scalars();
     for (auto [step, descriptor] : llvm::enumerate(right)) {
       std::string factor, transposes = std::to_string(int(b.rhs.isTransposed));
       if (b.lhs.start) {
@@ -219,14 +269,10 @@ static void expandWgmma(MatrixBuilder &b) {
           factor, pass(descriptor, "l"), int(step > 0 || !startsAtZero), transposes);
     }
   }
-  assembly += "\twgmma.commit_group.sync.aligned;\n\twgmma.wait_group.sync.aligned 0;";
-  constraints.emplace_back("~{memory}");
-  setSums(b, sums,
-          LLVM::InlineAsmOp::create(b, getStruct(sums), operands, assembly,
-                                    llvm::join(constraints, ","),
-                                    /*has_side_effects=*/true, /*is_align_stack=*/false,
-                                    LLVM::TailCallKind::None, nullptr, nullptr)
-              .getRes());
+  assembly += "\twgmma.commit_group.sync.aligned;";
+  if (!cast<kernel::MmaOp>(b.op).getAsync())
+    assembly += "\n\t" + getWait(0);
+  setSums(b, sums, emitAssembly(b, getStruct(sums), operands, assembly, constraints));
 }
 
 static void expand(kernel::PublishOp op) {
@@ -250,6 +296,13 @@ double hlogpu::getProductError(ModuleOp program) {
 
 LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels, bool roundsToEven) {
   auto rounding = roundsToEven ? NVVM::FPRoundingMode::RN : NVVM::FPRoundingMode::RNA;
+  DenseMap<Operation *, Value> groups;
+  auto getGroup = [&](Operation *op) {
+    auto kernel = op->getParentOfType<gpu::GPUFuncOp>();
+    Value &group = groups[kernel];
+    return group ? group : group = emitWarpGroup(kernel);
+  };
+  kernels->walk([](kernel::AwaitMmaOp await) { expand(await); });
   WalkResult result = kernels->walk([&](Operation *op) -> WalkResult {
     if (auto publish = dyn_cast<kernel::PublishOp>(op))
       expand(publish);
@@ -268,7 +321,7 @@ LogicalResult hlogpu::expandMatrixStepsForNvidia(Operation *kernels, bool rounds
                                 << ", which is no unit of NVIDIA's";
     if (b.element.isF32() || !kernels->hasAttr(kRoundsAttr))
       kernels->setAttr(kRoundsAttr, b.getBoolAttr(b.element.isF32()));
-    unit == MatrixUnit::Wgmma ? expandWgmma(b) : expandMmaSync(b, rounding);
+    unit == MatrixUnit::Wgmma ? expandWgmma(b, getGroup(op)) : expandMmaSync(b, rounding);
     b.finish();
     return WalkResult::advance();
   });

@@ -97,6 +97,48 @@ struct LowerPackedExtension : ConvertOpToLLVMPattern<arith::ExtFOp> {
   }
 };
 
+/// Replaces each half of a pair under its own predicate. LLVM would take the pairs apart and put
+/// them together again, at more than twice the cost. It does better where the conditions compare
+/// such pairs, and with the short vectors that it can still simplify.
+struct LowerPackedSelection : ConvertOpToLLVMPattern<arith::SelectOp> {
+  using ConvertOpToLLVMPattern::ConvertOpToLLVMPattern;
+
+  LogicalResult matchAndRewrite(arith::SelectOp op, OpAdaptor adaptor,
+                                ConversionPatternRewriter &rewriter) const override {
+    constexpr int64_t kFewPairs = 8;
+    int64_t pairs = countPairs(rewriter.getF32Type(), op.getType());
+    auto test = op.getCondition().getDefiningOp<arith::CmpFOp>();
+    if (pairs <= kFewPairs || !isa<VectorType>(op.getCondition().getType()) ||
+        (test && test.getLhs().getType() == op.getType()))
+      return failure();
+    ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+    auto type = VectorType::get(pairs, b.getI32Type());
+    auto getWords = [&](Value pairs) {
+      return vector::ToElementsOp::create(b, LLVM::BitcastOp::create(b, type, pairs)).getResults();
+    };
+    // Single elements of a vector of bits would pass through a bit mask. ptxas sees through words.
+    Value wide =
+        LLVM::ZExtOp::create(b, VectorType::get(2 * pairs, b.getI32Type()), adaptor.getCondition());
+    ValueRange holds = vector::ToElementsOp::create(b, wide).getResults();
+    ValueRange ifTrue = getWords(adaptor.getTrueValue()),
+               ifFalse = getWords(adaptor.getFalseValue());
+    auto words = llvm::map_to_vector(llvm::seq(pairs), [&](int64_t i) {
+      return LLVM::InlineAsmOp::create(
+                 b, b.getI32Type(),
+                 ValueRange{ifTrue[i], ifFalse[i], holds[2 * i], holds[2 * i + 1]},
+                 "{ .reg .pred p; setp.eq.b32 p, $3, 0; @p prmt.b32 $0, $0, $2, 0x3254;"
+                 " setp.eq.b32 p, $4, 0; @p prmt.b32 $0, $0, $2, 0x7610; }",
+                 "=&r,0,r,r,r",
+                 /*has_side_effects=*/false, /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                 nullptr, nullptr)
+          .getRes();
+    });
+    rewriter.replaceOpWithNewOp<LLVM::BitcastOp>(op, op.getType(),
+                                                 vector::FromElementsOp::create(b, type, words));
+    return success();
+  }
+};
+
 /// Lowers an f32 op marked `afn` to one instruction of the special function unit.
 template <typename Op>
 struct LowerApproximate : ConvertOpToLLVMPattern<Op> {
@@ -231,8 +273,8 @@ void configure(LLVMTypeConverter &converter, RewritePatternSet &patterns,
   patterns.add(lowerMatch);
   patterns.add<LowerClusterBarrier, LowerClusterLoad>(converter);
   populateNvidiaCopyPatterns(converter, patterns);
-  patterns.add<LowerAtomicAdd, LowerPackedExtension>(converter,
-                                                     /*benefit=*/2);
+  patterns.add<LowerAtomicAdd, LowerPackedExtension, LowerPackedSelection>(converter,
+                                                                           /*benefit=*/2);
   patterns.add<LowerApproximate<math::Exp2Op>>(converter, "llvm.nvvm.ex2.approx.ftz.f32");
   patterns.add<LowerApproximate<math::Log2Op>>(converter, "llvm.nvvm.lg2.approx.ftz.f");
   patterns.add<LowerApproximate<arith::DivFOp>>(converter, "llvm.nvvm.rcp.approx.ftz.f");

@@ -84,6 +84,14 @@ static Value lower(PtxBuilder &b, kernel::GateOp op) {
 
 /// The election also waits for all lanes.
 static Value lower(PtxBuilder &b, kernel::ArriveOp op) {
+  if (op.getMulticast()) {
+    b.emit({".reg .pred serves", ".reg .b32 rank, at", "mov.u32 rank, %laneid",
+            llvm::formatv("setp.lt.u32 serves, rank, {0}", kernel::kMulticastBlocks),
+            "bar.warp.sync -1", "@serves mapa.shared::cluster.u32 at, $0, rank",
+            "@serves mbarrier.arrive.shared::cluster.b64 _, [at]"},
+           b.getAddress(op.getGates(), op.getIndex()));
+    return {};
+  }
   b.emit({".reg .pred one", op.getAlone() ? "mov.pred one, 1" : "elect.sync _|one, -1",
           "@one mbarrier.arrive.shared::cta.b64 _, [$0]"},
          b.getAddress(op.getGates(), op.getIndex()));
@@ -95,6 +103,11 @@ static Value lower(PtxBuilder &b, kernel::PassOp op) {
           "@!ended bra again"},
          {b.getAddress(op.getGates(), op.getIndex()), b.getWord(op.getParity())});
   return {};
+}
+
+/// The lines of a tile that one block fetches.
+static int64_t countOwnLines(kernel::TensorMapOp map) {
+  return kernel::getLayout(map).lines / (map.getMulticast() ? kernel::kMulticastBlocks : 1);
 }
 
 /// The engine copies one panel at a time, and numbers the dimensions from the fastest on. Fields
@@ -118,7 +131,7 @@ static Value lower(PtxBuilder &b, kernel::TensorMapOp op) {
   set("elemtype", 32, llvm::Log2_64(layout.elementBytes));
   set("swizzle_mode", 32, llvm::Log2_64(layout.getPanel() * layout.elementBytes / 16));
   for (auto [dim, box] :
-       llvm::enumerate(std::array<int64_t, 3>{layout.getPanel(), layout.lines, 1})) {
+       llvm::enumerate(std::array<int64_t, 3>{layout.getPanel(), countOwnLines(op), 1})) {
     set("box_dim", 32, dim, box);
     set("global_dim", 32, dim, op.getSizes()[2 - dim]);
     set("element_stride", 32, dim, 1);
@@ -132,12 +145,23 @@ static Value lower(PtxBuilder &b, kernel::TensorMapOp op) {
                 // ptxas makes the first of these a bulk copy, which must be done with its source.
                 "cp.async.bulk.commit_group", "cp.async.bulk.wait_group.read 0",
                 "bar.warp.sync -1"});
+  // Without the shuffle, ptxas would take all code after this branch for divergent.
+  if (op.getWarp()) {
+    lines.insert(lines.begin() + 2,
+                 {"mov.u32 word, %tid.x", "shr.u32 word, word, 5",
+                  "shfl.sync.idx.b32 word, word, 0, 31, -1",
+                  llvm::formatv("setp.ne.u32 first, word, {0}", *op.getWarp()).str(),
+                  "@first bra.uni done"});
+    lines.emplace_back("done: bar.warp.sync -1");
+  }
 
   constexpr int64_t kAlignment = kernel::kMapBytes / 2;
   Value map = b.getAddress(op.getMaps(), op.getSlot());
   map = LLVM::AddOp::create(b, map, b.constant(kAlignment - 1, 64));
   map = LLVM::AndOp::create(b, map, b.constant(-kAlignment, 64));
-  b.emit(lines, {map, b.getAddress(op.getTiles()), b.getAddress(op.getSource())});
+  Value draft = LLVM::AddOp::create(b, b.getAddress(op.getTiles()),
+                                    b.constant(op.getWarp().value_or(0) * kAlignment, 32));
+  b.emit(lines, {map, draft, b.getAddress(op.getSource())});
   return map;
 }
 
@@ -146,13 +170,22 @@ static Value lower(PtxBuilder &b, kernel::BulkCopyOp op) {
   kernel::SwizzledTile layout = kernel::getLayout(map);
   int64_t column = layout.lines * layout.elementBytes;
   SmallVector<std::string> lines{
-      ".reg .b32 position", llvm::formatv("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], {0}",
-                                          column * layout.length)};
+      ".reg .b32 rank, to, line, position",
+      ".reg .b16 blocks",
+      map.getMulticast() ? "mov.u32 rank, %cluster_ctarank" : "mov.u32 rank, 0",
+      llvm::formatv("mov.b16 blocks, {0}", (1 << kernel::kMulticastBlocks) - 1),
+      llvm::formatv("mad.lo.u32 line, rank, {0}, $4", countOwnLines(map)),
+      llvm::formatv("mad.lo.u32 to, rank, {0}, $1",
+                    countOwnLines(map) * layout.getPanel() * layout.elementBytes),
+      llvm::formatv("mbarrier.arrive.expect_tx.shared::cta.b64 _, [$0], {0}",
+                    column * layout.length)};
   for (int64_t first = 0; first < layout.length; first += layout.getPanel())
     lines.append({llvm::formatv("add.s32 position, $3, {0}", first),
                   llvm::formatv("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::"
-                                "complete_tx::bytes [$1+{0}], [$2, {1}], [$0]",
-                                column * first, "{position, $4, $5}")});
+                                "complete_tx::bytes{2} [to+{0}], [$2, {1}], [$0]{3}",
+                                column * first, "{position, line, $5}",
+                                map.getMulticast() ? ".multicast::cluster" : "",
+                                map.getMulticast() ? ", blocks" : "")});
   b.emit(lines, {b.getAddress(op.getGates(), op.getIndex()),
                  b.getAddress(map.getTiles(), op.getSlot()), b.get(op.getMap()),
                  b.getWord(op.getPosition()), b.getWord(op.getLine()), b.getWord(op.getMatrix())});

@@ -69,7 +69,7 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
   Nodes roots{plan.chain->padded, softmax.candidate};
   if (softmax.scaling)
     roots.push_back(softmax.scaled);
-  ChainEmitter chain(context, roots);
+  ChainEmitter chain(context, feed, roots);
   size_t rows = chain.layout.rows.size(), size = context.getSumLayout().size();
   SmallVector<Value> state{b.getDense(splat(b, 0, size)), b.getDense(splat(b, -INFINITY, rows)),
                            b.getDense(splat(b, 0, rows))};
@@ -88,7 +88,8 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
     return b.getDense(chain.nodes->get(softmax.scaled, terms));
   };
   auto step = [&](ValueRange stages, const IndexExpr &tile, ValueRange before) {
-    Fragment terms = chain.multiplyInner(stages, tile);
+    Value sums = before[0];
+    Fragment terms = chain.multiplyInner(stages, tile, sums);
     std::array types{terms.values[plan.chain->sums[0]].data.getType(), before[1].getType()};
     SmallVector<Value> scored = chain.compute(terms, tile, types, score);
     Lanes scores = Lanes::of(scored[0]);
@@ -101,7 +102,7 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
     Lanes weights = weigh(b, scores, spread(maximum, scores.size()), getHeadroom(plan));
     Lanes total = apply<arith::AddFOp>(b, apply<arith::MulFOp>(b, Lanes::of(before[2]), decay),
                                        reduceRows<arith::AddFOp>(b, weights, rows));
-    Value sums = b.getDense(apply<arith::MulFOp>(b, Lanes::of(before[0]), spread(decay, size)));
+    sums = b.getDense(apply<arith::MulFOp>(b, Lanes::of(sums), spread(decay, size)));
     return SmallVector<Value>{chain.multiplyOuter(sums, getLeft(weights, terms), stages),
                               b.getDense(maximum), b.getDense(total)};
   };
@@ -113,7 +114,8 @@ Sums hlogpu::emitAttention(const TileContext &context, const Feed &feed) {
         return feed.vote(mayWeighSkipped(context, chain.seen, own, Lanes::of(sofar[1])));
       });
   return {Lanes::of(state[0]), Lanes::of(state[1]),
-          reduceAcross<arith::AddFOp>(b, Lanes::of(state[2]), chain.layout.columns.lane), tiles};
+          reduceAcross<arith::AddFOp>(b, Lanes::of(state[2]), chain.layout.columns.lane),
+          /*sibling=*/{}, tiles};
 }
 
 Sums hlogpu::mergeAttention(ThreadBuilder &b, const ProductPlan &plan, ArrayRef<Sums> parts) {

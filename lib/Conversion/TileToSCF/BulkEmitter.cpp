@@ -6,25 +6,43 @@
 using namespace mlir;
 using namespace hlogpu;
 
-Ring::Ring(const TileContext &context, ArrayRef<Factor> factors, int64_t base, int64_t stages)
+Mbarriers::Mbarriers(const TileContext &context, int64_t count, int64_t arrivals)
+    : array(allocateShared(context.b, count, 64)), b(context.b) {
+  b.guard(b.emitTest(count - 1 - context.thread),
+          [&] { kernel::GateOp::create(b, array, b.emit(context.thread), arrivals); });
+}
+
+void Mbarriers::arrive(const IndexExpr &number, bool isMulticast) const {
+  kernel::ArriveOp::create(b, array, b.emit(number), /*alone=*/false, isMulticast);
+}
+
+void Mbarriers::pass(const IndexExpr &number, const IndexExpr &round) const {
+  Value index = b.emit(number);
+  kernel::PassOp::create(b, array, index, b.emit(b.algebra.mod(round, 2)));
+}
+
+/// Each map is built by another warp, since that takes about a microsecond.
+Ring::Ring(const TileContext &context, ArrayRef<Factor> factors, int64_t base, int64_t stages,
+           const IndexExpr &block, int64_t firstMap)
     : context(context), b(context.b), factors(factors), base(base), stages(stages),
-      mbarriers(allocateShared(b, 2 * stages, 64)) {
-  b.guard(b.emitTest(stages - 1 - context.thread), [&] {
-    for (Mbarrier mbarrier : {kFull, kFree})
-      kernel::GateOp::create(b, mbarriers, b.emit(context.thread * 2 + mbarrier),
-                             mbarrier == kFull ? std::ssize(factors) : context.plan.getSumWarps());
-  });
-}
-
-Value Ring::emitMbarrier(Mbarrier mbarrier, const IndexExpr &filling) {
-  return b.emit(b.algebra.mod(filling, stages) * 2 + mbarrier);
-}
-
-/// A stage is free once the round before has been drained.
-void Ring::pass(Mbarrier mbarrier, const IndexExpr &filling) {
-  Value index = emitMbarrier(mbarrier, filling);
-  IndexExpr round = b.algebra.floorDiv(filling, stages) + (mbarrier == kFree);
-  kernel::PassOp::create(b, mbarriers, index, b.emit(b.algebra.mod(round, 2)));
+      isFull(context, stages, std::ssize(factors)),
+      isFree(context, stages, context.plan.getSumWarps() * context.plan.countSharers()) {
+  constexpr int64_t kWords = kernel::kMapBytes / sizeof(int64_t);
+  const ProductPlan &plan = context.plan;
+  for (const Factor &factor : factors) {
+    const Node &load = plan.part.graph[*factor.copied];
+    kernel::SwizzledTile layout = plan.getLayout(factor);
+    int64_t number = firstMap + std::ssize(maps);
+    b.setLoc(load.loc);
+    maps.push_back(kernel::TensorMapOp::create(
+        b, b.getI64Type(), context.memrefs[load.number], context.memrefs[plan.scratch],
+        b.emit((block * plan.countTiled() + number) * kWords), context.tiles,
+        ArrayRef{factor.matrices->count, plan.axes[factor.getLines()].extent,
+                 plan.axes[factor.getContiguous()].extent},
+        ArrayRef{factor.matrices->stride, factor.matrices->pitch},
+        ArrayRef{layout.lines, layout.length}, b.getI32IntegerAttr(int32_t(1 + number)),
+        plan.tiling.multicasts[factor.kept == kColumn]));
+  }
 }
 
 Value Ring::emitSlot(size_t factor, const IndexExpr &filling) {
@@ -33,25 +51,10 @@ Value Ring::emitSlot(size_t factor, const IndexExpr &filling) {
   return b.emit(base + stages * before + b.algebra.mod(filling, stages) * getSize(factor));
 }
 
-void Ring::describe(const IndexExpr &first) {
-  constexpr int64_t kWords = kernel::kMapBytes / sizeof(int64_t);
-  const ProductPlan &plan = context.plan;
-  for (const Factor &factor : factors) {
-    const Node &load = plan.part.graph[*factor.copied];
-    kernel::SwizzledTile layout = plan.getLayout(factor);
-    b.setLoc(load.loc);
-    maps.push_back(kernel::TensorMapOp::create(
-        b, b.getI64Type(), context.memrefs[load.number], context.memrefs[plan.scratch],
-        b.emit((first + std::ssize(maps)) * kWords), context.tiles,
-        ArrayRef{factor.matrices->count, plan.axes[factor.getLines()].extent,
-                 plan.axes[factor.getContiguous()].extent},
-        ArrayRef{factor.matrices->stride, factor.matrices->pitch},
-        ArrayRef{layout.lines, layout.length}));
-  }
-}
-
+/// A stage is free once the round before has been drained.
 void Ring::fill(const IndexExpr &filling, const IndexExpr &tile) {
-  pass(kFree, filling);
+  IndexExpr stage = b.algebra.mod(filling, stages);
+  isFree.pass(stage, b.algebra.floorDiv(filling, stages) - 1);
   for (auto [number, factor] : llvm::enumerate(factors)) {
     Fragment corner{{Step{Indices(1)}, Step{Indices(1)}}};
     IndexExpr start =
@@ -63,35 +66,37 @@ void Ring::fill(const IndexExpr &filling, const IndexExpr &tile) {
     Value position = b.emit(context.getStart(factor.getContiguous(), tile));
     Value slot = emitSlot(number, filling);
     b.setLoc(maps[number].getLoc());
-    kernel::BulkCopyOp::create(b, maps[number], matrix, line, position, slot, mbarriers,
-                               emitMbarrier(kFull, filling));
+    kernel::BulkCopyOp::create(b, maps[number], matrix, line, position, slot, isFull.array,
+                               b.emit(stage));
   }
 }
 
 SmallVector<Value, 2> Ring::take(const IndexExpr &filling) {
-  pass(kFull, filling);
+  isFull.pass(b.algebra.mod(filling, stages), b.algebra.floorDiv(filling, stages));
   return llvm::map_to_vector<2>(llvm::seq(factors.size()),
                                 [&](size_t factor) { return emitSlot(factor, filling); });
 }
 
 void Ring::release(const IndexExpr &filling) {
-  kernel::ArriveOp::create(b, mbarriers, emitMbarrier(kFree, filling));
+  isFree.arrive(b.algebra.mod(filling, stages), context.plan.countSharers() > 1);
 }
 
 Ballot::Ballot(const TileContext &context)
-    : context(context), b(context.b), mbarrier(allocateShared(b, 1, 64)),
-      votes(allocateShared(b, context.plan.getSumWarps(), 32)) {
-  b.guard(b.emitTest(context.thread * -1),
-          [&] { kernel::GateOp::create(b, mbarrier, b.emit(0), context.plan.getSumWarps()); });
+    : context(context), hasAll(context, 2, context.plan.getSumWarps()),
+      votes(allocateShared(context.b, 2 * context.plan.getSumWarps(), 32)) {}
+
+IndexExpr Ballot::getStart(const IndexExpr &turn) const {
+  return context.b.algebra.mod(turn, 2) * context.plan.getSumWarps();
 }
 
-void Ballot::cast(Value condition) {
-  castVote(context, condition, votes, 0);
-  kernel::ArriveOp::create(b, mbarrier, b.emit(0));
+void Ballot::cast(Value condition, const IndexExpr &turn) {
+  castVote(context, condition, votes, getStart(turn));
+  hasAll.arrive(context.b.algebra.mod(turn, 2));
 }
 
 Value Ballot::count(const IndexExpr &turn) {
-  Value parity = b.emit(b.algebra.mod(turn, 2));
-  kernel::PassOp::create(b, mbarrier, b.emit(0), parity);
-  return countVotes(context, votes, 0);
+  ThreadBuilder &b = context.b;
+  hasAll.pass(b.algebra.mod(turn, 2), b.algebra.floorDiv(turn, 2));
+  Value any = arith::ExtUIOp::create(b, b.getI32Type(), countVotes(context, votes, getStart(turn)));
+  return b.emitTest(makeUniform(context, b.bind(Element{any}, {0, 1})) - 1);
 }

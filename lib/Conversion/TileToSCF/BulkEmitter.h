@@ -5,6 +5,23 @@
 
 namespace hlogpu {
 
+/// An array of mbarriers. The barrier that must follow their set-up is left to the caller, here and
+/// in the classes that have some.
+class Mbarriers {
+public:
+  Mbarriers(const TileContext &context, int64_t count, int64_t arrivals);
+
+  /// For a whole warp.
+  void arrive(const IndexExpr &number, bool isMulticast = false) const;
+  /// Round -1 has always ended.
+  void pass(const IndexExpr &number, const IndexExpr &round) const;
+
+  const mlir::Value array;
+
+private:
+  ThreadBuilder &b;
+};
+
 /// Stages in shared memory that one thread, the producer, fills by bulk copies, and that the warps
 /// with the sums drain. Each has an mbarrier that says it is full, and one that says it is free.
 ///
@@ -12,13 +29,10 @@ namespace hlogpu {
 /// both mbarriers.
 class Ring {
 public:
-  /// The stages of the factors start at `base`. The barrier that the mbarriers need is left to the
-  /// caller.
-  Ring(const TileContext &context, llvm::ArrayRef<Factor> factors, int64_t base, int64_t stages);
+  /// The stages of the factors start at `base`. They take the block's maps from `firstMap` on.
+  Ring(const TileContext &context, llvm::ArrayRef<Factor> factors, int64_t base, int64_t stages,
+       const IndexExpr &block, int64_t firstMap);
 
-  /// For the producer's whole warp, before any filling. Takes a map for each factor from `first`
-  /// on.
-  void describe(const IndexExpr &first);
   /// Copies the tiles with the number `tile` along the depth, once the stage is free.
   void fill(const IndexExpr &filling, const IndexExpr &tile);
 
@@ -27,35 +41,33 @@ public:
   void release(const IndexExpr &filling);
 
 private:
-  enum Mbarrier : uint8_t { kFull, kFree };
-
-  mlir::Value emitMbarrier(Mbarrier mbarrier, const IndexExpr &filling);
-  void pass(Mbarrier mbarrier, const IndexExpr &filling);
   mlir::Value emitSlot(size_t factor, const IndexExpr &filling);
 
   const TileContext &context;
   ThreadBuilder &b;
   llvm::ArrayRef<Factor> factors;
   int64_t base, stages;
-  mlir::Value mbarriers;
+  Mbarriers isFull, isFree;
   llvm::SmallVector<kernel::TensorMapOp, 2> maps;
 };
 
-/// One vote in each turn among the warps with the sums, whose outcome the producer learns too. No
-/// warp can vote again before all have counted, since it first needs the next turn's held factors.
+/// One vote in each turn among the warps with the sums, whose outcome the producer learns too. The
+/// turns use two sets of votes in alternation, since a warp may vote before all have counted the
+/// last ones.
 class Ballot {
 public:
-  /// The barrier that its mbarrier needs is left to the caller.
   explicit Ballot(const TileContext &context);
 
-  void cast(mlir::Value condition);
+  void cast(mlir::Value condition, const IndexExpr &turn);
   /// Waits for all votes, and returns whether any condition held.
   mlir::Value count(const IndexExpr &turn);
 
 private:
+  IndexExpr getStart(const IndexExpr &turn) const;
+
   const TileContext &context;
-  ThreadBuilder &b;
-  mlir::Value mbarrier, votes;
+  Mbarriers hasAll;
+  mlir::Value votes;
 };
 
 } // namespace hlogpu

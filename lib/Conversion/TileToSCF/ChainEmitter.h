@@ -10,10 +10,12 @@ namespace hlogpu {
 class ChainEmitter {
 public:
   /// `roots` are the nodes that will be asked for.
-  ChainEmitter(const TileContext &context, const Nodes &roots);
+  ChainEmitter(const TileContext &context, const Feed &feed, const Nodes &roots);
 
-  /// The thread's share of a tile of terms, with the inner products.
-  Fragment multiplyInner(mlir::ValueRange stages, const IndexExpr &tile);
+  /// The thread's share of a tile of terms, with the inner products. Afterwards the trip before has
+  /// ended too, and `sums` may be used.
+  Fragment multiplyInner(mlir::ValueRange stages, const IndexExpr &tile,
+                         llvm::MutableArrayRef<mlir::Value> sums);
   /// Builds `body` on such a share, and once more for tiles that need no tests.
   llvm::SmallVector<mlir::Value>
   compute(const Fragment &fragment, const IndexExpr &tile, mlir::TypeRange types,
@@ -21,6 +23,7 @@ public:
   void storeOutputs(Fragment &fragment);
   /// Adds the product with the right factor to `sums`.
   mlir::Value multiplyOuter(mlir::Value sums, mlir::Value left, mlir::ValueRange stages);
+  mlir::Value multiplySibling(mlir::Value sums, mlir::Value left, mlir::ValueRange stages);
 
   const kernel::SumLayout layout;
   MatrixEmitter nodes;
@@ -28,11 +31,14 @@ public:
 
 private:
   mlir::Value multiply(mlir::Value sums, mlir::Value lhs, mlir::Value rhs,
-                       const kernel::Tiling &tiling, bool isLhsTransposed, const Factor &right);
+                       const kernel::Tiling &tiling, bool isLhsTransposed, bool isRhsTransposed);
 
   const TileContext &context;
+  const Feed &feed;
   ThreadBuilder &b;
   const ProductPlan &plan;
+  /// Has the values that are the same for all tiles along the depth.
+  Fragment invariant;
 };
 
 } // namespace hlogpu

@@ -35,8 +35,9 @@ static Value testLeaks(const TileContext &context) {
   Value own =
       b.loop(llvm::divideCeilSigned(plan.axes[kDepth].extent, span), getTruth(b, false), test)[0];
   own = arith::ExtUIOp::create(b, b.getI32Type(), own);
-  return arith::TruncIOp::create(
-      b, b.getI1Type(), reduceAcross<arith::OrIOp>(b, Lanes::of(own), {1, warpSize, 1}).data);
+  IndexExpr any =
+      b.bind(reduceAcross<arith::OrIOp>(b, Lanes::of(own), {1, warpSize, 1})[0], {0, 1});
+  return b.emitTest(makeUniform(context, any) - 1);
 }
 
 /// Each warp looks at all rows of the block, so all get the same answer without a barrier.
@@ -60,7 +61,8 @@ Keys hlogpu::findKeys(const TileContext &context) {
   }
   auto combine = [&]<typename Op>(Op, NodeId id) {
     Lanes own = reduceRows<Op>(b, ranges->get(id, fragment), 1);
-    return b.bind(reduceAcross<Op>(b, own, {1, warpSize, 1})[0], {0, keys});
+    IndexExpr all = b.bind(reduceAcross<Op>(b, own, {1, warpSize, 1})[0], {0, keys});
+    return plan.tiling.isBulk ? makeUniform(context, all) : all;
   };
   int64_t depth = plan.tiling.depth;
   IndexExpr first = b.algebra.floorDiv(combine(arith::MinSIOp(), chain.first), depth);
@@ -158,7 +160,8 @@ Value hlogpu::mayWeighSkipped(const TileContext &context, const Keys &seen, cons
   return b.createOrFold<arith::AndIOp>(any, isJudge(context, seen));
 }
 
-void hlogpu::castVote(const TileContext &context, Value condition, Value memory, int64_t start) {
+void hlogpu::castVote(const TileContext &context, Value condition, Value memory,
+                      const IndexExpr &start) {
   ThreadBuilder &b = context.b;
   int64_t warpSize = context.target.warpSize;
   Value own = arith::ExtUIOp::create(b, getElementTypeOrSelf(memory), condition);
@@ -169,7 +172,7 @@ void hlogpu::castVote(const TileContext &context, Value condition, Value memory,
   });
 }
 
-Value hlogpu::countVotes(const TileContext &context, Value memory, int64_t start) {
+Value hlogpu::countVotes(const TileContext &context, Value memory, const IndexExpr &start) {
   ThreadBuilder &b = context.b;
   Value any = memref::LoadOp::create(b, memory, b.emit(start));
   for (int64_t warp : llvm::seq<int64_t>(1, context.plan.getSumWarps()))

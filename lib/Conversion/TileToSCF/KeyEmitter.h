@@ -31,8 +31,9 @@ mlir::Value mayWeighSkipped(const TileContext &context, const Keys &seen, const 
 
 /// A vote among the warps that hold sums, through one element of shared memory for each from
 /// `start` on. They cast theirs, and once all have, any warp of the block may count.
-void castVote(const TileContext &context, mlir::Value condition, mlir::Value memory, int64_t start);
-mlir::Value countVotes(const TileContext &context, mlir::Value memory, int64_t start);
+void castVote(const TileContext &context, mlir::Value condition, mlir::Value memory,
+              const IndexExpr &start);
+mlir::Value countVotes(const TileContext &context, mlir::Value memory, const IndexExpr &start);
 
 } // namespace hlogpu
 

@@ -2,7 +2,6 @@
 
 #include "ProductEmitter.h"
 
-#include "BulkEmitter.h"
 #include "KeyEmitter.h"
 #include "TreeLoop.h"
 
@@ -45,8 +44,7 @@ static Value emitIsLive(const TileContext &context) {
   return isLive;
 }
 
-/// The tiles along the depth that hold any terms.
-static TileRange findTerms(const TileContext &context) {
+TileRange hlogpu::findTerms(const TileContext &context) {
   const ProductPlan &plan = context.plan;
   if (plan.limits[kDepth].empty())
     return {0, plan.countTiles(kDepth)};
@@ -64,10 +62,12 @@ static Sums multiply(const TileContext &context, const Feed &feed) {
   Value zeros = arith::ConstantOp::create(b, b.getZeroAttr(type));
   auto step = [&](ValueRange stages, const IndexExpr &, ValueRange sums) {
     b.setLoc(loc);
-    return SmallVector<Value>{kernel::MmaOp::create(
+    SmallVector<Value> added{kernel::MmaOp::create(
         b, type, sums[0], context.tiles, stages[0], stages[1], plan.element,
         plan.tiling.getAttr(b.getContext()), plan.liesTransposed(plan.factors[0]),
-        plan.liesTransposed(plan.factors[1]))};
+        plan.liesTransposed(plan.factors[1]), /*async=*/plan.tiling.isBulk)};
+    feed.await({}, 1);
+    return added;
   };
   TileRange own = splitTiles(context, findTerms(context));
   // A matrix unit's sums have no registers to spare, and its factors are short of bits anyway.
@@ -86,7 +86,7 @@ static Sums multiply(const TileContext &context, const Feed &feed) {
   return {.sums = Lanes::of(b.loop(runs, zeros, addRun)[0]), .tiles = own.count};
 }
 
-static Sums emitSums(const TileContext &context, const Feed &feed) {
+Sums hlogpu::emitSums(const TileContext &context, const Feed &feed) {
   const ProductPlan &plan = context.plan;
   return (plan.softmax ? emitAttention : plan.chain ? emitChain : multiply)(context, feed);
 }
@@ -101,29 +101,31 @@ static Indices split(ThreadBuilder &b, const IndexExpr &number, ArrayRef<int64_t
 
 /// Blocks that run together share the larger factor's tile in the cache. A chain starts with the
 /// rows that its masks leave the most keys.
-static void moveTo(TileContext &context, const IndexExpr &tile) {
+void hlogpu::moveTo(TileContext &context, const IndexExpr &tile, const IndexExpr &rank) {
   const ProductPlan &plan = context.plan;
   std::array order{kBatch, kRow, kColumn};
   if (!plan.chain && plan.countTiles(kRow) < plan.countTiles(kColumn))
     std::swap(order[1], order[2]);
-  auto counts = llvm::map_to_vector(order, [&](Dim dim) { return plan.countTiles(dim); });
-  for (auto [dim, digit, count] : llvm::zip_equal(order, split(context.b, tile, counts), counts))
-    context.origin[dim] =
-        (plan.chain && plan.chain->widens && dim == kRow ? count - 1 - digit : digit) *
-        plan.getTile(dim);
+  auto counts = llvm::map_to_vector(order, [&](Dim dim) { return plan.countJointTiles(dim); });
+  for (auto [dim, digit, count] : llvm::zip_equal(order, split(context.b, tile, counts), counts)) {
+    IndexExpr place = plan.chain && plan.chain->widens && dim == kRow ? count - 1 - digit : digit;
+    if (int64_t sharers = plan.countSharers(dim); sharers > 1)
+      place = place * sharers + rank;
+    context.origin[dim] = place * plan.getTile(dim);
+  }
 }
-
-/// Gets a block's turn, the number of its tile, and the loop's state.
-using TurnBody = function_ref<SmallVector<Value>(const IndexExpr &, const IndexExpr &, ValueRange)>;
 
 /// The tiles of a chain get shorter and shorter, so every other turn hands them out backwards.
 /// The last one, which may be incomplete, does not.
-static void emitTurns(const TileContext &context, const IndexExpr &block, ValueRange state,
-                      TurnBody body) {
+void hlogpu::emitTurns(const TileContext &context, const IndexExpr &block, ValueRange state,
+                       TurnBody body, const IndexExpr &firstTurn, int64_t step) {
   ThreadBuilder &b = context.b;
-  int64_t tiles = context.plan.countResultTiles(), blocks = context.plan.getBlocks();
-  b.loop(b.algebra.floorDiv(tiles + blocks - 1 - block, blocks), state,
-         [&](const IndexExpr &turn, ValueRange before) {
+  int64_t tiles = context.plan.countJointTiles();
+  int64_t blocks = context.plan.getBlocks() / context.plan.countSharers();
+  IndexExpr turns = b.algebra.floorDiv(tiles + blocks - 1 - block, blocks);
+  b.loop(b.algebra.floorDiv(turns + step - 1 - firstTurn, step), state,
+         [&](const IndexExpr &trip, ValueRange before) {
+           IndexExpr turn = trip * step + firstTurn;
            IndexExpr place = block, left = (tiles - 1) / blocks - turn;
            if (context.plan.chain && tiles > blocks) {
              Value isBackwards = b.emitTest(b.algebra.mod(left, 2) - 1);
@@ -144,11 +146,14 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
     moveTo(context, place[0]);
     context.split = place[1];
     b.guard(emitIsLive(context), [&] {
-      for (auto [number, held] : llvm::enumerate(plan.getHeld()))
+      for (auto [number, held] : llvm::enumerate(plan.getHeld())) {
         TileEmitter(context, held, plan.getHeldSize(number)).fillOnce();
+        context.held.push_back(b.emit(plan.getHeldSize(number)));
+      }
       auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
         return emitTrips(context, range, state, body);
       };
+      auto await = [](ValueRange sums, int64_t) { return SmallVector<Value>(sums); };
       auto vote = [&](Value condition) {
         castVote(context, condition, context.tiles, plan.getHeldSize());
         gpu::BarrierOp::create(b);
@@ -156,7 +161,8 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
         gpu::BarrierOp::create(b);
         return any;
       };
-      Sums sums = plan.tiling.isDirect ? multiplyDirectly(context) : emitSums(context, {run, vote});
+      Sums sums =
+          plan.tiling.isDirect ? multiplyDirectly(context) : emitSums(context, {run, await, vote});
       context.tiles ? handOverAndStore(context, sums, place[0]) : storeRuns(context, sums);
     });
   };
@@ -166,109 +172,6 @@ static void emitTogether(TileContext &context, const IndexExpr &block) {
     emitPart(tile);
     gpu::BarrierOp::create(b);
     return SmallVector<Value>();
-  });
-}
-
-namespace {
-
-/// A block whose last warps fill the stages for the others. Since only mbarriers join the two
-/// sides, the next tile's factors arrive while the results of this one are stored.
-class Roles {
-public:
-  Roles(TileContext &context, const IndexExpr &block)
-      : context(context), b(context.b), plan(context.plan), block(block),
-        factors(context, plan.getStreamed(), plan.getHeldSize(), plan.tiling.stages) {
-    if (plan.chain)
-      held.emplace(context, plan.getHeld(), 0, 1);
-    if (plan.mayGoBack())
-      ballot.emplace(context);
-    gpu::BarrierOp::create(b);
-  }
-
-  void produce();
-  void consume();
-
-private:
-  /// `body` gets the turn and the fillings before it, and returns the number of its own.
-  void forEachTile(function_ref<IndexExpr(const IndexExpr &, const IndexExpr &)> body);
-
-  TileContext &context;
-  ThreadBuilder &b;
-  const ProductPlan &plan;
-  IndexExpr block;
-  Ring factors;
-  std::optional<Ring> held;
-  std::optional<Ballot> ballot;
-};
-
-} // namespace
-
-void Roles::forEachTile(function_ref<IndexExpr(const IndexExpr &, const IndexExpr &)> body) {
-  int64_t most = (plan.countResultTiles() - 1) / plan.getBlocks() * plan.getTrips();
-  emitTurns(context, block, b.emit(0),
-            [&](const IndexExpr &turn, const IndexExpr &tile, ValueRange state) {
-              moveTo(context, tile);
-              IndexExpr earlier = b.bind(state[0], {0, most});
-              return SmallVector<Value>{b.emit(earlier + body(turn, earlier))};
-            });
-}
-
-void Roles::produce() {
-  if (plan.sumRegisters)
-    kernel::RegistersOp::create(b, kProducerRegisters);
-  IndexExpr lane = context.thread - context.getThreads();
-  b.guard(b.emitTest(context.target.warpSize - 1 - lane), [&] {
-    factors.describe(block * plan.countTiled());
-    if (held)
-      held->describe(block * plan.countTiled() + std::ssize(plan.getStreamed()));
-    forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
-      Keys seen = plan.chain ? findKeys(context) : Keys{findTerms(context), 0, 0};
-      Value isFirstLane = b.emitTest(lane * -1);
-      if (held)
-        b.guard(isFirstLane, [&] { held->fill(turn, 0); });
-      auto fill = [&](const TileRange &range, ValueRange) {
-        b.guard(isFirstLane, [&] {
-          b.loop(range.count, {}, [&](const IndexExpr &trip, ValueRange) {
-            factors.fill(earlier + range.earlier + trip, range.first + trip);
-            return SmallVector<Value>();
-          });
-        });
-        return SmallVector<Value>();
-      };
-      SmallVector<Value> none;
-      if (ballot)
-        return visitKeys(context, seen, none, fill,
-                         [&](ValueRange) { return ballot->count(turn); });
-      fill(seen.tiles, none);
-      return seen.tiles.count;
-    });
-  });
-}
-
-void Roles::consume() {
-  if (plan.sumRegisters)
-    kernel::RegistersOp::create(b, plan.sumRegisters, /*more=*/true);
-  context.thread = b.bind(b.emit(context.thread), {0, context.getThreads() - 1});
-  forEachTile([&](const IndexExpr &turn, const IndexExpr &earlier) {
-    if (held)
-      held->take(turn);
-    auto run = [&](const TileRange &range, ValueRange state, TripBody body) {
-      return b.loop(range.count, state, [&](const IndexExpr &trip, ValueRange before) {
-        IndexExpr filling = earlier + range.earlier + trip;
-        SmallVector<Value> after = body(factors.take(filling), range.first + trip, before);
-        factors.release(filling);
-        return after;
-      });
-    };
-    auto vote = [&](Value condition) {
-      ballot->cast(condition);
-      return ballot->count(turn);
-    };
-    Sums sums = emitSums(context, {run, vote});
-    if (held)
-      held->release(turn);
-    storeFromRegisters(context, sums);
-    return sums.tiles;
   });
 }
 
@@ -282,12 +185,5 @@ void hlogpu::emitProduct(ThreadBuilder &b, const KernelPlan &kernel, ArrayRef<Va
   if (!options.target.isOneBlock)
     context.tiles =
         allocateShared(b, plan.getSharedSize(), 8 * plan.getElementBytes(), kernel::kTileAlignment);
-  if (!plan.tiling.isBulk)
-    return emitTogether(context, block);
-  Roles roles(context, block);
-  branch(b, b.emitTest(context.getThreads() - 1 - thread), {}, [&](bool holdsSums) {
-    context.thread = thread;
-    holdsSums ? roles.consume() : roles.produce();
-    return SmallVector<Value>();
-  });
+  plan.tiling.isBulk ? emitRoles(context, block) : emitTogether(context, block);
 }

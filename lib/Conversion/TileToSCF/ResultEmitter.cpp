@@ -1,15 +1,15 @@
 //===- ResultEmitter.cpp - From a block's sums to its results -------------===//
 //
 // A matrix unit leaves each thread scattered elements, but results are best computed and stored in
-// whole vectors. So the sums are handed over through shared memory, or within each warp by shuffles
-// where that memory is taken. Blocks that split the depth add their sums in order. In a cluster,
+// whole vectors. So the sums are handed over through shared memory, unless bulk copies keep that
+// busy; see EpilogueEmitter.h. Blocks that split the depth add their sums in order. In a cluster,
 // each reads a share of them from all the others. Otherwise they go through a scratch buffer, to
 // the last block to finish.
 //
 //===----------------------------------------------------------------------===//
 
+#include "ResultEmitter.h"
 #include "LaneOps.h"
-#include "ProductEmitter.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -19,8 +19,7 @@
 using namespace mlir;
 using namespace hlogpu;
 
-/// The neighbouring results that a thread stores at once.
-static int64_t chooseVector(const TileContext &context) {
+int64_t hlogpu::chooseVector(const TileContext &context) {
   constexpr int64_t kWidest = 8;
   const ProductPlan &plan = context.plan;
   // Another block's sums are read one by one.
@@ -34,29 +33,6 @@ static int64_t chooseVector(const TileContext &context) {
 }
 
 namespace {
-
-/// Computes and stores vectors of the results.
-class ResultEmitter {
-public:
-  explicit ResultEmitter(const TileContext &context)
-      : context(context), b(context.b), plan(context.plan),
-        nodes(context, plan.getResultOrder()[kOuter], plan.getResultOrder()[kInner],
-              plan.part.getRoots()) {}
-
-  /// `size` results, from a line and a position in the block's tile on.
-  Fragment getFragment(const IndexExpr &line, const IndexExpr &position, int64_t size) const;
-  void provide(ArrayRef<NodeId> ids, const Lanes &sums, Fragment &fragment);
-  /// The sums have one lane for each result. Any that are null are provided already.
-  void compute(const Sums &sums, Fragment &fragment);
-  /// Stores those that exist, unless one of the `tests` is negative.
-  void store(Fragment &fragment, Indices tests = {});
-
-private:
-  const TileContext &context;
-  ThreadBuilder &b;
-  const ProductPlan &plan;
-  MatrixEmitter nodes;
-};
 
 /// Takes a block's sums through memory.
 class Handover {
@@ -130,6 +106,8 @@ void ResultEmitter::store(Fragment &fragment, Indices tests) {
   tests.append({outer.validity, inner.validity});
   b.guard(b.emitTest(tests), [&] {
     for (const Output &output : plan.part.outputs) {
+      if (output.isBandSum)
+        continue;
       // The threads with the first column store what belongs to whole rows.
       bool isOfRow = !output.spans[kInner];
       const Step &columns = plan.isTransposed ? outer : inner;
@@ -157,7 +135,7 @@ Indices Handover::locate(ArrayRef<IndexExpr> slots, const IndexExpr &part) const
   return offsets;
 }
 
-static Value bitcast(ThreadBuilder &b, const Lanes &lanes, int64_t count, Type element) {
+Value hlogpu::bitcast(ThreadBuilder &b, const Lanes &lanes, int64_t count, Type element) {
   auto type = VectorType::get(int64_t(lanes.size()), getElementTypeOrSelf(lanes.data));
   return b.createOrFold<vector::BitCastOp>(
       VectorType::get(count, element),
@@ -343,79 +321,6 @@ void hlogpu::storeRuns(const TileContext &context, const Sums &sums) {
                                                  (first + i) * strides[inner];
                                         })},
                       fragment);
-      results.store(fragment);
-    }
-}
-
-/// The sum, or else the 16 bits that it is rounded to before any other use.
-static NodeId findNarrowest(const ProductPlan &plan) {
-  const ScalarGraph &graph = plan.part.graph;
-  Nodes roots = plan.part.getRoots();
-  Nodes users = llvm::filter_to_vector<4>(graph.collect(roots), [&](NodeId id) {
-    return llvm::is_contained(graph[id].operands, plan.sum);
-  });
-  bool isRounded = users.size() == 1 && graph[users[0]].applies<arith::TruncFOp>() &&
-                   graph[users[0]].type.getIntOrFloatBitWidth() == 16;
-  return isRounded && !llvm::is_contained(roots, plan.sum) ? users[0] : plan.sum;
-}
-
-/// Each of `count` neighbouring threads has as many pairs. Afterwards, number `i` of them has pair
-/// `i` of each.
-static Lanes transposePairs(const TileContext &context, const Lanes &values, int64_t count) {
-  ThreadBuilder &b = context.b;
-  Type element = getElementTypeOrSelf(values.data);
-  int64_t perPair = element.getIntOrFloatBitWidth() / 16;
-  auto words = llvm::to_vector_of<Value>(
-      vector::ToElementsOp::create(b, bitcast(b, values, count * perPair, b.getI32Type()))
-          .getResults());
-  for (int64_t bit = 1; bit < count; bit *= 2) {
-    Value isUpper = b.emitTest(b.algebra.mod(context.thread, 2 * bit) - bit);
-    for (int64_t word : llvm::seq(count * perPair)) {
-      if (word / perPair & bit)
-        continue;
-      Value &low = words[word], &high = words[word + bit * perPair];
-      Value got =
-          gpu::ShuffleOp::create(b, arith::SelectOp::create(b, isUpper, low, high), int32_t(bit),
-                                 int32_t(context.target.warpSize), gpu::ShuffleMode::XOR)
-              .getShuffleResult();
-      low = arith::SelectOp::create(b, isUpper, got, low);
-      high = arith::SelectOp::create(b, isUpper, high, got);
-    }
-  }
-  Lanes all = b.pack(llvm::map_to_vector(words, [](Value word) { return Element{word}; }));
-  return Lanes::of(bitcast(b, all, 2 * count, element));
-}
-
-/// Four threads share each 8 columns of a row, as a pair each. With vectors of 4, they end up with
-/// the columns from 0, 8, 4 and 12 on.
-void hlogpu::storeFromRegisters(const TileContext &context, const Sums &sums) {
-  ThreadBuilder &b = context.b;
-  const ProductPlan &plan = context.plan;
-  kernel::SumLayout layout = context.getSumLayout();
-  int64_t width = layout.columns.size(), vector = std::gcd(chooseVector(context), width);
-  int64_t pairs = std::max<int64_t>(1, vector / 2);
-  IndexExpr lane = b.algebra.mod(context.thread, layout.columns.lane.count);
-  IndexExpr shift = b.algebra.mod(lane, pairs) * 8 + b.algebra.floorDiv(lane, pairs) * 2 * pairs;
-  Indices rows = context.getPositions(layout.rows, 0);
-  Indices columns = context.getPositions(layout.columns, shift - lane * 2);
-  NodeId narrowest = pairs > 1 ? findNarrowest(plan) : plan.sum;
-  ResultEmitter results(context);
-  for (int64_t first = 0; first < width; first += vector)
-    for (auto [number, row] : llvm::enumerate(rows)) {
-      b.setLoc(plan.part.graph[plan.sum].loc);
-      auto ofRow = [&](const Lanes &lanes) {
-        return lanes.select(vector, [&](size_t) { return number; });
-      };
-      Sums own{sums.sums.select(vector, [&](size_t i) { return number * width + first + i; })};
-      if (plan.hasTotals())
-        own.total = ofRow(sums.total);
-      if (plan.softmax)
-        own = mergeAttention(b, plan, {{own.sums, ofRow(sums.maximum), own.total}});
-      Fragment fragment = results.getFragment(row, columns[first], vector);
-      results.provide(narrowest, std::exchange(own.sums, {}), fragment);
-      if (pairs > 1)
-        fragment.values[narrowest] = transposePairs(context, fragment.values[narrowest], pairs);
-      results.compute(own, fragment);
       results.store(fragment);
     }
 }

@@ -2,6 +2,8 @@
 
 #include "TileEmitter.h"
 
+#include "HloGpu/Dialect/Kernel/Shuffle.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -41,6 +43,17 @@ Value hlogpu::allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int6
   auto type = MemRefType::get(size, b.getIntegerType(bits), AffineMap(),
                               b.getAttr<gpu::AddressSpaceAttr>(gpu::AddressSpace::Workgroup));
   return memref::AllocaOp::create(b, type, b.getI64IntegerAttr(alignment));
+}
+
+IndexExpr hlogpu::makeUniform(const TileContext &context, const IndexExpr &number) {
+  ThreadBuilder &b = context.b;
+  if (number.isConstant())
+    return number;
+  Value own = arith::IndexCastOp::create(b, b.getI32Type(), b.emit(number));
+  Value first = arith::ConstantIntOp::create(b, 0, 32);
+  return b.bind(
+      Element{kernel::shuffle(b, own, gpu::ShuffleMode::IDX, first, context.target.warpSize)},
+      b.algebra.getRange(number));
 }
 
 SmallVector<Value> hlogpu::branch(ThreadBuilder &b, Value condition, TypeRange types,

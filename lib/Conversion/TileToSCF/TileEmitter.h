@@ -21,10 +21,11 @@ struct TileContext {
   PerDim<IndexExpr> origin = {};
   /// Which of the blocks that share the depth it is.
   IndexExpr split = 0;
-  /// The block's shared memory.
+  /// The block's shared memory, and where each held factor starts in it.
   mlir::Value tiles = {};
+  llvm::SmallVector<mlir::Value, kMostInnerProducts> held = {};
 
-  /// Those that hold sums.
+  /// Those of one team.
   int64_t getThreads() const { return plan.getSumWarps() * target.warpSize; }
   /// Those that hold the sums of a tile once.
   int64_t countHolders() const { return getThreads() / plan.tiling.depthWarps; }
@@ -41,6 +42,10 @@ struct TileContext {
 
 /// An array of integers in the block's shared memory.
 mlir::Value allocateShared(ThreadBuilder &b, int64_t size, unsigned bits, int64_t alignment = 16);
+
+/// A variable for a number that is the same in all lanes of a warp. It passes through a shuffle,
+/// after which ptxas knows that too, and computes what follows from it once for the warp.
+IndexExpr makeUniform(const TileContext &context, const IndexExpr &number);
 
 /// Builds `body` for both outcomes of a condition, and returns what the one that is taken yields.
 llvm::SmallVector<mlir::Value>
@@ -140,9 +145,13 @@ using TripBody = llvm::function_ref<llvm::SmallVector<mlir::Value>(
 
 /// How the threads that hold sums get their tiles, and agree on whether to take more.
 struct Feed {
-  /// Runs a body on each tile of a range, from a first state on, and returns the last.
+  /// Runs a body on each tile of a range, from a first state on, and returns the last. With bulk
+  /// copies, matrix steps may still be adding to that state when the body ends.
   llvm::function_ref<llvm::SmallVector<mlir::Value>(const TileRange &, mlir::ValueRange, TripBody)>
       run;
+  /// A body calls this once. It waits for all matrix steps but the `pending` latest, which must all
+  /// be of this trip, and passes their sums on. The tiles of earlier trips are free from here on.
+  llvm::function_ref<llvm::SmallVector<mlir::Value>(mlir::ValueRange sums, int64_t pending)> await;
   /// Whether a condition holds in any of them.
   llvm::function_ref<mlir::Value(mlir::Value)> vote;
 };

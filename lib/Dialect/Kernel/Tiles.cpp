@@ -8,14 +8,19 @@ using namespace hlogpu;
 using namespace hlogpu::kernel;
 
 Tiling Tiling::get(TilingAttr a) {
-  return {a.getUnit(),     a.getRows(),        a.getColumns(),    a.getDepth(),
-          a.getRowWarps(), a.getColumnWarps(), a.getStages(),     a.getSplits(),
-          a.getBulk(),     a.getDirect(),      a.getDepthWarps(), a.getCluster()};
+  return {a.getUnit(),       a.getRows(),
+          a.getColumns(),    a.getDepth(),
+          a.getRowWarps(),   a.getColumnWarps(),
+          a.getStages(),     a.getSplits(),
+          a.getBulk(),       a.getDirect(),
+          a.getDepthWarps(), a.getCluster(),
+          a.getTeams(),      {a.getMulticastLeft(), a.getMulticastRight()}};
 }
 
 TilingAttr Tiling::getAttr(MLIRContext *context) const {
   return TilingAttr::get(context, unit, rows, columns, depth, rowWarps, columnWarps, stages, splits,
-                         isBulk, isDirect, depthWarps, isCluster);
+                         isBulk, isDirect, depthWarps, isCluster, teams, multicasts[0],
+                         multicasts[1]);
 }
 
 StringRef Tiling::findFault(Type element) const {
@@ -39,15 +44,20 @@ StringRef Tiling::findFault(Type element) const {
 
 LogicalResult TilingAttr::verify(function_ref<InFlightDiagnostic()> emitError, MatrixUnit,
                                  int64_t rows, int64_t columns, int64_t depth, int64_t rowWarps,
-                                 int64_t columnWarps, int64_t stages, int64_t splits, bool,
-                                 bool direct, int64_t depthWarps, bool) {
+                                 int64_t columnWarps, int64_t stages, int64_t splits, bool bulk,
+                                 bool direct, int64_t depthWarps, bool, int64_t teams,
+                                 bool multicastLeft, bool multicastRight) {
   constexpr int64_t kLargest = 1024;
   auto [least, most] =
       std::minmax({rows, columns, depth, rowWarps, columnWarps, depthWarps, stages, splits});
   if (least < 1 || most > kLargest)
     return emitError() << "every figure of a tiling must be from 1 to " << kLargest;
-  if (int64_t warps = rowWarps * columnWarps * depthWarps; !llvm::isPowerOf2_64(warps))
+  if (int64_t warps = rowWarps * columnWarps * depthWarps; !bulk && !llvm::isPowerOf2_64(warps))
     return emitError() << "the warps must be a power of two, but are " << warps;
+  if (teams < 1 || teams > 1 + bulk)
+    return emitError() << "a block has one team, or two with bulk copies, but here " << teams;
+  if (multicastLeft + multicastRight > bulk)
+    return emitError() << "a multicast needs bulk copies, and takes only one factor";
   if (depthWarps > 1 && !direct)
     return emitError() << "only the warps of a direct tiling share the depth";
   if (rows % (kGranule * rowWarps) || columns % (kGranule * columnWarps) ||
@@ -141,6 +151,8 @@ LogicalResult MmaOp::verify() {
     return failure();
   if (StringRef fault = tiling.findFault(getElement()); !fault.empty())
     return emitOpError() << "cannot run on " << getElement() << ": " << fault;
+  if (getAsync() && tiling.unit != MatrixUnit::Wgmma)
+    return emitOpError("can be async only on wgmma");
   // Only `fma` serves both sizes of a warp.
   for (int64_t warpSize : {32, 64}) {
     SumLayout layout(tiling, warpSize);
@@ -193,6 +205,8 @@ LogicalResult TensorMapOp::verify() {
       layout.length * layout.elementBytes % 32)
     return emitOpError() << "needs tiles of up to " << kMostBulkLines
                          << " lines, each a multiple of 32 bytes in elements of 1, 2 or 4";
+  if (getMulticast() && layout.lines % kGranule)
+    return emitOpError() << "needs a multiple of " << kGranule << " lines for a multicast";
   if (*llvm::min_element(getSizes()) < 1 || *llvm::max_element(getSizes()) > INT32_MAX ||
       llvm::any_of(getStrides(),
                    [&](int64_t n) { return n < 1 || n % (16 / layout.elementBytes); }))

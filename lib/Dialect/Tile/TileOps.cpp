@@ -219,6 +219,10 @@ LogicalResult StoreOp::verifyRegions() {
     return emitOpError() << "must take its offset from a 'tile.index'";
   if (!getGuard() && (!getCombiner().empty() || getAtomic() || getSerial()))
     return emitOpError() << "is a scatter, so it needs a guard";
+  auto part = dyn_cast<PartOp>((*this)->getParentOp());
+  if (getBandSum() && (!part || !isa<kernel::TilingAttr>(part.getSchedule()) || getGuard() ||
+                       getAxes().size() != 2 || elements.size() != 1 || !elements[0].isF32()))
+    return emitOpError() << "sums bands only of one f32 for each row and column of a product";
   if (getCopies().has_value() != getWindow().has_value() ||
       ((getCopies() || getSlots()) && !(getNeutral() && getAtomic())))
     return emitOpError() << "collects updates only if it is atomic and has a neutral element, "
@@ -257,20 +261,26 @@ static SmallVector<Type> getYielded(Region &region, size_t count) {
   return types;
 }
 
-static LogicalResult verifyFactors(Operation *op, size_t positions, bool hasSummand = false) {
+static LogicalResult verifyFactors(Operation *op, size_t positions, size_t more = 0) {
   Type factor = getYielded(op->getRegion(0), 1).front(), sum = op->getResult(0).getType();
   if (!factor.isIntOrFloat() || (factor != sum && kernel::getSumType(factor) != sum))
     return op->emitOpError() << "cannot sum products of " << factor << " in " << sum;
   SmallVector<Type> yielded{factor, factor};
-  if (hasSummand)
-    yielded.push_back(sum);
+  yielded.append(std::min<size_t>(more, 2), more == 1 ? sum : factor);
   return verifySignature(op, SmallVector<Type>(positions, IndexType::get(op->getContext())),
                          yielded);
 }
 
-static bool hasSummand(ProductOp op) {
-  return op && !op.getFactors().getOps<ProductOp>().empty() &&
-         op.getFactors().front().back().getNumOperands() > 2;
+/// What a chain yields besides its own two factors.
+static size_t countFurther(ProductOp op) {
+  bool isChain = op && !op.getFactors().getOps<ProductOp>().empty();
+  return isChain ? getYielded(op.getFactors(), 2).size() - 2 : 0;
+}
+
+LogicalResult SiblingOp::verify() {
+  if (countFurther(getSum().getDefiningOp<ProductOp>()) != 2 || !getType().isF32())
+    return emitOpError() << "needs a chain that yields four values, and sums in f32";
+  return success();
 }
 
 LogicalResult MaximumOp::verify() {
@@ -278,13 +288,14 @@ LogicalResult MaximumOp::verify() {
 }
 
 LogicalResult TotalOp::verify() {
-  if (!getSum().getDefiningOp<AttentionOp>() && !hasSummand(getSum().getDefiningOp<ProductOp>()))
+  if (!getSum().getDefiningOp<AttentionOp>() &&
+      countFurther(getSum().getDefiningOp<ProductOp>()) != 1)
     return emitOpError() << "needs an attention, or a chain that yields three values";
   return success();
 }
 
 LogicalResult ProductOp::verifyRegions() {
-  if (failed(verifyFactors(*this, 1, hasSummand(*this))))
+  if (failed(verifyFactors(*this, 1, countFurther(*this))))
     return failure();
   auto inner = llvm::to_vector(getFactors().getOps<ProductOp>());
   bool isInner = isa<ProductOp>((*this)->getParentOp());

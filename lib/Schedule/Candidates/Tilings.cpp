@@ -29,11 +29,17 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
   return units;
 }
 
-static bool hasPlainFactors(const ProductPlan &plan) {
+bool hlogpu::hasPlainFactors(const ProductPlan &plan) {
   auto isPlain = [](const Factor &factor) { return factor.matrices.has_value(); };
   return llvm::all_of(plan.factors, isPlain) && llvm::all_of(plan.getHeld(), isPlain) &&
          !plan.isTransposed &&
          llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
+}
+
+/// Bulk copies need results with contiguous rows. The other tilings keep the program's sides.
+static void orient(ProductPlan &plan, bool isBulk) {
+  if (isBulk ? plan.isTransposed && !plan.chain && !plan.countBandSums() : plan.isSwapped)
+    plan.swapSides();
 }
 
 static StringRef findBulkFault(const ProductPlan &plan) {
@@ -44,6 +50,8 @@ static StringRef findBulkFault(const ProductPlan &plan) {
   for (Dim dim : {kRow, kColumn, kDepth, kFeature, kSecondFeature})
     if (plan.getTile(dim) > kernel::kMostBulkLines)
       return "a bulk copy takes at most 256 lines";
+  if (plan.chain && plan.tiling.teams * plan.countSharers() > 1)
+    return "a chain has one team, and no multicast";
   return {};
 }
 
@@ -61,15 +69,15 @@ static bool shareRegisters(ProductPlan &plan, const TargetInfo &target) {
   int64_t producers = kernel::kWarpGroup * target.warpSize;
   // ptxas wants each single instruction to fit an equal share, and some registers besides.
   int64_t widest = std::max(plan.tiling.columns, plan.chain ? plan.tiling.depth : 0) / 2 + kBesides;
-  for (plan.residentBlocks =
-           std::min({kMostBlocks, countFittingBlocks(plan, target),
-                     llvm::divideCeilSigned(plan.countResultTiles(), target.sms)});
+  for (plan.residentBlocks = std::min(
+           {kMostBlocks, countFittingBlocks(plan, target),
+            llvm::divideCeilSigned(plan.countResultTiles(), target.sms * plan.tiling.teams)});
        plan.residentBlocks > 0; --plan.residentBlocks) {
     int64_t equal = target.registersPerSm / (plan.residentBlocks * threads * kUnit) * kUnit;
     int64_t most = (equal * threads - kProducerRegisters * producers) / (threads - producers);
     plan.sumRegisters = equal >= kPlenty ? 0 : most / kUnit * kUnit;
-    if (!plan.sumRegisters ||
-        (plan.sumRegisters >= estimateRegisters(plan, target) && equal >= widest))
+    plan.spareRegisters = std::min(most, kPlenty) - estimateRegisters(plan, target);
+    if (plan.spareRegisters >= 0 && equal >= widest)
       return true;
   }
   return false;
@@ -79,7 +87,8 @@ static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
   const Tiling &tiling = plan.tiling;
   int64_t tiles = plan.countResultTiles();
   if (tiling.isBulk)
-    return std::min(tiles, plan.residentBlocks * target.sms);
+    return plan.countSharers() *
+           std::min(plan.countJointTiles(), plan.residentBlocks * target.sms / plan.countSharers());
   // A small tile is done sooner than the next block can start.
   constexpr int64_t kSmall = 32 * 32 * 16, kFewestBlocks = 48, kMostTiles = 8;
   bool isSmall = tiling.splits == 1 && plan.getTrips() == 1 && !plan.chain && !tiling.isDirect &&
@@ -92,6 +101,7 @@ static int64_t countBlocks(const ProductPlan &plan, const TargetInfo &target) {
 /// Gives the plan a tiling and what follows from it. Returns why that cannot run, or nothing.
 static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const TargetInfo &target) {
   constexpr int64_t kMostRegisters = 255;
+  orient(plan, tiling.isBulk);
   plan.tiling = tiling;
   plan.residentBlocks = 0;
   StringRef fault = tiling.findFault(plan.element);
@@ -104,7 +114,13 @@ static StringRef setTiling(ProductPlan &plan, const Tiling &tiling, const Target
     fault = findDirectFault(plan);
   if (!fault.empty())
     return fault;
-  if (plan.getCluster() > target.maxCluster)
+  if (plan.countBandSums() && (!tiling.isBulk || plan.chain))
+    return "sums of bands need bulk copies, and no chain";
+  if (plan.getSums().size() > 1 &&
+      (!tiling.isBulk ||
+       tiling.columns != plan.getTile(plan.factors[plan.chain->sibling->sharing].summed)))
+    return "a sibling needs bulk copies, and all columns in one tile";
+  if (plan.getCluster() * plan.countSharers() > target.maxCluster)
     return "the target has no cluster of that many blocks";
   if (tiling.stages == 1 && !tiling.isDirect && plan.getTrips() > 1)
     return "a loop over the depth needs two stages or more";
@@ -165,15 +181,12 @@ static void forEachShape(const ProductPlan &plan, MatrixUnit unit,
 /// Calls `visit` with each way to take a tiling along the depth that may run.
 static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
                          function_ref<void()> visit) {
-  constexpr int64_t kMostStages = 4, kMostBulkStages = 6, kEnoughWarps = 16, kLongestLine = 512;
+  constexpr int64_t kMostStages = 4, kEnoughWarps = 16, kLongestLine = 512;
   SmallVector<int64_t> depths =
       listTiles(std::max(plan.axes[kDepth].extent, 32 / plan.getElementBytes()),
                 kLongestLine / std::max<int64_t>(2, plan.getElementBytes()));
   if (plan.chain || plan.getElementBytes() > 2)
     depths.push_back(kGranule);
-  // Bulk copies pay only where the matrix unit has enough to do.
-  bool isThin =
-      std::min(plan.axes[kRow].extent, plan.axes[kColumn].extent) < kernel::kWarpGroup * kGranule;
   auto tryStages = [&](int64_t least, int64_t most) {
     for (tiling.stages = least; tiling.stages <= most && setTiling(plan, tiling, target).empty();
          ++tiling.stages)
@@ -183,11 +196,6 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
   for (int64_t depth : depths) {
     int64_t tiles = llvm::divideCeilSigned(plan.axes[kDepth].extent, depth);
     tiling.depth = depth;
-    tiling.splits = 1;
-    tiling.isBulk = true;
-    tiling.isCluster = false;
-    tryStages(2, isThin ? 0 : kMostBulkStages);
-    tiling.isBulk = false;
     for (int64_t splits : {1, 2, 3, 4, 6, 8, 12, 16, 32}) {
       if ((tiling.splits = splits) > tiles)
         break;
@@ -212,6 +220,56 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
         break;
     }
   }
+}
+
+/// Calls `visit` with the most stages of a tiling with bulk copies, for each number of blocks that
+/// can share an SM.
+static void forEachResidence(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
+                             function_ref<void()> visit) {
+  constexpr int64_t kMostStages = 6;
+  int64_t resident = 0;
+  for (tiling.stages = kMostStages; tiling.stages > 1; --tiling.stages)
+    if (setTiling(plan, tiling, target).empty() && plan.residentBlocks > resident) {
+      resident = plan.residentBlocks;
+      visit();
+    }
+}
+
+/// Calls `visit` with each tiling with bulk copies that is worth a look. Sizes between the powers
+/// of two let the tiles fill the last wave of blocks.
+static void forEachBulk(ProductPlan &plan, const TargetInfo &target, function_ref<void()> visit) {
+  constexpr int64_t kLongest = kernel::kMostBulkLines;
+  orient(plan, /*isBulk=*/true);
+  // They pay only where the matrix unit has enough to do.
+  if (!hasPlainFactors(plan) ||
+      std::min(plan.axes[kRow].extent, plan.axes[kColumn].extent) < kBandRows)
+    return;
+  auto list = [&](Dim dim, int64_t most, int64_t step) {
+    int64_t whole = llvm::alignTo(plan.axes[dim].extent, kGranule);
+    auto tiles =
+        llvm::to_vector(llvm::map_range(llvm::seq<int64_t>(kBandRows / step, most / step + 1),
+                                        [&](int64_t n) { return std::min(n * step, whole); }));
+    tiles.erase(llvm::unique(tiles), tiles.end());
+    return tiles;
+  };
+  SmallVector<int64_t> depths =
+      list(kDepth, (plan.chain ? 2 : 1) * kBandRows, plan.chain ? kGranule : kBandRows);
+  if (plan.chain)
+    depths.push_back(2 * kGranule);
+  for (auto [bands, groups] : {std::pair{1, 1}, {2, 1}, {2, 2}, {3, 1}, {3, 3}, {4, 2}})
+    for (int64_t columns : list(kColumn, kLongest, plan.chain ? kBandRows : 2 * kGranule))
+      for (int64_t depth : depths) {
+        Tiling tiling{MatrixUnit::Wgmma, bands * kBandRows, columns, depth,
+                      groups * kernel::kWarpGroup};
+        tiling.isBulk = true;
+        if (tiling.rows >= plan.axes[kRow].extent + kBandRows)
+          continue;
+        for (tiling.teams = 1; tiling.teams <= 1 + (groups == 1 && !plan.chain); ++tiling.teams)
+          for (int64_t side : llvm::seq<int64_t>(-1, plan.chain ? 0 : 2)) {
+            tiling.multicasts = {side == 0, side == 1};
+            forEachResidence(plan, tiling, target, visit);
+          }
+      }
 }
 
 /// Calls `visit` with each direct tiling that is worth a look, and returns whether there is any.
@@ -275,6 +333,9 @@ static void forEachInShard(ProductPlan &plan, MatrixUnit unit, const TargetInfo 
 /// best of them has always been the fastest.
 static void forEachTiling(ProductPlan &plan, MatrixUnit unit, const TargetInfo &target,
                           function_ref<void()> visit) {
+  if (unit == MatrixUnit::Wgmma && !target.isOneBlock)
+    forEachBulk(plan, target, visit);
+  orient(plan, /*isBulk=*/false);
   if (target.isOneBlock)
     forEachInShard(plan, unit, target, visit);
   else if (unit != MatrixUnit::MmaSync || !forEachDirect(plan, target, visit))

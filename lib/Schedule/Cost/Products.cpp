@@ -57,6 +57,8 @@ Trip::Trip(const ProductPlan &plan, double productsPerCycle, bool hasWgmma)
     addFactor(factor);
   if (!plan.chain)
     return;
+  if (plan.chain->sibling)
+    addProduct(tiling, /*holdsLeft=*/true, /*isRightTransposed=*/true);
   for (auto [held, streamed] : llvm::zip(plan.chain->held, plan.factors))
     addProduct(plan.getInnerTiling(held), /*holdsLeft=*/false, streamed.isTransposed);
   double each = (plan.softmax ? kPerScore : 1) + kPerInstruction * plan.chain->instructions;
@@ -119,10 +121,12 @@ int64_t hlogpu::estimateRegisters(const ProductPlan &plan, const TargetInfo &tar
   const Tiling &tiling = plan.tiling;
   if (tiling.isDirect)
     return estimateDirectRegisters(plan, target);
-  double all = double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
+  auto sums = double(plan.getSums().size());
+  double all = sums * double(tiling.rows * tiling.columns * plan.getSumBytes()) / 4;
   if (plan.chain)
     all += double(tiling.rows * tiling.depth * tiling.columnWarps) *
-           (double(plan.chain->sums.size()) + 0.5 + std::min(plan.chain->instructions, 16.0) / 16);
+           (double(plan.chain->sums.size()) + 0.5 * sums +
+            std::min(plan.chain->instructions, 16.0) / 16);
   constexpr double kConverting = 0.2;
   // Each access has its address, and the data of two trips unless it is a copy.
   for (const Factor &factor : tiling.isBulk ? ArrayRef<Factor>() : plan.getStreamed())

@@ -49,6 +49,10 @@ private:
   std::optional<Output> readOutput(unsigned number, NodeId hole, ArrayRef<Dim> dims);
   /// The hole that `root` follows from, if that sums something of a chain's along the depth.
   std::optional<NodeId> readTotal(Value root);
+  /// Gives the chain a sibling, if `root` follows from another product of its terms.
+  bool readSibling(Value root);
+  /// The result with that number, if it sums what follows from the product over bands of rows.
+  std::optional<Output> readBandSum(unsigned number);
   bool readOutputs();
 
   const FusionScope &scope;
@@ -94,16 +98,35 @@ static std::optional<Path> findPath(const FusionScope &scope, Value root, Value 
   return std::nullopt;
 }
 
+/// The terms, if `root` only adds up their f32 along a dimension that is as long as a band.
+static OpOperand *findBandTerms(const FusionScope &scope, Value root) {
+  auto sum = scope.isInput(root) ? nullptr : root.getDefiningOp<linalg::LinalgOp>();
+  if (!sum || !isStage(sum) || sum.getNumDpsInputs() != 1 || sum.getNumReductionLoops() != 1 ||
+      !getElementTypeOrSelf(root).isF32() || isContraction(sum))
+    return nullptr;
+  StageLoops loops = StageLoops::get(sum);
+  OpOperand *terms = sum.getDpsInputOperand(0);
+  return loops.getExtent(loops.combined) == kBandRows &&
+                 sum.getMatchingIndexingMap(terms).isIdentity()
+             ? terms
+             : nullptr;
+}
+
+/// The same as `findPath`, but it passes through the sum of a band.
+static std::optional<Path> findResultPath(const FusionScope &scope, Value root, Value product) {
+  OpOperand *terms = findBandTerms(scope, root);
+  return findPath(scope, terms ? terms->get() : root, product);
+}
+
 /// Far quicker to find out than whether it is a chain.
-static bool hasInnerProduct(const FusionScope &scope, Operation *product) {
+static size_t countInnerProducts(const FusionScope &scope, Value product) {
   llvm::SmallSetVector<Operation *, 16> reached;
-  reached.insert(product);
+  reached.insert(product.getDefiningOp());
   for (size_t next = 0; next < reached.size(); ++next)
     for (Value operand : reached[next]->getOperands())
-      if (!scope.isInput(operand) && reached.insert(operand.getDefiningOp()) &&
-          isContraction(reached.back()))
-        return true;
-  return false;
+      if (!scope.isInput(operand))
+        reached.insert(operand.getDefiningOp());
+  return llvm::count_if(llvm::drop_begin(reached), isContraction);
 }
 
 /// Where the product's element at `indices` lies at the end of the path.
@@ -220,6 +243,86 @@ std::optional<NodeId> ProductFinder::readTotal(Value root) {
   return std::nullopt;
 }
 
+/// A first reading shows which loops of the other product index an inner product. Those get the
+/// indices that the chain's own terms have there, and the one that is left runs along the columns.
+bool ProductFinder::readSibling(Value root) {
+  std::optional<Path> path = plan.chain && !plan.softmax ? findPath(scope, root, {}) : std::nullopt;
+  if (!path || plan.chain->sibling || !isContraction(path->product.getDefiningOp()))
+    return false;
+  auto read = [&](const Indices &indices) -> std::optional<Chain::Sibling> {
+    NodeId sum = reader.read(path->product, indices);
+    std::optional<std::array<NodeId, 2>> pair = reader.readFactors(sum, plan.axes[kDepth]);
+    if (!pair || reader.findHoles(pair->front()).empty() == reader.findHoles(pair->back()).empty())
+      return std::nullopt;
+    bool isSwapped = reader.findHoles(pair->front()).empty();
+    return Chain::Sibling{(*pair)[isSwapped], (*pair)[!isSwapped], sum};
+  };
+  auto loops = llvm::map_to_vector<4>(getSizes(path->product),
+                                      [&](int64_t n) { return plan.addAxis(n).getPosition(); });
+  std::optional<Chain::Sibling> first = read(loops);
+  if (!first)
+    return false;
+  ProductReader::Hole inner = reader.getHole(reader.findHoles(first->term).front());
+  const NodeId *own = llvm::find_if(
+      plan.chain->sums, [&](NodeId sum) { return reader.getHole(sum).stage == inner.stage; });
+  if (own == plan.chain->sums.end())
+    return false;
+  Indices indices;
+  for (auto [loop, size] : llvm::zip_equal(loops, getSizes(path->product))) {
+    size_t dim = llvm::find(inner.indices, loop) - inner.indices.begin();
+    bool isColumn = dim == inner.indices.size();
+    if (isColumn && size > 1 && size != plan.axes[kColumn].extent)
+      return false;
+    indices.push_back(size == 1  ? 0
+                      : isColumn ? plan.axes[kColumn].getPosition()
+                                 : reader.getHole(*own).indices[dim]);
+  }
+  std::optional<Chain::Sibling> sibling = read(indices);
+  if (!sibling || graph[sibling->sum].type != graph[plan.sum].type ||
+      plan.dependsOn(sibling->term, kColumn))
+    return false;
+  plan.chain->sibling = sibling;
+  return true;
+}
+
+std::optional<Output> ProductFinder::readBandSum(unsigned number) {
+  Value root = scope.roots[number];
+  OpOperand *terms = plan.chain ? nullptr : findBandTerms(scope, root);
+  std::optional<Path> path = terms ? findPath(scope, terms->get(), product) : std::nullopt;
+  if (!path || plan.axes[kRow].extent % kBandRows)
+    return std::nullopt;
+  // With the row as a band and a place in it, that place must be the one that the sum runs along.
+  Axis band = plan.addAxis(plan.axes[kRow].extent / kBandRows), within = plan.addAxis(kBandRows);
+  auto getPlace = [&](const IndexExpr &row) {
+    auto move = [&](const IndexExpr &index) {
+      return graph.algebra.substitute(graph.algebra, index, [&](AtomId variable) {
+        return variable == plan.axes[kRow].variable ? row : IndexExpr::ofAtom(variable);
+      });
+    };
+    return follow(*path, llvm::map_to_vector<4>(reader.getHole(plan.sum).indices, move),
+                  graph.algebra);
+  };
+  unsigned summed = StageLoops::get(terms->getOwner()).combined.front();
+  auto getKept = [&](Indices place) {
+    place.erase(place.begin() + summed);
+    return place;
+  };
+  Indices place = getPlace(band.getPosition() * kBandRows + within.getPosition());
+  Indices kept = getKept(place);
+  if (place[summed] != within.getPosition() ||
+      llvm::is_contained(graph.algebra.getVariables(linearize(kept, getSizes(root))),
+                         within.variable) ||
+      reader.readTerm<arith::AddFOp>(reader.read(root, kept), within, 0) !=
+          reader.read(terms->get(), place))
+    return std::nullopt;
+  place = getPlace(plan.axes[kRow].getPosition());
+  return Output{.buffers = {number},
+                .values = {reader.read(terms->get(), place)},
+                .offset = graph.getIndex(linearize(getKept(place), getSizes(root)), root.getLoc()),
+                .spans = {true, true},
+                .isBandSum = true};
+}
+
 bool ProductFinder::readOutputs() {
   for (unsigned number : llvm::seq<unsigned>(scope.roots.size())) {
     auto add = [&](auto &outputs, NodeId hole, ArrayRef<Dim> dims) {
@@ -233,18 +336,24 @@ bool ProductFinder::readOutputs() {
       return plan.softmax ? !isSum && add(plan.part.outputs, hole, kRow)
                           : add(plan.chain->outputs, hole, {kRow, kDepth});
     };
-    if (add(plan.part.outputs, plan.sum, {kRow, kColumn}) ||
-        llvm::any_of(reader.findHoles(left), addOfChain))
+    auto addOfSum = [&](NodeId sum) { return add(plan.part.outputs, sum, {kRow, kColumn}); };
+    if (llvm::any_of(plan.getSums(), addOfSum) ||
+        llvm::any_of(reader.findHoles(left), addOfChain) ||
+        (readSibling(scope.roots[number]) && addOfSum(plan.chain->sibling->sum)))
       continue;
-    if (std::optional<NodeId> total = readTotal(scope.roots[number]);
-        !total || !add(plan.part.outputs, *total, kRow))
+    if (std::optional<Output> sum = readBandSum(number))
+      plan.part.outputs.push_back(std::move(*sum));
+    else if (std::optional<NodeId> total = readTotal(scope.roots[number]);
+             !total || !add(plan.part.outputs, *total, kRow))
       return false;
   }
   if (plan.chain && !plan.softmax &&
-      reader.findHoles(plan.getTerms()).size() > plan.chain->sums.size())
+      (reader.findHoles(plan.getTerms()).size() > plan.chain->sums.size() ||
+       (plan.chain->sibling && plan.chain->summand)))
     return false;
   return llvm::all_of(reader.findHoles(plan.part.getRoots()), [&](NodeId hole) {
-    if (hole == plan.sum || (plan.softmax && llvm::is_contained(plan.softmax->maxima, hole)))
+    if (llvm::is_contained(plan.getSums(), hole) ||
+        (plan.softmax && llvm::is_contained(plan.softmax->maxima, hole)))
       return true;
     if (plan.softmax)
       return matcher.isTotal(plan.chain->totals.emplace_back(hole));
@@ -282,25 +391,30 @@ StringRef ProductFinder::run() {
   auto allowsTf32 = [&](NodeId hole) {
     return reader.getHole(hole).stage->hasAttr(kernel::kTf32Attr);
   };
-  plan.mayUseTf32 =
-      allowsTf32(plan.sum) && (!plan.chain || llvm::all_of(plan.chain->sums, allowsTf32));
+  plan.mayUseTf32 = llvm::all_of(plan.getSums(), allowsTf32) &&
+                    (!plan.chain || llvm::all_of(plan.chain->sums, allowsTf32));
   return {};
 }
 
 llvm::Expected<KernelPlan> hlogpu::planProduct(const FusionScope &scope, const PlanOptions &options,
                                                kernel::TilingAttr tiling) {
-  // Other results come from the factor of the last product, if from any.
+  // Other results come from the factor of the product with the most inner ones, if from any.
+  auto precedes = [&](Value x, Value y) {
+    size_t own = countInnerProducts(scope, x), other = countInnerProducts(scope, y);
+    return own != other ? own < other : x.getDefiningOp()->isBeforeInBlock(y.getDefiningOp());
+  };
   Value product;
   const TargetInfo &target = options.target;
   bool hasTiles = target.isOneBlock ? target.productsPerMicrosecond > 0 : target.maxTileBytes > 0;
   for (Value root : hasTiles ? scope.roots : ArrayRef<Value>())
-    if (std::optional<Path> path = findPath(scope, root, {});
+    if (std::optional<Path> path = findResultPath(scope, root, {});
         path && isContraction(path->product.getDefiningOp()) &&
-        (!product || product.getDefiningOp()->isBeforeInBlock(path->product.getDefiningOp())))
+        (!product || (product != path->product && precedes(product, path->product))))
       product = path->product;
   if (!product ||
-      (!hasInnerProduct(scope, product.getDefiningOp()) &&
-       llvm::any_of(scope.roots, [&](Value root) { return !findPath(scope, root, product); })))
+      (!countInnerProducts(scope, product) && llvm::any_of(scope.roots, [&](Value root) {
+        return !findResultPath(scope, root, product);
+      })))
     return llvm::createStringError(
         "a tiling needs a GPU, and results that all follow element-wise from one product");
   StageLoops loops = StageLoops::get(product.getDefiningOp());

@@ -175,7 +175,8 @@ void PartReader::readStore(tile::StoreOp store) {
                 .copies = int64_t(store.getCopies().value_or(0)),
                 .window = int64_t(store.getWindow().value_or(0)),
                 .slots = int64_t(store.getSlots().value_or(0)),
-                .isStaged = store.getStaged()};
+                .isStaged = store.getStaged(),
+                .isBandSum = store.getBandSum()};
   SmallVector<Value, 2> axes(op.getBody()->getArguments().take_back(2));
   bool isOfChain = isa<tile::ProductOp>(store->getParentOp());
   if (isOfChain)
@@ -232,8 +233,10 @@ void PartReader::readProduct(tile::ProductOp sum) {
   else
     product->factors.push_back({factors[0], kRow, kDepth});
   product->factors.push_back({factors[1], kColumn, kDepth});
-  if (factors.size() > 2)
+  if (factors.size() == 3)
     product->chain->summand = factors[2];
+  if (factors.size() == 4)
+    product->chain->sibling = {factors[2], factors[3], addHole(sum, {kBatch, kRow, kColumn})};
   product->sum = addHole(sum, {kBatch, kRow, kColumn});
 }
 
@@ -275,6 +278,7 @@ NodeId PartReader::readScalar(Operation *scalar) {
       .Case([&](tile::TotalOp total) {
         return product->chain->totals.emplace_back(addHole(total, {kBatch, kRow}));
       })
+      .Case([&](tile::SiblingOp) { return product->chain->sibling->sum; })
       .Case([&](arith::ConstantOp constant) { return graph.getConstant(constant.getValue(), loc); })
       .Default([&](Operation *) {
         return graph.getApply(scalar->getName().getStringRef(), type, get(scalar->getOperands()),

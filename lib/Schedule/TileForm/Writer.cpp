@@ -216,7 +216,8 @@ void PartWriter::writeStore(const Output &output, const Axis *inner) {
   auto store = tile::StoreOp::create(
       b, graph[output.offset].loc, values, getBuffers(output.buffers), get(output.offset).front(),
       axes, guard, output.order == Output::Atomic, output.order == Output::Serial, output.neutral,
-      getCount(output.copies), getCount(output.window), getCount(output.slots), output.isStaged);
+      getCount(output.copies), getCount(output.window), getCount(output.slots), output.isStaged,
+      output.isBandSum);
   if (!output.combiner.results.empty()) {
     enter(store.getCombiner(), {}, output.combiner.arguments);
     leave(output.combiner.results);
@@ -295,8 +296,13 @@ void PartWriter::writeProduct(const ProductPlan &plan) {
     Nodes yielded{plan.chain ? plan.chain->term : plan.factors[0].value, plan.factors.back().value};
     if (plan.hasTotals())
       yielded.push_back(*plan.chain->summand);
+    std::optional<Chain::Sibling> sibling = plan.chain ? plan.chain->sibling : std::nullopt;
+    if (sibling)
+      yielded.append({sibling->term, sibling->right});
     leave(yielded);
     define(plan.sum, product);
+    if (sibling)
+      define(sibling->sum, tile::SiblingOp::create(b, graph[sibling->sum].loc, sum.type, product));
   }
   for (NodeId id : plan.chain ? plan.chain->totals : Nodes())
     define(id, tile::TotalOp::create(b, graph[id].loc, graph[id].type, get(plan.sum).front()));

@@ -79,6 +79,8 @@ public:
   bool reduces(UnitId id) const { return items[id].kind == Kind::Heavy; }
   /// Whether it sums products.
   bool contracts(UnitId id) const { return contractions.contains(items[id].op); }
+  /// Whether it only gives the result of such an op the order that the program wants.
+  bool ordersProduct(UnitId id) const;
   /// The units that must run before it: those that it reads, and those that read what it
   /// overwrites.
   llvm::SmallVector<UnitId> getProducers(UnitId id) const;

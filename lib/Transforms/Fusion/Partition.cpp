@@ -2,6 +2,7 @@
 
 #include "Chains.h"
 
+#include "HloGpu/Analysis/ProductPlan.h"
 #include "HloGpu/Support/Sizes.h"
 
 using namespace mlir;
@@ -15,14 +16,44 @@ static bool isShort(const KernelGraph::Unit &kernel, const TargetInfo &target) {
 }
 
 /// What lies between two tiled products is better done to the results of the first. As part of a
-/// factor it would be repeated for each tile, and would rule out plain copies.
+/// factor it would be repeated for each tile, and would rule out plain copies. So might the order
+/// in which a dot gives its dimensions.
 static void finishProducts(KernelGraph &graph) {
   auto isTiled = [&](UnitId id) { return graph.isKernel(id) && graph[id].estimate.needsTiles; };
   for (UnitId id : graph.getUnits())
     if (SmallVector<UnitId> next = isTiled(id) ? graph.getConsumers(id) : SmallVector<UnitId>();
         next.size() == 1 && graph.isKernel(next[0]) && graph[next[0]].estimate.isPlain &&
-        llvm::all_of(graph.getConsumers(next[0]), isTiled))
+        (graph.ordersProduct(next[0]) || llvm::all_of(graph.getConsumers(next[0]), isTiled)))
       graph.tryMerge({id, next[0]});
+}
+
+/// Gives a product the sums of its bands. Step by step, each of those would rather join the sum of
+/// all bands.
+static void sumBands(KernelGraph &graph, UnitId product) {
+  constexpr size_t kMostKernels = 32;
+  int64_t size = getSize(graph[product].group.results.front());
+  auto hasSize = [&](UnitId id, int64_t wanted) {
+    return graph.isKernel(id) && graph[id].group.results.size() == 1 &&
+           getSize(graph[id].group.results.front()) == wanted;
+  };
+  llvm::SmallSetVector<UnitId, 8> terms, sums;
+  terms.insert(product);
+  for (size_t next = 0; next < std::min(terms.size(), kMostKernels); ++next)
+    for (UnitId id : graph.getConsumers(terms[next]))
+      if (!graph.reduces(id) && hasSize(id, size))
+        terms.insert(id);
+      else if (graph.reduces(id) && !graph.contracts(id) && hasSize(id, size / kBandRows))
+        sums.insert(id);
+  if (sums.empty())
+    return;
+  // What is no larger than its inputs, such as a widening, must not become a result.
+  for (UnitId id : llvm::drop_begin(terms))
+    if (graph[id].group.inputs.size() == 1 ||
+        countBytes(graph[id].group.inputs) <= countBytes(graph[id].group.results))
+      graph.tryDissolve(id, /*beforeMerging=*/false);
+  SmallVector<UnitId> all{product};
+  llvm::append_range(all, sums);
+  graph.tryMerge(all);
 }
 
 /// Whether a consumer would compute each of a long kernel's values many times. While that consumer
@@ -37,12 +68,23 @@ static bool isBroadcastWidely(const KernelGraph &graph, UnitId id, const TargetI
          });
 }
 
+/// Whether a tiled product would store more than it does, as with a widening. Its consumer should
+/// first get the chance to join a kernel that needs no such result.
+static bool wouldStoreMore(const KernelGraph &graph, UnitId id) {
+  return graph[id].estimate.needsTiles &&
+         llvm::any_of(graph.getConsumers(id), [&](UnitId consumer) {
+           return graph[consumer].estimate.isPlain &&
+                  countBytes(graph[consumer].group.results) > countBytes(graph[id].group.results);
+         });
+}
+
 /// Reductions come second: while a large intermediate still lies in memory, almost anything looks
 /// cheaper, even repeating a reduction in several kernels.
 static void dissolveProducers(KernelGraph &graph, const TargetInfo &target) {
   for (bool withReductions : {false, true})
     for (UnitId id : graph.getUnits())
-      if ((withReductions || !graph.reduces(id)) && !isBroadcastWidely(graph, id, target))
+      if ((withReductions || !graph.reduces(id)) && !isBroadcastWidely(graph, id, target) &&
+          !(graph.isKernel(id) && wouldStoreMore(graph, id)))
         graph.tryDissolve(id, /*beforeMerging=*/true);
 }
 
@@ -147,9 +189,14 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
 static void improve(KernelGraph &graph, const TargetInfo &target) {
   formChains(graph);
   finishProducts(graph);
+  for (UnitId id : graph.getUnits())
+    if (graph.isKernel(id) && graph[id].estimate.needsTiles && !graph[id].group.results.empty())
+      sumBands(graph, id);
   dissolveProducers(graph, target);
   // A merge that saves a launch must not rule out one that saves a pass over a large array.
-  mergeNeighbours(graph, [&](UnitId id) { return !isShort(graph[id], target); });
+  mergeNeighbours(graph, [&](UnitId id) {
+    return !isShort(graph[id], target) && !graph[id].estimate.needsTiles;
+  });
   mergeNeighbours(graph, [](UnitId) { return true; });
   for (UnitId id : graph.getUnits())
     graph.tryDissolve(id, /*beforeMerging=*/false);

@@ -99,6 +99,12 @@ std::optional<double> KernelGraph::countPositionInstructions(const Item &item) c
   return count <= kMostInstructions ? std::optional(count) : std::nullopt;
 }
 
+bool KernelGraph::ordersProduct(UnitId id) const {
+  Operation *op = items[id].op;
+  return isa<hlo::TransposeOp>(op) && op->getOperand(0).hasOneUse() &&
+         contractions.contains(op->getOperand(0).getDefiningOp());
+}
+
 /// Makes a root of every op whose inlining is not plainly good, and leaves the rest to the cost
 /// model: an element-wise op is inlined if all its users lead element-wise to the same root.
 void KernelGraph::chooseRoots(bool fuse) {
@@ -115,8 +121,8 @@ void KernelGraph::chooseRoots(bool fuse) {
     bool mayInline = item.kind == Kind::Elementwise
                          ? followsOne
                          : item.kind == Kind::Free && moves[id] < kMaxMoves;
-    bool isInlined =
-        !item.isPinned && (item.kind == Kind::View || (fuse && mayInline && !item.isCut));
+    bool isInlined = !item.isPinned && (item.kind == Kind::View ||
+                                        (fuse && mayInline && !item.isCut && !ordersProduct(id)));
     item.unit = isInlined ? std::nullopt : std::optional(id);
     // Kernels keep their own copies of constants and of what tells them a run-time size.
     if (isOutside && item.op->getNumOperands() > 0 && !isa<hlo::SetDimensionSizeOp>(item.op))

@@ -1,7 +1,7 @@
 // Weighs a call of cuBLASLt or cuDNN against a generated kernel. The library multiplies faster, but
 // takes longer to start, and needs kernels around it for whatever it cannot take in.
 
-#include "Calls.h"
+#include "Neighbours.h"
 
 #include "HloGpu/Analysis/FactorReader.h"
 #include "HloGpu/Schedule/Planner.h"
@@ -12,28 +12,8 @@ using namespace mlir;
 using namespace hlogpu;
 using namespace hlogpu::library;
 
-/// How many ops around a dot are looked at.
-constexpr size_t kMostOps = 32;
 /// In a close race the library wins, having many kernels.
 constexpr double kMargin = 1.1;
-
-static bool isMove(Operation *op) {
-  return isa<hlo::ReshapeOp, hlo::TransposeOp, hlo::BroadcastInDimOp, hlo::ConcatenateOp>(op);
-}
-
-namespace {
-
-/// Element-wise ops that a generated kernel takes in.
-struct Inlined {
-  /// What they read besides the product.
-  double bytes = 0;
-  double instructions = 0;
-  SmallVector<Value> sources;
-
-  void add(Operation *op) { instructions += isMove(op) ? 0 : countInstructions(op); }
-};
-
-} // namespace
 
 /// Whether the value is a part of another array, in runs that a generated kernel reads where they
 /// lie.
@@ -41,89 +21,6 @@ static bool isReadInPlace(Value value, int64_t run) {
   auto gather = value.getDefiningOp<hlo::GatherOp>();
   return value.getDefiningOp<hlo::DynamicSliceOp>() ||
          (gather && gather.getSliceSizes().back() >= run);
-}
-
-static Inlined readProducers(Value factor) {
-  Inlined inlined;
-  llvm::SmallSetVector<Value, 8> values;
-  values.insert(factor);
-  for (size_t next = 0; next < values.size(); ++next) {
-    Operation *op = values[next].getDefiningOp();
-    if (op && next < kMostOps && (hlo::isElementwise(op) || isMove(op))) {
-      values.insert_range(op->getOperands());
-      if (countBytes(values[next]) * 4 >= countBytes(factor))
-        inlined.add(op);
-    } else if (!isa_and_nonnull<hlo::IotaOp>(op)) {
-      inlined.bytes += countBytes(inlined.sources.emplace_back(values[next]));
-    }
-  }
-  return inlined;
-}
-
-namespace {
-
-/// The element-wise ops that lead from a product to other products, or out of the block.
-struct Epilogue : Inlined {
-  /// Where dots take their results in.
-  SmallVector<OpOperand *> factors;
-  /// Whether other element-wise ops need one of the values too.
-  bool isShared = false;
-  /// The other users, which are mostly reductions.
-  SmallVector<Operation *> reductions;
-};
-
-} // namespace
-
-/// Takes the ops whose other large operands exist before `last` does.
-static Epilogue readConsumers(Value last) {
-  Operation *start = last.getDefiningOp();
-  llvm::SmallSetVector<Value, 8> values, needed;
-  values.insert(last);
-  // An operand that follows from `last` too may be reached later.
-  auto isReady = [&](Value operand) {
-    return values.contains(operand) ||
-           llvm::all_of(readProducers(operand).sources, [&](Value source) {
-             Operation *op = source.getDefiningOp();
-             return !op || op->getBlock() != start->getBlock() || op->isBeforeInBlock(start) ||
-                    source == last || countBytes(source) * 4 <= countBytes(last);
-           });
-  };
-  Epilogue epilogue;
-  for (size_t next = 0; next < values.size(); ++next)
-    for (OpOperand &use : values[next].getUses()) {
-      Operation *user = use.getOwner();
-      if (hlo::isElementwise(user) || isa<hlo::ReshapeOp, hlo::TransposeOp>(user)) {
-        if (values.size() <= 2 * kMostOps && llvm::all_of(user->getOperands(), isReady))
-          values.insert(user->getResult(0));
-      } else if (isa<hlo::DotGeneralOp, hlo::ConvolutionOp>(user) ||
-                 isa<LibraryDialect>(user->getDialect()) ||
-                 user->hasTrait<OpTrait::IsTerminator>()) {
-        needed.insert(values[next]);
-        if (isa<hlo::DotGeneralOp>(user))
-          epilogue.factors.push_back(&use);
-      } else {
-        epilogue.reductions.push_back(user);
-      }
-    }
-  llvm::SmallSetVector<Value, 8> sources;
-  for (size_t next = 0; next < needed.size(); ++next) {
-    if (needed[next] == last)
-      continue;
-    epilogue.add(needed[next].getDefiningOp());
-    for (Value operand : needed[next].getDefiningOp()->getOperands())
-      if (values.contains(operand))
-        needed.insert(operand);
-      else
-        sources.insert_range(readProducers(operand).sources);
-  }
-  sources.remove(last);
-  epilogue.bytes = countBytes(sources.getArrayRef());
-  epilogue.isShared = llvm::any_of(needed, [&](Value value) {
-    return llvm::any_of(value.getUsers(), [&](Operation *user) {
-      return hlo::isElementwise(user) && !needed.contains(user->getResult(0));
-    });
-  });
-  return epilogue;
 }
 
 namespace {
@@ -210,19 +107,30 @@ void Race::addResult(Value result, Value last) {
   double bytes = countBytes(last ? last : result);
   generatedBytes += bytes;
   callBytes += bytes;
-  // A reduction takes in element-wise ops for nothing. A product that is stored beside its epilogue
-  // saves too little: alone it is as fast as the call and the kernel, but whole steps are slower.
-  auto isKernel = [](const Epilogue &ops) {
-    return ops.instructions > 0 && ops.reductions.empty() && !ops.isShared;
+  // Any other reduction takes in element-wise ops for nothing.
+  auto isKernel = [](const Consumers &ops) {
+    return (ops.instructions > 0 || !ops.columnSums.empty()) && ops.reductions.empty();
   };
-  Epilogue all = readConsumers(result), rest = last ? readConsumers(last) : all;
-  plan.instructions = isKernel(all) ? all.instructions : 0;
+  int64_t columns = hasPlainFactors(plan) ? countSummableColumns(work, plan.element, target) : 0;
+  Consumers all = readConsumers(result, columns), rest = last ? readConsumers(last, columns) : all;
+  plan.storedBytes = bytes / double(getSize(result));
+  if (isKernel(all)) {
+    plan.instructions = all.instructions;
+    plan.loadedBytes = all.bytes / double(getSize(result));
+    plan.part.outputs.assign(
+        all.columnSums.size(),
+        {.buffers = {}, .values = {}, .offset = 0, .spans = {}, .isBandSum = true});
+  }
   // Ops that no product could take in drop a result's padding as they read it.
   bool isReadByKernels = !isKernel(all) && llvm::all_of(result.getUsers(), hlo::isElementwise);
   if (last ? !isKernel(rest) : isReadByKernels)
     return;
-  addKernel(2 * bytes + rest.bytes);
-  generatedBytes += rest.bytes;
+  // Sums of the call's own result leave nothing else to store.
+  bool storesMore = !rest.factors.empty() || rest.columnSums.empty() || rest.bytes >= bytes;
+  addKernel((1 + storesMore) * bytes + rest.bytes);
+  bool storesBoth = rest.isShared && rest.columnSums.empty();
+  generatedBytes += rest.bytes + (storesBoth ? bytes : 0);
+  plan.storedBytes *= 1 + storesBoth;
 }
 
 bool Race::isTiledFaster(double callMicroseconds) {
@@ -268,7 +176,7 @@ bool library::isTiledFaster(hlo::ConvolutionOp op, const ProductSizes &work,
 }
 
 /// The time that a chain saves against two calls, if `use` takes in what follows from `first`.
-static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const Epilogue &between,
+static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const Consumers &between,
                                   const TargetInfo &target) {
   auto second = cast<hlo::DotGeneralOp>(use.getOwner());
   Contraction inner(first), outer(second);
@@ -325,7 +233,7 @@ static double estimateChainSaving(hlo::DotGeneralOp first, OpOperand &use, const
 Operation *library::findChained(hlo::DotGeneralOp first, const TargetInfo &target) {
   if (!target.isGpu() || Contraction(first).getWork().k > kWidestChain)
     return nullptr;
-  Epilogue between = readConsumers(first);
+  Consumers between = readConsumers(first);
   Operation *best = nullptr;
   double most = 0;
   for (OpOperand *use : between.factors)

@@ -111,6 +111,10 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
     straight into registers, in which the `stages` lie too, and `depth_warps` warps share the
     `depth`. With `cluster`, the blocks that share a sum form a cluster.
 
+    The rest needs `bulk`. A block with two `teams` has its warps twice. They take its tiles in
+    turn, so one stores its results while the other multiplies. With `multicast_left` or
+    `multicast_right`, two blocks form a cluster and fetch each tile of that factor once for both.
+
     ```mlir
     #kernel.tiling<unit = wgmma, rows = 128, columns = 128, depth = 64, row_warps = 8, stages = 3>
     ```
@@ -124,7 +128,10 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
                         DefaultValuedParameter<"bool", "false">:$bulk,
                         DefaultValuedParameter<"bool", "false">:$direct,
                         DefaultValuedParameter<"int64_t", "1">:$depth_warps,
-                        DefaultValuedParameter<"bool", "false">:$cluster);
+                        DefaultValuedParameter<"bool", "false">:$cluster,
+                        DefaultValuedParameter<"int64_t", "1">:$teams,
+                        DefaultValuedParameter<"bool", "false">:$multicast_left,
+                        DefaultValuedParameter<"bool", "false">:$multicast_right);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;
 }

@@ -23,7 +23,10 @@ def Kernel_GateOp : Kernel_Op<"gate"> {
 
 def Kernel_ArriveOp : Kernel_Op<"arrive"> {
   let summary = "One arrival at an mbarrier, of all lanes of a warp or of one thread `alone`";
-  let arguments = (ins Kernel_Gates:$gates, Index:$index, UnitAttr:$alone);
+  let description = [{
+    With `multicast`, the warp arrives at that mbarrier in both blocks of its cluster.
+  }];
+  let arguments = (ins Kernel_Gates:$gates, Index:$index, UnitAttr:$alone, UnitAttr:$multicast);
   let assemblyFormat = "$gates `[` $index `]` attr-dict `:` type($gates)";
 }
 
@@ -45,6 +48,10 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map"> {
     a warp build the description together. They overwrite the first 128 bytes of `tiles`, and keep
     it in the 256 bytes of `maps` from `slot` on, so the kernel's caller needs to know nothing of it.
 
+    If the op names a `warp`, the others of the block skip the work, and may use the map after a
+    barrier. That warp overwrites the 128 bytes with its own number instead. With `multicast`, the
+    two blocks of a cluster make the same copies, and each fetches half of the lines for both.
+
     ```mlir
     %map = kernel.tensor_map %x in %maps[%i] through %tiles
         {sizes = array<i64: 1, 512, 96>, strides = array<i64: 49152, 96>, tile = array<i64: 128, 64>}
@@ -55,7 +62,9 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map"> {
                        MemRefRankOf<[I64], [1]>:$maps, Index:$slot, Kernel_Tiles:$tiles,
                        ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<3>]>:$sizes,
                        ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$strides,
-                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$tile);
+                       ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$tile,
+                       OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$warp,
+                       UnitAttr:$multicast);
   let results = (outs I64:$map);
   let assemblyFormat = [{
     $source `in` $maps `[` $slot `]` `through` $tiles attr-dict

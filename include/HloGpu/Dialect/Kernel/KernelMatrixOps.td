@@ -15,6 +15,9 @@ def Kernel_MmaOp : Kernel_Op<"mma", [AllTypesMatch<["sums", "result"]>]> {
     each, unless it is `transposed`. `lhs` may also be a vector, laid out like the sums of one
     column of warps. A unit other than `fma` rounds f32 factors to TF32.
 
+    An `async` step may go on after the op. Until a `kernel.await_mma` has ended it, its tiles must
+    stay as they are, and its result may only be the `sums` of another such step.
+
     ```mlir
     %c = kernel.mma %sums, %tiles[%a, %b] bf16
         <unit = mma_sync, rows = 32, columns = 32, depth = 64, row_warps = 2> {rhs_transposed}
@@ -24,13 +27,29 @@ def Kernel_MmaOp : Kernel_Op<"mma", [AllTypesMatch<["sums", "result"]>]> {
   let arguments = (ins FixedVectorOfRank<[1]>:$sums, Kernel_Tiles:$tiles,
                        AnyTypeOf<[Index, FixedVectorOfRank<[1]>]>:$lhs, Index:$rhs,
                        TypeAttr:$element, Kernel_TilingAttr:$tiling,
-                       UnitAttr:$lhs_transposed, UnitAttr:$rhs_transposed);
+                       UnitAttr:$lhs_transposed, UnitAttr:$rhs_transposed, UnitAttr:$async);
   let results = (outs FixedVectorOfRank<[1]>:$result);
   let assemblyFormat = [{
     $sums `,` $tiles `[` $lhs `,` $rhs `]` $element ` ` `` $tiling attr-dict
     `:` type($sums) `,` type($tiles) `,` type($lhs)
   }];
   let hasVerifier = 1;
+}
+
+def Kernel_AwaitMmaOp : Kernel_Op<"await_mma", [RangedTypesMatchWith<
+    "the results have the types of the sums", "sums", "results", "llvm::make_range($_self.begin(), $_self.end())">]> {
+  let summary = "Waits for the warp's `async` matrix steps, but for the `pending` latest ones";
+  let description = [{
+    It passes on the `sums` of the steps that have ended, which any op may then use.
+
+    ```mlir
+    %done = kernel.await_mma pending 0 (%c : vector<64xf32>)
+    ```
+  }];
+  let arguments = (ins Variadic<FixedVectorOfRankAndType<[1], [F32, I32]>>:$sums,
+                       ConfinedAttr<I32Attr, [IntNonNegative]>:$pending);
+  let results = (outs Variadic<FixedVectorOfRank<[1]>>:$results);
+  let assemblyFormat = "`pending` $pending (` ` `(` $sums^ `:` type($sums) `)`)? attr-dict";
 }
 
 def Kernel_WarpMmaOp : Kernel_Op<"warp_mma", [AllTypesMatch<["sums", "result"]>,

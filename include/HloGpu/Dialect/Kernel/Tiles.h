@@ -19,6 +19,8 @@ constexpr int64_t kWarpGroup = 4;
 constexpr int64_t kSideLanes = 8, kDepthLanes = 4;
 /// The room that a `kernel.tensor_map` takes, and the most lines of its tiles.
 constexpr int64_t kMapBytes = 256, kMostBulkLines = 256;
+/// The blocks of a cluster that a multicast serves.
+constexpr int64_t kMulticastBlocks = 2;
 
 inline bool isAmdUnit(MatrixUnit unit) {
   return unit == MatrixUnit::Mfma || unit == MatrixUnit::Wmma || unit == MatrixUnit::WmmaRdna4;
@@ -36,6 +38,9 @@ struct Tiling {
   bool isBulk = false, isDirect = false;
   int64_t depthWarps = 1;
   bool isCluster = false;
+  int64_t teams = 1;
+  /// For the left factor and the right one.
+  std::array<bool, 2> multicasts = {};
 
   static Tiling get(TilingAttr attribute);
   TilingAttr getAttr(mlir::MLIRContext *context) const;

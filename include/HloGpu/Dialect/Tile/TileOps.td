@@ -95,7 +95,8 @@ def Tile_ProductOp : Tile_Op<"product", [RecursiveMemoryEffects,
     The body may hold one or two inner products, from which the first factor follows. Of their own
     factors, the first does not depend on the outer position, and the second not on the row. Such a
     chain may also store values there, for each row and each position, and may yield a third value,
-    an f32 whose sum `tile.total` gives.
+    an f32 whose sum `tile.total` gives. Or it yields four values, of which the last two are the
+    factors of a `tile.sibling`.
   }];
   let arguments = (ins Tile_Count:$depth, UnitAttr:$tf32);
   let results = (outs Tile_Scalar:$sum);
@@ -138,6 +139,14 @@ def Tile_MaximumOp : Tile_StatisticOp<"maximum"> {
 
 def Tile_TotalOp : Tile_StatisticOp<"total"> {
   let summary = "The sum of the weights in a row of an attention, or of a chain's third values";
+}
+
+def Tile_SiblingOp : Tile_StatisticOp<"sibling"> {
+  let summary = "One element of a second product that follows from a chain's inner products";
+  let description = [{
+    Its right factor must be the second factor of an inner product, with the column for the feature.
+    The gradients of an attention by its keys and by its values are such a pair.
+  }];
 }
 
 #endif // HLOGPU_TILE_OPS

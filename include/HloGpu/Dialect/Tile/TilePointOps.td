@@ -87,13 +87,16 @@ def Tile_StoreOp : Tile_Op<"store", [AttrSizedOperandSegments,
     The other attributes say what passes through shared memory. A block collects its updates in
     `copies` of a `window` of the buffer, or in a table of `slots`. A `staged` store lines up the
     runs of a block's threads there, so that neighbouring threads store neighbouring elements.
+
+    Beside a product, a store with `band_sum` writes the sum of an f32 over each band of 64 rows. Its
+    offset is the same for all rows of a band.
   }];
   let arguments = (ins Variadic<Tile_Scalar>:$values,
                        Arg<Variadic<Tile_Buffer>, "", [MemRead, MemWrite]>:$buffers, I64:$offset,
                        Variadic<Index>:$axes, Optional<I1>:$guard,
                        UnitAttr:$atomic, UnitAttr:$serial, OptionalAttr<TypedAttrInterface>:$neutral,
                        OptionalAttr<Tile_Count>:$copies, OptionalAttr<Tile_Count>:$window,
-                       OptionalAttr<Tile_Count>:$slots, UnitAttr:$staged);
+                       OptionalAttr<Tile_Count>:$slots, UnitAttr:$staged, UnitAttr:$band_sum);
   let regions = (region MaxSizedRegion<1>:$combiner);
   let assemblyFormat = [{
     $values `to` $buffers `[` $offset `]` `for` ` ` `(` $axes `)` (`if` $guard^)? attr-dict

@@ -39,6 +39,16 @@ def HloSplitFilterGradients : LibraryPass<"hlo-split-filter-gradients"> {
   }];
 }
 
+def HloSplitColumnSums : LibraryPass<"hlo-split-column-sums"> {
+  let summary = "Let a product start the sums of its columns";
+  let description = [{
+    A sum over all rows of what follows from a dot element by element, such as the gradient by a bias
+    or a batch's mean, becomes two. The first adds up each band of 64 rows in f32, and fusion can
+    make it a result of the product's kernel. The second adds up the bands. Leaves alone targets
+    without `wgmma`, small products, and those whose results another reduction reads anyway.
+  }];
+}
+
 def HloCallCholesky : LibraryPass<"hlo-call-cholesky"> {
   let summary = "Give large Cholesky factorisations to cuSOLVER";
   let description = [{

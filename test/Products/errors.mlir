@@ -65,3 +65,25 @@ func.func @map(%map: i64, %mbarriers: !mbarriers, %a: index) {
   kernel.bulk_copy %map[%a, %a, %a] to %a then %mbarriers[%a] : !mbarriers
   return
 }
+
+// -----
+
+// expected-error @below {{a block has one team, or two with bulk copies, but here 2}}
+#tiling = #kernel.tiling<unit = wgmma, rows = 64, columns = 32, depth = 32, row_warps = 4, teams = 2>
+
+// -----
+
+// expected-error @below {{a multicast needs bulk copies, and takes only one factor}}
+#tiling = #kernel.tiling<unit = wgmma, rows = 64, columns = 32, depth = 32, row_warps = 4, bulk = true,
+                         multicast_left = true, multicast_right = true>
+
+// -----
+
+!tiles = memref<4096xi16, #gpu.address_space<workgroup>>
+func.func @async(%sums: vector<16xf32>, %tiles: !tiles, %a: index) {
+  // expected-error @below {{can be async only on wgmma}}
+  %0 = kernel.mma %sums, %tiles[%a, %a] bf16
+      <unit = mma_sync, rows = 32, columns = 32, depth = 64, row_warps = 2> {async}
+      : vector<16xf32>, !tiles, index
+  return
+}

@@ -260,7 +260,7 @@ void hlogpu::expandMatrixStepsPortably(Operation *kernels, int64_t warpSize) {
     if (OpBuilder b(op); isa<kernel::PublishOp>(op))
       gpu::BarrierOp::create(b, op->getLoc());
     if (isa<kernel::CopyOp, kernel::CommitOp, kernel::PublishOp, kernel::BulkCopyOp,
-            kernel::RegistersOp, kernel::AwaitMmaOp>(op))
+            kernel::RegistersOp, kernel::AwaitMmaOp, kernel::ScheduleBarrierOp>(op))
       op->erase();
   });
   kernels->walk([](kernel::TensorMapOp map) {

@@ -198,6 +198,12 @@ static Value lower(PtxBuilder &b, kernel::RegistersOp op) {
   return {};
 }
 
+/// PTX has no instruction for it. This one only signals to a profiler, but nothing passes it.
+static Value lower(PtxBuilder &b, kernel::ScheduleBarrierOp) {
+  b.emit({"pmevent 15"});
+  return {};
+}
+
 namespace {
 
 template <typename Op>
@@ -219,5 +225,5 @@ void hlogpu::populateNvidiaCopyPatterns(const LLVMTypeConverter &converter,
                                         RewritePatternSet &patterns) {
   using namespace kernel;
   patterns.add<Lower<CopyOp>, Lower<GateOp>, Lower<ArriveOp>, Lower<PassOp>, Lower<TensorMapOp>,
-               Lower<BulkCopyOp>, Lower<RegistersOp>>(converter);
+               Lower<BulkCopyOp>, Lower<RegistersOp>, Lower<ScheduleBarrierOp>>(converter);
 }

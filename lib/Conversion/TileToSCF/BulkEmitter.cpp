@@ -14,6 +14,7 @@ Mbarriers::Mbarriers(const TileContext &context, int64_t count, int64_t arrivals
 
 void Mbarriers::arrive(const IndexExpr &number, bool isMulticast) const {
   kernel::ArriveOp::create(b, array, b.emit(number), /*alone=*/false, isMulticast);
+  kernel::ScheduleBarrierOp::create(b);
 }
 
 void Mbarriers::pass(const IndexExpr &number, const IndexExpr &round) const {

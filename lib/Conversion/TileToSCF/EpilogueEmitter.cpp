@@ -202,6 +202,10 @@ void EpilogueEmitter::store(const Sums &sums, BandSums *bands) {
       bands->add(int64_t(sum), warp + layout.rows.offsets[row] / kGranule, columns[first],
                  apply<arith::AddFOp>(b, upper, get(number)));
     }
+    // So many results hide each other's latencies, and their stores overlap with the next ones.
+    constexpr size_t kTogether = 32;
+    if ((number + 1) * vector % kTogether == 0)
+      kernel::ScheduleBarrierOp::create(b);
   }
   if (bands)
     bands->store(results);

@@ -223,7 +223,7 @@ static void forEachDepth(ProductPlan &plan, Tiling tiling, const TargetInfo &tar
 }
 
 /// Calls `visit` with the most stages of a tiling with bulk copies, for each number of blocks that
-/// can share an SM.
+/// can share an SM. A second team does more for a single group of warps than a second block.
 static void forEachResidence(ProductPlan &plan, Tiling tiling, const TargetInfo &target,
                              function_ref<void()> visit) {
   constexpr int64_t kMostStages = 6;
@@ -231,7 +231,8 @@ static void forEachResidence(ProductPlan &plan, Tiling tiling, const TargetInfo 
   for (tiling.stages = kMostStages; tiling.stages > 1; --tiling.stages)
     if (setTiling(plan, tiling, target).empty() && plan.residentBlocks > resident) {
       resident = plan.residentBlocks;
-      visit();
+      if (plan.chain || resident == 1 || plan.getWarps() > 2 * kernel::kWarpGroup)
+        visit();
     }
 }
 

@@ -3,6 +3,7 @@
 // Three things bound it: the memory, the busiest part of an SM, and the time that one block
 // takes by itself, which only other blocks on the same SM can fill. The constants are fitted
 // to 1,600 tilings of 70 programs on an H200 and an H100, which they typically miss by a fifth.
+// Those for bulk copies are fitted to 2,500 tilings of 48 kernels on an H200, and miss by 7%.
 //
 //===----------------------------------------------------------------------===//
 
@@ -156,6 +157,8 @@ private:
   double getBusy(double finish) const;
   double getWaiting(double finish) const;
   double getHandover() const;
+  double getBulkTrip() const;
+  double getBulkEpilogue(double issue) const;
   double getWithBulkCopies() const;
 
   const ProductPlan &plan;
@@ -243,36 +246,68 @@ double Estimate::getHandover() const {
   return tiling.splits > 1 ? kHandover + kPerPart * double(tiling.splits * steps) : 0;
 }
 
-/// Once the maps are built, nothing waits for a start or a barrier. The warps take turns
-/// at the matrix unit and at the scores, unless there is only one group of them.
-double Estimate::getWithBulkCopies() const {
-  constexpr double kPerTile = 300, kPerTrip = 70, kPerResult = 4, kPerLine = 1.5;
-  constexpr double kStageLoss = 0.3, kSharedOverlap = 0.9;
-  constexpr double kScoreShare = 0.65, kLoneScoreShare = 1.2;
+/// Once the maps are built, nothing waits for a start or a barrier. Groups of warps take turns at
+/// the matrix unit and at a chain's terms.
+double Estimate::getBulkTrip() const {
+  constexpr double kStageLoss = 0.34, kSharedOverlap = 0.89, kPerMulticast = 73, kPerWait = 200;
+  constexpr double kTermShare = 0.29, kLoneTermShare = 0.22, kPerLine = 1.9, kCacheLoss = 1.4;
+  auto resident = double(plan.residentBlocks), stages = double(tiling.stages) * resident;
   double lines = 0;
   for (const Factor &factor : plan.getStreamed()) {
     kernel::SwizzledTile layout = plan.getLayout(factor);
     lines += double(layout.lines * layout.length) / double(layout.getPanel());
   }
-  auto stages = double(tiling.stages * plan.residentBlocks);
-  bool isLone = plan.getSumWarps() * plan.residentBlocks == kernel::kWarpGroup;
   double unit = std::max(trip.matrix, kSharedOverlap * trip.shared) * (1 + kStageLoss / stages) +
-                kPerTrip / double(plan.residentBlocks);
-  double perTrip = std::max({unit + trip.issue * (isLone ? kLoneScoreShare : kScoreShare),
-                             kPerLine * lines, latency / (stages - 1)});
-  // The results take straight-line code, which crawls once it outgrows the instruction cache.
-  constexpr double kCachedInstructions = 6000, kUncachedLoss = 5;
-  double finish = getFinish(kPerResult);
-  if (finish * kLanes / double(plan.getSumWarps() * target.warpSize) > kCachedInstructions)
-    finish *= kUncachedLoss;
+                kPerMulticast * double(plan.countSharers() - 1);
+  double groups = resident * double(plan.getSumWarps()) / kernel::kWarpGroup;
+  // The maxima of a softmax make its terms wait for each other.
+  double terms = trip.issue * (plan.softmax ? 2 : 1) * (kTermShare + kLoneTermShare / groups);
+  auto waits = double(!plan.chain ? 0 : plan.softmax ? 1 : 1 + plan.getSums().size());
+  double fetched = (double(tiling.rows) / double(plan.countSharers(kColumn)) +
+                    double(tiling.columns) / double(plan.countSharers(kRow))) /
+                   double(tiling.rows + tiling.columns);
+  double busySms = std::min(1.0, double(plan.countResultTiles()) / sms);
+  return std::max({unit + terms + kPerWait * waits / resident, kPerLine * lines,
+                   kCacheLoss * trip.cache * fetched * busySms, latency / (stages - 1)});
+}
+
+/// The time from a tile's last matrix step to its last store, of which `issue` is for instructions.
+double Estimate::getBulkEpilogue(double issue) const {
+  constexpr double kStoredBytes = 38, kLoadedBytes = 24, kIssueShare = 0.68, kLoneIssueShare = 0.82;
+  constexpr double kPerRoundTrip = 1.6, kFreedRegisters = 16, kPerChainTile = 560;
+  auto results = double(tiling.rows * tiling.columns), warps = double(plan.getSumWarps());
+  double moving = results * (plan.storedBytes / kStoredBytes + plan.loadedBytes / kLoadedBytes);
   // In rows of odd length, a thread's pairs of results leave one by one, at about one in a cycle.
   if (plan.axes[kColumn].extent % 2)
-    finish += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent));
-  return each * (trips * perTrip + finish + kPerTile);
+    moving += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent));
+  // Only as many loads are under way as have registers.
+  double roundTrips = results * plan.loadedBytes / 4 / (warps * double(target.warpSize)) /
+                      (double(plan.spareRegisters) + kFreedRegisters);
+  return std::hypot(issue * (kIssueShare + kLoneIssueShare * kernel::kWarpGroup / warps), moving) +
+         kPerRoundTrip * latency * roundTrips + (plan.chain ? kPerChainTile : 0);
+}
+
+/// The teams of an SM, in one block or in several, multiply during each other's epilogues.
+double Estimate::getWithBulkCopies() const {
+  constexpr double kPerResult = 5, kPerBandSum = 4.1, kPerEpilogueInstruction = 0.56;
+  double issue = double(tiling.rows * tiling.columns) / kLanes *
+                 (kPerResult + kPerEpilogueInstruction * plan.instructions +
+                  kPerBandSum * double(plan.countBandSums()));
+  // The results take straight-line code, which crawls once it outgrows the instruction cache.
+  constexpr double kCachedInstructions = 6000, kUncachedLoss = 5, kUnhidden = 0.63;
+  if (getFinish(kPerResult) * kLanes / double(plan.getSumWarps() * target.warpSize) >
+      kCachedInstructions)
+    issue *= kUncachedLoss;
+  double steps = trips * getBulkTrip(), epilogue = getBulkEpilogue(issue);
+  double tiles = std::ceil(double(plan.countJointTiles()) / double(target.sms / plan.countSharers()));
+  double teams = std::min(tiles, double(tiling.teams * plan.residentBlocks));
+  return std::max(tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
+                  std::ceil(tiles / teams) * (steps + epilogue) +
+                      std::fmod(tiles - 1, teams) * steps);
 }
 
 double Estimate::getMicroseconds() const {
-  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5, kMaps = 2600;
+  constexpr double kPerResult = 9.5, kNorm = 2.4, kBulkNorm = 5, kMaps = 2000;
   auto blend = [&](ArrayRef<double> bounds, double norm) {
     double sum = 0;
     for (double bound : bounds)

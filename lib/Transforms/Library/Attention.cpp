@@ -111,6 +111,8 @@ private:
   /// cuDNN multiplies faster, but takes longer to start and works on large tiles. A gradient
   /// without it stores the scores several times.
   bool isWorthACall(const TargetInfo &target) const {
+    if (getenv("HG_GENATT")) // KNOB
+      return false;
     constexpr int64_t kFewestTokens = 256, kFewestWithGradient = 64;
     constexpr double kFewestLaunches = 2, kScorePasses = 8;
     return std::min(space.getSize(queries), space.getSize(keys)) >=

@@ -137,7 +137,8 @@ bool Race::isTiledFaster(double callMicroseconds) {
   plan.bytes = generatedBytes;
   std::optional<double> generated =
       plan.element.isF64() ? std::nullopt : llvm::expectedToOptional(chooseTiling(plan, target));
-  return generated && (streamsWeights || *generated * kMargin < around + callMicroseconds);
+  double margin = plan.tiling.isBulk && getenv("HG_MARGIN") ? atof(getenv("HG_MARGIN")) : kMargin; // KNOB
+  return generated && (streamsWeights || *generated * margin < around + callMicroseconds);
 }
 
 bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target) {

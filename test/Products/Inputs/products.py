@@ -90,6 +90,27 @@ def turns() -> Programs:
     }
 
 
+def bands() -> Programs:
+    """Products whose results are also summed over bands of 64 rows."""
+
+    def sum_bands(x: Array) -> Array:
+        return x.astype(jnp.float32).reshape(-1, 64, x.shape[1]).sum(1)
+
+    def moments(x: Array, w: Array) -> tuple[Array, ...]:
+        y = x @ w
+        return y, sum_bands(y), sum_bands(jnp.square(y.astype(jnp.float32)))
+
+    def masked(x: Array, w: Array, gate: Array) -> tuple[Array, Array]:
+        """What lies past the last row and column must not reach the sums."""
+        y = jnp.where(gate > 0, jnp.matmul(x, w.T, preferred_element_type=jnp.float32) + 1, 0)
+        return y.astype(x.dtype), sum_bands(y)
+
+    return {
+        "masked": (masked, f16(448, 136), f16(200, 136), f16(448, 200)),
+        "moments": (moments, bf16(19264, 32), bf16(32, 72)),
+    }
+
+
 def by_hand(weigh: Callable[..., Array], product: str = "float32") -> Callable[..., Array]:
     def function(q: Array, k: Array, v: Array, *more: Array) -> Array:
         scores = jnp.einsum("hqd,hkd->hqk", q, k, preferred_element_type=jnp.dtype(product))
@@ -271,7 +292,7 @@ def chains() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, chains, filters, gradients, products, thin, turns:
+    for family in attention, bands, chains, filters, gradients, products, thin, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

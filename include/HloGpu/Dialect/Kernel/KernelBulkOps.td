@@ -105,4 +105,13 @@ def Kernel_RegistersOp : Kernel_Op<"registers"> {
   let assemblyFormat = "$count attr-dict";
 }
 
+def Kernel_ScheduleBarrierOp : Kernel_Op<"schedule_barrier"> {
+  let summary = "Keeps the assembler from moving instructions across it";
+  let description = [{
+    It changes no result. In long code without branches, `ptxas` puts off whatever nothing waits
+    for, such as stores and arrivals, until all arithmetic is done.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
 #endif // HLOGPU_KERNEL_BULK_OPS

@@ -93,7 +93,7 @@ int64_t ProductPlan::getHeldStages() const {
   int64_t bytes = 0;
   for (const Factor &factor : getHeld())
     bytes += getLayout(factor).getSize() * getElementBytes();
-  return tiling.isBulk && bytes <= kSmallBytes ? 2 : 1;
+  return tiling.isBulk && hasHeldMatrices() && bytes <= kSmallBytes ? 2 : 1;
 }
 
 int64_t ProductPlan::getHeldSize(size_t count) const {

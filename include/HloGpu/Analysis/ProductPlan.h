@@ -200,6 +200,10 @@ struct ProductPlan {
   }
   /// The factors that stay in shared memory for all steps.
   llvm::ArrayRef<Factor> getHeld() const { return chain ? chain->held : llvm::ArrayRef<Factor>(); }
+  /// Whether bulk copies can bring all of them.
+  bool hasHeldMatrices() const {
+    return llvm::all_of(getHeld(), [](const Factor &held) { return held.matrices.has_value(); });
+  }
   /// The `factors` that have tiles of their own, and the number of the right one among them.
   llvm::ArrayRef<Factor> getStreamed() const;
   size_t getRightSlot() const;

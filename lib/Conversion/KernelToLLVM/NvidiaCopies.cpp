@@ -84,6 +84,8 @@ static Value lower(PtxBuilder &b, kernel::GateOp op) {
 
 /// The election also waits for all lanes.
 static Value lower(PtxBuilder &b, kernel::ArriveOp op) {
+  if (op.getPublishes())
+    b.emit({"fence.proxy.async.shared::cta"});
   if (op.getMulticast()) {
     b.emit({".reg .pred serves", ".reg .b32 rank, at", "mov.u32 rank, %laneid",
             llvm::formatv("setp.lt.u32 serves, rank, {0}", kernel::kMulticastBlocks),

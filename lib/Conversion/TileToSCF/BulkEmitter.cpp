@@ -12,8 +12,8 @@ Mbarriers::Mbarriers(const TileContext &context, int64_t count, int64_t arrivals
           [&] { kernel::GateOp::create(b, array, b.emit(context.thread), arrivals); });
 }
 
-void Mbarriers::arrive(const IndexExpr &number, bool isMulticast) const {
-  kernel::ArriveOp::create(b, array, b.emit(number), /*alone=*/false, isMulticast);
+void Mbarriers::arrive(const IndexExpr &number, bool isMulticast, bool publishes) const {
+  kernel::ArriveOp::create(b, array, b.emit(number), /*alone=*/false, isMulticast, publishes);
   kernel::ScheduleBarrierOp::create(b);
 }
 
@@ -81,6 +81,39 @@ SmallVector<Value, 2> Ring::take(const IndexExpr &filling) {
 void Ring::release(const IndexExpr &filling) {
   isFree.arrive(b.algebra.mod(filling, stages), context.plan.countSharers() > 1);
 }
+
+HeldFactors::HeldFactors(const TileContext &context, const IndexExpr &block) : context(context) {
+  const ProductPlan &plan = context.plan;
+  if (plan.hasHeldMatrices()) {
+    ring.emplace(context, plan.getHeld(), 0, plan.getHeldStages(), block,
+                 plan.getStreamed().size());
+    return;
+  }
+  isFull.emplace(context, 1, plan.getSumWarps());
+  isFree.emplace(context, 1, plan.getSumWarps());
+}
+
+void HeldFactors::fill(const IndexExpr &turn) {
+  if (ring)
+    ring->fill(turn, 0);
+}
+
+SmallVector<Value, 2> HeldFactors::take(const IndexExpr &turn) {
+  if (ring)
+    return ring->take(turn);
+  isFree->pass(0, turn - 1);
+  SmallVector<Value, 2> starts;
+  for (auto [number, held] : llvm::enumerate(context.plan.getHeld())) {
+    int64_t start = context.plan.getHeldSize(number);
+    TileEmitter(context, held, start).store(0, 0, {});
+    starts.push_back(context.b.emit(start));
+  }
+  isFull->arrive(0, /*isMulticast=*/false, /*publishes=*/true);
+  isFull->pass(0, turn);
+  return starts;
+}
+
+void HeldFactors::release(const IndexExpr &turn) { ring ? ring->release(turn) : isFree->arrive(0); }
 
 Ballot::Ballot(const TileContext &context)
     : context(context), hasAll(context, 2, context.plan.getSumWarps()),

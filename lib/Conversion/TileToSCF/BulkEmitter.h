@@ -12,7 +12,7 @@ public:
   Mbarriers(const TileContext &context, int64_t count, int64_t arrivals);
 
   /// For a whole warp.
-  void arrive(const IndexExpr &number, bool isMulticast = false) const;
+  void arrive(const IndexExpr &number, bool isMulticast = false, bool publishes = false) const;
   /// Round -1 has always ended.
   void pass(const IndexExpr &number, const IndexExpr &round) const;
 
@@ -49,6 +49,25 @@ private:
   int64_t base, stages;
   Mbarriers isFull, isFree;
   llvm::SmallVector<kernel::TensorMapOp, 2> maps;
+};
+
+/// The held factors of a chain. Unless bulk copies can bring them all, the warps with the sums
+/// compute them at the start of each turn.
+class HeldFactors {
+public:
+  HeldFactors(const TileContext &context, const IndexExpr &block);
+
+  /// For the producer.
+  void fill(const IndexExpr &turn);
+
+  /// Returns where each factor starts.
+  llvm::SmallVector<mlir::Value, 2> take(const IndexExpr &turn);
+  void release(const IndexExpr &turn);
+
+private:
+  const TileContext &context;
+  std::optional<Ring> ring;
+  std::optional<Mbarriers> isFull, isFree;
 };
 
 /// One vote in each turn among the warps with the sums, whose outcome the producer learns too. The

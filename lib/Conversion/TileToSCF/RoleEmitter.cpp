@@ -38,7 +38,7 @@ private:
   const ProductPlan &plan;
   IndexExpr block;
   Ring factors;
-  std::optional<Ring> held;
+  std::optional<HeldFactors> held;
   std::optional<Ballot> ballot;
   std::optional<BandSums> bands;
   /// Each team's says that the other has started its last matrix step.
@@ -53,8 +53,7 @@ Roles::Roles(TileContext &context, const IndexExpr &block)
     : context(context), b(context.b), plan(context.plan), block(block),
       factors(context, plan.getStreamed(), plan.getHeldSize(), plan.tiling.stages, block, 0) {
   if (plan.chain)
-    held.emplace(context, plan.getHeld(), 0, plan.getHeldStages(), block,
-                 plan.getStreamed().size());
+    held.emplace(context, block);
   if (plan.mayGoBack())
     ballot.emplace(context);
   if (plan.countBandSums())
@@ -82,7 +81,7 @@ void Roles::produce() {
   forEachTile(0, 1, [&](const IndexExpr &turn, const IndexExpr &earlier) {
     Value isFirstLane = b.emitTest(context.thread * -1);
     if (held)
-      b.guard(isFirstLane, [&] { held->fill(turn, 0); });
+      b.guard(isFirstLane, [&] { held->fill(turn); });
     Keys seen = plan.chain ? findKeys(context) : Keys{findTerms(context), 0, 0};
     auto fill = [&](const TileRange &range, ValueRange) {
       b.guard(isFirstLane, [&] {

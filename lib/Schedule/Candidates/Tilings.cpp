@@ -31,8 +31,7 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
 
 bool hlogpu::hasPlainFactors(const ProductPlan &plan) {
   auto isPlain = [](const Factor &factor) { return factor.matrices.has_value(); };
-  return llvm::all_of(plan.factors, isPlain) && llvm::all_of(plan.getHeld(), isPlain) &&
-         !plan.isTransposed &&
+  return llvm::all_of(plan.factors, isPlain) && !plan.isTransposed &&
          llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
 }
 

@@ -151,8 +151,9 @@ public:
   double getMicroseconds() const;
 
 private:
-  /// The time for the results of a tile, with that many instructions to bring each to its thread,
-  /// and for computing its held factors.
+  /// The time for computing a tile's held factors.
+  double getHeld() const;
+  /// With that for its results, which take so many instructions to reach their threads.
   double getFinish(double perResult) const;
   double getBusy(double finish) const;
   double getWaiting(double finish) const;
@@ -194,13 +195,17 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
   memory = getMemoryMicroseconds(bytes, target) * cyclesPerMicrosecond;
 }
 
-double Estimate::getFinish(double perResult) const {
+double Estimate::getHeld() const {
   double held = 0;
   for (const Factor &factor : plan.getHeld())
     if (!factor.copied)
       held += double(tiling.rows * plan.getTile(factor.summed)) * kPerInstruction *
               factor.instructions / kLanes;
-  return held +
+  return held;
+}
+
+double Estimate::getFinish(double perResult) const {
+  return getHeld() +
          double(tiling.rows * tiling.columns) *
              ((perResult + kPerInstruction * plan.instructions) / kLanes +
               (plan.splitsThroughMemory() ? 2 * double(plan.getSumBytes()) / kCacheBytes : 0));
@@ -271,7 +276,7 @@ double Estimate::getBulkTrip() const {
                    kCacheLoss * trip.cache * fetched * busySms, latency / (stages - 1)});
 }
 
-/// The time from a tile's last matrix step to its last store, of which `issue` is for instructions.
+/// The time from a tile's last matrix step to its last store, and for held factors that are not copied. Of that, `issue` is for instructions.
 double Estimate::getBulkEpilogue(double issue) const {
   constexpr double kStoredBytes = 38, kLoadedBytes = 24, kIssueShare = 0.68, kLoneIssueShare = 0.82;
   constexpr double kPerRoundTrip = 1.6, kFreedRegisters = 16, kPerChainTile = 560;
@@ -282,7 +287,7 @@ double Estimate::getBulkEpilogue(double issue) const {
     moving += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent));
   // Only as many loads are under way as have registers.
   double roundTrips = results * plan.loadedBytes / 4 / (warps * double(target.warpSize)) /
-                      (double(plan.spareRegisters) + kFreedRegisters);
+                      (double(plan.spareRegisters) + kFreedRegisters) + !plan.hasHeldMatrices();
   return std::hypot(issue * (kIssueShare + kLoneIssueShare * kernel::kWarpGroup / warps), moving) +
          kPerRoundTrip * latency * roundTrips + (plan.chain ? kPerChainTile : 0);
 }
@@ -292,7 +297,7 @@ double Estimate::getWithBulkCopies() const {
   constexpr double kPerResult = 5, kPerBandSum = 4.1, kPerEpilogueInstruction = 0.56;
   double issue = double(tiling.rows * tiling.columns) / kLanes *
                  (kPerResult + kPerEpilogueInstruction * plan.instructions +
-                  kPerBandSum * double(plan.countBandSums()));
+                  kPerBandSum * double(plan.countBandSums())) + getHeld();
   // The results take straight-line code, which crawls once it outgrows the instruction cache.
   constexpr double kCachedInstructions = 6000, kUncachedLoss = 5, kUnhidden = 0.63;
   if (getFinish(kPerResult) * kLanes / double(plan.getSumWarps() * target.warpSize) >

@@ -2,6 +2,7 @@
 // heads and the queries.
 
 #include "Attention.h"
+#include "Neighbours.h"
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
@@ -62,6 +63,13 @@ public:
         return "cuDNN's attention has no kernel for heads of this size";
     if (!isWorthACall(target))
       return "a generated kernel is faster than cuDNN for an attention this small";
+    // cuDNN repeats its bits only if it stores the gradient by the scores. With short heads that
+    // takes longer than to compute it again.
+    constexpr int64_t kShortHead = 64;
+    if (!getenv("HG_CUDNN")) // KNOB
+    if (gradient && sharing.empty() && hasBulkCopies(type, target) &&
+        std::max(space.getSize(depth), space.getSize(features)) <= kShortHead)
+      return "generated kernels are faster than cuDNN for the gradient of heads this short";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)
       return "the attention has too many heads for cuDNN";
     // The test of a finite mask and its branch take a few launches.
@@ -111,8 +119,6 @@ private:
   /// cuDNN multiplies faster, but takes longer to start and works on large tiles. A gradient
   /// without it stores the scores several times.
   bool isWorthACall(const TargetInfo &target) const {
-    if (getenv("HG_GENATT")) // KNOB
-      return false;
     constexpr int64_t kFewestTokens = 256, kFewestWithGradient = 64;
     constexpr double kFewestLaunches = 2, kScorePasses = 8;
     return std::min(space.getSize(queries), space.getSize(keys)) >=

@@ -100,15 +100,18 @@ Consumers library::readConsumers(Value last, int64_t columns) {
   return consumers;
 }
 
+bool library::hasBulkCopies(Type input, const TargetInfo &target) {
+  return target.matrixUnit == stringifyEnum(kernel::MatrixUnit::Wgmma) &&
+         isa<BFloat16Type, Float16Type>(input);
+}
+
 int64_t library::countSummableColumns(const ProductSizes &work, Type input,
                                       const TargetInfo &target) {
-  bool hasBulkCopies = target.matrixUnit == stringifyEnum(kernel::MatrixUnit::Wgmma) &&
-                       isa<BFloat16Type, Float16Type>(input) &&
-                       std::gcd(work.n, work.k) % getGranule(input) == 0;
+  bool isBulk = hasBulkCopies(input, target) && std::gcd(work.n, work.k) % getGranule(input) == 0;
   // The sums of the bands need a kernel of their own, which a small product does not repay.
   bool isLarge =
       double(work.m * work.n) * 2 > target.launchMicroseconds * target.bytesPerMicrosecond;
-  return hasBulkCopies && isLarge && work.batch == 1 && work.m % kBandRows == 0 &&
+  return isBulk && isLarge && work.batch == 1 && work.m % kBandRows == 0 &&
                  work.n >= kBandRows
              ? work.n
              : 0;

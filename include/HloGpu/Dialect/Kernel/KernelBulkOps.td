@@ -24,9 +24,11 @@ def Kernel_GateOp : Kernel_Op<"gate"> {
 def Kernel_ArriveOp : Kernel_Op<"arrive"> {
   let summary = "One arrival at an mbarrier, of all lanes of a warp or of one thread `alone`";
   let description = [{
-    With `multicast`, the warp arrives at that mbarrier in both blocks of its cluster.
+    With `multicast`, the warp arrives at that mbarrier in both blocks of its cluster. With
+    `publishes`, a matrix step of a thread that passes it may read what the warp has stored in tiles.
   }];
-  let arguments = (ins Kernel_Gates:$gates, Index:$index, UnitAttr:$alone, UnitAttr:$multicast);
+  let arguments = (ins Kernel_Gates:$gates, Index:$index, UnitAttr:$alone, UnitAttr:$multicast,
+                       UnitAttr:$publishes);
   let assemblyFormat = "$gates `[` $index `]` attr-dict `:` type($gates)";
 }
 

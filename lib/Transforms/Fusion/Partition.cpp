@@ -27,29 +27,48 @@ static void finishProducts(KernelGraph &graph) {
       graph.tryMerge({id, next[0]});
 }
 
+/// Whether a unit needs something that follows from `first`, other than the results of `direct`.
+/// Where that is hard to tell, it says yes.
+static bool waitsForOthers(const KernelGraph &graph, UnitId id, UnitId first,
+                           ArrayRef<UnitId> direct) {
+  constexpr size_t kMostUnits = 64;
+  llvm::SmallSetVector<UnitId, 16> needed;
+  needed.insert(id);
+  for (size_t next = 0; next < needed.size(); ++next)
+    for (UnitId producer : graph.getProducers(needed[next])) {
+      bool isDirect = llvm::is_contained(direct, producer);
+      if ((isDirect && next > 0) || next == kMostUnits)
+        return true;
+      if (!isDirect && graph[producer].rank > graph[first].rank)
+        needed.insert(producer);
+    }
+  return false;
+}
+
 /// Gives a product the sums of its bands. Step by step, each of those would rather join the sum of
 /// all bands.
 static void sumBands(KernelGraph &graph, UnitId product) {
   constexpr size_t kMostKernels = 32;
   int64_t size = getSize(graph[product].group.results.front());
-  auto hasSize = [&](UnitId id, int64_t wanted) {
-    return graph.isKernel(id) && graph[id].group.results.size() == 1 &&
-           getSize(graph[id].group.results.front()) == wanted;
-  };
   llvm::SmallSetVector<UnitId, 8> terms, sums;
+  auto mayJoin = [&](UnitId id, int64_t wanted) {
+    return graph.isKernel(id) && graph[id].group.results.size() == 1 &&
+           getSize(graph[id].group.results.front()) == wanted &&
+           !waitsForOthers(graph, id, product, terms.getArrayRef());
+  };
   terms.insert(product);
   for (size_t next = 0; next < std::min(terms.size(), kMostKernels); ++next)
     for (UnitId id : graph.getConsumers(terms[next]))
-      if (!graph.reduces(id) && hasSize(id, size))
+      if (!graph.reduces(id) && mayJoin(id, size))
         terms.insert(id);
-      else if (graph.reduces(id) && !graph.contracts(id) && hasSize(id, size / kBandRows))
+      else if (graph.reduces(id) && !graph.contracts(id) && mayJoin(id, size / kBandRows))
         sums.insert(id);
   if (sums.empty())
     return;
-  // What is no larger than its inputs, such as a widening, must not become a result.
+  // What is wider than the product, or follows from one array alone, must not become a result.
   for (UnitId id : llvm::drop_begin(terms))
     if (graph[id].group.inputs.size() == 1 ||
-        countBytes(graph[id].group.inputs) <= countBytes(graph[id].group.results))
+        countBytes(graph[id].group.results) > countBytes(graph[product].group.results))
       graph.tryDissolve(id, /*beforeMerging=*/false);
   SmallVector<UnitId> all{product};
   llvm::append_range(all, sums);

@@ -87,8 +87,11 @@ Consumers library::readConsumers(Value last, int64_t columns) {
     for (Value operand : needed[next].getDefiningOp()->getOperands())
       if (values.contains(operand))
         needed.insert(operand);
+      // Fusion stores what follows from much more data, such as the sum of many residuals.
+      else if (Inlined own = readProducers(operand); own.bytes <= 2 * countBytes(last))
+        sources.insert_range(own.sources);
       else
-        sources.insert_range(readProducers(operand).sources);
+        sources.insert(operand);
   }
   sources.remove(last);
   consumers.bytes = countBytes(sources.getArrayRef());

@@ -197,6 +197,22 @@ Indices IndexAlgebra::delinearize(const IndexExpr &position, ArrayRef<int64_t> s
   return indices;
 }
 
+Indices IndexAlgebra::reshape(ArrayRef<IndexExpr> indices, ArrayRef<int64_t> from,
+                              ArrayRef<int64_t> to) {
+  auto count = [](ArrayRef<int64_t> shape) { return llvm::product_of(shape, int64_t{1}); };
+  for (size_t dim = 1; dim < from.size(); ++dim) {
+    if (getRange(indices[dim]).isWithin(0, from[dim] - 1))
+      continue;
+    for (size_t cut = 1; cut < to.size(); ++cut)
+      if (count(to.take_front(cut)) == count(from.take_front(dim))) {
+        Indices all = reshape(indices.take_front(dim), from.take_front(dim), to.take_front(cut));
+        all.append(reshape(indices.drop_front(dim), from.drop_front(dim), to.drop_front(cut)));
+        return all;
+      }
+  }
+  return delinearize(linearize(indices, from), to);
+}
+
 std::optional<bool> IndexAlgebra::isNonNegative(const IndexExpr &expr) const {
   Interval range = getRange(expr);
   if (range.min >= 0 || range.max < 0)

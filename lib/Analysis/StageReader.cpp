@@ -175,9 +175,12 @@ NodeId StageReader::readStage(OpResult result, const Indices &indices) {
         return readLinalg(stage, result.getResultNumber(), indices)[result.getResultNumber()];
       })
       .Case<tensor::CollapseShapeOp, tensor::ExpandShapeOp>([&](auto reshape) {
+        // The flat form in the middle of a reshape would lose the dimensions that both ends share.
         Value source = reshape.getSrc();
-        return read(source, graph.algebra.delinearize(linearize(indices, getSizes(result)),
-                                                      getSizes(source)));
+        if (auto flat = source.getDefiningOp<tensor::CollapseShapeOp>();
+            flat && !scope.isInput(source))
+          source = flat.getSrc();
+        return read(source, graph.algebra.reshape(indices, getSizes(result), getSizes(source)));
       })
       .Case([&](tensor::ExtractSliceOp slice) {
         if (slice->getNumOperands() > 1)

@@ -95,6 +95,10 @@ public:
   }
   /// The inverse of `linearize`. Only the first coordinate is left to exceed its size.
   Indices delinearize(const IndexExpr &position, llvm::ArrayRef<int64_t> shape);
+  /// The indices of the same element in another shape. One that may lie outside its dimension, as
+  /// under a pad, does not carry into the dimensions that the new shape keeps apart from it.
+  Indices reshape(llvm::ArrayRef<IndexExpr> indices, llvm::ArrayRef<int64_t> from,
+                  llvm::ArrayRef<int64_t> to);
 
   /// Whether `expr >= 0`, if the ranges decide it.
   std::optional<bool> isNonNegative(const IndexExpr &expr) const;

@@ -74,6 +74,7 @@ struct TargetInfo {
   /// and only pairs divide each group evenly.
   int64_t countSmsFor(int64_t cluster) const { return cluster > 2 ? sms - sms / 11 : sms; }
   bool isGpu() const { return vendor != Vendor::Cpu; }
+  bool hasWgmma() const { return matrixUnit == "wgmma"; }
 
   /// Looks up `sm_90a`, `gfx942`, `host`, a CPU triple and so on, or `sm_89:sms=58:cache=48` for
   /// one card. An unknown name is reported at `loc`, with the choices.

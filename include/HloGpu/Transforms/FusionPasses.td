@@ -27,6 +27,14 @@ def HloMergeMoments : Pass<"hlo-merge-moments", "::mlir::func::FuncOp"> {
   let options = [TargetOption];
 }
 
+def HloUntransposeSums : Pass<"hlo-untranspose-sums", "::mlir::func::FuncOp"> {
+  let summary = "Add up a whole array in the order in which it is stored";
+  let description = [{
+    A sum over all elements of an element-wise function of one array, such as a gradient's norm,
+    skips the transpositions and reshapes that this array comes from.
+  }];
+}
+
 def HloRelaxAccuracy : Pass<"hlo-relax-accuracy", "::mlir::func::FuncOp"> {
   let summary = "Mark f32 exponentials whose last bits no result can show";
   let description = [{

@@ -155,22 +155,23 @@ static void expandMmaSync(MatrixBuilder &b, NVVM::FPRoundingMode rounding) {
   }
 }
 
-/// The descriptors of a tile's rows or columns from `side` on, for each 16 of its depth. Bits 0, 16
+/// The descriptors of a tile's rows or columns from `side` on, for each 32 bytes of depth. Bits 0, 16
 /// and 32 start the address, the distance between panels and that between eights of lines, each in
 /// units of 16 bytes. The last two bits name the swizzle.
 static Scalars describe(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
                         MatrixBuilder::Place side) {
-  constexpr int64_t kPerUnit = 8, kAddressMask = (1 << 14) - 1, kWidestPanel = 64;
-  int64_t panel = tile.layout.getPanel(), panels = tile.layout.lines * panel;
+  constexpr int64_t kPerUnit = 16, kStep = 32, kAddressMask = (1 << 14) - 1, kWidestPanel = 128;
+  int64_t bytes = tile.layout.elementBytes;
+  int64_t panel = tile.layout.getPanel() * bytes, panels = tile.layout.lines * panel;
   uint64_t swizzle = 1 + llvm::Log2_64(kWidestPanel / panel);
   auto word = [&](int64_t value) { return arith::ConstantIntOp::create(b, value, 32); };
   Value address = getAddress(b, b.getSlot(tile, side, {b.index(0)}));
   address =
       arith::AndIOp::create(b, arith::ShRUIOp::create(b, address, word(4)), word(kAddressMask));
-  Value high = word(int32_t(panel | swizzle << 30));
+  Value high = word(int32_t(kHalf * panel / kPerUnit | swizzle << 30));
   Scalars descriptors;
-  for (int64_t depth = 0; depth < b.tiling.depth; depth += kGranule) {
-    int64_t further = tile.isTransposed ? depth * panel : depth / panel * panels + depth % panel;
+  for (int64_t depth = 0; depth < b.tiling.depth * bytes; depth += kStep) {
+    int64_t further = tile.isTransposed ? depth / bytes * panel : depth / panel * panels + depth % panel;
     int64_t leading = tile.isTransposed ? panels / kPerUnit : 1;
     Value low = arith::AddIOp::create(b, address, word(further / kPerUnit + (leading << 16)));
     descriptors.push_back(LLVM::BitcastOp::create(b, b.getI64Type(), b.pack({low, high})));
@@ -244,6 +245,11 @@ static void expandWgmma(MatrixBuilder &b, Value group) {
   for (auto [number, sum] : llvm::enumerate(ArrayRef(sums).take_front(startsAtZero ? 0 : SIZE_MAX)))
     pass(*sum, std::to_string(number));
 
+  // Integers take no signs for their factors, and only 16-bit floats can be transposed.
+  bool isHalf = b.rhs.layout.elementBytes == 2;
+  std::string types = isHalf              ? llvm::formatv("k16.f32.{0}.{0}", b.element).str()
+                      : b.element.isF32() ? "k8.f32.tf32.tf32"
+                                          : "k32.s32.s8.s8";
   std::string assembly = "wgmma.fence.sync.aligned;\n";
   int64_t rowGroups = b.tiling.rowWarps / kernel::kWarpGroup;
   Value firstRow = b.join(b.rem(group, rowGroups), kernel::kWarpGroup * kGranule, b.index(0));
@@ -264,9 +270,10 @@ static void expandWgmma(MatrixBuilder &b, Value group) {
         factor = "{" + pass({words[0][0], words[0][1], words[1][0], words[1][1]}, "r") + "}";
       }
       assembly += llvm::formatv(
-          "\twgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, {4}, {5}, 1, 1, {6};\n",
-          b.layout.columns.warp.weight, b.element, "{" + name(row * columns, 2 * columns) + "}",
-          factor, pass(descriptor, "l"), int(step > 0 || !startsAtZero), transposes);
+          "\twgmma.mma_async.sync.aligned.m64n{0}{1} {2}, {3}, {4}, {5}{6}{7};\n",
+          b.layout.columns.warp.weight, types, "{" + name(row * columns, 2 * columns) + "}",
+          factor, pass(descriptor, "l"), int(step > 0 || !startsAtZero),
+          b.element.isInteger() ? "" : ", 1, 1", isHalf ? ", " + transposes : "");
     }
   }
   assembly += "\twgmma.commit_group.sync.aligned;";

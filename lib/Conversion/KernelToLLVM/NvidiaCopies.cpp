@@ -130,7 +130,8 @@ static Value lower(PtxBuilder &b, kernel::TensorMapOp op) {
   };
   set("global_address", 64, "$2");
   set("rank", 32, 2);
-  set("elemtype", 32, llvm::Log2_64(layout.elementBytes));
+  constexpr unsigned kTf32 = 11;
+  set("elemtype", 32, op.getTf32() ? kTf32 : llvm::Log2_64(layout.elementBytes));
   set("swizzle_mode", 32, llvm::Log2_64(layout.getPanel() * layout.elementBytes / 16));
   for (auto [dim, box] :
        llvm::enumerate(std::array<int64_t, 3>{layout.getPanel(), countOwnLines(op), 1})) {

@@ -42,7 +42,7 @@ Ring::Ring(const TileContext &context, ArrayRef<Factor> factors, int64_t base, i
                  plan.axes[factor.getContiguous()].extent},
         ArrayRef{factor.matrices->stride, factor.matrices->pitch},
         ArrayRef{layout.lines, layout.length}, b.getI32IntegerAttr(int32_t(1 + number)),
-        plan.tiling.multicasts[factor.kept == kColumn]));
+        plan.tiling.multicasts[factor.kept == kColumn], plan.element.isF32()));
   }
 }
 

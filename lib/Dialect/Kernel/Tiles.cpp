@@ -25,11 +25,13 @@ TilingAttr Tiling::getAttr(MLIRContext *context) const {
 
 StringRef Tiling::findFault(Type element) const {
   bool isHalf = element.isF16() || element.isBF16(), isByte = element.isSignlessInteger(8);
-  bool takesF32 = unit == MatrixUnit::MmaSync || unit == MatrixUnit::Mfma;
-  if (unit == MatrixUnit::Fma     ? !element.isIntOrFloat() || element.isInteger(1)
-      : unit == MatrixUnit::Wgmma ? !isHalf
-                                  : !isHalf && !isByte && !(takesF32 && element.isF32()))
+  bool takesF32 = !isAmdUnit(unit) || unit == MatrixUnit::Mfma;
+  if (unit == MatrixUnit::Fma ? !element.isIntOrFloat() || element.isInteger(1)
+                              : !isHalf && !isByte && !(takesF32 && element.isF32()))
     return "the unit does not multiply this type";
+  // It would cut an f32 short, where a bulk copy rounds it.
+  if (unit == MatrixUnit::Wgmma && !isHalf && !isBulk)
+    return "wgmma needs bulk copies for this type";
   if (isDirect && unit != MatrixUnit::MmaSync)
     return "only mma_sync takes both factors from registers";
   if (isByte && (rows | columns | depth / depthWarps) % (2 * kGranule))
@@ -153,6 +155,9 @@ LogicalResult MmaOp::verify() {
     return emitOpError() << "cannot run on " << getElement() << ": " << fault;
   if (getAsync() && tiling.unit != MatrixUnit::Wgmma)
     return emitOpError("can be async only on wgmma");
+  if (tiling.unit == MatrixUnit::Wgmma && getElement().getIntOrFloatBitWidth() != 16 &&
+      (getLhsTransposed() || getRhsTransposed() || !getLhs().getType().isIndex()))
+    return emitOpError("needs 16-bit factors on wgmma, or two tiles that are not transposed");
   // Only `fma` serves both sizes of a warp.
   for (int64_t warpSize : {32, 64}) {
     SumLayout layout(tiling, warpSize);

@@ -21,16 +21,20 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
   if (units[0] == MatrixUnit::Wgmma)
     units.push_back(MatrixUnit::MmaSync);
   llvm::erase_if(units, [&](MatrixUnit unit) {
+    Tiling sample{unit, 128, 128, 128, kernel::kWarpGroup};
+    sample.isBulk = true;
     return unit == MatrixUnit::Fma ||
            (kernel::roundsFactors(unit, plan.element) && !plan.mayUseTf32) ||
-           !Tiling{unit, 128, 128, 128, kernel::kWarpGroup}.findFault(plan.element).empty();
+           !sample.findFault(plan.element).empty();
   });
   units.push_back(MatrixUnit::Fma);
   return units;
 }
 
 bool hlogpu::hasPlainFactors(const ProductPlan &plan) {
-  auto isPlain = [](const Factor &factor) { return factor.matrices.has_value(); };
+  auto isPlain = [&](const Factor &factor) {
+    return factor.matrices && (plan.getElementBytes() == 2 || (!factor.isTransposed && !plan.chain));
+  };
   return llvm::all_of(plan.factors, isPlain) && !plan.isTransposed &&
          llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });
 }
@@ -45,7 +49,8 @@ static StringRef findBulkFault(const ProductPlan &plan) {
   if (plan.tiling.unit != MatrixUnit::Wgmma || plan.tiling.splits > 1)
     return "bulk copies need wgmma, and sums that are not split";
   if (!hasPlainFactors(plan))
-    return "bulk copies need aligned matrices of static sizes, and results with contiguous rows";
+    return "bulk copies need aligned matrices of static sizes, and results with contiguous rows. "
+           "In f32 and s8 they need factors that are contiguous along the depth, and no chain";
   for (Dim dim : {kRow, kColumn, kDepth, kFeature, kSecondFeature})
     if (plan.getTile(dim) > kernel::kMostBulkLines)
       return "a bulk copy takes at most 256 lines";
@@ -252,10 +257,13 @@ static void forEachBulk(ProductPlan &plan, const TargetInfo &target, function_re
     tiles.erase(llvm::unique(tiles), tiles.end());
     return tiles;
   };
-  SmallVector<int64_t> depths =
-      list(kDepth, (plan.chain ? 2 : 1) * kBandRows, plan.chain ? kGranule : kBandRows);
-  if (plan.chain)
+  constexpr int64_t kPanelBytes = 128;
+  SmallVector<int64_t> depths{std::min<int64_t>(kPanelBytes / plan.getElementBytes(),
+                                                llvm::alignTo(plan.axes[kDepth].extent, kGranule))};
+  if (plan.chain) {
+    depths = list(kDepth, 2 * kBandRows, kGranule);
     depths.push_back(2 * kGranule);
+  }
   for (auto [bands, groups] : {std::pair{1, 1}, {2, 1}, {2, 2}, {3, 1}, {3, 3}, {4, 2}})
     for (int64_t columns : list(kColumn, kLongest, plan.chain ? kBandRows : 2 * kGranule))
       for (int64_t depth : depths) {

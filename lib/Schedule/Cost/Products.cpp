@@ -178,7 +178,7 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
       cyclesPerMicrosecond(target.instructionsPerMicrosecond / sms / kLanes),
       latency(target.roundTripMicroseconds * cyclesPerMicrosecond),
       trip(plan, target.productsPerMicrosecond / sms / cyclesPerMicrosecond,
-           target.matrixUnit == stringifyEnum(MatrixUnit::Wgmma)),
+           target.hasWgmma()),
       each(std::ceil(double(plan.countResultTiles() * tiling.splits) /
                      double(target.countSmsFor(plan.getCluster())))),
       trips(double(plan.getTrips())) {

@@ -9,6 +9,7 @@ hlogpu_library(HloGpuHloTransforms
   Idioms/BoxUpdates.cpp Idioms/MergeMoments.cpp Idioms/Order.cpp Idioms/PointUpdates.cpp
   Idioms/Positions.cpp Idioms/RewriteScatters.cpp Idioms/ScanGradient.cpp Idioms/SortScatters.cpp
   Idioms/SplitWindows.cpp
+  Idioms/UntransposeSums.cpp
   Simplify/ConstantFolding.cpp Simplify/FormFma.cpp Simplify/RelaxAccuracy.cpp Simplify/Simplify.cpp
   Support/ArrayBuilder.cpp Support/Associativity.cpp Support/Cases.cpp Support/Retyper.cpp
   Types/Complex.cpp Types/Layouts.cpp Types/NarrowTypes.cpp Types/SplitComplex.cpp

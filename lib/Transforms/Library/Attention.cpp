@@ -2,7 +2,6 @@
 // heads and the queries.
 
 #include "Attention.h"
-#include "Neighbours.h"
 
 #include "HloGpu/Transforms/Library/Passes.h"
 
@@ -67,7 +66,7 @@ public:
     // takes longer than to compute it again.
     constexpr int64_t kShortHead = 64;
     if (!getenv("HG_CUDNN")) // KNOB
-    if (gradient && sharing.empty() && hasBulkCopies(type, target) &&
+    if (gradient && sharing.empty() && target.hasWgmma() &&
         std::max(space.getSize(depth), space.getSize(features)) <= kShortHead)
       return "generated kernels are faster than cuDNN for the gradient of heads this short";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)

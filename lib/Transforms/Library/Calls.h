@@ -76,6 +76,11 @@ struct Contraction {
   std::array<Axes, 3> getGroups(size_t side) const {
     return side == 0 ? std::array{batch, m, k} : std::array{batch, k, n};
   }
+  /// Whether the array that a factor comes from is contiguous along the sum.
+  bool hasContiguousSums(size_t side) {
+    IndexExpr position = space.trace(factors[side]).getPosition();
+    return llvm::any_of(k, [&](AtomId axis) { return position.getCoefficient(axis) == 1; });
+  }
 
   Space space;
   Axes batch, m, n, k;
@@ -95,6 +100,9 @@ struct PlannedCall {
   /// The last value that the call computes. Null if it gives padded rows, which are cut afterwards.
   mlir::Value last;
 };
+
+/// The side, if any, of a factor that is worth a transposed copy, with which `wgmma` can take it.
+std::optional<size_t> findSideToTranspose(Contraction &dot, bool usesTf32, const TargetInfo &target);
 
 /// Whether a generated kernel on the matrix units beats the call and the kernels around it.
 bool isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target);

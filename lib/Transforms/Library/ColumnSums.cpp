@@ -36,6 +36,9 @@ struct HloSplitColumnSums : hlogpu::impl::HloSplitColumnSumsBase<HloSplitColumnS
     auto rewrite = [](Operation *op, const TargetInfo &info) {
       Contraction product(cast<hlo::DotGeneralOp>(op));
       Type input = product.space.skipWidening(product.factors[0]).getType();
+      if (input.isF32() && !(mayUseTf32(product.getWork(), input, op) &&
+                             product.hasContiguousSums(0) && product.hasContiguousSums(1)))
+        return StringRef();
       if (int64_t columns = countSummableColumns(product.getWork(), input, info))
         if (Consumers consumers = readConsumers(op->getResult(0), columns);
             consumers.reductions.empty())

@@ -145,11 +145,11 @@ bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const Tar
   ProductSizes work = dot.getWork();
   Race race(work, call, target);
   int64_t alignment = target.vectorBytes;
+  std::optional<size_t> copied = findSideToTranspose(dot, call.usesTf32, target);
   for (size_t side : {0, 1}) {
     Element source = dot.space.trace(dot.factors[side]);
     IndexExpr position = source.getPosition();
-    bool isTransposed =
-        llvm::none_of(dot.k, [&](AtomId k) { return position.getCoefficient(k) == 1; });
+    bool isTransposed = side != copied && !dot.hasContiguousSums(side);
     int64_t run = !isTransposed ? work.k : side ? work.n : work.m;
     if (!call.copies[side])
       alignment = std::gcd(alignment, run * hlo::getBitWidth(call.input) / 8);
@@ -158,7 +158,8 @@ bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const Tar
                    isTransposed, run, call.copies[side]);
   }
   race.addResult(dot.result.value, call.last);
-  return race.isTiledFaster(estimateCublas(race.describeCall(), alignment, target));
+  double copy = copied ? estimateCopy(2 * countBytes(dot.factors[*copied].value), target) : 0;
+  return race.isTiledFaster(estimateCublas(race.describeCall(), alignment, target) - copy);
 }
 
 bool library::isTiledFaster(hlo::ConvolutionOp op, const ProductSizes &work,

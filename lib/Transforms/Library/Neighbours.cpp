@@ -103,14 +103,9 @@ Consumers library::readConsumers(Value last, int64_t columns) {
   return consumers;
 }
 
-bool library::hasBulkCopies(Type input, const TargetInfo &target) {
-  return target.matrixUnit == stringifyEnum(kernel::MatrixUnit::Wgmma) &&
-         isa<BFloat16Type, Float16Type>(input);
-}
-
 int64_t library::countSummableColumns(const ProductSizes &work, Type input,
                                       const TargetInfo &target) {
-  bool isBulk = hasBulkCopies(input, target) && std::gcd(work.n, work.k) % getGranule(input) == 0;
+  bool isBulk = target.hasWgmma() && isa<BFloat16Type, Float16Type, Float32Type>(input) && std::gcd(work.n, work.k) % getGranule(input) == 0;
   // The sums of the bands need a kernel of their own, which a small product does not repay.
   bool isLarge =
       double(work.m * work.n) * 2 > target.launchMicroseconds * target.bytesPerMicrosecond;

@@ -34,10 +34,7 @@ struct Consumers : Inlined {
 /// `columns`, no reduction counts as a sum of those.
 Consumers readConsumers(mlir::Value last, int64_t columns = 0);
 
-/// Whether the target can feed a generated product of that type by bulk copies.
-bool hasBulkCopies(mlir::Type input, const TargetInfo &target);
-
-/// The columns of a product whose kernel could sum them, else 0.
+/// The columns of a product whose kernel could sum them if `wgmma` takes its factors, else 0.
 int64_t countSummableColumns(const ProductSizes &work, mlir::Type input, const TargetInfo &target);
 
 } // namespace hlogpu::library

@@ -47,11 +47,8 @@ static Array multiplyBands(Array lhs, Array rhs, Type element) {
 static StringRef transposeThinFactor(Contraction &dot, array::Builder &b) {
   ProductSizes work = dot.getWork();
   size_t thin = work.n < work.m;
-  auto isContiguous = [&](size_t side) {
-    return dot.space.trace(dot.factors[side]).getPosition().getCoefficient(dot.k.back()) == 1;
-  };
   if (std::min(work.m, work.n) >= kHalfVector || std::max(work.m, work.n) < 2 * kVector ||
-      work.k < 2 * kVector || !isContiguous(1 - thin) || isContiguous(thin))
+      work.k < 2 * kVector || !dot.hasContiguousSums(1 - thin) || dot.hasContiguousSums(thin))
     return "the product is too thin to repay tiling";
   std::array<Value, 2> factors{dot.space.arrange(b, dot.factors[0], {dot.batch, dot.m, dot.k}),
                                dot.space.arrange(b, dot.factors[1], {dot.batch, dot.n, dot.k})};

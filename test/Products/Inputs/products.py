@@ -90,6 +90,15 @@ def turns() -> Programs:
     }
 
 
+def deep() -> Programs:
+    """Factors in f32 and s8 that are contiguous along the sum."""
+    integers = partial(jnp.einsum, "mk,nk->mn", preferred_element_type=jnp.int32)
+    return {
+        "bytes": (integers, s8(130, 304), s8(72, 304)),
+        "words": (lambda x, w, b: jnp.tanh(x @ w.T / 16 + b), f32(520, 260), f32(264, 260), f32(264)),
+    }
+
+
 def bands() -> Programs:
     """Products whose results are also summed over bands of 64 rows."""
 
@@ -292,7 +301,7 @@ def chains() -> Programs:
 def main() -> None:
     folder = Path(sys.argv[-1])
     folder.mkdir(parents=True, exist_ok=True)
-    for family in attention, bands, chains, filters, gradients, products, thin, turns:
+    for family in attention, bands, chains, deep, filters, gradients, products, thin, turns:
         for name, (function, *arguments) in family().items():
             if family.__name__ in sys.argv:
                 lowered = jax.jit(function).trace(*arguments).lower(lowering_platforms=("cuda",))

@@ -53,6 +53,7 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map"> {
     If the op names a `warp`, the others of the block skip the work, and may use the map after a
     barrier. That warp overwrites the 128 bytes with its own number instead. With `multicast`, the
     two blocks of a cluster make the same copies, and each fetches half of the lines for both.
+    With `tf32`, the copies may round each f32 to that format.
 
     ```mlir
     %map = kernel.tensor_map %x in %maps[%i] through %tiles
@@ -66,7 +67,7 @@ def Kernel_TensorMapOp : Kernel_Op<"tensor_map"> {
                        ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$strides,
                        ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>:$tile,
                        OptionalAttr<ConfinedAttr<I32Attr, [IntNonNegative]>>:$warp,
-                       UnitAttr:$multicast);
+                       UnitAttr:$multicast, UnitAttr:$tf32);
   let results = (outs I64:$map);
   let assemblyFormat = [{
     $source `in` $maps `[` $slot `]` `through` $tiles attr-dict

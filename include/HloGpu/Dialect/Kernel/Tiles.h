@@ -28,7 +28,7 @@ inline bool isAmdUnit(MatrixUnit unit) {
 
 /// Whether the unit rounds its factors to TF32.
 inline bool roundsFactors(MatrixUnit unit, mlir::Type element) {
-  return unit == MatrixUnit::MmaSync && element.isF32();
+  return (unit == MatrixUnit::MmaSync || unit == MatrixUnit::Wgmma) && element.isF32();
 }
 
 /// The figures of a `#kernel.tiling`.

@@ -39,6 +39,14 @@ def HloSplitFilterGradients : LibraryPass<"hlo-split-filter-gradients"> {
   }];
 }
 
+def HloTransposeFactors : LibraryPass<"hlo-transpose-factors"> {
+  let summary = "Store a small factor in the order that `wgmma` needs";
+  let description = [{
+    `wgmma` takes f32 and s8 only if both factors are contiguous along the sum. Where one is and the
+    other is not, and a copy of that one is quick beside the product, the dot gets such a copy.
+  }];
+}
+
 def HloSplitColumnSums : LibraryPass<"hlo-split-column-sums"> {
   let summary = "Let a product start the sums of its columns";
   let description = [{

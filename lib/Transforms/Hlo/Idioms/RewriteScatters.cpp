@@ -3,6 +3,7 @@
 #include "ScatterForms.h"
 #include "Support/Retyper.h"
 
+#include "HloGpu/Support/Sizes.h"
 #include "HloGpu/Target/TargetPass.h"
 #include "HloGpu/Transforms/Passes.h"
 
@@ -274,18 +275,21 @@ bool isSelectCheap(ScatterOp op) {
 }
 
 /// Atomics on narrow elements are loops of compare-and-swap, in which neighbours upset each other.
-/// Maxima, minima and integer sums come out the same in 32 bits.
+/// Maxima, minima and integer sums come out the same in 32 bits. Long sums of floats come out
+/// closer to the exact ones.
 void widenAtomics(ScatterOp op) {
   // With fewer updates than one in so many, converting the operand would cost more.
-  constexpr int64_t kSparse = 8;
+  constexpr int64_t kSparse = 8, kLongSum = 16;
   Operation *combiner = getSoleCombiner(op.getUpdateComputation());
   if (!combiner || op.getUniqueIndices() || op->getParentOfType<FusionOp>())
     return;
   array::Builder b(op.getLoc(), op);
   Array operand(b, op.getInputs()[0]), updates(b, op.getUpdates()[0]);
   Type element = operand.getElement();
-  bool isExact = isa<MaxOp, MinOp>(combiner) || (isa<AddOp>(combiner) && element.isInteger());
-  if (!isExact || !llvm::is_contained({8U, 16U}, getBitWidth(element)) ||
+  bool isLong = getSize(updates) >= kLongSum * getSize(operand);
+  bool mayWiden =
+      isa<MaxOp, MinOp>(combiner) || (isa<AddOp>(combiner) && (element.isInteger() || isLong));
+  if (!mayWiden || !llvm::is_contained({8U, 16U}, getBitWidth(element)) ||
       !llvm::all_equal({element, updates.getElement(), getElementTypeOrSelf(op.getType(0)),
                         getElementTypeOrSelf(combiner->getResult(0))}) ||
       kSparse * updates.getType().getNumElements() < operand.getType().getNumElements())

@@ -131,22 +131,6 @@ std::optional<TunedSchedules::Entry> Tuner::run(ArrayAttr planned) {
                                     : INFINITY;
   };
 
-  if (const char *lab = getenv("HG_LAB")) { // KNOB
-    if (!isa<kernel::TilingAttr>(planned[0]))
-      return std::nullopt;
-    std::vector<Candidate> all;
-    for (ArrayAttr schedules : ArrayRef(next).take_front(atoi(lab)))
-      all.push_back({schedules});
-    compileAll(all);
-    int lock = open("/tmp/lablock", O_CREAT | O_RDWR, 0666);
-    flock(lock, LOCK_EX);
-    for (Candidate &candidate : all)
-      llvm::outs() << "LAB " << fusion.getName() << " "
-                   << llvm::format("%.2f ", time(candidate, 400)) << candidate.schedules << "\n";
-    llvm::outs().flush();
-    close(lock);
-    return std::nullopt;
-  }
   std::array<std::vector<Candidate>, kMostRounds> rounds;
   Candidate *best = &first;
   DenseSet<ArrayAttr> seen{planned};

@@ -112,13 +112,6 @@ static SmallVector<ArrayAttr> listTilings(const KernelPlan &plan, const TargetIn
   constexpr int64_t kEachShape = 3;
   std::map<std::tuple<int64_t, int64_t, bool, bool>, int64_t> counts;
   SmallVector<ArrayAttr> tilings;
-  if (getenv("HG_LAB")) { // KNOB
-    for (const kernel::Tiling &tiling : rankTilings(*plan.product, target))
-      if (tiling.isBulk && tiling.columns != 96 && tiling.columns != 224 &&
-          (tiling.depth % 32 == 0 || tiling.depth == 112))
-        tilings.push_back(b.getArrayAttr(tiling.getAttr(b.getContext())));
-    return tilings;
-  }
   if (llvm::all_of(plan.product->limits, [](ArrayRef<Limit> limits) { return limits.empty(); }))
     for (const kernel::Tiling &tiling : rankTilings(*plan.product, target))
       if (++counts[{tiling.rows, tiling.columns, tiling.isBulk, tiling.isDirect}] <= kEachShape)

@@ -155,9 +155,9 @@ static void expandMmaSync(MatrixBuilder &b, NVVM::FPRoundingMode rounding) {
   }
 }
 
-/// The descriptors of a tile's rows or columns from `side` on, for each 32 bytes of depth. Bits 0, 16
-/// and 32 start the address, the distance between panels and that between eights of lines, each in
-/// units of 16 bytes. The last two bits name the swizzle.
+/// The descriptors of a tile's rows or columns from `side` on, for each 32 bytes of depth. Bits 0,
+/// 16 and 32 start the address, the distance between panels and that between eights of lines, each
+/// in units of 16 bytes. The last two bits name the swizzle.
 static Scalars describe(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
                         MatrixBuilder::Place side) {
   constexpr int64_t kPerUnit = 16, kStep = 32, kAddressMask = (1 << 14) - 1, kWidestPanel = 128;
@@ -171,7 +171,8 @@ static Scalars describe(MatrixBuilder &b, const MatrixBuilder::Tile &tile,
   Value high = word(int32_t(kHalf * panel / kPerUnit | swizzle << 30));
   Scalars descriptors;
   for (int64_t depth = 0; depth < b.tiling.depth * bytes; depth += kStep) {
-    int64_t further = tile.isTransposed ? depth / bytes * panel : depth / panel * panels + depth % panel;
+    int64_t further =
+        tile.isTransposed ? depth / bytes * panel : depth / panel * panels + depth % panel;
     int64_t leading = tile.isTransposed ? panels / kPerUnit : 1;
     Value low = arith::AddIOp::create(b, address, word(further / kPerUnit + (leading << 16)));
     descriptors.push_back(LLVM::BitcastOp::create(b, b.getI64Type(), b.pack({low, high})));
@@ -271,8 +272,8 @@ static void expandWgmma(MatrixBuilder &b, Value group) {
       }
       assembly += llvm::formatv(
           "\twgmma.mma_async.sync.aligned.m64n{0}{1} {2}, {3}, {4}, {5}{6}{7};\n",
-          b.layout.columns.warp.weight, types, "{" + name(row * columns, 2 * columns) + "}",
-          factor, pass(descriptor, "l"), int(step > 0 || !startsAtZero),
+          b.layout.columns.warp.weight, types, "{" + name(row * columns, 2 * columns) + "}", factor,
+          pass(descriptor, "l"), int(step > 0 || !startsAtZero),
           b.element.isInteger() ? "" : ", 1, 1", isHalf ? ", " + transposes : "");
     }
   }

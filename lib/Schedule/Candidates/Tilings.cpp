@@ -33,7 +33,8 @@ static SmallVector<MatrixUnit, 3> getUnits(const ProductPlan &plan, const Target
 
 bool hlogpu::hasPlainFactors(const ProductPlan &plan) {
   auto isPlain = [&](const Factor &factor) {
-    return factor.matrices && (plan.getElementBytes() == 2 || (!factor.isTransposed && !plan.chain));
+    return factor.matrices &&
+           (plan.getElementBytes() == 2 || (!factor.isTransposed && !plan.chain));
   };
   return llvm::all_of(plan.factors, isPlain) && !plan.isTransposed &&
          llvm::all_of(plan.limits, [](ArrayRef<Limit> limits) { return limits.empty(); });

@@ -177,8 +177,7 @@ Estimate::Estimate(const ProductPlan &plan, double bytes, const TargetInfo &targ
     : plan(plan), tiling(plan.tiling), target(target), sms(double(target.sms)),
       cyclesPerMicrosecond(target.instructionsPerMicrosecond / sms / kLanes),
       latency(target.roundTripMicroseconds * cyclesPerMicrosecond),
-      trip(plan, target.productsPerMicrosecond / sms / cyclesPerMicrosecond,
-           target.hasWgmma()),
+      trip(plan, target.productsPerMicrosecond / sms / cyclesPerMicrosecond, target.hasWgmma()),
       each(std::ceil(double(plan.countResultTiles() * tiling.splits) /
                      double(target.countSmsFor(plan.getCluster())))),
       trips(double(plan.getTrips())) {
@@ -276,7 +275,8 @@ double Estimate::getBulkTrip() const {
                    kCacheLoss * trip.cache * fetched * busySms, latency / (stages - 1)});
 }
 
-/// The time from a tile's last matrix step to its last store, and for held factors that are not copied. Of that, `issue` is for instructions.
+/// The time from a tile's last matrix step to its last store, and for held factors that are not
+/// copied. Of that, `issue` is for instructions.
 double Estimate::getBulkEpilogue(double issue) const {
   constexpr double kStoredBytes = 38, kLoadedBytes = 24, kIssueShare = 0.68, kLoneIssueShare = 0.82;
   constexpr double kPerRoundTrip = 1.6, kFreedRegisters = 16, kPerChainTile = 560;
@@ -284,10 +284,12 @@ double Estimate::getBulkEpilogue(double issue) const {
   double moving = results * (plan.storedBytes / kStoredBytes + plan.loadedBytes / kLoadedBytes);
   // In rows of odd length, a thread's pairs of results leave one by one, at about one in a cycle.
   if (plan.axes[kColumn].extent % 2)
-    moving += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent));
+    moving += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent) *
+                     std::max<int64_t>(1, std::ssize(plan.part.outputs)));
   // Only as many loads are under way as have registers.
   double roundTrips = results * plan.loadedBytes / 4 / (warps * double(target.warpSize)) /
-                      (double(plan.spareRegisters) + kFreedRegisters) + !plan.hasHeldMatrices();
+                          (double(plan.spareRegisters) + kFreedRegisters) +
+                      !plan.hasHeldMatrices();
   return std::hypot(issue * (kIssueShare + kLoneIssueShare * kernel::kWarpGroup / warps), moving) +
          kPerRoundTrip * latency * roundTrips + (plan.chain ? kPerChainTile : 0);
 }
@@ -296,15 +298,17 @@ double Estimate::getBulkEpilogue(double issue) const {
 double Estimate::getWithBulkCopies() const {
   constexpr double kPerResult = 5, kPerBandSum = 4.1, kPerEpilogueInstruction = 0.56;
   double issue = double(tiling.rows * tiling.columns) / kLanes *
-                 (kPerResult + kPerEpilogueInstruction * plan.instructions +
-                  kPerBandSum * double(plan.countBandSums())) + getHeld();
+                     (kPerResult + kPerEpilogueInstruction * plan.instructions +
+                      kPerBandSum * double(plan.countBandSums())) +
+                 getHeld();
   // The results take straight-line code, which crawls once it outgrows the instruction cache.
   constexpr double kCachedInstructions = 6000, kUncachedLoss = 5, kUnhidden = 0.63;
   if (getFinish(kPerResult) * kLanes / double(plan.getSumWarps() * target.warpSize) >
       kCachedInstructions)
     issue *= kUncachedLoss;
   double steps = trips * getBulkTrip(), epilogue = getBulkEpilogue(issue);
-  double tiles = std::ceil(double(plan.countJointTiles()) / double(target.sms / plan.countSharers()));
+  double tiles =
+      std::ceil(double(plan.countJointTiles()) / double(target.sms / plan.countSharers()));
   double teams = std::min(tiles, double(tiling.teams * plan.residentBlocks));
   return std::max(tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
                   std::ceil(tiles / teams) * (steps + epilogue) +

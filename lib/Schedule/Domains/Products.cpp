@@ -134,7 +134,8 @@ static Indices follow(const Path &path, Indices indices, IndexAlgebra &algebra) 
   for (OpOperand *use : path.uses) {
     auto stage = dyn_cast<linalg::LinalgOp>(use->getOwner());
     if (!stage) {
-      indices = algebra.reshape(indices, getSizes(use->get()), getSizes(use->getOwner()->getResult(0)));
+      indices =
+          algebra.reshape(indices, getSizes(use->get()), getSizes(use->getOwner()->getResult(0)));
       continue;
     }
     Indices point(stage.getNumLoops());

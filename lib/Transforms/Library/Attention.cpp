@@ -63,10 +63,10 @@ public:
     if (!isWorthACall(target))
       return "a generated kernel is faster than cuDNN for an attention this small";
     // cuDNN repeats its bits only if it stores the gradient by the scores. With short heads that
-    // takes longer than to compute it again.
+    // takes longer than to compute it again. `--check` can reject a generated gradient in rows that
+    // a mask leaves few keys.
     constexpr int64_t kShortHead = 64;
-    if (!getenv("HG_CUDNN")) // KNOB
-    if (gradient && sharing.empty() && target.hasWgmma() &&
+    if (gradient && sharing.empty() && scores.masks.empty() && target.hasWgmma() &&
         std::max(space.getSize(depth), space.getSize(features)) <= kShortHead)
       return "generated kernels are faster than cuDNN for the gradient of heads this short";
     if (std::max(space.getSize(batch), space.getSize(getHeads())) > UINT16_MAX)

@@ -102,7 +102,8 @@ struct PlannedCall {
 };
 
 /// The side, if any, of a factor that is worth a transposed copy, with which `wgmma` can take it.
-std::optional<size_t> findSideToTranspose(Contraction &dot, bool usesTf32, const TargetInfo &target);
+std::optional<size_t> findSideToTranspose(Contraction &dot, bool usesTf32,
+                                          const TargetInfo &target);
 
 /// Whether a generated kernel on the matrix units beats the call and the kernels around it.
 bool isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target);

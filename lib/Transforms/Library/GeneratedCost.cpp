@@ -137,8 +137,7 @@ bool Race::isTiledFaster(double callMicroseconds) {
   plan.bytes = generatedBytes;
   std::optional<double> generated =
       plan.element.isF64() ? std::nullopt : llvm::expectedToOptional(chooseTiling(plan, target));
-  double margin = plan.tiling.isBulk && getenv("HG_MARGIN") ? atof(getenv("HG_MARGIN")) : kMargin; // KNOB
-  return generated && (streamsWeights || *generated * margin < around + callMicroseconds);
+  return generated && (streamsWeights || *generated * kMargin < around + callMicroseconds);
 }
 
 bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target) {

@@ -105,12 +105,12 @@ Consumers library::readConsumers(Value last, int64_t columns) {
 
 int64_t library::countSummableColumns(const ProductSizes &work, Type input,
                                       const TargetInfo &target) {
-  bool isBulk = target.hasWgmma() && isa<BFloat16Type, Float16Type, Float32Type>(input) && std::gcd(work.n, work.k) % getGranule(input) == 0;
+  bool isBulk = target.hasWgmma() && isa<BFloat16Type, Float16Type, Float32Type>(input) &&
+                std::gcd(work.n, work.k) % getGranule(input) == 0;
   // The sums of the bands need a kernel of their own, which a small product does not repay.
   bool isLarge =
       double(work.m * work.n) * 2 > target.launchMicroseconds * target.bytesPerMicrosecond;
-  return isBulk && isLarge && work.batch == 1 && work.m % kBandRows == 0 &&
-                 work.n >= kBandRows
+  return isBulk && isLarge && work.batch == 1 && work.m % kBandRows == 0 && work.n >= kBandRows
              ? work.n
              : 0;
 }

@@ -19,8 +19,8 @@ std::optional<size_t> library::findSideToTranspose(Contraction &dot, bool usesTf
   Type element = dot.factors[0].getType();
   size_t side = dot.hasContiguousSums(0);
   // A narrow product waits for the memory, and may belong to a chain.
-  if (!target.hasWgmma() ||
-      !(usesTf32 || element.isSignlessInteger(8)) || dot.factors[1].getType() != element ||
+  if (!target.hasWgmma() || !(usesTf32 || element.isSignlessInteger(8)) ||
+      dot.factors[1].getType() != element ||
       dot.space.skipWidening(dot.factors[side]).getType() != element || work.batch > 1 ||
       std::min({work.m, work.n, work.k}) <= kWidestChain || work.k % getGranule(element) ||
       dot.hasContiguousSums(side) || !dot.hasContiguousSums(1 - side))
@@ -33,7 +33,8 @@ std::optional<size_t> library::findSideToTranspose(Contraction &dot, bool usesTf
 
 static void transpose(hlo::DotGeneralOp dot, size_t side) {
   hlo::DotDimensionNumbersAttr dims = dot.getDotDimensionNumbers();
-  std::array batched{Sizes(dims.getLhsBatchingDimensions()), Sizes(dims.getRhsBatchingDimensions())};
+  std::array batched{Sizes(dims.getLhsBatchingDimensions()),
+                     Sizes(dims.getRhsBatchingDimensions())};
   std::array summed{Sizes(dims.getLhsContractingDimensions()),
                     Sizes(dims.getRhsContractingDimensions())};
   array::Builder b(dot.getLoc(), dot);

@@ -95,7 +95,12 @@ def deep() -> Programs:
     integers = partial(jnp.einsum, "mk,nk->mn", preferred_element_type=jnp.int32)
     return {
         "bytes": (integers, s8(130, 304), s8(72, 304)),
-        "words": (lambda x, w, b: jnp.tanh(x @ w.T / 16 + b), f32(520, 260), f32(264, 260), f32(264)),
+        "words": (
+            lambda x, w, b: jnp.tanh(x @ w.T / 16 + b),
+            f32(520, 260),
+            f32(264, 260),
+            f32(264),
+        ),
     }
 
 

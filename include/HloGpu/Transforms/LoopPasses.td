@@ -70,7 +70,8 @@ def HloRewriteScatters : Pass<"hlo-rewrite-scatters", "::mlir::func::FuncOp"> {
     The positions at which a mask holds, which JAX's `nonzero` gets from a histogram and two running
     sums, are stored by one scatter without atomics.
 
-    Many atomic updates of 8 or 16 bits are made in 32, where that gives the same result.
+    Many atomic updates of 8 or 16 bits are made in 32, where that gives the same result. So are
+    long sums of floats, which are then rounded only once.
 
     With `deterministic`, a long scatter whose result depends on the order of its updates sorts
     them by index, combines those of each index in a scan, and writes each index once. That needs

@@ -117,8 +117,13 @@ WORKLOADS = {
     ),
 }
 
-if __name__ == "__main__":
-    for name, workload in WORKLOADS.items():
-        path = Path(sys.argv[1], f"{name}.hlo")
+
+def write(workloads: dict[str, Workload], folder: str) -> None:
+    for name, workload in workloads.items():
+        path = Path(folder, f"{name}.hlo")
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(workload.hlo())
+
+
+if __name__ == "__main__":
+    write(WORKLOADS, sys.argv[1])

@@ -111,6 +111,7 @@ std::vector<Entry> listPasses(const PipelineOptions &options, Vendor vendor,
   add(Fused, Optional, createHloSplitWindows({options.target}));
   add(Fused, Optional, createHloMergeMoments({options.target}));
   add(Fused, Optional, createHloUntransposeSums());
+  add(Fused, vendor == Vendor::Cpu ? Off : Optional, createHloPadProducts({options.target}));
   add(Fused, vendor == Vendor::Nvidia ? Optional : Off,
       createHloTransposeFactors({options.target}));
   add(Fused, Optional, createHloCse());

@@ -282,10 +282,6 @@ double Estimate::getBulkEpilogue(double issue) const {
   constexpr double kPerRoundTrip = 1.6, kFreedRegisters = 16, kPerChainTile = 560;
   auto results = double(tiling.rows * tiling.columns), warps = double(plan.getSumWarps());
   double moving = results * (plan.storedBytes / kStoredBytes + plan.loadedBytes / kLoadedBytes);
-  // In rows of odd length, a thread's pairs of results leave one by one, at about one in a cycle.
-  if (plan.axes[kColumn].extent % 2)
-    moving += double(tiling.rows * std::min(tiling.columns, plan.axes[kColumn].extent) *
-                     std::max<int64_t>(1, std::ssize(plan.part.outputs)));
   // Only as many loads are under way as have registers.
   double roundTrips = results * plan.loadedBytes / 4 / (warps * double(target.warpSize)) /
                           (double(plan.spareRegisters) + kFreedRegisters) +
@@ -310,9 +306,14 @@ double Estimate::getWithBulkCopies() const {
   double tiles =
       std::ceil(double(plan.countJointTiles()) / double(target.sms / plan.countSharers()));
   double teams = std::min(tiles, double(tiling.teams * plan.residentBlocks));
-  return std::max(tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
-                  std::ceil(tiles / teams) * (steps + epilogue) +
-                      std::fmod(tiles - 1, teams) * steps);
+  // In rows of odd length, the results leave one by one, and no other team can hide that.
+  constexpr double kPerSingleStore = 1.9;
+  int64_t columns = plan.axes[kColumn].extent;
+  auto singles = double(columns % 2 * tiling.rows * std::min(tiling.columns, columns) *
+                        std::max<int64_t>(1, std::ssize(plan.part.outputs)));
+  return std::max({tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
+                   std::ceil(tiles / teams) * (steps + epilogue) + std::fmod(tiles - 1, teams) * steps,
+                   steps + tiles * kPerSingleStore * singles});
 }
 
 double Estimate::getMicroseconds() const {

@@ -27,6 +27,23 @@ static void finishProducts(KernelGraph &graph) {
       graph.tryMerge({id, next[0]});
 }
 
+/// A sum that is only rounded to a narrower type is best stored so. Once the rounding is repeated in
+/// its consumers, the wide values would have to be stored.
+static void roundSums(KernelGraph &graph) {
+  for (UnitId id : graph.getUnits()) {
+    if (!graph.isKernel(id) || !graph.reduces(id))
+      continue;
+    SmallVector<UnitId> next = graph.getConsumers(id);
+    if (next.size() != 1 || !graph.isKernel(next[0]))
+      continue;
+    const Group &rounding = graph[next[0]].group;
+    if (rounding.inputs.size() == 1 && rounding.results.size() == 1 &&
+        getSize(rounding.inputs.front()) == getSize(rounding.results.front()) &&
+        countBytes(rounding.results) < countBytes(rounding.inputs.front()))
+      graph.tryMerge({id, next[0]});
+  }
+}
+
 /// Whether a unit needs something that follows from `first`, other than the results of `direct`.
 /// Where that is hard to tell, it says yes.
 static bool waitsForOthers(const KernelGraph &graph, UnitId id, UnitId first,
@@ -208,6 +225,7 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
 static void improve(KernelGraph &graph, const TargetInfo &target) {
   formChains(graph);
   finishProducts(graph);
+  roundSums(graph);
   for (UnitId id : graph.getUnits())
     if (graph.isKernel(id) && graph[id].estimate.needsTiles && !graph[id].group.results.empty())
       sumBands(graph, id);

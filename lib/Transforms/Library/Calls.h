@@ -17,6 +17,12 @@ constexpr int64_t kNoWorkspace = 16;
 /// The most features that the inner product of a generated chain can have.
 constexpr int64_t kWidestChain = 256;
 
+/// Whether it is a single product that is wider than that on all sides. A narrower one waits for the
+/// memory, and may belong to a chain.
+inline bool isWide(const ProductSizes &work) {
+  return work.batch == 1 && std::min({work.m, work.n, work.k}) > kWidestChain;
+}
+
 /// The elements in 16 bytes. The fast kernels need rows that are multiples of this.
 inline int64_t getGranule(mlir::Type element) { return 128 / element.getIntOrFloatBitWidth(); }
 
@@ -101,6 +107,9 @@ struct PlannedCall {
   mlir::Value last;
 };
 
+/// Whether to copy that many bytes, if the fastest tilings of a product need it.
+bool isWorthACopy(double bytes, const ProductSizes &work, mlir::Type element,
+                  const TargetInfo &target);
 /// The side, if any, of a factor that is worth a transposed copy, with which `wgmma` can take it.
 std::optional<size_t> findSideToTranspose(Contraction &dot, bool usesTf32,
                                           const TargetInfo &target);

@@ -27,6 +27,26 @@ static void split(hlo::ReduceOp sum) {
   sum.getResult(0).replaceAllUsesWith(all.convert(whole.getElement()).reshape(whole.getSizes()));
 }
 
+/// The sums that the dot's kernel can start, and is faster for.
+static SmallVector<hlo::ReduceOp> findSums(hlo::DotGeneralOp dot, const TargetInfo &target) {
+  Contraction product(dot);
+  Type input = product.space.skipWidening(product.factors[0]).getType();
+  int64_t columns = countSummableColumns(product.getWork(), input, target);
+  auto isMatrix = [&](size_t side) {
+    return product.space.getView(product.space.trace(product.factors[side]),
+                                 product.getGroups(side)) &&
+           (!input.isF32() ||
+            (mayUseTf32(product.getWork(), input, dot) && product.hasContiguousSums(side)));
+  };
+  if (!columns || !isMatrix(0) || !isMatrix(1))
+    return {};
+  // The few warps of a product's kernel hide the loads of one more array, but not of two.
+  Consumers consumers = readConsumers(dot, columns);
+  if (!consumers.reductions.empty() || consumers.bytes >= 2 * countBytes(dot.getResult()))
+    return {};
+  return consumers.columnSums;
+}
+
 namespace {
 
 struct HloSplitColumnSums : hlogpu::impl::HloSplitColumnSumsBase<HloSplitColumnSums> {
@@ -34,15 +54,7 @@ struct HloSplitColumnSums : hlogpu::impl::HloSplitColumnSumsBase<HloSplitColumnS
 
   void runOnOperation() override {
     auto rewrite = [](Operation *op, const TargetInfo &info) {
-      Contraction product(cast<hlo::DotGeneralOp>(op));
-      Type input = product.space.skipWidening(product.factors[0]).getType();
-      if (input.isF32() && !(mayUseTf32(product.getWork(), input, op) &&
-                             product.hasContiguousSums(0) && product.hasContiguousSums(1)))
-        return StringRef();
-      if (int64_t columns = countSummableColumns(product.getWork(), input, info))
-        if (Consumers consumers = readConsumers(op->getResult(0), columns);
-            consumers.reductions.empty())
-          llvm::for_each(consumers.columnSums, split);
+      llvm::for_each(findSums(cast<hlo::DotGeneralOp>(op), info), split);
       return StringRef();
     };
     if (failed(rewriteEach(getOperation(), hlo::DotGeneralOp::getOperationName(), target, rewrite)))

@@ -140,6 +140,13 @@ bool Race::isTiledFaster(double callMicroseconds) {
   return generated && (streamsWeights || *generated * kMargin < around + callMicroseconds);
 }
 
+bool library::isWorthACopy(double bytes, const ProductSizes &work, Type element,
+                           const TargetInfo &target) {
+  // Without the copy, the product takes about twice its time at the unit's peak.
+  double peak = work.getProducts() / target.productsPerMicrosecond * hlo::getBitWidth(element) / 16;
+  return 2 * estimateCopy(2 * bytes, target) < peak;
+}
+
 bool library::isTiledFaster(Contraction &dot, const PlannedCall &call, const TargetInfo &target) {
   ProductSizes work = dot.getWork();
   Race race(work, call, target);

@@ -18,16 +18,12 @@ std::optional<size_t> library::findSideToTranspose(Contraction &dot, bool usesTf
   ProductSizes work = dot.getWork();
   Type element = dot.factors[0].getType();
   size_t side = dot.hasContiguousSums(0);
-  // A narrow product waits for the memory, and may belong to a chain.
   if (!target.hasWgmma() || !(usesTf32 || element.isSignlessInteger(8)) ||
       dot.factors[1].getType() != element ||
-      dot.space.skipWidening(dot.factors[side]).getType() != element || work.batch > 1 ||
-      std::min({work.m, work.n, work.k}) <= kWidestChain || work.k % getGranule(element) ||
+      dot.space.skipWidening(dot.factors[side]).getType() != element || !isWide(work) || work.k % getGranule(element) ||
       dot.hasContiguousSums(side) || !dot.hasContiguousSums(1 - side))
     return std::nullopt;
-  // Without the copy, the product takes about twice its time at the unit's peak.
-  double peak = work.getProducts() / target.productsPerMicrosecond * hlo::getBitWidth(element) / 16;
-  bool pays = 2 * estimateCopy(2 * countBytes(dot.factors[side].value), target) < peak;
+  bool pays = isWorthACopy(countBytes(dot.factors[side].value), work, element, target);
   return pays ? std::optional(side) : std::nullopt;
 }
 

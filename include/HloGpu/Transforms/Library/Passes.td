@@ -39,6 +39,15 @@ def HloSplitFilterGradients : LibraryPass<"hlo-split-filter-gradients"> {
   }];
 }
 
+def HloPadProducts : LibraryPass<"hlo-pad-products"> {
+  let summary = "Pad the odd rows of large products that are generated";
+  let description = [{
+    A tile of rows that are no multiple of 16 bytes is loaded and stored in small pieces. A large dot
+    of 16-bit floats gets its factors padded with zeros and its result cut, where the copies for
+    that are quick beside the product. The products of a gradient share their padded factors.
+  }];
+}
+
 def HloTransposeFactors : LibraryPass<"hlo-transpose-factors"> {
   let summary = "Store a small factor in the order that `wgmma` needs";
   let description = [{

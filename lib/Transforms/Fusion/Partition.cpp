@@ -27,23 +27,6 @@ static void finishProducts(KernelGraph &graph) {
       graph.tryMerge({id, next[0]});
 }
 
-/// A sum that is only rounded to a narrower type is best stored so. Once the rounding is repeated in
-/// its consumers, the wide values would have to be stored.
-static void roundSums(KernelGraph &graph) {
-  for (UnitId id : graph.getUnits()) {
-    if (!graph.isKernel(id) || !graph.reduces(id))
-      continue;
-    SmallVector<UnitId> next = graph.getConsumers(id);
-    if (next.size() != 1 || !graph.isKernel(next[0]))
-      continue;
-    const Group &rounding = graph[next[0]].group;
-    if (rounding.inputs.size() == 1 && rounding.results.size() == 1 &&
-        getSize(rounding.inputs.front()) == getSize(rounding.results.front()) &&
-        countBytes(rounding.results) < countBytes(rounding.inputs.front()))
-      graph.tryMerge({id, next[0]});
-  }
-}
-
 /// Whether a unit needs something that follows from `first`, other than the results of `direct`.
 /// Where that is hard to tell, it says yes.
 static bool waitsForOthers(const KernelGraph &graph, UnitId id, UnitId first,
@@ -114,13 +97,25 @@ static bool wouldStoreMore(const KernelGraph &graph, UnitId id) {
          });
 }
 
+/// Whether it only narrows a reduction that nothing else reads. If it were repeated in its consumers
+/// before that reduction has joined it, the wide values would have to be stored.
+static bool narrowsReduction(const KernelGraph &graph, UnitId id) {
+  const Group &group = graph[id].group;
+  SmallVector<UnitId> producers = graph.getProducers(id);
+  return group.inputs.size() == 1 && group.results.size() == 1 && producers.size() == 1 &&
+         graph.reduces(producers.front()) && graph.getConsumers(producers.front()).size() == 1 &&
+         getSize(group.inputs.front()) == getSize(group.results.front()) &&
+         countBytes(group.results) < countBytes(group.inputs.front());
+}
+
 /// Reductions come second: while a large intermediate still lies in memory, almost anything looks
 /// cheaper, even repeating a reduction in several kernels.
 static void dissolveProducers(KernelGraph &graph, const TargetInfo &target) {
   for (bool withReductions : {false, true})
     for (UnitId id : graph.getUnits())
-      if ((withReductions || !graph.reduces(id)) && !isBroadcastWidely(graph, id, target) &&
-          !(graph.isKernel(id) && wouldStoreMore(graph, id)))
+      if (graph.isKernel(id) &&
+          (withReductions || !(graph.reduces(id) || narrowsReduction(graph, id))) &&
+          !isBroadcastWidely(graph, id, target) && !wouldStoreMore(graph, id))
         graph.tryDissolve(id, /*beforeMerging=*/true);
 }
 
@@ -225,7 +220,6 @@ static void mergeUnrelated(KernelGraph &graph, const TargetInfo &target) {
 static void improve(KernelGraph &graph, const TargetInfo &target) {
   formChains(graph);
   finishProducts(graph);
-  roundSums(graph);
   for (UnitId id : graph.getUnits())
     if (graph.isKernel(id) && graph[id].estimate.needsTiles && !graph[id].group.results.empty())
       sumBands(graph, id);

@@ -62,7 +62,8 @@ def HloSplitColumnSums : LibraryPass<"hlo-split-column-sums"> {
     A sum over all rows of what follows from a dot element by element, such as the gradient by a bias
     or a batch's mean, becomes two. The first adds up each band of 64 rows in f32, and fusion can
     make it a result of the product's kernel. The second adds up the bands. Leaves alone targets
-    without `wgmma`, small products, and those whose results another reduction reads anyway.
+    without `wgmma`, small products, those whose results another reduction reads anyway, and sums
+    that read several large arrays.
   }];
 }
 

@@ -311,9 +311,10 @@ double Estimate::getWithBulkCopies() const {
   int64_t columns = plan.axes[kColumn].extent;
   auto singles = double(columns % 2 * tiling.rows * std::min(tiling.columns, columns) *
                         std::max<int64_t>(1, std::ssize(plan.part.outputs)));
-  return std::max({tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
-                   std::ceil(tiles / teams) * (steps + epilogue) + std::fmod(tiles - 1, teams) * steps,
-                   steps + tiles * kPerSingleStore * singles});
+  return std::max(
+      {tiles * steps + (tiles - 1) * kUnhidden * issue + epilogue,
+       std::ceil(tiles / teams) * (steps + epilogue) + std::fmod(tiles - 1, teams) * steps,
+       steps + tiles * kPerSingleStore * singles});
 }
 
 double Estimate::getMicroseconds() const {

@@ -97,8 +97,8 @@ static bool wouldStoreMore(const KernelGraph &graph, UnitId id) {
          });
 }
 
-/// Whether it only narrows a reduction that nothing else reads. If it were repeated in its consumers
-/// before that reduction has joined it, the wide values would have to be stored.
+/// Whether it only narrows a reduction that nothing else reads. If it were repeated in its
+/// consumers before that reduction has joined it, the wide values would have to be stored.
 static bool narrowsReduction(const KernelGraph &graph, UnitId id) {
   const Group &group = graph[id].group;
   SmallVector<UnitId> producers = graph.getProducers(id);

@@ -17,8 +17,8 @@ constexpr int64_t kNoWorkspace = 16;
 /// The most features that the inner product of a generated chain can have.
 constexpr int64_t kWidestChain = 256;
 
-/// Whether it is a single product that is wider than that on all sides. A narrower one waits for the
-/// memory, and may belong to a chain.
+/// Whether it is a single product that is wider than that on all sides. A narrower one waits for
+/// the memory, and may belong to a chain.
 inline bool isWide(const ProductSizes &work) {
   return work.batch == 1 && std::min({work.m, work.n, work.k}) > kWidestChain;
 }

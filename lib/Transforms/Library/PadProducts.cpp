@@ -35,7 +35,8 @@ static void pad(hlo::DotGeneralOp dot, const TargetInfo &target) {
   if (llvm::none_of(arrays, isOdd))
     return;
   // The kernel that computes a factor pads it for nothing, and a reduction skips the padding.
-  double copied = isOdd(result) && readConsumers(result).reductions.empty() ? countBytes(result) : 0;
+  double copied =
+      isOdd(result) && readConsumers(result).reductions.empty() ? countBytes(result) : 0;
   for (Value factor : llvm::make_filter_range(dot->getOperands(), isOdd))
     if (Operation *op = factor.getDefiningOp(); !op || !hlo::isElementwise(op))
       copied += countBytes(factor);
@@ -53,7 +54,8 @@ static void pad(hlo::DotGeneralOp dot, const TargetInfo &target) {
   Value padded = copy(dot, llvm::map_to_vector(dot->getOperands(), [&](Value factor) {
                         return Value(resize(Array(b, factor), getPadded(factor)));
                       }));
-  result.replaceAllUsesWith(resize(Array(b, order ? copy(order, padded) : padded), getSizes(result)));
+  result.replaceAllUsesWith(
+      resize(Array(b, order ? copy(order, padded) : padded), getSizes(result)));
 }
 
 namespace {

@@ -20,8 +20,9 @@ std::optional<size_t> library::findSideToTranspose(Contraction &dot, bool usesTf
   size_t side = dot.hasContiguousSums(0);
   if (!target.hasWgmma() || !(usesTf32 || element.isSignlessInteger(8)) ||
       dot.factors[1].getType() != element ||
-      dot.space.skipWidening(dot.factors[side]).getType() != element || !isWide(work) || work.k % getGranule(element) ||
-      dot.hasContiguousSums(side) || !dot.hasContiguousSums(1 - side))
+      dot.space.skipWidening(dot.factors[side]).getType() != element || !isWide(work) ||
+      work.k % getGranule(element) || dot.hasContiguousSums(side) ||
+      !dot.hasContiguousSums(1 - side))
     return std::nullopt;
   bool pays = isWorthACopy(countBytes(dot.factors[side].value), work, element, target);
   return pays ? std::optional(side) : std::nullopt;

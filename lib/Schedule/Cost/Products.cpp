@@ -303,8 +303,8 @@ double Estimate::getWithBulkCopies() const {
       kCachedInstructions)
     issue *= kUncachedLoss;
   double steps = trips * getBulkTrip(), epilogue = getBulkEpilogue(issue);
-  double tiles =
-      std::ceil(double(plan.countJointTiles()) / double(target.sms / plan.countSharers()));
+  int64_t clusters = target.sms / plan.countSharers();
+  double tiles = std::ceil(double(plan.countJointTiles()) / double(clusters));
   double teams = std::min(tiles, double(tiling.teams * plan.residentBlocks));
   // In rows of odd length, the results leave one by one, and no other team can hide that.
   constexpr double kPerSingleStore = 1.9;
